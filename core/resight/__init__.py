@@ -1,0 +1,1 @@
+"""Vehicle re-identification by appearance: arrays in, values out."""

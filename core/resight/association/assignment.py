@@ -1,0 +1,135 @@
+"""Settling rival claims, so that a report has at most one predecessor and one successor."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from resight.association.claims import Claim
+
+MATCH_PROBABILITY = 0.7
+AMBIGUOUS_PROBABILITY = 0.4  # that the report continues some candidate
+LISTED_PROBABILITY = 0.05
+ROUNDS = 2
+# Two reports are neighbours if they claim the same candidate. A decision depends on no report more steps
+# away than this: bridging takes one, each round one and the probabilities two, on time and again late.
+REACH = 2 * (1 + ROUNDS + 2)
+
+Status = Literal["pending", "matched", "ambiguous", "unmatched"]
+
+
+class Candidate(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    report: str
+    camera: str
+    probability: float
+    travel_time_s: float
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    status: Status
+    matched_report: str | None = Field(None, description="The earlier report, if matched")
+    matched_camera: str | None = None
+    probability: float | None = Field(None, description="Of the match; if ambiguous, of the best candidate")
+    travel_time_s: float | None = None
+    candidates: tuple[Candidate, ...] = Field((), description="Those with a fair chance, likeliest first")
+
+
+PENDING, UNMATCHED = Decision(status="pending"), Decision(status="unmatched")
+
+
+def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
+    """Decisions by later report. One that is missing is unmatched."""
+    ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim))
+    decisions = _Contest([claim for claim in ranked if not claim.late]).decisions()
+    matches = {later: decision.matched_report for later, decision in decisions.items() if decision.matched_report}
+    taken = set(matches.values())
+    leftovers = [claim for claim in ranked if claim.late and claim.later not in matches and claim.earlier not in taken]
+    for later, decision in _Contest(leftovers).decisions().items():
+        if decision.status == "matched" or decisions.get(later, UNMATCHED).status == "unmatched":
+            decisions[later] = decision
+    return decisions
+
+
+class _Contest:
+    def __init__(self, ranked: list[Claim]) -> None:
+        claims = _without_needless_bridges(ranked)
+        self._holder = _mutual_best(claims)
+        self._by_later: dict[str, list[Claim]] = defaultdict(list)
+        self._on_earlier: dict[str, list[Claim]] = defaultdict(list)
+        for claim in claims:
+            self._by_later[claim.later].append(claim)
+            self._on_earlier[claim.earlier].append(claim)
+
+    def decisions(self) -> dict[str, Decision]:
+        return {later: self._decide(later, claims) for later, claims in self._by_later.items()}
+
+    def _decide(self, later: str, claims: list[Claim]) -> Decision:
+        odds = {claim: _odds(claim) / (1 + self._rivalry(claim)) for claim in claims}
+        total = 1 + sum(odds.values())
+        candidates = tuple(
+            Candidate(
+                report=claim.earlier,
+                camera=claim.link[0],
+                probability=round(odds[claim] / total, 4),
+                travel_time_s=claim.travel_time_s,
+            )
+            for claim in sorted(claims, key=lambda claim: -odds[claim])
+            if odds[claim] / total >= LISTED_PROBABILITY
+        )
+        if not candidates or 1 - 1 / total < AMBIGUOUS_PROBABILITY:
+            return Decision(status="unmatched", candidates=candidates)
+        best = candidates[0]
+        if best.probability < MATCH_PROBABILITY or self._holder.get(best.report) != later:
+            return Decision(status="ambiguous", probability=best.probability, candidates=candidates)
+        return Decision(
+            status="matched",
+            matched_report=best.report,
+            matched_camera=best.camera,
+            probability=best.probability,
+            travel_time_s=best.travel_time_s,
+            candidates=candidates,
+        )
+
+    def _rivalry(self, claim: Claim) -> float:
+        """How much other reports need this candidate: their odds on it, over what else is open to them."""
+        rivalry = 0.0
+        for rival in self._on_earlier[claim.earlier]:
+            if rival.later != claim.later:
+                open_to_rival = (
+                    other
+                    for other in self._by_later[rival.later]
+                    if other != rival and self._holder.get(other.earlier) in (None, claim.later, rival.later)
+                )
+                rivalry += _odds(rival) / (1 + sum(map(_odds, open_to_rival)))
+        return rivalry
+
+
+def _odds(claim: Claim) -> float:
+    return math.exp(min(claim.log_odds, 100))
+
+
+def _without_needless_bridges(claims: list[Claim]) -> list[Claim]:
+    """A claim from A to C yields to likely claims from A to B and from that B to C."""
+    likely: dict[str, set[str]] = defaultdict(set)
+    for claim in claims:
+        if claim.log_odds > 0:
+            likely[claim.later].add(claim.earlier)
+    return [claim for claim in claims if not any(claim.earlier in likely[via] for via in likely[claim.later])]
+
+
+def _mutual_best(ranked: list[Claim]) -> dict[str, str]:
+    """The later report that holds each earlier one. A fixed number of rounds keeps the result local."""
+    holder: dict[str, str] = {}
+    for _ in range(ROUNDS):
+        best_by = {claim.later: claim for claim in reversed(ranked)}
+        best_on = {claim.earlier: claim for claim in reversed(ranked)}
+        holder |= {claim.earlier: claim.later for claim in best_by.values() if best_on[claim.earlier] == claim}
+        served = set(holder.values())
+        ranked = [claim for claim in ranked if claim.earlier not in holder and claim.later not in served]
+    return holder

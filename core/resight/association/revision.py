@@ -1,0 +1,73 @@
+"""Deciding from pair scores: all at once, or as new ones join those that are stored. Both agree."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from resight.association.assignment import REACH, UNMATCHED, Decision, assign
+from resight.association.claims import Claim, LinkKey, Pair, precedes, shortlist, weigh
+from resight.identification.model import Model
+
+
+class Ledger(Protocol):
+    """Stored pairs and claims. Each method answers for every id that it is given."""
+
+    def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]: ...
+    def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]: ...
+    def claims(self, later: Collection[str]) -> dict[str, list[Claim]]: ...
+    def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]: ...
+
+
+class Revision(NamedTuple):
+    """What to store beside the new pairs, by later report."""
+
+    old_claims: dict[str, list[Claim]]
+    claims: dict[str, list[Claim]]  # only those that changed
+    decisions: dict[str, Decision]  # all that may have changed
+
+
+def decide(pairs: Iterable[Pair], models: Mapping[LinkKey, Model]) -> dict[str, Decision]:
+    """Decisions by later report. One that is missing is unmatched."""
+    incoming, outgoing = defaultdict(list), defaultdict(list)
+    for pair in pairs:
+        incoming[pair.later].append(pair)
+        outgoing[pair.earlier].append(pair)
+    return assign(claim for own in incoming.values() for claim in weigh(own, outgoing, models))
+
+
+def revise(ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], models: Mapping[LinkKey, Model]) -> Revision:
+    """Decide new reports, and revise the decisions within reach of their pairs."""
+    outgoing = ledger.outgoing({pair.earlier for pair in pairs})
+    for pair in pairs:
+        outgoing[pair.earlier] = [*(old for old in outgoing[pair.earlier] if old.later != pair.later), pair]
+    touched = {other.later for pair in pairs for other in outgoing[pair.earlier] if precedes(pair, other)}
+    incoming = ledger.incoming({*reports, *touched, *(pair.later for pair in pairs)})
+    for pair in pairs:
+        incoming[pair.later] = [*(old for old in incoming[pair.later] if old.earlier != pair.earlier), pair]
+    outgoing |= ledger.outgoing({pair.earlier for own in incoming.values() for pair in shortlist(own)} - set(outgoing))
+
+    old = ledger.claims(set(incoming))
+    weighed = {later: weigh(own, outgoing, models) for later, own in incoming.items()}
+    changed = {later: claims for later, claims in weighed.items() if claims != old[later]}
+    start = {later: weighed[later] for later in {*reports, *changed}}
+    dropped = {claim.earlier for later in changed for claim in old[later]}
+    claims, within_reach = _walk(ledger, start, dropped)
+    decisions = assign(claim for own in claims.values() for claim in own)
+    return Revision(old, changed, {later: decisions.get(later, UNMATCHED) for later in within_reach})
+
+
+def _walk(
+    ledger: Ledger, start: dict[str, list[Claim]], dropped: set[str]
+) -> tuple[dict[str, list[Claim]], set[str]]:
+    """The reports that a change can reach, and the claims of all those that can reach them."""
+    claims, within_reach, frontier, visited = dict(start), set(start), start, set[str]()
+    for step in range(2 * REACH):
+        candidates = ({claim.earlier for own in frontier.values() for claim in own} | dropped) - visited
+        if not candidates:
+            break
+        visited |= candidates
+        frontier = ledger.claims(set().union(*ledger.claimants(candidates).values()) - set(claims))
+        claims |= frontier
+        if step < REACH:
+            within_reach |= set(frontier)
+    return claims, within_reach

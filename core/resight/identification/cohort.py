@@ -1,0 +1,24 @@
+"""Judging a score against what the same two reports score with other vehicles."""
+
+import math
+from collections.abc import Sequence
+
+from resight.identification.model import Model
+
+PRIOR_COUNT = 4  # the model's expectation counts as this many scores, for thin traffic and cold starts
+TYPICAL_SIZE = 15  # the cohort that a live link usually has
+
+
+def summarize(scores: Sequence[float], prior: Sequence[float]) -> tuple[float, float]:
+    """A cohort's mean and spread, shrunk towards the expected ones. The order of scores does not matter."""
+    expected_mean, expected_spread = prior
+    count = len(scores) + PRIOR_COUNT
+    mean = (math.fsum(scores) + PRIOR_COUNT * expected_mean) / count
+    squares = math.fsum((score - mean) ** 2 for score in scores) + PRIOR_COUNT * expected_spread**2
+    return mean, math.sqrt(squares / count)
+
+
+def correct(score: float, of_later: Sequence[float], of_earlier: Sequence[float], model: Model) -> float:
+    """The log likelihood ratio of a pair, given the cohort scores of its two reports' other pairs."""
+    prior = model.cohort_prior.tolist()
+    return float(model.cohort_weights @ (1, score, *summarize(of_later, prior), *summarize(of_earlier, prior)))

@@ -1,0 +1,29 @@
+"""Everything that is computed from one crop alone."""
+
+from functools import cached_property
+
+from resight.arrays import Floats, Image, Integers
+from resight.identification import alignment, colour, hyper_features
+from resight.identification.pyramid import build_pyramid, cut_patch, square
+
+
+class Encoding:
+    """A BGR crop, encoded. Parts that only a builder or only a matcher needs are made on first use."""
+
+    def __init__(self, crop: Image) -> None:
+        squared = square(crop)
+        self.pyramid = build_pyramid(squared)
+        self.thumbnail = colour.balance(squared)
+        self.histogram = colour.histogram(self.thumbnail)
+
+    @property
+    def hyper_features(self) -> Floats:
+        return hyper_features.describe(self.pyramid, self.thumbnail)
+
+    @cached_property
+    def middle(self) -> Integers:
+        return cut_patch(self.pyramid, alignment.MIDDLE)
+
+    @cached_property
+    def views(self) -> alignment.Views:
+        return alignment.build_views(self.pyramid)

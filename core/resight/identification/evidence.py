@@ -1,0 +1,56 @@
+"""Why a pair scored as it did, patch by patch, in a form to store and to draw."""
+
+from pydantic import BaseModel, Field
+
+from resight.identification.cascade import Comparison, Step
+from resight.identification.pyramid import BOXES, SIDES
+
+Box = tuple[float, float, float, float]
+
+
+class PatchEvidence(BaseModel):
+    earlier_box: Box = Field(description="Left, top, width and height, as fractions of the earlier crop")
+    later_box: Box = Field(description="Where it matched best, as fractions of the later crop")
+    distance: float = Field(description="1 - normalized correlation")
+    contribution: float = Field(description="What it added to the score")
+
+
+class Evidence(BaseModel):
+    """The score is the sum of `baseline`, `alignment`, `colour` and the patches' contributions."""
+
+    model: str = Field(description="The id of the model that scored the pair")
+    score: float = Field(description="Log likelihood ratio of same to different, before the cohort correction")
+    baseline: float
+    alignment: float
+    colour: float
+    patches: list[PatchEvidence] = Field(description="In the cascade's order")
+
+
+def explain(comparison: Comparison, model_id: str) -> Evidence:
+    baseline, alignment, layout, histogram, _ = comparison.parts
+    return Evidence(
+        model=model_id,
+        score=round(comparison.score, 4),
+        baseline=round(baseline, 4),
+        alignment=round(alignment, 4),
+        colour=round(layout + histogram, 4),
+        patches=[_explain_step(step, comparison) for step in comparison.steps],
+    )
+
+
+def _explain_step(step: Step, comparison: Comparison) -> PatchEvidence:
+    level, *pixels = BOXES[step.box].tolist()
+    top, left, height, width = (value / SIDES[level] for value in pixels)
+    (widen, _, move_right), (_, heighten, move_down) = comparison.warp.tolist()
+    found_left = (left + step.shift_across / SIDES[level]) * widen + move_right
+    found_top = (top + step.shift_down / SIDES[level]) * heighten + move_down
+    return PatchEvidence(
+        earlier_box=_rounded(left, top, width, height),
+        later_box=_rounded(found_left, found_top, width * widen, height * heighten),
+        distance=round(step.distance, 4),
+        contribution=round(step.log_ratio * comparison.patch_weight, 4),
+    )
+
+
+def _rounded(left: float, top: float, width: float, height: float) -> Box:
+    return round(left, 3), round(top, 3), round(width, 3), round(height, 3)

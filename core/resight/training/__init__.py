@@ -1,0 +1,1 @@
+"""Learning a link's model from labelled pairs."""

@@ -1,0 +1,91 @@
+"""Learning what the evidence is worth at each depth, when to stop (section 6), and the cohort's weight."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from resight.arrays import Flags, Floats
+from resight.identification import cohort
+from resight.identification.alignment import align
+from resight.identification.cascade import search_patches, whole_crop_cues
+from resight.identification.identifier import build_identifier
+from resight.identification.model import COMMON_DEPTH, DEPTH, Model
+from resight.training.groups import Group
+
+CUES = 3  # whole-crop cues, ahead of the sums of patches in a trace
+LOST_SHARE = 0.002  # of same pairs, that a reject threshold may cut off
+MARGIN = 2.0  # log ratio by which a score must clear every training rival to be accepted early
+LATEST_REJECT = -3.0  # with few training pairs, the lowest seen is no sure floor
+RIDGE = 1.0  # keeps the weights finite where a few training pairs can all be told apart
+
+
+def trace_groups(groups: Iterable[Group], model: Model) -> list[Floats]:
+    """For each group, by earlier and later crop: the cues, then the patches' sum at every depth."""
+    traces = []
+    for group in groups:
+        trace = np.empty((len(group.earlier), len(group.later), CUES + DEPTH + 1))
+        for row, earlier in enumerate(group.earlier):
+            identifier = build_identifier(earlier, model)
+            for column, later in enumerate(group.later):
+                correlation, warp = align(identifier.middle, later.views)
+                sums = np.cumsum([0, *(step.log_ratio for step in search_patches(identifier, later, warp))])
+                trace[row, column] = [*whole_crop_cues(identifier, later, correlation, warp), *sums]
+        traces.append(trace)
+    return traces
+
+
+def fit_weights(traces: list[Floats]) -> Floats:
+    """Patches overlap, so their plain sum overstates the evidence. A logistic fit at each depth mends that."""
+    rows, same = _flatten(traces)
+    return np.array([_fit_log_ratio(rows[:, [*range(CUES), CUES + depth]], same) for depth in range(DEPTH + 1)])
+
+
+def fit_thresholds(traces: list[Floats], weights: Floats) -> Floats:
+    """As early as possible, while keeping the pairs that the whole cascade gets right."""
+    rows, same = _flatten(traces)
+    scores = _scores(rows, weights)
+    found = same & (scores[:, -1] >= min(0, np.median(scores[same, -1])))
+    reject = np.minimum(np.quantile(scores[found], LOST_SHARE, axis=0), LATEST_REJECT)
+    return np.column_stack([reject, np.maximum(scores[~same].max(axis=0), 0) + MARGIN])
+
+
+def fit_cohort(traces: list[Floats], weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
+    """The cohort's prior and weights, over cohorts of every size from none to a typical one."""
+    rows, same = _flatten(traces)
+    others = _scores(rows[~same], weights)[:, COMMON_DEPTH]
+    prior = [float(others.mean()), float(others.std())]
+    random, features = np.random.default_rng(0), []
+    for trace in traces:
+        scores = _scores(trace, weights)
+        final, common = _stopped(scores, thresholds), scores[..., COMMON_DEPTH]
+        for row, column in np.ndindex(final.shape):
+            features.append([final[row, column]])
+            for members in (np.delete(common[:, column], row), np.delete(common[row], column)):
+                drawn = random.permutation(members)[: random.integers(cohort.TYPICAL_SIZE + 1)]
+                features[-1] += cohort.summarize(drawn.tolist(), prior)
+    return np.array(prior), _fit_log_ratio(np.array(features), same)
+
+
+def _flatten(traces: list[Floats]) -> tuple[Floats, Flags]:
+    rows = np.vstack([trace.reshape(-1, trace.shape[2]) for trace in traces])
+    return rows, np.concatenate([np.eye(len(trace), dtype=bool).ravel() for trace in traces])
+
+
+def _scores(traces: Floats, weights: Floats) -> Floats:
+    scores: Floats = weights[:, 0] + traces[..., :CUES] @ weights[:, 1:-1].T + traces[..., CUES:] * weights[:, -1]
+    return scores
+
+
+def _stopped(scores: Floats, thresholds: Floats) -> Floats:
+    stops = (scores < thresholds[:, 0]) | (scores > thresholds[:, 1])
+    stops[..., :COMMON_DEPTH], stops[..., -1] = False, True
+    return np.take_along_axis(scores, stops.argmax(axis=-1)[..., None], axis=-1)[..., 0]
+
+
+def _fit_log_ratio(features: Floats, same: Flags) -> Floats:
+    """A constant and weights that give the log likelihood ratio, free of the training set's own odds."""
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-9
+    fit = LogisticRegression(C=1 / RIDGE, max_iter=1000).fit((features - mean) / spread, same)
+    weights = fit.coef_[0] / spread
+    return np.array([fit.intercept_[0] - weights @ mean - np.log(same.sum() / (~same).sum()), *weights])

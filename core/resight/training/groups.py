@@ -1,0 +1,66 @@
+"""Turning labelled vehicles into small groups, each like the traffic in one travel-time window."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from resight.arrays import Image
+from resight.identification.cohort import TYPICAL_SIZE
+from resight.identification.encoding import Encoding
+from resight.training.augmentation import change_camera
+
+OWN_LINK_ROUNDS, ANY_CAMERA_ROUNDS = 3, 8
+MAX_GROUPS = 160  # more would cost time and add little to so few coefficients
+WOBBLE = 0.35  # the strength of the change that each vehicle gets for itself
+
+
+class Vehicle(NamedTuple):
+    """One vehicle's crops at each end of a link."""
+
+    earlier: Sequence[Image]
+    later: Sequence[Image]
+
+
+class Group(NamedTuple):
+    """Crops at the same index are of one vehicle; all other pairs are different."""
+
+    earlier: list[Encoding]
+    later: list[Encoding]
+
+
+class Groups:
+    """The groups are made afresh, and alike, on each pass, so that only one is ever in memory."""
+
+    def __init__(self, vehicles: Sequence[Vehicle], any_camera: bool) -> None:
+        self._vehicles, self._any_camera = vehicles, any_camera
+        random, plan = np.random.default_rng(0), list[tuple[int, list[int]]]()
+        shapes = np.log([vehicle.earlier[0].shape[1] / vehicle.earlier[0].shape[0] for vehicle in vehicles])
+        for turn in range(ANY_CAMERA_ROUNDS if any_camera else OWN_LINK_ROUNDS):
+            # Vehicles of like shape go together: telling a car from a motorcycle teaches little.
+            order = np.argsort(shapes + random.normal(0, 0.25, len(shapes)))
+            parts = np.array_split(order, max(1, len(order) // (TYPICAL_SIZE + 1)))
+            plan += [(turn, parts[index].tolist()) for index in random.permutation(len(parts))]
+        self._plan = plan[:MAX_GROUPS]
+
+    def __len__(self) -> int:
+        return len(self._plan)
+
+    def __iter__(self) -> Iterator[Group]:
+        for seed, (turn, members) in enumerate(self._plan):
+            random = np.random.default_rng(seed)
+            ends = [
+                [crops[random.integers(len(crops))] for crops in end]
+                for end in zip(*(self._vehicles[member] for member in members), strict=True)
+            ]
+            if turn >= (2 if self._any_camera else 1):
+                ends[1] = self._changed(ends[1], random)
+            if self._any_camera and turn % 2:
+                ends.reverse()
+            yield Group(*([Encoding(crop) for crop in crops] for crops in ends))
+
+    def _changed(self, crops: list[Image], random: np.random.Generator) -> list[Image]:
+        if self._any_camera:
+            camera = random.integers(2**32)  # one seed for the whole group: the same change for all
+            crops = [change_camera(crop, np.random.default_rng(camera)) for crop in crops]
+        return [change_camera(crop, random, WOBBLE) for crop in crops]

@@ -1,0 +1,91 @@
+"""Learning which patches tell vehicles apart, and how they depend on each other (sections 3.4, 4, 5)."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammainc, gammaincinv
+
+from resight.arrays import Floats, Integers
+from resight.identification import gamma
+from resight.identification.alignment import align
+from resight.identification.dependency import differences
+from resight.identification.encoding import Encoding
+from resight.identification.hyper_features import INTERCEPT, MONOMIALS, monomials
+from resight.identification.kernels import search_near
+from resight.identification.pyramid import BOXES, cut_patch
+from resight.training import glm, kibble
+from resight.training.groups import Group
+
+BOXES_PER_CROP = 32
+LINKED_BOXES = 3  # pairs of boxes in each crop that the dependency model learns from
+TERMS_PER_TARGET, DEPENDENCY_TERMS = 14, 4
+RIVALS = 8  # a crop's different pair is the most alike of this many, as those are the ones that matter
+
+
+class Samples(NamedTuple):
+    """By crop, then by box drawn from it."""
+
+    boxes: Integers
+    features: Floats
+    same: Floats
+    different: Floats
+
+
+class PatchModel(NamedTuple):
+    feature_scaling: Floats
+    terms: Integers
+    same: Floats
+    different: Floats
+    dependency: Floats
+
+
+def sample_patches(groups: Iterable[Group]) -> Samples:
+    random, rows = np.random.default_rng(0), []
+    for group in groups:
+        for index, earlier in enumerate(group.earlier):
+            others = [group.later[other] for other in random.permutation(len(group.later)) if other != index]
+            rival = max(others[:RIVALS], key=lambda other: align(earlier.middle, other.views)[0])
+            boxes = random.choice(len(BOXES), BOXES_PER_CROP, replace=False)
+            distances = (_distances(earlier, later, boxes) for later in (group.later[index], rival))
+            rows.append((boxes, earlier.hyper_features[boxes], *distances))
+    return Samples(*(np.array(column) for column in zip(*rows, strict=True)))
+
+
+def fit_patch_model(samples: Samples) -> PatchModel:
+    features = samples.features.reshape(-1, samples.features.shape[2])
+    scaling = np.array([features.mean(axis=0), features.std(axis=0) + 1e-6])
+    standardized = (features - scaling[0]) / scaling[1]
+    same, different = samples.same.ravel(), samples.different.ravel()
+
+    candidates, chosen = monomials(standardized, MONOMIALS), set[int]()
+    for target in (same, different, different / same):
+        chosen.update(glm.select_terms(candidates, np.log(target), TERMS_PER_TARGET))
+    terms = np.vstack([INTERCEPT, MONOMIALS[sorted(chosen)]])
+    design = monomials(standardized, terms)
+    fits = [glm.fit_gamma(design, distances) for distances in (same, different)]
+
+    marginals = [gamma.predict(design, fit).reshape(*samples.same.shape, 2) for fit in fits]
+    dependency = _fit_dependency(samples, standardized.reshape(samples.features.shape), marginals)
+    return PatchModel(scaling, terms, fits[0], fits[1], dependency)
+
+
+def _distances(earlier: Encoding, later: Encoding, boxes: Integers) -> Floats:
+    _, warp = align(earlier.middle, later.views)
+    found = [
+        search_near(later.pyramid[box[0]], warp, cut_patch(earlier.pyramid, box), box[1], box[2])
+        for box in BOXES[boxes]
+    ]
+    return np.maximum(1 - np.array(found)[:, 0], gamma.MIN_DISTANCE)
+
+
+def _fit_dependency(samples: Samples, standardized: Floats, marginals: list[Floats]) -> Floats:
+    """Kibble's two marginals share a shape, so each distance moves to its quantile under the first's."""
+    first, second = slice(LINKED_BOXES), slice(LINKED_BOXES, 2 * LINKED_BOXES)
+    gaps = np.abs(standardized[:, first] - standardized[:, second])
+    design = differences(samples.boxes[:, first].ravel(), samples.boxes[:, second].ravel(), np.vstack(list(gaps)))
+    distances, (mean, shape) = np.vstack([samples.same, samples.different]), np.vstack(marginals).transpose(2, 0, 1)
+    quantiles = np.clip(gammainc(shape, distances * shape / mean), 1e-3, 1 - 1e-3)
+    shared = shape[:, first].ravel()
+    values = [gammaincinv(shared, quantiles[:, part].ravel()) for part in (first, second)]
+    return kibble.fit_correlation(np.vstack([design, design]), values[0], values[1], shared, DEPENDENCY_TERMS)

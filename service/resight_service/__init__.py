@@ -1,0 +1,1 @@
+"""The resight service: roles, storage, API and command line."""

@@ -1,0 +1,3 @@
+from resight_service.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from resight.errors import InputError
+from resight_service.cli import demo, offline, roles
+from resight_service.cli.console import one_line, set_up_logging
+
+app = typer.Typer(
+    help="Tell when a vehicle seen by one camera passes another, by appearance alone.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, roles.serve, offline.match, offline.train, offline.score):
+    app.command()(command)
+for role in (roles.api, roles.ingest, roles.builder, roles.matcher):
+    app.command(rich_help_panel="One role, on a Redis that you run")(role)
+
+
+def main() -> None:
+    # The arrays are small and the roles are processes, so thread pools would only fight over cores.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+    set_up_logging()
+    try:
+        app(prog_name="resight")
+    except InputError as error:
+        sys.exit(f"resight: {one_line(str(error))}")

@@ -1,0 +1,80 @@
+"""Progress, logs and output files for the commands."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rich.progress
+from rich.console import Console
+
+from resight.errors import InputError
+from resight.progress import Progress
+
+
+def one_line(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot forge a line."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        record.msg, record.args = one_line(record.getMessage()), None
+        print(self.format(record), file=sys.stderr, flush=True)  # looked up now, as a progress bar swaps it
+
+
+def set_up_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S", handlers=[_Handler()])
+    logging.getLogger("resight_service").setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar on standard error for each stage."""
+    columns = (
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    bars, tasks = rich.progress.Progress(*columns, console=Console(stderr=True)), {}
+
+    def update(stage: str, share: float) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(one_line(stage), total=1)
+            bars.start()
+        bars.update(tasks[stage], completed=share)
+
+    try:
+        yield update
+    finally:
+        if tasks:
+            bars.stop()
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[Path]:
+    """Where to write a result. A bad path fails before the work, and a failed run spares the old file."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    device = path.exists() and not path.is_file()  # /dev/stdout and the like cannot be replaced
+    target = path if device else path.resolve()
+    draft = path if device else target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        if not device:
+            draft.touch()
+        yield draft
+        if not device:
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        if not device and draft.exists():
+            draft.unlink()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
