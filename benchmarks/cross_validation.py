@@ -47,9 +47,13 @@ def traffic(earlier: list[Image], later: list[Image], model: Model) -> dict[str,
             if seen and WINDOW_S[0] <= arrivals[column] - departures[row] <= WINDOW_S[1]:
                 result = compare(identifiers[row], encodings[column], model)
                 times_us = int(departures[row] * 1e6), int(arrivals[column] * 1e6)
-                pairs.append(Pair(f"from {row}", f"to {column}", link, *times_us, result.score, result.cohort_score))
+                pairs.append(
+                    Pair(f"from {row}", f"to {column}", link, *times_us, result.score, result.cohort_score)
+                )
         decisions = decide(pairs, {link: model})
-        right += sum(decision.matched_report == id.replace("to", "from") for id, decision in decisions.items())
+        right += sum(
+            decision.matched_report == id.replace("to", "from") for id, decision in decisions.items()
+        )
         claimed += sum(decision.status == "matched" for decision in decisions.values())
         due += int((route == "passes").sum())
     return {"precision %": 100 * right / claimed, "recall %": 100 * right / due}
@@ -63,7 +67,10 @@ def main() -> None:
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     manifest, random = read_manifest(arguments.manifest, labelled=True), np.random.default_rng(1)
-    ends = [{row.vehicle: row for row in manifest.seen_by(camera)} for camera in (arguments.from_camera, arguments.to_camera)]
+    ends = [
+        {row.vehicle: row for row in manifest.seen_by(camera)}
+        for camera in (arguments.from_camera, arguments.to_camera)
+    ]
     names = random.permutation(sorted(ends[0].keys() & ends[1].keys()))
     earlier, later = ([manifest.load(end[name]) for name in names] for end in ends)
     classes = np.array([ends[0][name].vehicle_class for name in names])
@@ -73,12 +80,16 @@ def main() -> None:
         model = train([Vehicle([earlier[index]], [later[index]]) for index in kept], any_camera=True)
         held, same_class = earlier[fold::FOLDS], classes[fold::FOLDS, None] == classes[fold::FOLDS]
         for change, strength in {"as recorded": 0, "changed": 1, "much changed": 1.6}.items():
-            crops = [change_camera(crop, random, strength) if strength else crop for crop in later[fold::FOLDS]]
+            crops = [
+                change_camera(crop, random, strength) if strength else crop for crop in later[fold::FOLDS]
+            ]
             scores = score_pairs(held, crops, model)
             patches = {"patches": float(scores.searches[same_class].mean())}
             results[change].append(ranking(scores.score, same_class) | patches | traffic(held, crops, model))
     for change, folds in results.items():
-        print(f"{change:13}", *(f"{name} {np.mean([fold[name] for fold in folds]):5.2f} " for name in folds[0]))
+        print(
+            f"{change:13}", *(f"{name} {np.mean([fold[name] for fold in folds]):5.2f} " for name in folds[0])
+        )
 
 
 if __name__ == "__main__":

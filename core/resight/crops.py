@@ -75,7 +75,12 @@ def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
 
 def _within(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
     """Detectors' boxes often overhang the frame, so only one that is mostly outside is refused."""
-    left, top, right, bottom = max(box[0], 0), max(box[1], 0), min(box[0] + box[2], width), min(box[1] + box[3], height)
+    left, top, right, bottom = (
+        max(box[0], 0),
+        max(box[1], 0),
+        min(box[0] + box[2], width),
+        min(box[1] + box[3], height),
+    )
     if min(box[2:]) <= 0:
         raise InputError(f"the box {list(box)} has no area: give [left, top, width, height]", "bad_box")
     if right <= left or bottom <= top or 2 * (right - left) * (bottom - top) < box[2] * box[3]:

@@ -55,7 +55,10 @@ class _Table(BaseModel):
     def _known_keys_in_any_case(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        known, keys = {field.alias or name for name, field in cls.model_fields.items()}, list(map(str.lower, table))
+        known, keys = (
+            {field.alias or name for name, field in cls.model_fields.items()},
+            list(map(str.lower, table)),
+        )
         for key in table:
             if key.lower() not in known:
                 raise ValueError(f"unknown key {key!r}; {suggest(key.lower(), known)}")
@@ -74,7 +77,9 @@ class Camera(_Table):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if self.source and not self.start:
-            raise ValueError("a file source needs 'start', the time of its first frame, as 2026-01-05T08:00:00Z")
+            raise ValueError(
+                "a file source needs 'start', the time of its first frame, as 2026-01-05T08:00:00Z"
+            )
         if self.zone and cv2.contourArea(np.array(self.zone, np.float32)) == 0:
             raise ValueError("the zone has no area: give its corners in order around it")
         if self.line and self.line[0] == self.line[1]:
@@ -114,13 +119,18 @@ class Site(_Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for kind, names in (("camera", [c.id for c in self.cameras]), ("link", [link.key for link in self.links])):
+        for kind, names in (
+            ("camera", [c.id for c in self.cameras]),
+            ("link", [link.key for link in self.links]),
+        ):
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"the {kind} {twice[0]!r} stands twice")
         for link in self.links:
             for camera in link.key:
                 if camera not in self.camera_ids:
-                    raise ValueError(f"a link names the unknown camera {camera!r}; {suggest(camera, self.camera_ids)}")
+                    raise ValueError(
+                        f"a link names the unknown camera {camera!r}; {suggest(camera, self.camera_ids)}"
+                    )
         return self
 
     @cached_property
@@ -144,7 +154,9 @@ class Site(_Table):
 
 def read_site(path: Path) -> Site:
     try:
-        return Site.model_validate(tomllib.loads(read_text(path, "site file")), context={"file": path.absolute()})
+        return Site.model_validate(
+            tomllib.loads(read_text(path, "site file")), context={"file": path.absolute()}
+        )
     except tomllib.TOMLDecodeError as error:
         hint = "; write paths with / or in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
         raise InputError(f"{path} is not valid TOML: {error}{hint}") from error

@@ -42,5 +42,13 @@ def _score_link(link: Link, reports: list[Report], model: Model, progress: Progr
         first = bisect_left(times_us, later.time_us - longest_us)
         for earlier in upstream[first : bisect_right(times_us, later.time_us - shortest_us)]:
             result = compare(identifier(earlier), encoding, model)
-            yield Pair(earlier.id, later.id, link.key, earlier.time_us, later.time_us, result.score, result.cohort_score)
+            yield Pair(
+                earlier.id,
+                later.id,
+                link.key,
+                earlier.time_us,
+                later.time_us,
+                result.score,
+                result.cohort_score,
+            )
         progress(f"Matching {link.from_camera} to {link.to_camera}", done / len(downstream))

@@ -47,9 +47,13 @@ def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
     """Decisions by later report. One that is missing is unmatched."""
     ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim))
     decisions = _Contest([claim for claim in ranked if not claim.late]).decisions()
-    matches = {later: decision.matched_report for later, decision in decisions.items() if decision.matched_report}
+    matches = {
+        later: decision.matched_report for later, decision in decisions.items() if decision.matched_report
+    }
     taken = set(matches.values())
-    leftovers = [claim for claim in ranked if claim.late and claim.later not in matches and claim.earlier not in taken]
+    leftovers = [
+        claim for claim in ranked if claim.late and claim.later not in matches and claim.earlier not in taken
+    ]
     for later, decision in _Contest(leftovers).decisions().items():
         if decision.status == "matched" or decisions.get(later, UNMATCHED).status == "unmatched":
             decisions[later] = decision
@@ -129,7 +133,9 @@ def _mutual_best(ranked: list[Claim]) -> dict[str, str]:
     for _ in range(ROUNDS):
         best_by = {claim.later: claim for claim in reversed(ranked)}
         best_on = {claim.earlier: claim for claim in reversed(ranked)}
-        holder |= {claim.earlier: claim.later for claim in best_by.values() if best_on[claim.earlier] == claim}
+        holder |= {
+            claim.earlier: claim.later for claim in best_by.values() if best_on[claim.earlier] == claim
+        }
         served = set(holder.values())
         ranked = [claim for claim in ranked if claim.earlier not in holder and claim.later not in served]
     return holder

@@ -10,7 +10,7 @@ from resight.identification.model import Model
 SHORTLIST = 5  # the candidates of one report that are weighed
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
 MIN_LOG_ODDS = -3.0
-CONTINUING_ODDS = 3.0  # before looking: that a report continues one of its candidates, against none of them
+CONTINUING_ODDS = 6.0  # p / (1 - p)^2, where a share p of two in three passes both cameras
 
 LinkKey = tuple[str, str]
 
@@ -39,7 +39,9 @@ class Claim(NamedTuple):
 
 def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
     """The pairs worth weighing. Late ones have places of their own, so they push no other out."""
-    ranked = sorted((pair for pair in incoming if pair.score > MIN_SCORE), key=lambda pair: (-pair.score, pair))
+    ranked = sorted(
+        (pair for pair in incoming if pair.score > MIN_SCORE), key=lambda pair: (-pair.score, pair)
+    )
     return [pair for late in (False, True) for pair in [p for p in ranked if p.late == late][:SHORTLIST]]
 
 

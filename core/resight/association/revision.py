@@ -35,7 +35,9 @@ def decide(pairs: Iterable[Pair], models: Mapping[LinkKey, Model]) -> dict[str, 
     return assign(claim for own in incoming.values() for claim in weigh(own, outgoing, models))
 
 
-def revise(ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], models: Mapping[LinkKey, Model]) -> Revision:
+def revise(
+    ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], models: Mapping[LinkKey, Model]
+) -> Revision:
     """Decide new reports, and revise the decisions within reach of their pairs."""
     outgoing = ledger.outgoing({pair.earlier for pair in pairs})
     for pair in pairs:
@@ -44,7 +46,9 @@ def revise(ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], mode
     incoming = ledger.incoming({*reports, *touched, *(pair.later for pair in pairs)})
     for pair in pairs:
         incoming[pair.later] = [*(old for old in incoming[pair.later] if old.earlier != pair.earlier), pair]
-    outgoing |= ledger.outgoing({pair.earlier for own in incoming.values() for pair in shortlist(own)} - set(outgoing))
+    outgoing |= ledger.outgoing(
+        {pair.earlier for own in incoming.values() for pair in shortlist(own)} - set(outgoing)
+    )
 
     old = ledger.claims(set(incoming))
     weighed = {later: weigh(own, outgoing, models) for later, own in incoming.items()}

@@ -1,7 +1,7 @@
 """From tracks to passages: one for each vehicle, with its best view."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,11 @@ from resight.detection.video import Frame
 from resight.detection.zone import Zone
 
 VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays every report
-MIN_SIGHTINGS = 3
-MIN_TRAVEL = 0.5  # of its own size: what moves less is a branch or a flicker
+MIN_SIGHTINGS = 4
+MIN_TRAVEL = 0.4  # of its own size: what moves less is a branch or a flicker
+MIN_FILL = 0.45  # of its box
+MAX_GROWTH = 1.6  # in area, from one frame to the next
+JITTER = 1.5  # working pixels
 MIN_SIDE = 8  # working pixels
 
 
@@ -30,9 +33,8 @@ class Passage(NamedTuple):
 class _Watch:
     """What is known of one track so far. Points are in the camera's pixels."""
 
-    first: Floats
     last: tuple[float, Floats]
-    sightings: int = 0
+    run: list[tuple[Floats, int]] = field(default_factory=list)  # centre and area, since it last jumped
     moved: bool = False
     crossing: tuple[float, Floats] | None = None
     view: Passage | None = None
@@ -65,13 +67,13 @@ class Detector:
         return self._report(list(self._watches.values()))
 
     def _observe(self, track: Track, frame: Frame) -> _Watch:
-        centre, size = self._zone.to_picture(track.centre), track.box[2:] - track.box[:2]
-        watch = self._watches.setdefault(track, _Watch(centre, (frame.time_s, centre)))
+        centre = self._zone.to_picture(track.centre)
+        watch = self._watches.setdefault(track, _Watch((frame.time_s, centre)))
         extent = self._zone.to_picture(track.box[2:]) - self._zone.to_picture(track.box[:2])
-        watch.moved |= bool(size.min() >= MIN_SIDE and (np.abs(centre - watch.first) / extent).max() >= MIN_TRAVEL)
+        watch.moved = watch.moved or _drives(watch.run, track)
         if self._line is not None and not watch.crossing:
             watch.crossing = _crossing(self._line, watch.last, (frame.time_s, centre))
-        watch.last, watch.sightings = (frame.time_s, centre), watch.sightings + 1
+        watch.last = frame.time_s, centre
         if not watch.reported and (worth := self._worth(track, centre, extent)) > watch.view_worth:
             watch.view = Passage(track.number, frame.time_s, centre, self._zone.crop(frame.image, track.box))
             watch.view_worth = worth
@@ -91,12 +93,27 @@ class Detector:
     def _report(self, due: list[_Watch]) -> list[Passage]:
         passages = []
         for watch in due:
-            real = watch.moved and watch.sightings >= MIN_SIGHTINGS and (watch.crossing or self._line is None)
+            real = watch.moved and (watch.crossing or self._line is None)
             if real and watch.view and not watch.reported:
                 time_s, centre = watch.crossing or (watch.view.time_s, watch.view.centre)
                 passages.append(watch.view._replace(time_s=time_s, centre=centre))
                 watch.reported = True
         return passages
+
+
+def _drives(run: list[tuple[Floats, int]], track: Track) -> bool:
+    """Extend a track's steady run, and say if it is a vehicle's. Shake and leaves jump and turn back."""
+    size = track.box[2:] - track.box[:2]
+    if run:
+        (start, _), (last, area) = run[0], run[-1]
+        turned_back = (track.centre - last) @ (last - start) < -JITTER * np.hypot(*(last - start))
+        if turned_back or not 1 / MAX_GROWTH <= track.blob.area / area <= MAX_GROWTH:
+            run.clear()
+    run.append((track.centre, track.blob.area))
+    del run[1:-MIN_SIGHTINGS]
+    travel = (np.abs(track.centre - run[0][0]) / size).max()
+    solid = size.min() >= MIN_SIDE and track.blob.area >= MIN_FILL * size.prod()
+    return bool(solid and len(run) >= MIN_SIGHTINGS and travel >= MIN_TRAVEL)
 
 
 def _side(line: Floats, point: Floats) -> float:
@@ -105,7 +122,9 @@ def _side(line: Floats, point: Floats) -> float:
     return float((along[0] * out[1] - along[1] * out[0]) / np.hypot(*along))
 
 
-def _crossing(line: Floats, before: tuple[float, Floats], after: tuple[float, Floats]) -> tuple[float, Floats] | None:
+def _crossing(
+    line: Floats, before: tuple[float, Floats], after: tuple[float, Floats]
+) -> tuple[float, Floats] | None:
     """When and where a step passes between the line's ends, if it does."""
     side_before, side_after = _side(line, before[1]), _side(line, after[1])
     if (side_before < 0) == (side_after < 0):

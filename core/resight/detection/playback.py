@@ -43,18 +43,25 @@ class Player:
             self._check_line()
         except InputError as error:
             raise InputError(f"camera {camera.id!r}: {error}") from error
+        self.size_bytes = camera.source.stat().st_size
 
     def ticks(self) -> Iterator[Tick]:
         opening = takewhile(lambda frame: frame.time_s < LOOK_AHEAD_S, self._recording.frames())
         samples = {frame.time_s // SAMPLE_INTERVAL_S: frame.image for frame in opening}
-        detector = Detector(self._zone, np.array(self.camera.line) if self.camera.line else None, [*samples.values()])
+        detector = Detector(
+            self._zone, np.array(self.camera.line) if self.camera.line else None, [*samples.values()]
+        )
         samples.clear()
         time_us = self._start_us
         for frame in self._recording.frames():
             time_us = self._start_us + round(frame.time_s * 1e6)
             share = min(1, frame.time_s / self._recording.duration_s) if self._recording.duration_s else 0
-            yield Tick(time_us, self.camera.id, share, [self._report(passage) for passage in detector.step(frame)])
-        yield Tick(time_us, self.camera.id, 1, [self._report(passage) for passage in detector.finish()], last=True)
+            yield Tick(
+                time_us, self.camera.id, share, [self._report(passage) for passage in detector.step(frame)]
+            )
+        yield Tick(
+            time_us, self.camera.id, 1, [self._report(passage) for passage in detector.finish()], last=True
+        )
 
     def _report(self, passage: Passage) -> Report:
         time_us = self._start_us + 1000 * round(passage.time_s * 1000)
@@ -69,5 +76,5 @@ class Player:
             raise InputError(f"the line lies outside the zone or the {size} picture, so nothing can cross it")
 
 
-def play(players: Sequence[Player]) -> Iterator[Tick]:
-    return heapq.merge(*(player.ticks() for player in players), key=lambda tick: tick.time_us)
+def in_time_order(cameras: Sequence[Iterator[Tick]]) -> Iterator[Tick]:
+    return heapq.merge(*cameras, key=lambda tick: tick.time_us)

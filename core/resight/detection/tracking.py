@@ -11,6 +11,7 @@ from resight.detection.blobs import MIN_AREA, Blob, share_out, unite
 MAX_UNSEEN_S = 0.5
 MIN_OVERLAP = 0.3  # of the smaller box
 FRAGMENT_OVERLAP = 0.7  # a further blob this far inside a track's box is part of the same vehicle
+FRAGMENT_SOLIDITY = 0.8
 INDEPENDENT_S = 0.3  # a track must stand alone this long to keep its share of a merged blob
 SPEED_MEMORY_S = 0.2
 
@@ -58,7 +59,9 @@ class Tracker:
         for blob, tracks in suitors.items():
             owners = _distinct(tracks, predicted)
             shares = share_out(blob, [predicted[track] for track in owners]) if len(owners) > 1 else [blob]
-            parts |= {track: [share] for track, share in zip(owners, shares, strict=True) if share.area >= MIN_AREA}
+            parts |= {
+                track: [share] for track, share in zip(owners, shares, strict=True) if share.area >= MIN_AREA
+            }
             absorbed |= set(tracks) - set(owners)
 
         for blob in (blob for blob in blobs if blob not in suitors):
@@ -85,12 +88,11 @@ def _distinct(tracks: list[Track], predicted: dict[Track, Floats]) -> list[Track
 
 
 def _is_fragment(blob: Blob, main: Blob, predicted: Floats) -> bool:
-    """A roof cut off by a road-coloured windscreen lies squarely against the rest; a second vehicle does not."""
+    """A roof cut off by a road-coloured windscreen completes the outline; a second vehicle spoils it."""
     box = blob.box
     if _shared_area(box, predicted) < FRAGMENT_OVERLAP * _area(box):
         return False
-    overlap = np.minimum(box[2:], main.box[2:]) - np.maximum(box[:2], main.box[:2])
-    return bool((overlap / (box[2:] - box[:2])).max() > FRAGMENT_OVERLAP) and blob.area < 0.6 * main.area
+    return blob.area < 0.6 * main.area and unite([main, blob]).solidity > FRAGMENT_SOLIDITY
 
 
 def _area(box: Floats) -> float:

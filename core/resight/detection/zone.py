@@ -10,7 +10,7 @@ from resight.crops import MIN_SIDE
 from resight.errors import InputError
 
 WORKING_SIDE = 400  # the longer side, at most; raising it finds smaller vehicles and costs time
-CROP_MARGIN = 0.1  # of the vehicle's size, on each side; the road in it is the reference for colour
+CROP_MARGIN = 0.15  # of the vehicle's size, on each side; the road in it is the reference for colour
 
 
 class Zone:
@@ -21,7 +21,10 @@ class Zone:
         left, top, self._width, self._height = cv2.boundingRect(inside)
         if min(self._width, self._height) < MIN_SIDE:
             raise InputError(f"the zone covers next to nothing of the {width}x{height} picture")
-        self._origin, self._window = np.array([left, top]), np.s_[top : top + self._height, left : left + self._width]
+        self._origin, self._window = (
+            np.array([left, top]),
+            np.s_[top : top + self._height, left : left + self._width],
+        )
         self._inside = inside[self._window] > 0
         self._scale = min(1, WORKING_SIDE / max(self._width, self._height))
         self._size = max(1, round(self._width * self._scale)), max(1, round(self._height * self._scale))
@@ -50,4 +53,4 @@ class Zone:
         if not seen.all():
             border = seen & np.pad(np.zeros(np.subtract(seen.shape, 4), bool), 2, constant_values=True)
             crop[~seen] = np.median(crop[border if border.any() else seen], axis=0) if seen.any() else 0
-        return crop
+        return np.asarray(crop)

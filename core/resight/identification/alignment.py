@@ -19,7 +19,9 @@ def _about_centre(scale: float, aspect: float) -> Floats:
     return np.column_stack([linear, 0.5 - linear.sum(axis=1) / 2])
 
 
-_WARPS = np.array([_about_centre(1.15**scale, 1.1**aspect) for scale, aspect in product(range(-2, 3), range(-1, 2))])
+_WARPS = np.array(
+    [_about_centre(1.15**scale, 1.1**aspect) for scale, aspect in product(range(-2, 3), range(-1, 2))]
+)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Applying an identifier to a later crop, one patch at a time, until the answer is clear (sections 3.2, 6)."""
+"""Applying an identifier to a later crop, patch by patch, until the answer is clear (sections 3.2, 6)."""
 
 import math
 from collections.abc import Iterator
@@ -82,5 +82,7 @@ def search_patches(identifier: Identifier, later: Encoding, warp: Floats) -> Ite
         correlation, down, across = search_near(later.pyramid[level], warp, patch, top, left)
         constant, by_log, by_distance, low, high = curve.tolist()
         held = min(max(1 - correlation, low), high)
-        ratio = min(max(constant + by_log * math.log(held) + by_distance * held, RATIO_RANGE[0]), RATIO_RANGE[1])
+        ratio = min(
+            max(constant + by_log * math.log(held) + by_distance * held, RATIO_RANGE[0]), RATIO_RANGE[1]
+        )
         yield Step(box, down, across, 1 - correlation, ratio if correlation != 0 else 0.0)

@@ -12,13 +12,16 @@ TYPICAL_SIZE = 15  # the cohort that a live link usually has
 def summarize(scores: Sequence[float], prior: Sequence[float]) -> tuple[float, float]:
     """A cohort's mean and spread, shrunk towards the expected ones. The order of scores does not matter."""
     expected_mean, expected_spread = prior
-    count = len(scores) + PRIOR_COUNT
-    mean = (math.fsum(scores) + PRIOR_COUNT * expected_mean) / count
-    squares = math.fsum((score - mean) ** 2 for score in scores) + PRIOR_COUNT * expected_spread**2
-    return mean, math.sqrt(squares / count)
+    total = math.fsum(scores)
+    squares = math.fsum((score - total / len(scores)) ** 2 for score in scores)
+    mean = (total + PRIOR_COUNT * expected_mean) / (len(scores) + PRIOR_COUNT)
+    variance = (squares + PRIOR_COUNT * expected_spread**2) / (max(len(scores) - 1, 0) + PRIOR_COUNT)
+    return mean, math.sqrt(variance)
 
 
 def correct(score: float, of_later: Sequence[float], of_earlier: Sequence[float], model: Model) -> float:
     """The log likelihood ratio of a pair, given the cohort scores of its two reports' other pairs."""
     prior = model.cohort_prior.tolist()
-    return float(model.cohort_weights @ (1, score, *summarize(of_later, prior), *summarize(of_earlier, prior)))
+    return float(
+        model.cohort_weights @ (1, score, *summarize(of_later, prior), *summarize(of_earlier, prior))
+    )

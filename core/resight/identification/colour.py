@@ -20,7 +20,9 @@ HISTOGRAM_SIZE = int(np.prod([len(centres) for centres in _BIN_CENTRES]))
 
 def balance(squared: Image) -> Floats:
     """A thumbnail of log lightness, red-green and blue-yellow, in which the road is zero."""
-    logs = np.log(cv2.resize(squared, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32) + BLACK_LEVEL)
+    logs = np.log(
+        cv2.resize(squared, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32) + BLACK_LEVEL
+    )
     blue, green, red = cv2.split(logs - np.median(logs[_BORDER], axis=0))
     opponents = np.dstack([(blue + green + red) / 3, red - green, blue - (red + green) / 2])
     return np.asarray(cv2.GaussianBlur(opponents, (0, 0), 1), np.float32)
@@ -36,7 +38,9 @@ def layout(thumbnail: Floats, warp: Floats) -> Floats:
 def histogram(thumbnail: Floats) -> Floats:
     """The root of a soft histogram, weighted towards pixels that are central and unlike the road."""
     pixels = thumbnail.reshape(-1, 3)
-    weights = np.outer(_BELL, _BELL).ravel() * np.minimum(np.linalg.norm(pixels * (1, 3, 3), axis=1), 0.5) + 1e-6
+    weights = (
+        np.outer(_BELL, _BELL).ravel() * np.minimum(np.linalg.norm(pixels * (1, 3, 3), axis=1), 0.5) + 1e-6
+    )
     light, red, blue = (
         np.array([np.interp(values, centres, one_bin) for one_bin in np.eye(len(centres))])
         for values, centres in zip(pixels.T, _BIN_CENTRES, strict=True)

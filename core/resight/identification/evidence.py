@@ -19,7 +19,9 @@ class Evidence(BaseModel):
     """The score is the sum of `baseline`, `alignment`, `colour` and the patches' contributions."""
 
     model: str = Field(description="The id of the model that scored the pair")
-    score: float = Field(description="Log likelihood ratio of same to different, before the cohort correction")
+    score: float = Field(
+        description="Log likelihood ratio of same to different, before the cohort correction"
+    )
     baseline: float
     alignment: float
     colour: float

@@ -31,7 +31,10 @@ _POSITION = (_LEFT + _WIDTH / 2, _TOP + _HEIGHT / 2, np.log(_HEIGHT * _WIDTH), n
 def describe(pyramid: Pyramid, colour: Floats) -> Floats:
     """One row of NAMES for each of BOXES."""
     means = np.vstack(
-        [_box_means(_planes(pyramid[level], colour), BOXES[BOXES[:, 0] == level]) for level in range(len(SIDES))]
+        [
+            _box_means(_planes(pyramid[level], colour), BOXES[BOXES[:, 0] == level])
+            for level in range(len(SIDES))
+        ]
     )
     grey, grey_squared, across, down, across_squared, down_squared, mixed, unlike_road, saturation = means.T
     across_energy, down_energy = across_squared - across**2, down_squared - down**2

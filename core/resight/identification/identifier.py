@@ -53,7 +53,9 @@ class Identifier:
             row[: 2 * height * width].reshape(height, width, 2)
             for row, (height, width) in zip(rows.astype(np.int16), BOXES[boxes, 3:].tolist(), strict=True)
         ]
-        return cls(boxes.tolist(), curves.copy(), middle.astype(np.int16), layout.copy(), histogram.copy(), patches)
+        return cls(
+            boxes.tolist(), curves.copy(), middle.astype(np.int16), layout.copy(), histogram.copy(), patches
+        )
 
 
 def build_identifier(encoding: Encoding, model: Model) -> Identifier:

@@ -11,7 +11,7 @@ from resight.identification.gamma import SHAPE_RANGE
 
 # The information does not change with scale, so three numbers fix it: the ratio of means and two shapes.
 _ROOT_LOG_RATIOS = np.linspace(0, 1.6, 25)  # by square root, as most patches lie near a ratio of 1
-_LOG_SHAPES = np.linspace(*np.log(SHAPE_RANGE), 17)
+_LOG_SHAPES = np.log(np.geomspace(*SHAPE_RANGE, 17))
 
 
 def mutual_information(same: Floats, different: Floats) -> Floats:
@@ -19,7 +19,10 @@ def mutual_information(same: Floats, different: Floats) -> Floats:
     log_ratio = np.log(different[:, 0] / same[:, 0])
     coordinates = [
         np.sqrt(np.maximum(log_ratio, 0)) / _ROOT_LOG_RATIOS[1],
-        *((np.log(rows[:, 1]) - _LOG_SHAPES[0]) / (_LOG_SHAPES[1] - _LOG_SHAPES[0]) for rows in (same, different)),
+        *(
+            (np.log(rows[:, 1]) - _LOG_SHAPES[0]) / (_LOG_SHAPES[1] - _LOG_SHAPES[0])
+            for rows in (same, different)
+        ),
     ]
     return np.where(log_ratio > 0, map_coordinates(_table(), coordinates, order=1, mode="nearest"), 0.0)
 

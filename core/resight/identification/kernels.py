@@ -46,7 +46,8 @@ _LANES = _Lanes("Lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _SUMS))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any) -> Any:
+def _pointer(context: Any, builder: Any, kind: Any, place: Any, pointee: Any) -> Any:
+    array, index = place
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
@@ -65,7 +66,7 @@ def _load(typing: Any, field: Any, at: Any) -> Any:
     """LANES neighbouring pixels."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, field, *arguments, _SUMS), align=2)
+        return builder.load(_pointer(context, builder, field, arguments, _SUMS), align=2)
 
     return _LANES(field, types.intp), generate
 
@@ -75,7 +76,7 @@ def _repeat(typing: Any, patch: Any, at: Any) -> Any:
     """One pixel in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pixel = builder.load(_pointer(context, builder, patch, *arguments, _I32), align=2)
+        pixel = builder.load(_pointer(context, builder, patch, arguments, _I32), align=2)
         return _pick(builder, builder.insert_element(ir.Constant(_SUMS, None), pixel, _I32(0)), [0] * LANES)
 
     return _LANES(patch, types.intp), generate
@@ -97,7 +98,7 @@ def _multiply_add(typing: Any, sums: Any, first: Any, second: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def _store(typing: Any, sums: Any, out: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[0], _pointer(context, builder, out, *arguments[1:], _SUMS), align=4)
+        builder.store(arguments[0], _pointer(context, builder, out, arguments[1:], _SUMS), align=4)
         return context.get_dummy_value()
 
     return types.none(sums, out, types.intp), generate
@@ -180,7 +181,9 @@ def _patch_statistics(patch: Integers) -> tuple[int, int, float]:
 
 
 @_compiled
-def _best_offset(products: Integers, windows: Floats, patch: tuple[int, int, float]) -> tuple[float, int, int]:
+def _best_offset(
+    products: Integers, windows: Floats, patch: tuple[int, int, float]
+) -> tuple[float, int, int]:
     across, down, scale = patch
     best, best_y, best_x = -np.inf, 0, 0
     for y in range(products.shape[0]):

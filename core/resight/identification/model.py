@@ -30,7 +30,9 @@ class Model:
     weights: Floats  # by depth: constant, alignment, colour layout, colour histogram, patches
     thresholds: Floats  # by depth: reject below, accept above
     cohort_prior: Floats  # the mean and spread that a cohort is expected to have
-    cohort_weights: Floats  # constant, score, then mean and spread of the later and the earlier report's cohort
+    cohort_weights: (
+        Floats  # constant, score, then mean and spread of the later and the earlier report's cohort
+    )
 
     @cached_property
     def id(self) -> str:
@@ -63,11 +65,13 @@ def load_model(path: Path | None = None) -> Model:
         raise InputError(f"{path} is not a resight model") from error
     if version != FORMAT_VERSION:
         raise InputError(
-            f"{path} is a model of format version {version}, but this resight reads version {FORMAT_VERSION}: "
+            f"{path} is a model of format version {version}, but this resight reads {FORMAT_VERSION}: "
             "upgrade resight, or train the model again"
         )
     if not _sound(arrays):
-        raise InputError(f"the model {path} is damaged: its coefficients are missing, misshapen or not finite")
+        raise InputError(
+            f"the model {path} is damaged: its coefficients are missing, misshapen or not finite"
+        )
     return Model(**arrays)
 
 

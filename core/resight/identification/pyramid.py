@@ -18,7 +18,9 @@ Pyramid = tuple[Floats, ...]
 def square(crop: Image) -> Image:
     """Squaring every crop aligns vehicles roughly, whatever their distance."""
     shrinking = min(crop.shape[:2]) >= SIDES[0]
-    return cv2.resize(crop, (SIDES[0], SIDES[0]), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    return cv2.resize(
+        crop, (SIDES[0], SIDES[0]), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    )
 
 
 def build_pyramid(squared: Image) -> Pyramid:

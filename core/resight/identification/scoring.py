@@ -21,7 +21,9 @@ class Scores(NamedTuple):
     searches: Integers
 
 
-def score_pairs(earlier: Sequence[Image], later: Sequence[Image], model: Model, progress: Progress = silent) -> Scores:
+def score_pairs(
+    earlier: Sequence[Image], later: Sequence[Image], model: Model, progress: Progress = silent
+) -> Scores:
     identifiers = [build_identifier(Encoding(crop), model) for crop in earlier]
     raw, common, searches = (np.zeros((len(earlier), len(later))) for _ in range(3))
     for column, crop in enumerate(later):
@@ -35,7 +37,7 @@ def score_pairs(earlier: Sequence[Image], later: Sequence[Image], model: Model, 
     corrected = np.empty_like(raw)
     for row, column in np.ndindex(raw.shape):
         of_later, of_earlier = common[rows[row], column].tolist(), common[row, columns[column]].tolist()
-        corrected[row, column] = cohort.correct(raw[row, column], of_later, of_earlier, model)
+        corrected[row, column] = cohort.correct(float(raw[row, column]), of_later, of_earlier, model)
     return Scores(corrected, searches.astype(int))
 
 

@@ -16,13 +16,13 @@ from resight.training.groups import Group
 CUES = 3  # whole-crop cues, ahead of the sums of patches in a trace
 LOST_SHARE = 0.002  # of same pairs, that a reject threshold may cut off
 MARGIN = 2.0  # log ratio by which a score must clear every training rival to be accepted early
-LATEST_REJECT = -3.0  # with few training pairs, the lowest seen is no sure floor
+LATEST_REJECT = -2.5  # with few training pairs, the lowest seen is no sure floor
 RIDGE = 1.0  # keeps the weights finite where a few training pairs can all be told apart
 
 
 def trace_groups(groups: Iterable[Group], model: Model) -> list[Floats]:
     """For each group, by earlier and later crop: the cues, then the patches' sum at every depth."""
-    traces = []
+    traces: list[Floats] = []
     for group in groups:
         trace = np.empty((len(group.earlier), len(group.later), CUES + DEPTH + 1))
         for row, earlier in enumerate(group.earlier):
@@ -36,22 +36,28 @@ def trace_groups(groups: Iterable[Group], model: Model) -> list[Floats]:
 
 
 def fit_weights(traces: list[Floats]) -> Floats:
-    """Patches overlap, so their plain sum overstates the evidence. A logistic fit at each depth mends that."""
+    """Patches overlap, so their sum overstates the evidence. A logistic fit at each depth mends that."""
     rows, same = _flatten(traces)
-    return np.array([_fit_log_ratio(rows[:, [*range(CUES), CUES + depth]], same) for depth in range(DEPTH + 1)])
+    return np.array(
+        [_fit_log_ratio(rows[:, [*range(CUES), CUES + depth]], same) for depth in range(DEPTH + 1)]
+    )
 
 
 def fit_thresholds(traces: list[Floats], weights: Floats) -> Floats:
     """As early as possible, while keeping the pairs that the whole cascade gets right."""
     rows, same = _flatten(traces)
     scores = _scores(rows, weights)
-    found = same & (scores[:, -1] >= min(0, np.median(scores[same, -1])))
+    found = same & (scores[:, -1] >= min(0, float(np.median(scores[same, -1]))))
     reject = np.minimum(np.quantile(scores[found], LOST_SHARE, axis=0), LATEST_REJECT)
     return np.column_stack([reject, np.maximum(scores[~same].max(axis=0), 0) + MARGIN])
 
 
 def fit_cohort(traces: list[Floats], weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-    """The cohort's prior and weights, over cohorts of every size from none to a typical one."""
+    """The cohort's prior and weights, over cohorts of every size from none to a typical one.
+
+    True partners are kept out of the cohorts. That another vehicle fits better is for the assignment to
+    weigh, and must not count twice.
+    """
     rows, same = _flatten(traces)
     others = _scores(rows[~same], weights)[:, COMMON_DEPTH]
     prior = [float(others.mean()), float(others.std())]
@@ -60,8 +66,11 @@ def fit_cohort(traces: list[Floats], weights: Floats, thresholds: Floats) -> tup
         scores = _scores(trace, weights)
         final, common = _stopped(scores, thresholds), scores[..., COMMON_DEPTH]
         for row, column in np.ndindex(final.shape):
-            features.append([final[row, column]])
-            for members in (np.delete(common[:, column], row), np.delete(common[row], column)):
+            features.append([float(final[row, column])])
+            for members in (
+                np.delete(common[:, column], [row, column]),
+                np.delete(common[row], [row, column]),
+            ):
                 drawn = random.permutation(members)[: random.integers(cohort.TYPICAL_SIZE + 1)]
                 features[-1] += cohort.summarize(drawn.tolist(), prior)
     return np.array(prior), _fit_log_ratio(np.array(features), same)
@@ -73,7 +82,9 @@ def _flatten(traces: list[Floats]) -> tuple[Floats, Flags]:
 
 
 def _scores(traces: Floats, weights: Floats) -> Floats:
-    scores: Floats = weights[:, 0] + traces[..., :CUES] @ weights[:, 1:-1].T + traces[..., CUES:] * weights[:, -1]
+    scores: Floats = (
+        weights[:, 0] + traces[..., :CUES] @ weights[:, 1:-1].T + traces[..., CUES:] * weights[:, -1]
+    )
     return scores
 
 

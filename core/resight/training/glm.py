@@ -15,7 +15,9 @@ def select_terms(candidates: Floats, target: Floats, count: int) -> list[int]:
     """The first columns that least angle regression takes to explain the target."""
     scaled = (candidates - candidates.mean(axis=0)) / (candidates.std(axis=0) + 1e-9)
     gram = scaled.T @ scaled + RIDGE * len(scaled) * np.eye(scaled.shape[1])  # some monomials are collinear
-    _, active, _ = lars_path_gram(scaled.T @ (target - target.mean()), gram, n_samples=len(scaled), max_iter=count)
+    _, active, _ = lars_path_gram(
+        scaled.T @ (target - target.mean()), gram, n_samples=len(scaled), max_iter=count
+    )
     return [int(column) for column in active]
 
 
@@ -26,7 +28,9 @@ def fit_gamma(design: Floats, distances: Floats) -> Floats:
         coefficients = flat.reshape(-1, 2)
         mean, shape = np.exp(np.clip(design @ coefficients, -10, 10)).T
         ratio = distances / mean
-        slopes = np.column_stack([ratio - 1, np.log(shape * ratio) + 1 - ratio - digamma(shape)]) * shape[:, None]
+        slopes = (
+            np.column_stack([ratio - 1, np.log(shape * ratio) + 1 - ratio - digamma(shape)]) * shape[:, None]
+        )
         shrunk = np.vstack([np.zeros(2), coefficients[1:]])
         value = RIDGE * (shrunk**2).sum() - log_density(distances, mean, shape).mean()
         return float(value), (2 * RIDGE * shrunk - design.T @ slopes / len(design)).ravel()

@@ -22,7 +22,8 @@ def fit_correlation(differences: Floats, first: Floats, second: Floats, shape: F
     """Coefficients of the correlation's logit (equation 14): the intercept in column 0, and `count` more."""
     # The Bessel function is slow, so each sample's likelihood is tabulated once over the correlation.
     table = log_density(first[:, None], second[:, None], shape[:, None], expit(_LOGITS))
-    chosen, fitted = [0], np.zeros(1)
+    chosen = [0]
+    fitted: Floats = np.zeros(1)
     for _ in range(count):
         start = np.append(fitted, 0)
         others = (column for column in range(differences.shape[1]) if column not in chosen)

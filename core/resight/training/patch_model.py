@@ -76,15 +76,20 @@ def _distances(earlier: Encoding, later: Encoding, boxes: Integers) -> Floats:
         search_near(later.pyramid[box[0]], warp, cut_patch(earlier.pyramid, box), box[1], box[2])
         for box in BOXES[boxes]
     ]
-    return np.maximum(1 - np.array(found)[:, 0], gamma.MIN_DISTANCE)
+    return np.array([max(1 - correlation, gamma.MIN_DISTANCE) for correlation, _, _ in found])
 
 
 def _fit_dependency(samples: Samples, standardized: Floats, marginals: list[Floats]) -> Floats:
     """Kibble's two marginals share a shape, so each distance moves to its quantile under the first's."""
     first, second = slice(LINKED_BOXES), slice(LINKED_BOXES, 2 * LINKED_BOXES)
     gaps = np.abs(standardized[:, first] - standardized[:, second])
-    design = differences(samples.boxes[:, first].ravel(), samples.boxes[:, second].ravel(), np.vstack(list(gaps)))
-    distances, (mean, shape) = np.vstack([samples.same, samples.different]), np.vstack(marginals).transpose(2, 0, 1)
+    design = differences(
+        samples.boxes[:, first].ravel(), samples.boxes[:, second].ravel(), np.vstack(list(gaps))
+    )
+    distances, (mean, shape) = (
+        np.vstack([samples.same, samples.different]),
+        np.vstack(marginals).transpose(2, 0, 1),
+    )
     quantiles = np.clip(gammainc(shape, distances * shape / mean), 1e-3, 1 - 1e-3)
     shared = shape[:, first].ravel()
     values = [gammaincinv(shared, quantiles[:, part].ravel()) for part in (first, second)]

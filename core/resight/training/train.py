@@ -36,4 +36,6 @@ def train(vehicles: Sequence[Vehicle], *, any_camera: bool = False, progress: Pr
     weights = calibration.fit_weights(traces)
     thresholds = calibration.fit_thresholds(traces, weights)
     prior, cohort_weights = calibration.fit_cohort(traces, weights, thresholds)
-    return replace(model, weights=weights, thresholds=thresholds, cohort_prior=prior, cohort_weights=cohort_weights)
+    return replace(
+        model, weights=weights, thresholds=thresholds, cohort_prior=prior, cohort_weights=cohort_weights
+    )

@@ -7,7 +7,7 @@ import typer
 
 from resight.errors import InputError
 from resight_service.cli import demo, offline, roles
-from resight_service.cli.console import one_line, set_up_logging
+from resight_service.logs import one_line, set_up_logging
 
 app = typer.Typer(
     help="Tell when a vehicle seen by one camera passes another, by appearance alone.",

@@ -16,7 +16,7 @@ MATCH_COLUMNS = ("id", "camera", "time", "x", "y", "status", "matched_report", "
 
 def match(config: Config, out: OutCsv) -> None:
     """Match the vehicles in a site's recordings, and write a row for each report."""
-    from resight.detection.playback import Player, play
+    from resight.detection.playback import Player, in_time_order
     from resight.site import read_site
     from resight.survey import match_reports
     from resight.times import to_rfc3339
@@ -25,9 +25,13 @@ def match(config: Config, out: OutCsv) -> None:
     models, players = site.load_models(), [Player(camera) for camera in site.recorded_cameras]
     if not players:
         raise InputError(f"{config}: no camera has a 'source', so there is nothing to match")
-    with output_file(out) as draft, draft.open("w", newline="", encoding="utf-8") as file, progress_bars() as progress:
+    with (
+        output_file(out) as draft,
+        draft.open("w", newline="", encoding="utf-8") as file,
+        progress_bars() as progress,
+    ):
         reports = []
-        for tick in play(players):
+        for tick in in_time_order([player.ticks() for player in players]):
             reports += tick.reports
             progress(f"Detecting at {tick.camera}", tick.share_done)
         decisions = match_reports(site, reports, models, progress)
@@ -37,7 +41,9 @@ def match(config: Config, out: OutCsv) -> None:
             decision = decisions[report.id]
             seen = (report.id, report.camera, to_rfc3339(report.time_us), *(report.centre or (None, None)))
             decided = (decision.status, decision.matched_report, decision.probability, decision.travel_time_s)
-            writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in seen + decided)
+            writer.writerow(
+                spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in seen + decided
+            )
     counts = Counter(decision.status for decision in decisions.values())
     print(f"{len(reports)} reports, {counts['matched']} matched, {counts['ambiguous']} ambiguous: {out}")
 
@@ -52,14 +58,14 @@ def train(
     ] = False,
 ) -> None:
     """Learn a link's model from labelled crops."""
-    from resight.manifest import read_manifest
+    from resight.manifest import Row, read_manifest
     from resight.training import train as training
     from resight.training.groups import Vehicle
 
     if from_camera.casefold() == to_camera.casefold():
         raise InputError(f"--from and --to both name {from_camera!r}: training needs two cameras")
     listed = read_manifest(manifest, labelled=True)
-    ends = (defaultdict(list), defaultdict(list))
+    ends: list[dict[str, list[Row]]] = [defaultdict(list), defaultdict(list)]
     for end, camera in zip(ends, (from_camera, to_camera), strict=True):
         for row in listed.seen_by(camera):
             end[row.vehicle].append(row)
@@ -76,7 +82,9 @@ def score(
     from_camera: FromCamera,
     to_camera: ToCamera,
     out: OutCsv,
-    model: Annotated[Path | None, Option("--model", metavar="MODEL", help="Otherwise the default model.")] = None,
+    model: Annotated[
+        Path | None, Option("--model", metavar="MODEL", help="Otherwise the default model.")
+    ] = None,
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
     from resight.identification.model import load_model
@@ -85,10 +93,19 @@ def score(
 
     listed, loaded = read_manifest(manifest), load_model(model)
     earlier, later = listed.seen_by(from_camera), listed.seen_by(to_camera)
-    with output_file(out) as draft, draft.open("w", newline="", encoding="utf-8") as file, progress_bars() as progress:
-        scores = score_pairs([listed.load(row) for row in earlier], [listed.load(row) for row in later], loaded, progress)
+    with (
+        output_file(out) as draft,
+        draft.open("w", newline="", encoding="utf-8") as file,
+        progress_bars() as progress,
+    ):
+        scores = score_pairs(
+            [listed.load(row) for row in earlier], [listed.load(row) for row in later], loaded, progress
+        )
         writer = csv.writer(file)
         writer.writerow(("from_image", "to_image", "score", "patches"))
         for first, values, searches in zip(earlier, scores.score.round(4), scores.searches, strict=True):
-            writer.writerows((first.image, second.image, *cells) for second, *cells in zip(later, values, searches, strict=True))
+            writer.writerows(
+                (first.image, second.image, *cells)
+                for second, *cells in zip(later, values, searches, strict=True)
+            )
     print(f"{scores.score.size} pairs: {out}")

@@ -8,11 +8,15 @@ from typer import Argument, Option
 Config = Annotated[Path, Option("--config", metavar="SITE", envvar="RESIGHT_CONFIG", help="The site file.")]
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
-RedisUrl = Annotated[str, Option(envvar="RESIGHT_REDIS_URL", metavar="URL", help="Such as redis://localhost:6379.")]
+RedisUrl = Annotated[
+    str, Option(envvar="RESIGHT_REDIS_URL", metavar="URL", help="Such as redis://localhost:6379.")
+]
 OptionalRedisUrl = Annotated[
     str | None, Option(envvar="RESIGHT_REDIS_URL", metavar="URL", help="Use this Redis, and start none.")
 ]
-ManifestFile = Annotated[Path, Argument(metavar="MANIFEST", help="A CSV of image,camera and, to train, vehicle.")]
+ManifestFile = Annotated[
+    Path, Argument(metavar="MANIFEST", help="A CSV of image,camera and, to train, vehicle.")
+]
 FromCamera = Annotated[str, Option("--from", metavar="CAMERA", help="The camera that vehicles pass first.")]
 ToCamera = Annotated[str, Option("--to", metavar="CAMERA", help="The camera that they pass next.")]
 OutCsv = Annotated[Path, Option(metavar="CSV", help="The file to write.")]

@@ -1,5 +1,106 @@
-def serve():...
-def api():...
-def ingest():...
-def builder():...
-def matcher():...
+"""The commands that run the service, whole or one role at a time."""
+
+import logging
+import os
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from resight_service.cli.options import Config, Host, OptionalRedisUrl, Port, RedisUrl
+
+if TYPE_CHECKING:
+    from resight.site import Site
+    from resight_service.processes import Worker
+
+log = logging.getLogger(__name__)
+
+DataDir = Annotated[
+    Path, Option(envvar="RESIGHT_DATA_DIR", metavar="DIR", help="Where its own Redis keeps data.")
+]
+
+
+def serve(
+    config: Config,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    data_dir: DataDir = Path("resight-data"),
+    redis_url: OptionalRedisUrl = None,
+) -> None:
+    """Run the whole service, with a Redis of its own unless given one."""
+    from resight.detection.playback import Player
+    from resight.site import read_site
+    from resight_service.processes import address_of, listen, stop_on_signals
+    from resight_service.storage.server import private_redis
+    from resight_service.supervisor import supervise
+
+    site = read_site(config)
+    site.load_models()  # so that a bad model or recording is refused before anything starts
+    for camera in site.recorded_cameras:
+        Player(camera)
+    stop = stop_on_signals()
+    with (
+        listen(host, port) as listener,
+        nullcontext(redis_url) if redis_url else private_redis(data_dir) as redis,
+    ):
+        set_up_key(site, redis if isinstance(redis, str) else redis.url, given_key())
+        with supervise(site, redis, listener) as supervisor:
+            if supervisor.wait_until_ready(stop):
+                log.info("Ready at %s", address_of(listener))
+                supervisor.tend_until(stop)
+
+
+def api(config: Config, redis_url: RedisUrl, host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Serve the REST and WebSocket API."""
+    from resight.site import read_site
+    from resight_service.processes import address_of, listen, run_api, stop_on_signals
+
+    site = read_site(config)
+    with listen(host, port) as listener:
+        set_up_key(site, redis_url, given_key())
+        address = address_of(listener)
+        run_api(
+            site,
+            redis_url,
+            listener,
+            lambda: True,
+            stop_on_signals(),
+            lambda: log.info("Ready at %s", address),
+        )
+
+
+def ingest(config: Config, redis_url: RedisUrl) -> None:
+    """Find the vehicles in the site's recordings, store their reports, and end."""
+    _work("ingest", config, redis_url)
+
+
+def builder(config: Config, redis_url: RedisUrl) -> None:
+    """Build an identifier from each report."""
+    _work("builder", config, redis_url)
+
+
+def matcher(config: Config, redis_url: RedisUrl) -> None:
+    """Score each report against its candidates, and decide."""
+    _work("matcher", config, redis_url)
+
+
+def given_key() -> str | None:
+    return os.environ.get("RESIGHT_ADMIN_KEY", "").strip() or None
+
+
+def set_up_key(site: "Site", redis_url: str, key: str | None) -> None:
+    from resight_service.storage import Store
+
+    with closing(Store(redis_url, site)) as store:
+        if made := store.access.set_up(key):
+            print(f"Your API key, shown only this once: {made}", flush=True)
+
+
+def _work(role: "Worker", config: Path, redis_url: str) -> None:
+    from resight.site import read_site
+    from resight_service.processes import run_worker, stop_on_signals
+
+    run_worker(
+        role, read_site(config), redis_url, stop_on_signals(), lambda: log.info("The %s is ready", role)
+    )

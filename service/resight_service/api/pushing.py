@@ -1,0 +1,116 @@
+"""The routes that gateways push reports to."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field, ValidationError
+
+from resight.errors import InputError
+from resight.reports import Report
+from resight_service.api.bodies import is_multipart, read_form, read_json
+from resight_service.api.context import Context, Service
+from resight_service.api.problems import describe, documented
+from resight_service.api.submission import Submission
+
+MAX_BATCH = 1000
+
+router = APIRouter(tags=["push"], responses=documented(400, 413))
+
+# The routes read their own bodies, so that one bad item spoils no other; so they describe them too.
+_REPORT = Submission.model_json_schema()
+_BATCH = {
+    "type": "object",
+    "required": ["items"],
+    "properties": {"items": {"type": "array", "maxItems": MAX_BATCH, "items": _REPORT}},
+}
+_EXAMPLE = {"id": "north-9", "camera": "north", "time": "2026-01-05T08:00:00Z", "image": "/9j/4AAQSkZJRg..."}
+_REPORT_BODIES = {
+    "application/json": {"schema": _REPORT, "example": _EXAMPLE},
+    "multipart/form-data": {"schema": _REPORT},
+}
+_BATCH_BODIES = {"application/json": {"schema": _BATCH, "example": {"items": [_EXAMPLE]}}}
+
+
+class Receipt(BaseModel):
+    id: str = Field(examples=["north-9"])
+
+
+class ItemError(BaseModel):
+    code: str = Field(examples=["image_unreadable"])
+    detail: str = Field(examples=["the image is empty"])
+    retry: bool = Field(description="Whether sending the same item again can succeed")
+
+
+class ItemResult(BaseModel):
+    id: str | None = Field(examples=["north-9"])
+    result: Literal["accepted", "duplicate", "rejected"]
+    error: ItemError | None = Field(None, exclude_if=lambda error: error is None)
+
+
+class BatchResult(BaseModel):
+    items: list[ItemResult]
+
+
+@router.post(
+    "/reports",
+    status_code=202,
+    responses=documented(409),
+    openapi_extra={"requestBody": {"required": True, "content": _REPORT_BODIES}},
+)
+async def push_report(request: Request, service: Context) -> Receipt:
+    """Store one report. The same id and content again is a harmless repeat; other content is a conflict."""
+    item = await (read_form if is_multipart(request) else read_json)(request)
+    (result,) = await run_in_threadpool(_accept, [item], service)
+    if result.error:
+        raise InputError(result.error.detail, result.error.code)
+    return Receipt(id=str(result.id))
+
+
+@router.post("/reports/batch", openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODIES}})
+async def push_batch(request: Request, service: Context) -> BatchResult:
+    """Store many reports, with a result for each in order. After a 503, send the whole batch again."""
+    body = await read_json(request)
+    if not isinstance(body, dict) or not isinstance(body.get("items"), list):
+        raise InputError('the body must be {"items": [report, ...]}')
+    if len(body["items"]) > MAX_BATCH:
+        raise InputError(
+            f"the batch has {len(body['items'])} items, and {MAX_BATCH} is the most", "too_large"
+        )
+    return BatchResult(items=await run_in_threadpool(_accept, body["items"], service))
+
+
+def _accept(items: list[Any], service: Service) -> list[ItemResult]:
+    checked = [_check(item, service) for item in items]
+    outcomes = iter(
+        service.store.reports.accept([report for report in checked if isinstance(report, Report)])
+    )
+    results = []
+    for report in checked:
+        if isinstance(report, ItemResult):
+            results.append(report)
+        elif (outcome := next(outcomes)) == "conflict":
+            results.append(
+                _rejected(report.id, "conflict", f"the id {report.id!r} is stored with other content")
+            )
+        else:
+            results.append(ItemResult(id=report.id, result=outcome))
+    return results
+
+
+def _check(item: Any, service: Service) -> Report | ItemResult:
+    if not isinstance(item, dict):
+        return _rejected(None, "invalid", "a report must be a JSON object")
+    try:
+        submission = Submission.model_validate(item)
+        service.check_camera(submission.camera)
+        return submission.to_report()
+    except ValidationError as error:
+        return _rejected(item.get("id"), "invalid", describe(error.errors()))
+    except InputError as error:
+        return _rejected(item.get("id"), error.code, str(error))
+
+
+def _rejected(report_id: object, code: str, detail: str) -> ItemResult:
+    shown = str(report_id) if isinstance(report_id, str | int) else None
+    return ItemResult(id=shown, result="rejected", error=ItemError(code=code, detail=detail, retry=False))

@@ -1,0 +1,91 @@
+"""The routes that read reports, their crops and their evidence."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Response
+from fastapi import Query as Parameter
+
+from resight.association.assignment import Status
+from resight.errors import InputError
+from resight.identification.evidence import Evidence
+from resight_service.api.context import Context, Service
+from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
+from resight_service.api.problems import documented
+from resight_service.api.views import ReportView, crop_url
+from resight_service.storage.records import Record
+
+router = APIRouter(tags=["reports"])
+
+ReportId = Annotated[str, Path(alias="id", examples=["south-17"])]
+
+
+class EvidenceView(Evidence):
+    report: str
+    candidate: str
+    later_crop_url: str
+    earlier_crop_url: str
+
+
+@router.get("/reports")
+def list_reports(
+    service: Context,
+    camera: str | None = None,
+    status: Status | None = None,
+    since: Since = None,
+    until: Until = None,
+    order: Order = "newest",
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[ReportView]:
+    """Reports with their decisions. With `status`, a page may be short and still have a `next`."""
+    service.check_camera(camera)
+    last_event = service.store.events.last_number()
+    query = time_query(camera, since, until, order, limit, cursor, matched_only=status == "matched")
+    records, place = service.store.reports.page(
+        query, lambda record: status in (None, record.decision.status)
+    )
+    return Page(items=list(map(ReportView.of, records)), next=to_cursor(place), last_event_id=str(last_event))
+
+
+@router.get("/reports/{id:path}", responses=documented(404))
+def get_report(report_id: ReportId, service: Context) -> ReportView:
+    """One report with its current decision."""
+    return ReportView.of(_record(report_id, service))
+
+
+@router.get(
+    "/crops/{id:path}",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}, **documented(404)},
+)
+def get_crop(report_id: ReportId, service: Context) -> Response:
+    """The report's crop, as the matcher saw it."""
+    digest = _record(report_id, service).crop_digest
+    if not (crop := service.store.bulk.crops([digest])[digest]):
+        raise InputError(f"the crop of report {report_id!r} has expired", "not_found")
+    return Response(crop, media_type="image/jpeg", headers={"X-Content-Type-Options": "nosniff"})
+
+
+@router.get("/evidence/{id:path}", responses=documented(404))
+def get_evidence(
+    report_id: ReportId,
+    service: Context,
+    candidate: Annotated[str | None, Parameter(description="Otherwise the decision's likeliest")] = None,
+) -> EvidenceView:
+    """Why the report and a candidate scored as they did, patch by patch."""
+    candidates = _record(report_id, service).decision.candidates
+    candidate = candidate or (candidates[0].report if candidates else None)
+    if candidate is None:
+        raise InputError(f"report {report_id!r} has no candidate to give evidence for", "not_found")
+    if not (evidence := service.store.ledger.evidence(report_id, candidate)):
+        raise InputError(
+            f"no evidence is kept for {candidate!r} as a candidate of {report_id!r}", "not_found"
+        )
+    crops = {"later_crop_url": crop_url(report_id), "earlier_crop_url": crop_url(candidate)}
+    return EvidenceView(**dict(evidence), **crops, report=report_id, candidate=candidate)
+
+
+def _record(report_id: str, service: Service) -> Record:
+    if not (record := service.store.reports.get([report_id]).get(report_id)):
+        raise InputError(f"there is no report {report_id!r}", "not_found")
+    return record

@@ -1,0 +1,95 @@
+"""The whole service on a simulated road, with its matches printed and checked against the truth."""
+
+import errno
+import secrets
+import socket
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+
+from resight.errors import InputError
+from resight.simulation.road import Road
+from resight.simulation.traffic import Sighting
+from resight.site import read_site
+from resight.times import to_datetime
+from resight_service.processes import address_of, listen
+from resight_service.storage import Store
+from resight_service.storage.records import Change, Record
+from resight_service.storage.server import private_redis
+from resight_service.supervisor import supervise
+
+USUAL_PORT = 8000
+
+
+def listen_for_demo(host: str, port: int | None) -> socket.socket:
+    """A demo should not fail because something else has the usual port."""
+    try:
+        return listen(host, USUAL_PORT if port is None else port)
+    except InputError as error:
+        if port is None and getattr(error.__cause__, "errno", None) == errno.EADDRINUSE:
+            return listen(host, 0)
+        raise
+
+
+def run_demo(
+    road: Road, folder: Path, listener: socket.socket, key: str | None, stay: bool, stop: Event
+) -> None:
+    site, key = read_site(road.site_file), key or secrets.token_urlsafe(12)
+    with private_redis(folder) as redis, closing(Store(redis.url, site)) as store:
+        store.access.set_up(key)
+        with supervise(site, redis, listener) as supervisor:
+            if not supervisor.wait_until_ready(stop):
+                return
+            address, commentary = address_of(listener), _Commentary(road, store)
+            print(f"The API is at {address}/docs, and its key is {key}", flush=True)
+            while not commentary.catch_up():
+                if stop.wait(0.2):
+                    return
+                supervisor.tend()
+            print(commentary.summary(), flush=True)
+            if stay:
+                print(f"Try: curl -H 'Authorization: Bearer {key}' '{address}/v1/matches?limit=3'")
+                print("Still serving; Ctrl-C stops it.", flush=True)
+                supervisor.tend_until(stop)
+
+
+class _Commentary:
+    def __init__(self, road: Road, store: Store) -> None:
+        self._road, self._store, self._after = road, store, 0
+        self._right: dict[str, bool] = {}  # by the later report of each match that stands
+
+    def catch_up(self) -> bool:
+        """Print the matches made since the last call. True when no more will come."""
+        done = self._store.backlog().total == 0
+        for event in self._store.events.since(self._after):
+            self._tell(event.change)
+            self._after = event.number
+        return done
+
+    def summary(self) -> str:
+        right, trips = sum(self._right.values()), self._road.trips
+        return (
+            f"Simulated: {len(self._right)} matches, {right} of them right, of {trips} trips between cameras."
+        )
+
+    def _tell(self, change: Change) -> None:
+        record, decision = change.record, change.record.decision
+        if decision.matched_report == change.previous.matched_report:
+            return
+        clock = f"{to_datetime(record.time_us):%H:%M:%S}"
+        if self._right.pop(record.id, None) is not None:
+            print(f"{clock}  withdrawn: the match at {record.camera}", flush=True)
+        if decision.matched_report:
+            earlier = self._truth(self._store.reports.get([decision.matched_report])[decision.matched_report])
+            later = self._truth(record)
+            self._right[record.id] = bool(earlier and later and earlier.number == later.number)
+            seen = later.vehicle.description if later else "no vehicle"
+            print(
+                f"{clock}  matched {decision.matched_camera} -> {record.camera} "
+                f"in {decision.travel_time_s:4.1f} s, probability {decision.probability:.2f}  "
+                f"{'right' if self._right[record.id] else 'WRONG'}: {seen}",
+                flush=True,
+            )
+
+    def _truth(self, record: Record) -> Sighting | None:
+        return self._road.identify(record.camera, to_datetime(record.time_us))

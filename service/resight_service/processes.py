@@ -1,0 +1,73 @@
+"""What each role's process does, whether it runs alone or under `resight serve`."""
+
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import closing
+from threading import Event, Thread
+from typing import Literal
+
+from resight.errors import InputError
+from resight.site import Site
+from resight_service.storage import Store
+
+Worker = Literal["ingest", "builder", "matcher"]
+
+
+def stop_on_signals() -> Event:
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From a thread, as the handler may interrupt code that holds the event's own lock.
+        signal.signal(number, lambda *_: Thread(target=stop.set).start())
+    return stop
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise InputError(f"cannot listen on {host} port {port}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run_worker(role: Worker, site: Site, redis_url: str, stop: Event, warm: Callable[[], None]) -> None:
+    """Each role imports only its own libraries."""
+    with closing(Store(redis_url, site)) as store:
+        if role == "ingest":
+            from resight_service.workers.ingest import Ingest
+
+            ingest = Ingest(store)
+            warm()
+            ingest.run(stop)
+        else:
+            from resight_service.workers.builder import Builder
+            from resight_service.workers.loop import consume
+            from resight_service.workers.matcher import Matcher
+
+            worker = Builder(store) if role == "builder" else Matcher(store)
+            warm()
+            consume(worker.queue, worker.handle, stop)
+
+
+def run_api(
+    site: Site,
+    redis_url: str,
+    listener: socket.socket,
+    workers_are_warm: Callable[[], bool],
+    stop: Event,
+    warm: Callable[[], None],
+) -> None:
+    from resight_service.api.app import create_app, serve_app
+
+    with closing(Store(redis_url, site)) as store:
+        app = create_app(store, workers_are_warm)
+        warm()
+        serve_app(app, listener, stop)

@@ -1,0 +1,59 @@
+"""Finding a Redis server to run, or fetching one."""
+
+import asyncio
+import fcntl
+import logging
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from resight.errors import InputError
+
+log = logging.getLogger(__name__)
+
+PINNED_VERSION = "7.2.11"
+FETCH_TIMEOUT_S = 180
+
+
+def find_redis_server() -> Path:
+    for name in ("redis-server", "valkey-server"):
+        if (found := shutil.which(name)) and _is_recent(found):
+            return Path(found)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "resight"
+    prefix = cache / f"redis-{PINNED_VERSION}"
+    try:
+        if not (prefix / "complete").exists():
+            _install_once(prefix)
+    except Exception as error:  # py-rattler's errors share no base class
+        raise InputError(
+            f"Redis 7 is not installed, and fetching it from conda-forge failed ({error or 'timed out'}): "
+            "install it, say with 'apt install redis-server' or 'brew install redis', or pass --redis-url"
+        ) from error
+    return prefix / "bin" / "redis-server"
+
+
+def _is_recent(program: str) -> bool:
+    banner = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
+    major = re.search(r"v=(\d+)", banner)
+    return bool(major and int(major[1]) >= 7)
+
+
+def _install_once(prefix: Path) -> None:
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / "complete").exists():
+            log.info("No Redis 7 on PATH: installing conda-forge's redis-server into %s", prefix)
+            asyncio.run(asyncio.wait_for(_install(prefix), FETCH_TIMEOUT_S))
+            (prefix / "complete").touch()
+
+
+async def _install(prefix: Path) -> None:
+    import rattler
+
+    gateway = rattler.Gateway(cache_dir=prefix.parent / "index")
+    wanted, machine = [f"redis-server =={PINNED_VERSION}"], rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], wanted, gateway=gateway, virtual_packages=machine)
+    await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)

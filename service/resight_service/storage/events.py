@@ -1,0 +1,64 @@
+"""The log of decisions. Events are numbered 1, 2, 3..., so a reader can tell when it has missed some."""
+
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+from resight_service.storage.connection import Client, connect_async
+from resight_service.storage.keys import Keys
+from resight_service.storage.records import Change
+
+KEPT = 100_000
+WAIT_MS = 5000
+BATCH = 200
+
+
+class Event(NamedTuple):
+    number: int
+    change: Change
+
+
+class Gap(NamedTuple):
+    """The events after `asked` are gone. Those after `resumed` follow."""
+
+    asked: int
+    resumed: int
+
+
+def _number(entry_id: bytes) -> int:
+    return int(entry_id.partition(b"-")[2])
+
+
+def _event(entry_id: bytes, fields: dict[bytes, bytes]) -> Event:
+    return Event(_number(entry_id), Change.model_validate_json(fields[b"change"]))
+
+
+class Events:
+    def __init__(self, client: Client, keys: Keys, url: str) -> None:
+        self._client, self._stream, self._url = client, keys.events, url
+
+    def publish(self, transaction: Client, change: Change) -> None:
+        transaction.xadd(self._stream, {"change": change.model_dump_json()}, id="0-*", maxlen=KEPT)
+
+    def last_number(self) -> int:
+        newest = self._client.xrevrange(self._stream, count=1)
+        return _number(newest[0][0]) if newest else 0
+
+    def since(self, after: int) -> list[Event]:
+        return [_event(*entry) for entry in self._client.xrange(self._stream, f"(0-{after}")]
+
+    async def follow(self, after: int) -> AsyncGenerator[Event | Gap]:
+        client = connect_async(self._url)
+        try:
+            while True:
+                newest = await client.xrevrange(self._stream, count=1)
+                if after > (_number(newest[0][0]) if newest else 0):  # Redis has come back empty
+                    yield Gap(after, 0)
+                    after = 0
+                while streams := await client.xread({self._stream: f"0-{after}"}, BATCH, WAIT_MS):
+                    for event in (_event(*entry) for entry in streams[0][1]):
+                        if event.number != after + 1:
+                            yield Gap(after, event.number - 1)
+                        yield event
+                        after = event.number
+        finally:
+            await client.aclose()

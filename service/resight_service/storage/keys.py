@@ -1,0 +1,79 @@
+"""Every Redis key, and the members of the time indexes."""
+
+from urllib.parse import quote
+
+FORMAT_VERSION = 1
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe="")
+
+
+class Keys:
+    """What changes together shares the site's hash tag. Crops and identifiers, the bulk, have none."""
+
+    def __init__(self, site: str) -> None:
+        self._tagged, self._spread = f"resight:{{{_escaped(site)}}}", f"resight:{_escaped(site)}"
+        self.format = self._key("format")  # string
+        self.access = self._key("access")  # hash: a key's name to its digest
+        self.newest = self._key("newest")  # sorted set: cameras by their newest time
+        self.recordings = self._key("recordings")  # hash: camera to how far ingest is
+        self.ledger_version = self._key("ledger-version")  # string: counts the matchers' commits
+        self.to_build = self._key("stream", "reports")
+        self.to_match = self._key("stream", "identifiers")
+        self.dead_letters = self._key("stream", "dead")
+        self.events = self._key("stream", "events")
+
+    def report(self, report_id: str) -> str:
+        """Hash: the report and its decision."""
+        return self._key("report", report_id)
+
+    def reports(self, camera: str | None) -> str:
+        """Time index of one camera's reports, or of all."""
+        return self._key("reports") if camera is None else self._key("reports", camera)
+
+    def matches(self, camera: str | None) -> str:
+        """Time index of the reports that are matched."""
+        return self._key("matches") if camera is None else self._key("matches", camera)
+
+    def offered(self, camera: str) -> str:
+        """Time index of the reports that a matcher has taken up."""
+        return self._key("offered", camera)
+
+    def incoming(self, later: str) -> str:
+        """Hash: earlier report to pair."""
+        return self._key("incoming", later)
+
+    def outgoing(self, earlier: str) -> str:
+        """Hash: later report to pair."""
+        return self._key("outgoing", earlier)
+
+    def claims(self, later: str) -> str:
+        """String: a list of claims."""
+        return self._key("claims", later)
+
+    def claimants(self, earlier: str) -> str:
+        """Set of later reports."""
+        return self._key("claimants", earlier)
+
+    def evidence(self, later: str) -> str:
+        """Hash: earlier report to evidence."""
+        return self._key("evidence", later)
+
+    def crop(self, digest: str) -> str:
+        return f"{self._spread}:crop:{digest}"
+
+    def identifier(self, report_id: str, model_id: str) -> str:
+        return f"{self._spread}:identifier:{model_id}:{_escaped(report_id)}"
+
+    def _key(self, *parts: str) -> str:
+        return ":".join([self._tagged, *map(_escaped, parts)])
+
+
+def index_member(time_us: int, report_id: str = "") -> str:
+    """Members sort as text, by time and then id, so one of them is an exact place to page from."""
+    return f"{max(time_us, 0):018d}:{report_id}"
+
+
+def member_id(member: bytes) -> str:
+    return member.decode().partition(":")[2]

@@ -1,0 +1,161 @@
+"""Accepting reports, and finding them again."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from resight.association.assignment import Decision
+from resight.reports import Report
+from resight.site import Site
+from resight_service.storage.bulk import Bulk
+from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.keys import Keys, index_member, member_id
+from resight_service.storage.records import Record
+
+Outcome = Literal["accepted", "duplicate", "conflict"]
+
+MAX_SCANNED = 5000  # for one page; a filter that few reports pass gives a short page and a cursor
+
+_ACCEPT = """#!lua
+local report, all, of_camera, newest, queue = unpack(KEYS)
+local id, fingerprint, record, member, camera, time_us, lateness_us = unpack(ARGV, 1, 7)
+local known = redis.call('HGET', report, 'fingerprint')
+if known then return known == fingerprint and 'duplicate' or 'conflict' end
+local late = 0
+for _, other_us in ipairs(redis.call('ZMSCORE', newest, unpack(ARGV, 8))) do
+    if other_us and tonumber(other_us) - tonumber(time_us) > tonumber(lateness_us) then late = 1 end
+end
+redis.call('XADD', queue, '*', 'report', id)
+redis.call('ZADD', all, 0, member)
+redis.call('ZADD', of_camera, 0, member)
+redis.call('ZADD', newest, 'GT', time_us, camera)
+redis.call('HSET', report, 'fingerprint', fingerprint, 'record', record, 'late', late)
+return 'accepted'
+"""
+
+
+@dataclass(frozen=True)
+class Query:
+    camera: str | None = None
+    matched_only: bool = False
+    since_us: int | None = None
+    until_us: int | None = None  # exclusive
+    newest_first: bool = True
+    after: str | None = None  # a place that an earlier page gave
+    limit: int = 100
+
+
+def fingerprint(report: Report) -> str:
+    described = repr((report.camera, report.time_us, report.centre, report.vehicle_class))
+    return hashlib.sha256(described.encode() + report.crop).hexdigest()[:32]
+
+
+class Reports:
+    def __init__(self, client: Client, keys: Keys, site: Site, bulk: Bulk) -> None:
+        self._client, self._keys, self._site, self._bulk = client, keys, site, bulk
+
+    def accept(self, reports: Sequence[Report]) -> list[Outcome]:
+        """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
+        digests = [hashlib.sha256(report.crop).hexdigest()[:32] for report in reports]
+        self._bulk.put_crops({digest: report.crop for digest, report in zip(digests, reports, strict=True)})
+        pipeline = self._client.pipeline(transaction=False)
+        for report, digest in zip(reports, digests, strict=True):
+            self._queue_acceptance(pipeline, report, digest)
+        return [outcome.decode() for outcome in pipeline.execute()]
+
+    def get(self, ids: Iterable[str]) -> dict[str, Record]:
+        """The records of those that exist."""
+        stored = ask_each(self._client, ids, lambda to, report_id: to.hgetall(self._keys.report(report_id)))
+        return {report_id: _parse(fields) for report_id, fields in stored.items() if b"record" in fields}
+
+    def put_decision(self, transaction: Client, record: Record) -> None:
+        fields = {"decision": record.decision.model_dump_json(), "revision": record.revision}
+        transaction.hset(self._keys.report(record.id), mapping=fields)
+        member = index_member(record.time_us, record.id)
+        for index in (self._keys.matches(None), self._keys.matches(record.camera)):
+            if record.decision.status == "matched":
+                transaction.zadd(index, {member: 0})
+            else:
+                transaction.zrem(index, member)
+
+    def page(self, query: Query, keep: Callable[[Record], bool]) -> tuple[list[Record], str | None]:
+        """Records in time order, and the place to go on from, if there may be more."""
+        found, place = list[Record](), query.after
+        for _ in range(0, MAX_SCANNED, query.limit + 1):
+            members = self._members(query, place)
+            records = self.get(map(member_id, members))
+            for member in members:
+                if (record := records.get(member_id(member))) and keep(record):
+                    if len(found) == query.limit:
+                        return found, place
+                    found.append(record)
+                place = member.decode()
+            if len(members) <= query.limit:
+                return found, None
+        return found, place
+
+    def counts(self, cameras: Iterable[str]) -> dict[str, int]:
+        return ask_each(self._client, cameras, lambda to, camera: to.zcard(self._keys.reports(camera)))
+
+    def newest_us(self) -> dict[str, int]:
+        scored = self._client.zrange(self._keys.newest, 0, -1, withscores=True)
+        return {camera.decode(): int(time_us) for camera, time_us in scored}
+
+    def totals(self) -> tuple[int, int]:
+        """How many reports there are, and how many are matched."""
+        both = self._client.pipeline().zcard(self._keys.reports(None)).zcard(self._keys.matches(None))
+        reports, matches = both.execute()
+        return reports, matches
+
+    def _members(self, query: Query, place: str | None) -> list[bytes]:
+        index = (self._keys.matches if query.matched_only else self._keys.reports)(query.camera)
+        low = index_member(query.since_us or 0)
+        high = "~" if query.until_us is None else index_member(query.until_us)
+        if query.newest_first:
+            return list(
+                self._client.zrevrangebylex(
+                    index, f"({min(high, place or high)}", f"({low}", 0, query.limit + 1
+                )
+            )
+        return list(
+            self._client.zrangebylex(index, f"({max(low, place or low)}", f"({high}", 0, query.limit + 1)
+        )
+
+    def _queue_acceptance(self, pipeline: Client, report: Report, crop_digest: str) -> None:
+        camera, keys = report.camera, self._keys
+        record = Record(
+            id=report.id,
+            camera=camera,
+            time_us=report.time_us,
+            crop_digest=crop_digest,
+            centre=report.centre,
+            vehicle_class=report.vehicle_class,
+        )
+        linked = {camera, *(end for link in self._site.links if camera in link.key for end in link.key)}
+        touched = (
+            keys.report(report.id),
+            keys.reports(None),
+            keys.reports(camera),
+            keys.newest,
+            keys.to_build,
+        )
+        stored = (report.id, fingerprint(report), record.model_dump_json(exclude_defaults=True))
+        timing = (
+            index_member(report.time_us, report.id),
+            camera,
+            report.time_us,
+            round(self._site.lateness_s * 1e6),
+        )
+        pipeline.eval(_ACCEPT, len(touched), *touched, *stored, *timing, *linked)
+
+
+def _parse(fields: dict[bytes, bytes]) -> Record:
+    record = Record.model_validate_json(fields[b"record"])
+    record.late = fields[b"late"] == b"1"
+    if b"decision" in fields:
+        record.decision, record.revision = (
+            Decision.model_validate_json(fields[b"decision"]),
+            int(fields[b"revision"]),
+        )
+    return record

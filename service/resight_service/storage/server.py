@@ -1,0 +1,101 @@
+"""A private Redis server, which keeps its data in one folder and never outlives its owner."""
+
+import fcntl
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import redis
+
+from resight.errors import InputError
+from resight_service.storage.binary import find_redis_server
+
+LOCK_WAIT_S = 5  # for the Redis of a service that has just been killed to finish saving
+
+# The shell becomes Redis, and leaves behind a watcher of its standard input. That pipe closes however
+# the owner ends, SIGKILL included.
+_TIED_TO_OWNER = 'exec 9<&0; { read -r _ <&9; kill $$ 2>/dev/null; } & exec "$@" </dev/null 9<&-'
+
+
+class PrivateRedis:
+    """Listens only on a Unix socket that no other user can reach."""
+
+    def __init__(self, folder: Path, socket: Path, lock: IO[str]) -> None:
+        self.url = f"unix://{socket}"
+        self._lock, self._log = lock, folder / "redis.log"
+        settings = {
+            "port": 0,
+            "unixsocket": socket,
+            "dir": folder,
+            "appendonly": "yes",
+            "appendfsync": "always",
+            "save": "",
+            "maxmemory-policy": "noeviction",
+        }
+        self._command = [str(find_redis_server())]
+        for name, value in settings.items():
+            self._command += [f"--{name}", str(value)]
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int | None:
+        """None if it is not running."""
+        return self._process.pid if self._process and self._process.poll() is None else None
+
+    def start(self) -> None:
+        self.stop()
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", _TIED_TO_OWNER, "sh", *self._command],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[self._lock.fileno()],
+                start_new_session=True,  # Ctrl-C must stop the workers first
+            )
+        with redis.Redis.from_url(self.url) as client:
+            while self.pid:
+                try:
+                    client.ping()
+                except redis.RedisError:  # not listening yet, or still loading its data
+                    time.sleep(0.02)
+                else:
+                    return
+        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise InputError(f"Redis did not start: {last_line} (see {self._log})")
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.communicate()  # closes the pipe, and waits
+            self._process = None
+
+
+@contextmanager
+def private_redis(folder: Path) -> Iterator[PrivateRedis]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise InputError(f"cannot use the data folder {folder}: {error.strerror}") from error
+    # The socket is not in the data folder, because a socket's path must be short.
+    with lock, tempfile.TemporaryDirectory(prefix="resight-") as private:
+        _acquire(lock, folder)
+        server = PrivateRedis(folder.absolute(), Path(private) / "redis", lock)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+def _acquire(lock: IO[str], folder: Path) -> None:
+    for _ in range(10 * LOCK_WAIT_S):
+        try:
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.1)
+    raise InputError(f"another resight is using the data folder {folder}")

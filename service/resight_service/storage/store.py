@@ -1,0 +1,59 @@
+"""One site's data in Redis."""
+
+from typing import NamedTuple
+
+from resight.site import Site
+from resight_service.storage.access import AccessKeys
+from resight_service.storage.bulk import Bulk
+from resight_service.storage.connection import check_server, connect
+from resight_service.storage.events import Events
+from resight_service.storage.keys import Keys
+from resight_service.storage.ledger import RedisLedger
+from resight_service.storage.queues import Queue
+from resight_service.storage.recordings import Recordings
+from resight_service.storage.reports import Reports
+
+
+class Backlog(NamedTuple):
+    to_play: int
+    to_build: int
+    to_match: int
+    dead_letters: int
+
+    @property
+    def total(self) -> int:
+        return self.to_play + self.to_build + self.to_match
+
+
+class Store:
+    def __init__(self, url: str, site: Site) -> None:
+        self.site, self._keys, self._client = site, Keys(site.name), connect(url)
+        client, keys = self._client, self._keys
+        try:
+            check_server(client, keys)
+        except BaseException:
+            self.close()
+            raise
+        self.access = AccessKeys(client, keys)
+        self.bulk = Bulk(client, keys)
+        self.reports = Reports(client, keys, site, self.bulk)
+        self.recordings = Recordings(client, keys)
+        self.events = Events(client, keys, url)
+        self.to_match = Queue(client, keys.to_match, keys.dead_letters)
+        self.to_build = Queue(client, keys.to_build, keys.dead_letters, following=keys.to_match)
+        self.ledger = RedisLedger(client, keys, site, self.reports, self.events, self.to_match)
+
+    def ping(self) -> None:
+        self._client.ping()
+
+    def backlog(self) -> Backlog:
+        # Read in the order that work flows, so that none slips behind us and leaves a false zero.
+        recordings = self.recordings.get(self.site.recorded_cameras).values()
+        transaction = self._client.pipeline()
+        for stream in (self._keys.to_build, self._keys.to_match, self._keys.dead_letters):
+            transaction.xlen(stream)
+        to_play = sum(recording.state in ("waiting", "reading") for recording in recordings)
+        return Backlog(to_play, *transaction.execute())
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,1 @@
+"""The roles that work through reports: ingest, builder and matcher."""

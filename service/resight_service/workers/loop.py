@@ -1,0 +1,58 @@
+"""The loop that builders and matchers share."""
+
+import logging
+from collections.abc import Callable, Sequence
+from threading import Event
+
+from resight_service.storage import StorageError
+from resight_service.storage.queues import Entry, Queue
+
+log = logging.getLogger(__name__)
+
+BATCH = 32  # raising it saves round trips under load, and delays the first decision of a batch
+RETRY_S = 1.0
+
+Handler = Callable[[Sequence[Entry]], None]  # finishes its entries, and can safely run twice
+
+
+def consume(queue: Queue, handle: Handler, stop: Event) -> None:
+    while not stop.is_set():
+        until_stored(lambda: work_once(queue, handle, stop), stop)
+
+
+def work_once(queue: Queue, handle: Handler, stop: Event) -> int:
+    """Handle one batch, and return its size."""
+    if entries := queue.take(BATCH):
+        until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
+    return len(entries)
+
+
+def until_stored(action: Callable[[], object], stop: Event) -> bool:
+    """Try again for as long as Redis fails. False if told to stop first."""
+    failed = False
+    while True:
+        try:
+            action()
+        except StorageError as error:
+            if not failed:
+                log.warning("Waiting for Redis: %s", error)
+            failed = True
+            if stop.wait(RETRY_S):
+                return False
+        else:
+            return True
+
+
+def _isolating_faults(queue: Queue, handle: Handler, entries: Sequence[Entry]) -> None:
+    """An entry that cannot be handled goes to the dead letters, and holds up no other."""
+    try:
+        handle(entries)
+    except StorageError:
+        raise
+    except Exception as error:
+        if len(entries) == 1:
+            log.exception("Gave up on report %r", entries[0].report_id)
+            queue.give_up(entries[0], repr(error))
+        else:
+            for entry in entries:
+                _isolating_faults(queue, handle, [entry])
