@@ -14,7 +14,8 @@ MIN_SIDE = 12
 MAX_SIDE = 320  # a stored crop is shrunk to fit this
 MAX_PIXELS = 40_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
-QUALITY = 95
+# Colour at full resolution: a lamp on a small crop is a few pixels wide.
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
 Box = tuple[float, float, float, float]  # left, top, width and height in pixels
 
@@ -39,7 +40,7 @@ def encode_crop(crop: Image) -> bytes:
     if (shrink := MAX_SIDE / max(height, width)) < 1:
         size = max(MIN_SIDE, round(width * shrink)), max(MIN_SIDE, round(height * shrink))
         crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1].tobytes()
+    return cv2.imencode(".jpg", crop, _JPEG)[1].tobytes()
 
 
 def decode_crop(content: bytes) -> Image:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from resight.arrays import Image
+from resight.arrays import Floats, Image
 
 SAMPLE_INTERVAL_S = 0.5
 MEMORY_S = 20  # raising it keeps a halted vehicle in view for longer, and follows the light more slowly
@@ -23,42 +23,51 @@ class Background:
     def __init__(self, samples: Sequence[Image], mask: Image) -> None:
         self._mask = mask
         self._probes = np.flatnonzero(mask)[:: max(1, np.count_nonzero(mask) // 1000)]
-        self._road = samples[0]
-        self._samples = deque(map(self._level, samples), maxlen=round(MEMORY_S / SAMPLE_INTERVAL_S))
+        self._samples = deque(map(_smooth, samples), maxlen=round(MEMORY_S / SAMPLE_INTERVAL_S))
         self._sampled_s = self._fitted_s = 0.0
         self._fit()
 
     def foreground(self, image: Image, time_s: float) -> Image:
-        levelled = self._level(image)
+        smooth = _smooth(image)
         if time_s - self._sampled_s >= SAMPLE_INTERVAL_S:
-            self._samples.append(levelled)
+            self._samples.append(smooth)
             self._sampled_s = time_s
         if time_s - self._fitted_s >= REFIT_INTERVAL_S:
             self._fit()
             self._fitted_s = time_s
-        differing = _largest_channel(cv2.absdiff(levelled, self._road)) > self._threshold
-        count, labels = cv2.connectedComponents(differing.view(np.uint8) & self._mask)
-        beyond = cv2.subtract(levelled, self._brightest) | cv2.subtract(self._darkest, levelled)
-        seeded = np.zeros(count, np.uint8)
-        seeded[labels[_largest_channel(beyond) > SEED_FACTOR * self._threshold]] = 1
+        levelled, gain = self._level(smooth, self._road)
+        threshold = self._threshold * max(1, gain)  # brightening a dark frame brightens its noise too
+        differing = _largest_channel(cv2.absdiff(levelled, self._road)) > threshold
+        count, found = cv2.connectedComponents(differing.view(np.uint8) & self._mask)
+        beyond = cv2.max(cv2.subtract(levelled, self._brightest), cv2.subtract(self._darkest, levelled))
+        labels, seeded = np.asarray(found, np.int32), np.zeros(count, np.uint8)
+        seeded[labels[_largest_channel(beyond) > SEED_FACTOR * threshold]] = 1
         seeded[0] = 0
         return np.asarray(seeded.take(labels))
 
-    def _level(self, image: Image) -> Image:
-        """Smooth the noise, and undo a change of exposure, judged by what most of the zone does."""
-        smooth = cv2.GaussianBlur(image, (3, 3), 0)
-        road, now = (values.reshape(-1, 3)[self._probes] + 4.0 for values in (self._road, smooth))
-        return cv2.transform(smooth, np.diag(np.median(road / now, axis=0)))
+    def _probe(self, image: Image) -> Floats:
+        return np.asarray(image.reshape(-1, 3)[self._probes] + 4.0)
+
+    def _level(self, image: Image, reference: Image) -> tuple[Image, float]:
+        """Undo a change of exposure, judged by what most of the zone does. Also returns the gain."""
+        gains = np.median(self._probe(reference) / self._probe(image), axis=0)
+        return cv2.transform(image, np.diag(gains)), float(gains.max())
 
     def _fit(self) -> None:
-        self._road = _median(self._samples)
+        typical = sorted(self._samples, key=lambda sample: self._probe(sample).sum())[len(self._samples) // 2]
+        samples = [self._level(sample, typical)[0] for sample in self._samples]
+        self._road = _median(samples)
         # A leaf or a road marking that has only swayed stays within what its neighbourhood shows.
         sway = np.ones((SWAY, SWAY), np.uint8)
         self._darkest, self._brightest = cv2.erode(self._road, sway), cv2.dilate(self._road, sway)
-        noise = _median(_largest_channel(cv2.absdiff(sample, self._road)) for sample in self._samples)
+        noise = _median(_largest_channel(cv2.absdiff(sample, self._road)) for sample in samples)
         self._threshold = np.maximum(
             MIN_DIFFERENCE, NOISE_FACTOR * cv2.blur(noise.astype(np.float32), (3, 3))
         )
+
+
+def _smooth(image: Image) -> Image:
+    return cv2.GaussianBlur(image, (3, 3), 0)
 
 
 def _median(images: Iterable[Image]) -> Image:
@@ -68,7 +77,7 @@ def _median(images: Iterable[Image]) -> Image:
     for bit in (128, 64, 32, 16, 8, 4, 2, 1):
         below = (stack < (median | bit)).view(np.uint8).sum(axis=0, dtype=np.uint8)
         median |= (below <= len(stack) // 2) * np.uint8(bit)
-    return median
+    return np.asarray(median)
 
 
 def _largest_channel(image: Image) -> Image:

@@ -14,7 +14,7 @@ from resight.identification.model import COMMON_DEPTH, DEPTH, Model
 from resight.training.groups import Group
 
 CUES = 3  # whole-crop cues, ahead of the sums of patches in a trace
-LOST_SHARE = 0.002  # of same pairs, that a reject threshold may cut off
+LOST_SHARE = 0.002  # of same pairs, that each reject threshold may cut off
 MARGIN = 2.0  # log ratio by which a score must clear every training rival to be accepted early
 LATEST_REJECT = -2.5  # with few training pairs, the lowest seen is no sure floor
 RIDGE = 1.0  # keeps the weights finite where a few training pairs can all be told apart

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -41,7 +41,8 @@ def describe(errors: Sequence[Mapping[str, Any]]) -> str:
 
 
 def answer_errors(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, HTTPException, StorageError, Exception):
+    invalid = RequestValidationError, WebSocketRequestValidationError
+    for kind in (InputError, *invalid, HTTPException, StorageError, Exception):
         app.add_exception_handler(kind, _answer)
 
 
@@ -49,7 +50,7 @@ async def _answer(connection: HTTPConnection, error: Exception) -> JSONResponse:
     match error:
         case InputError():
             return _problem(_STATUS_BY_CODE.get(error.code, 422), str(error), error.code)
-        case RequestValidationError():
+        case RequestValidationError() | WebSocketRequestValidationError():
             return _problem(422, describe(error.errors()), "invalid")
         case HTTPException():
             return _problem(

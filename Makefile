@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test install format benchmark default-model constraints
+
+demo: install
+	$(BIN)/resight demo $(ARGS)
+
+test: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest $(ARGS)
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+format: install
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+benchmark: install
+	$(BIN)/python benchmarks/kernel.py
+
+default-model: install
+	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/models.md describes it))
+	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --out core/resight/identification/default-model.npz
+
+# Run this with the oldest Python that is supported, in order to pin versions that all can install.
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

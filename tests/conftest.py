@@ -1,0 +1,56 @@
+import os
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from resight.identification.model import load_model
+from resight.simulation.road import record_road
+from resight.site import read_site
+from resight_service.storage import Store
+from resight_service.storage.server import private_redis
+from tests.support.samples import START, TWO_CAMERAS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and independent judges, which is not part of the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the real data in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def road(tmp_path_factory):
+    return record_road(tmp_path_factory.mktemp("road"), START, duration_s=45, seed=1)
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with private_redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server.url
+
+
+@pytest.fixture
+def site_file(tmp_path):
+    """Two gateway cameras. The name keeps each test's data apart on the shared Redis."""
+    path = tmp_path / "site.toml"
+    path.write_text(f'name = "{uuid.uuid4().hex}"\n{TWO_CAMERAS}')
+    return path
+
+
+@pytest.fixture
+def store(redis_url, site_file):
+    with closing(Store(redis_url, read_site(site_file))) as store:
+        yield store

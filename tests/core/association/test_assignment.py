@@ -1,0 +1,58 @@
+import math
+
+import pytest
+
+from resight.association.assignment import assign
+from resight.association.claims import Claim
+
+
+def claim(earlier, later, log_odds, late=False):
+    return Claim(earlier, later, (earlier[0], later[0]), 30, log_odds, late)
+
+
+def outcome(*claims):
+    return {later: decision.matched_report or decision.status for later, decision in assign(claims).items()}
+
+
+def test_a_lone_claims_probability_is_its_odds_against_none():
+    assert assign([claim("a1", "b1", math.log(9))])["b1"].probability == 0.9
+
+
+def test_the_first_ranked_candidate_can_lose_to_none_of_these():
+    assert outcome(claim("a1", "b1", -1.5), claim("a2", "b1", -2.5)) == {"b1": "unmatched"}
+
+
+def test_two_look_alikes_are_ambiguous_and_both_are_shown():
+    decisions = assign([claim(earlier, later, 12) for earlier in ("a1", "a2") for later in ("b1", "b2")])
+    assert [decision.status for decision in decisions.values()] == ["ambiguous"] * 2
+    assert {c.report: c.probability for c in decisions["b1"].candidates} == pytest.approx(
+        {"a1": 0.5, "a2": 0.5}
+    )
+
+
+def test_a_better_claim_takes_the_candidate():
+    assert outcome(claim("a1", "b1", 5), claim("a1", "b2", 11)) == {"b1": "unmatched", "b2": "a1"}
+
+
+def test_a_candidate_that_is_surely_anothers_leaves_the_second_best():
+    assert outcome(claim("a1", "b1", 8), claim("a2", "b1", 7), claim("a1", "b2", 15)) == {
+        "b1": "a2",
+        "b2": "a1",
+    }
+
+
+def test_a_report_has_one_successor_over_all_links():
+    assert outcome(claim("a1", "b1", 12), claim("a1", "c1", 6)) == {"b1": "a1", "c1": "unmatched"}
+
+
+def test_a_bridge_spans_a_miss_but_loses_to_the_whole_chain():
+    assert outcome(claim("a1", "c1", 15)) == {"c1": "a1"}
+    assert outcome(claim("a1", "c1", 15), claim("a1", "b1", 6), claim("b1", "c1", 6)) == {
+        "b1": "a1",
+        "c1": "b1",
+    }
+
+
+def test_a_late_report_takes_what_is_free_and_displaces_nothing():
+    late = claim("a1", "b2", 15, late=True), claim("a2", "b2", 6, late=True), claim("a3", "b1", 15, late=True)
+    assert outcome(claim("a1", "b1", 4), *late) == {"b1": "a1", "b2": "a2"}

@@ -1,0 +1,82 @@
+from collections import defaultdict
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resight.association.assignment import REACH, UNMATCHED
+from resight.association.claims import Pair
+from resight.association.revision import decide, revise
+from resight.identification.model import load_model
+
+MODELS = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], load_model())
+
+
+class MemoryLedger:
+    def __init__(self):
+        self.pairs, self.stored, self.decisions, self.claims_read = set(), defaultdict(list), {}, 0
+
+    def incoming(self, later):
+        return {id: [pair for pair in self.pairs if pair.later == id] for id in later}
+
+    def outgoing(self, earlier):
+        return {id: [pair for pair in self.pairs if pair.earlier == id] for id in earlier}
+
+    def claims(self, later):
+        self.claims_read += len(later)
+        return {id: self.stored[id] for id in later}
+
+    def claimants(self, earlier):
+        return {
+            id: {c.later for own in self.stored.values() for c in own if c.earlier == id} for id in earlier
+        }
+
+    def add(self, reports, pairs):
+        revision = revise(self, reports, pairs, MODELS)
+        self.pairs.update(pairs)
+        self.stored.update(revision.claims)
+        self.decisions.update(revision.decisions)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0.1, 0.3, 0.9]), st.sampled_from([0, 0.3]))
+def test_any_order_of_arrival_settles_as_deciding_all_at_once(seed, alike_share, late_share):
+    random = np.random.default_rng(seed)
+    times = {f"{camera}{n}": n + int(random.integers(3)) for camera in "abc" for n in range(25)}
+    late = {id: bool(random.random() < late_share) for id in times}
+    pairs = []
+    for earlier, later in ((earlier, later) for earlier in times for later in times):
+        if (link := (earlier[0], later[0])) in MODELS and 0 < times[later] - times[earlier] <= 3:
+            scores = random.normal(8 if random.random() < alike_share else -5, 3), random.normal(-4, 2)
+            pairs.append(
+                Pair(
+                    earlier, later, link, times[earlier], times[later], *scores, late[earlier] or late[later]
+                )
+            )
+
+    ledger, arrived = MemoryLedger(), set()
+    for batch in np.array_split(random.permutation(list(times)), random.integers(5, 60)):
+        new = set(batch.tolist())
+        arrived |= new
+        due = [
+            pair
+            for pair in pairs
+            if {pair.earlier, pair.later} <= arrived and {pair.earlier, pair.later} & new
+        ]
+        for _ in range(random.integers(1, 3)):  # handlers may run twice
+            ledger.add(new, due)
+
+    expected = decide(pairs, MODELS)
+    assert ledger.decisions == {id: expected.get(id, UNMATCHED) for id in times}
+    matched = [decision.matched_report for decision in expected.values() if decision.matched_report]
+    assert len(matched) == len(set(matched))
+
+
+def test_an_endless_chain_of_look_alikes_is_revised_only_nearby():
+    ledger, everything = MemoryLedger(), []
+    for n in range(6 * REACH):
+        pairs = [Pair(f"a{m}", f"b{n}", ("a", "b"), m, n + 2, 8 + 0.3 * (n + m) % 5, -4) for m in (n, n + 1)]
+        ledger.claims_read = 0
+        ledger.add([f"b{n}"], pairs)
+        everything += pairs
+    assert ledger.claims_read <= 2 * REACH + 1
+    assert ledger.decisions == decide(everything, MODELS)

@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from resight.errors import InputError
+from resight.identification.alignment import align
+from resight.identification.cascade import compare
+from resight.identification.encoding import Encoding
+from resight.identification.evidence import explain
+from resight.identification.hyper_features import NAMES
+from resight.identification.identifier import Identifier, build_identifier
+from resight.identification.model import COMMON_DEPTH, DEPTH
+from resight.identification.pyramid import BOXES, cut_patch
+from resight.identification.scoring import score_pairs
+from tests.support.samples import crop
+
+
+def compared(earlier, later, model):
+    return compare(build_identifier(Encoding(earlier), model), Encoding(later), model)
+
+
+def test_hyper_features_from_integral_images_equal_direct_ones():
+    encoding = Encoding(crop(1, "north"))
+    for box, values in list(zip(BOXES, encoding.hyper_features, strict=True))[::37]:
+        level, top, left, height, width = box
+        features, patch = dict(zip(NAMES, values, strict=True)), cut_patch(encoding.pyramid, box) / 127
+        grey = encoding.pyramid[level][top : top + height, left : left + width]
+        assert features["brightness"] == pytest.approx(grey.mean(), abs=1e-3)
+        assert features["contrast"] == pytest.approx(np.log(grey.std() + 2), abs=1e-3)
+        assert features["energy"] ** 2 == pytest.approx(patch.var(axis=(0, 1)).sum() + 1e-3, abs=1e-5)
+
+
+def test_alignment_recovers_scale_aspect_and_shift():
+    earlier, true = cv2.resize(crop(1, "north"), (100, 100)), np.array([[0.8, 0, 0.16], [0, 0.95, -0.04]])
+    later = cv2.warpAffine(earlier, true * (1, 1, 100), (100, 100), borderMode=cv2.BORDER_REPLICATE)
+    correlation, warp = align(Encoding(earlier).middle, Encoding(later).views)
+    assert correlation > 0.8
+    np.testing.assert_allclose(warp, true, atol=0.03)
+
+
+def test_each_simulated_vehicle_ranks_first_from_another_camera(model):
+    scores = score_pairs(*([crop(n, camera) for n in range(12)] for camera in ("north", "south")), model)
+    assert scores.score.argmax(axis=0).tolist() == list(range(12))
+    assert scores.searches.min() == 1 + COMMON_DEPTH
+
+
+def test_the_cascade_stops_at_either_threshold_and_otherwise_runs_to_the_end(model):
+    def depth(reject, accept):
+        changed = replace(model, thresholds=np.tile([reject, accept], (DEPTH + 1, 1)))
+        return len(compared(crop(1, "north"), crop(1, "south"), changed).steps)
+
+    assert (depth(-99, 99), depth(98, 99), depth(-99, -98)) == (DEPTH, COMMON_DEPTH, COMMON_DEPTH)
+
+
+@pytest.mark.parametrize("grey", [0, 128, 255])
+def test_a_blank_crop_matches_nothing_not_even_another(grey, model):
+    blank, vehicle = np.full((40, 50, 3), grey, np.uint8), crop(1, "north")
+    for earlier, later in ((blank, blank), (blank, vehicle), (vehicle, blank)):
+        assert -100 < compared(earlier, later, model).score < -5
+
+
+def test_an_identifier_scores_the_same_after_storage(model):
+    identifier, later = build_identifier(Encoding(crop(2, "north")), model), Encoding(crop(2, "south"))
+    stored = identifier.to_bytes()
+    assert (
+        compare(Identifier.from_bytes(stored), later, model).score == compare(identifier, later, model).score
+    )
+    with pytest.raises(InputError, match="format version"):
+        Identifier.from_bytes(b"\x63" + stored[1:])
+
+
+def test_the_evidence_adds_up_to_the_score_and_shows_where_patches_went(model):
+    earlier = cv2.resize(crop(3, "north"), (96, 96))
+    evidence = explain(compared(earlier, np.roll(earlier, 9, axis=1), model), model.id)
+    patches = sum(patch.contribution for patch in evidence.patches)
+    assert evidence.baseline + evidence.alignment + evidence.colour + patches == pytest.approx(
+        evidence.score, abs=0.01
+    )
+    moves = np.median([np.subtract(patch.later_box, patch.earlier_box) for patch in evidence.patches], axis=0)
+    np.testing.assert_allclose(moves, (9 / 96, 0, 0, 0), atol=0.02)

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from resight.errors import InputError
+from resight.identification.model import DEFAULT_PATH, load_model
+
+
+def test_a_model_is_the_same_after_saving_under_any_name(model, tmp_path):
+    model.save(tmp_path / "link.model")
+    assert load_model(tmp_path / "link.model").id == model.id
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format_version": 99}, "format version 99"),
+        ({"weights": np.zeros(3)}, "damaged"),
+        ({"cohort_prior": np.array([np.nan, 1])}, "damaged"),
+        ({"terms": np.array([{}])}, "not a resight model"),  # would need unpickling
+    ],
+)
+def test_an_altered_model_is_refused_with_the_cause(changes, cause, tmp_path):
+    with np.load(DEFAULT_PATH) as archive:
+        np.savez(tmp_path / "model.npz", **dict(archive) | changes)
+    with pytest.raises(InputError, match=cause):
+        load_model(tmp_path / "model.npz")
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"text", DEFAULT_PATH.read_bytes()[:900]], ids=["empty", "text", "cut"]
+)
+def test_another_kind_of_file_is_no_model(content, tmp_path):
+    (tmp_path / "model.npz").write_bytes(content)
+    with pytest.raises(InputError, match=r"model\.npz is not a resight model"):
+        load_model(tmp_path / "model.npz")

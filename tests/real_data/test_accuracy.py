@@ -1,0 +1,51 @@
+"""The product on real data, by the independent judges. These fail if accuracy falls."""
+
+import pytest
+
+from resight.detection.video import Recording
+from tests.support.running import assert_serve_decides_as_match, judge, resight, serving
+
+
+def test_highway_is_detected_and_matched_alike_by_match_and_serve(shared, tmp_path):
+    clip = shared / "data/video/highway"
+    assert_serve_decides_as_match(clip / "site.toml", tmp_path)
+    result = judge(shared / "tools/score_video.py", clip / "truth.json", tmp_path / "matches.csv")
+    assert result["f1"] >= 0.95
+    assert result["match_precision"] >= 0.9
+    assert result["match_recall"] >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "f1"), [("shaking", 0.9), ("exposure", 1), ("city-queue", 0.7), ("city-bend", 0.7)]
+)
+def test_vehicles_are_found_in_harder_scenes(name, f1, shared, tmp_path):
+    clip = shared / "data/video" / name
+    resight("match", "--config", clip / "site.toml", "--out", tmp_path / "out.csv")
+    assert judge(shared / "tools/score_video.py", clip / "truth.json", tmp_path / "out.csv")["f1"] >= f1
+
+
+def test_a_raw_avi_plays(shared):
+    frames = list(Recording(shared / "data/video/unlabelled/tiny-raw.avi").frames())
+    assert {frame.image.shape for frame in frames} == {(48, 48, 3)}
+
+
+def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(shared, tmp_path):
+    results = []
+    for late_s in (0, 300):
+        with serving(shared / "tools/replay.toml", tmp_path / str(late_s)) as service, service.api() as api:
+            options = ("--from", "near", "--to", "far", "--port", api.base_url.port, "--late", late_s)
+            results.append(judge(shared / "tools/replay.py", shared / "data/vehicles/test.csv", *options))
+        del results[-1]["reports_per_s"]
+    assert results[0] == results[1]
+    assert results[0]["precision"] >= 0.97
+    assert results[0]["recall"] >= 0.95
+    assert (results[0]["pending"], results[0]["matched_twice"]) == (0, 0)
+
+
+@pytest.mark.parametrize(("camera", "eer", "rank1"), [("far", 0.03, 0.95), ("altered", 0.045, 0.92)])
+def test_the_default_model_ranks_real_vehicles(camera, eer, rank1, shared, tmp_path):
+    manifest, cameras = shared / "data/vehicles/test.csv", ("--from", "near", "--to", camera)
+    resight("score", manifest, *cameras, "--out", tmp_path / "scores.csv")
+    result = judge(shared / "tools/score_pairs.py", manifest, tmp_path / "scores.csv", *cameras)
+    assert result["eer"] <= eer
+    assert result["rank1"] >= rank1

@@ -1,0 +1,125 @@
+import base64
+import textwrap
+
+import pytest
+
+from resight.crops import decode_crop
+from resight_service.api import bodies, pushing
+from tests.support.running import drain
+from tests.support.samples import START, submission
+
+REPORT = submission(1, "north", 0)
+JPEG = base64.b64decode(REPORT["image"])
+
+
+def test_a_report_is_stored_and_then_decided(api, store):
+    response = api.post("/v1/reports", json=REPORT)
+    assert (response.status_code, response.json()) == (202, {"id": "north-1"})
+    assert api.get("/v1/reports/north-1").json()["decision"]["status"] == "pending"
+    assert api.get("/v1/status").json()["backlog"] == 1
+    drain(store)
+    assert api.get("/v1/reports/north-1").json()["decision"]["status"] == "unmatched"
+    assert api.get("/v1/status").json()["backlog"] == 0
+
+
+@pytest.mark.parametrize(
+    "change", [{"image": submission(2, "north", 0)["image"]}, {"camera": "south"}, {"time": 9}]
+)
+def test_the_same_id_with_other_content_is_a_conflict_that_changes_nothing(change, api):
+    assert [api.post("/v1/reports", json=body).status_code for body in (REPORT, REPORT | change)] == [
+        202,
+        409,
+    ]
+    assert api.get("/v1/crops/north-1").content == JPEG
+
+
+def test_the_same_report_in_any_form_is_one_report(api):
+    anonymous = {name: value for name, value in REPORT.items() if name != "id"}
+    forms = [
+        {"time": "2026-01-05T03:00:00-05:00"},
+        {"time": START.timestamp()},
+        {"time": int(START.timestamp() * 1000)},
+        {"image": f"data:image/jpeg;base64,{REPORT['image']}"},
+        {"image": "\r\n".join(textwrap.wrap(REPORT["image"], 76))},
+        {"image": base64.urlsafe_b64encode(JPEG).decode().rstrip("=")},
+    ]
+    responses = [api.post("/v1/reports", json=anonymous | form) for form in forms]
+    responses.append(
+        api.post("/v1/reports", data={"camera": "north", "time": REPORT["time"]}, files={"image": JPEG})
+    )
+    (stored,) = api.get("/v1/reports").json()["items"]
+    assert {response.json()["id"] for response in responses} == {stored["id"]}
+    assert stored["time"] == "2026-01-05T08:00:00Z"
+
+
+@pytest.mark.parametrize("box", ["10,20,40,30", "[10, 20, 40, 30]"])
+def test_a_multipart_frame_is_cut_to_its_box(box, api):
+    fields = {"id": "a", "camera": "north", "time": REPORT["time"], "box": box, "class": "van"}
+    api.post("/v1/reports", data=fields, files={"image": JPEG})
+    stored = api.get("/v1/reports/a").json()
+    assert (stored["x"], stored["y"], stored["class"]) == (30, 35, "van")
+    assert decode_crop(api.get(stored["crop_url"]).content).shape == (30, 40, 3)
+
+
+@pytest.mark.parametrize("report_id", ["a/b/../c", "{é}: <b>?#%2F", "batch"])
+def test_any_printable_id_can_be_read_back(report_id, api):
+    api.post("/v1/reports", json=REPORT | {"id": report_id})
+    (stored,) = api.get("/v1/reports").json()["items"]
+    assert api.get(stored["crop_url"]).content == JPEG
+    assert api.get(stored["crop_url"].replace("crops", "reports")).json()["id"] == report_id
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"camera": "nort"}, "did you mean 'north'"),
+        ({"time": "2026-01-05T08:00:00"}, "timezone"),
+        ({"time": "2999-01-05T08:00:00Z"}, "future"),
+        ({"time": "0001-01-01T00:00:00+05:00"}, "before 1970"),
+        ({"image": ""}, "empty"),
+        ({"image": "not base64!"}, "not base64"),
+        ({"image": REPORT["image"][:2000]}, "broken"),
+        ({"box": [900, 0, 50, 50]}, "outside"),
+        ({"bbox": [0, 0, 50, 50]}, "bbox"),
+        ({"id": "a\nb"}, "printable"),
+    ],
+)
+def test_a_bad_report_gets_a_problem_that_names_the_cause(change, cause, api):
+    response = api.post("/v1/reports", json=REPORT | change)
+    assert (response.status_code, response.headers["Content-Type"]) == (422, "application/problem+json")
+    assert cause in response.json()["detail"]
+    assert api.get("/v1/status").json()["reports"] == 0
+
+
+def test_one_bad_item_spoils_no_other(api):
+    items = [
+        REPORT,
+        submission(2, "north", 1, image="AAAA"),
+        7,
+        REPORT,
+        REPORT | {"time": 9},
+        submission(3, "north", 2),
+    ]
+    results = api.post("/v1/reports/batch", json={"items": items}).json()["items"]
+    assert [(item["id"], item["result"], item.get("error", {}).get("code")) for item in results] == [
+        ("north-1", "accepted", None),
+        ("north-2", "rejected", "image_unreadable"),
+        (None, "rejected", "invalid"),
+        ("north-1", "duplicate", None),
+        ("north-1", "rejected", "conflict"),
+        ("north-3", "accepted", None),
+    ]
+    assert results[1]["error"]["retry"] is False
+
+
+def test_a_body_that_is_malformed_or_too_large_is_refused(api, monkeypatch):
+    assert api.post("/v1/reports", content=b"{").status_code == 400
+    assert (
+        api.post("/v1/reports", content=b"x", headers={"Content-Type": "multipart/form-data"}).status_code
+        == 400
+    )
+    assert api.post("/v1/reports/batch", json=[REPORT]).status_code == 422
+    assert api.post("/v1/reports/batch", json={"items": [{}] * (pushing.MAX_BATCH + 1)}).status_code == 413
+    monkeypatch.setattr(bodies, "MAX_BODY_BYTES", 100)
+    for content in (b" " * 200, iter([b" " * 200])):
+        assert api.post("/v1/reports", content=content).status_code == 413

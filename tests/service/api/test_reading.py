@@ -1,0 +1,108 @@
+import re
+
+import jsonschema
+import pytest
+
+from tests.support.running import Api, drain
+from tests.support.samples import report, traffic
+
+
+def listed(api, path, **parameters):
+    items = []
+    while True:
+        page = api.get(path, params=parameters).json()
+        items += page["items"]
+        if page["next"] is None:
+            return [item["id"] for item in items]
+        parameters["cursor"] = page["next"]
+
+
+def test_paging_gives_each_report_once_even_at_equal_times(api, store):
+    store.reports.accept([report(n, "north", n // 3) for n in range(8)])
+    ids = [f"north-{n}" for n in range(8)]
+    assert listed(api, "/v1/reports", limit=2, order="oldest") == ids
+    assert listed(api, "/v1/reports", limit=3) == ids[::-1]
+    assert (
+        listed(api, "/v1/reports", limit=2, since="2026-01-05T08:00:01Z", until="2026-01-05T08:00:02Z")
+        == ids[5:2:-1]
+    )
+
+
+def test_lists_are_filtered(api, store):
+    store.reports.accept(traffic(7))
+    drain(store)
+    assert listed(api, "/v1/reports", camera="south", status="unmatched", limit=1) == ["south-6", "south-0"]
+    assert listed(api, "/v1/matches", to="south", limit=3) == ["south-5", "south-4", "south-2", "south-1"]
+    assert listed(api, "/v1/matches", **{"from": "south"}) == []
+    assert listed(api, "/v1/cameras", limit=1) == ["north", "south"]
+    assert listed(api, "/v1/cameras", kind="recording") == []
+    assert [len(api.get("/v1/links", params={"to": to}).json()["items"]) for to in ("north", "south")] == [
+        0,
+        1,
+    ]
+
+
+def test_a_match_leads_to_its_crops_and_evidence(api, store, model):
+    reports = [report(1, "north", 0), report(1, "south", 40)]
+    store.reports.accept(reports)
+    drain(store)
+    (match,) = api.get("/v1/matches").json()["items"]
+    assert (match["from"], match["to"], match["travel_time_s"], match["speed_kmh"]) == (
+        "north",
+        "south",
+        40,
+        54,
+    )
+    assert [api.get(match[name]).content for name in ("matched_crop_url", "crop_url")] == [
+        r.crop for r in reports
+    ]
+    evidence = api.get(match["evidence_url"]).json()
+    assert (evidence["candidate"], evidence["model"]) == ("north-1", model.id)
+    assert sum(patch["contribution"] for patch in evidence["patches"]) > 0
+    assert api.get("/v1/evidence/north-1").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/v1/reports/nothing", 404),
+        ("/v1/crops/nothing", 404),
+        ("/nothing", 404),
+        ("/v1/reports?camera=east", 422),
+        ("/v1/reports?cursor=%25%25", 422),
+        ("/v1/matches?limit=0", 422),
+        ("/v1/matches?since=2026-01-05T08:00:00", 422),
+    ],
+)
+def test_errors_are_problem_documents(path, status, api):
+    response = api.get(path)
+    assert response.headers["Content-Type"] == "application/problem+json"
+    assert response.status_code == response.json()["status"] == status
+
+
+def test_every_route_under_v1_needs_the_key(api):
+    paths = api.get("/openapi.json").json()["paths"]
+    routes = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
+    assert len(routes) >= 11
+    with Api(api.base_url, "wrong") as stranger:
+        for method, path in routes:
+            assert stranger.request(method, re.sub(r"{.*}", "x", path)).status_code == 401
+            assert paths[path][method]["security"] == [{"key": []}]
+        del stranger.headers["Authorization"]
+        assert stranger.get("/v1/status").status_code == 401
+        assert stranger.get("/healthz").status_code == 200
+
+
+def test_ready_waits_for_the_workers(api, warm):
+    assert api.get("/readyz").status_code == 503
+    warm.set()
+    assert api.get("/readyz").status_code == 200
+
+
+def test_the_openapi_examples_fit_their_schemas(api):
+    document = api.get("/openapi.json").json()
+    view = document["components"]["schemas"]["ReportView"]
+    jsonschema.validate(view["examples"][0], view | {"components": document["components"]})
+    for path in ("/v1/reports", "/v1/reports/batch"):
+        body = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]
+        jsonschema.validate(body["example"], body["schema"])

@@ -1,0 +1,146 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+import pytest
+import redis
+
+from resight.crops import encode_crop
+from resight.site import read_site
+from resight.survey import match_reports
+from resight_service.storage import Store, queues
+from resight_service.storage.keys import Keys
+from resight_service.workers import loop
+from resight_service.workers.builder import Builder
+from resight_service.workers.matcher import Matcher
+from tests.support.running import drain, eventually
+from tests.support.samples import report, traffic
+
+
+@pytest.fixture
+def client(redis_url):
+    with redis.Redis.from_url(redis_url) as client:
+        yield client
+
+
+def push(store, *reports):
+    store.reports.accept(reports)
+    drain(store)
+
+
+def matched(store, report_id):
+    return store.reports.get([report_id])[report_id].decision.matched_report
+
+
+def assert_decided_as_in_one_go(store, reports):
+    expected = match_reports(store.site, reports, store.site.load_models())
+    assert sum(decision.status == "matched" for decision in expected.values()) > len(reports) / 4
+    assert {id: record.decision for id, record in store.reports.get(expected).items()} == expected
+
+
+@pytest.mark.parametrize(("seed", "workers"), [(0, 1), (1, 3)])
+def test_decisions_depend_neither_on_arrival_order_nor_on_workers(seed, workers, store, monkeypatch):
+    monkeypatch.setattr(loop, "BATCH", 3)
+    reports, stop = traffic(36), Event()
+    store.reports.accept(random.Random(seed).sample(reports, len(reports)))
+    with ThreadPoolExecutor(2 * workers) as pool:
+        for worker in [role(store) for role in (Builder, Matcher) for _ in range(workers)]:
+            pool.submit(loop.consume, worker.queue, worker.handle, stop)
+        try:
+            eventually(lambda: store.backlog().total == 0)
+        finally:
+            stop.set()
+    assert_decided_as_in_one_go(store, reports)
+
+
+@pytest.mark.parametrize("upstream_first", [True, False])
+@pytest.mark.parametrize(
+    ("travel_s", "inside"), [(19.999999, False), (20, True), (80, True), (80.000001, False)]
+)
+def test_the_window_is_a_hard_bound(travel_s, inside, upstream_first, store):
+    push(store, *[report(1, "north", 0), report(1, "south", travel_s)][:: 1 if upstream_first else -1])
+    assert matched(store, "south-1") == ("north-1" if inside else None)
+
+
+def test_what_a_dead_worker_held_is_taken_over(store, monkeypatch):
+    reports = traffic(12)
+    store.reports.accept(reports)
+    store.to_build.take(3)
+    builder = Builder(store)
+    builder.handle(store.to_build.take(100))
+    store.ledger.offer(store.reports.get(entry.report_id for entry in store.to_match.take(4)).values())
+    monkeypatch.setattr(queues, "RECLAIM_AFTER_MS", 0)
+    drain(store)
+    assert_decided_as_in_one_go(store, reports)
+
+
+def test_handling_twice_changes_nothing(store):
+    store.reports.accept(traffic(12))
+    entries = store.to_build.take(100)
+    for _ in range(2):
+        Builder(store).handle(entries)
+    drain(store)
+    assert_decided_as_in_one_go(store, traffic(12))
+    assert store.events.last_number() == len(entries)
+
+
+def test_a_report_that_cannot_be_handled_is_set_aside_and_holds_up_no_other(store):
+    push(store, replace(report(2, "north", 1), crop=b"spoilt"), report(1, "north", 0), report(1, "south", 40))
+    assert store.backlog() == (0, 0, 0, 1)
+    assert matched(store, "south-1") == "north-1"
+
+
+def test_a_report_that_kills_every_worker_is_set_aside(store, monkeypatch):
+    monkeypatch.setattr(queues, "RECLAIM_AFTER_MS", 0)
+    store.reports.accept([report(1, "north", 0)])
+    deliveries = [store.to_build.take(1) for _ in range(queues.MAX_DELIVERIES + 1)]
+    assert list(map(len, deliveries)) == [1] * queues.MAX_DELIVERIES + [0]
+    assert store.backlog() == (0, 0, 0, 1)
+
+
+def test_an_identifier_is_stored_to_expire_and_is_rebuilt_once_it_has(store, client, model):
+    push(store, report(1, "north", 0))
+    key = Keys(store.site.name).identifier("north-1", model.id)
+    assert 600 < client.ttl(key) <= 680
+    client.delete(key)
+    push(store, report(1, "south", 40))
+    assert matched(store, "south-1") == "north-1"
+
+
+def test_workers_go_on_when_redis_has_lost_their_groups(store, client):
+    push(store, report(2, "north", 0), report(2, "south", 40))
+    client.delete(*client.keys(f"*{store.site.name}*"))
+    push(store, report(1, "north", 0), report(1, "south", 40))
+    assert matched(store, "south-1") == "north-1"
+
+
+def test_a_late_report_matches_what_is_free_and_displaces_nothing(store):
+    push(
+        store, report(1, "north", 0), report(1, "south", 40), report(2, "south", 45), report(3, "north", 7200)
+    )
+    push(store, report(2, "north", 5), report(1, "north", 1, "twin"))
+    assert (matched(store, "south-1"), matched(store, "south-2")) == ("north-1", "north-2")
+
+
+def test_twins_in_time_are_ambiguous(store):
+    push(store, report(1, "north", 0), report(1, "south", 40), report(1, "north", 1, "twin"))
+    decision = store.reports.get(["south-1"])["south-1"].decision
+    assert (decision.status, {c.report for c in decision.candidates}) == ("ambiguous", {"north-1", "twin"})
+
+
+def test_blank_crops_are_unmatched(store):
+    blank = encode_crop(np.full((50, 50, 3), 255, np.uint8))
+    push(store, replace(report(1, "north", 0), crop=blank), replace(report(1, "south", 40), crop=blank))
+    assert store.reports.get(["south-1"])["south-1"].decision.status == "unmatched"
+
+
+def test_a_link_uses_its_own_model(site_file, redis_url, model):
+    own = replace(model, weights=model.weights * 1.01)
+    own.save(site_file.with_name("own.npz"))
+    site_file.write_text(site_file.read_text() + 'model = "own.npz"')
+    with closing(Store(redis_url, read_site(site_file))) as store:
+        push(store, report(1, "north", 0), report(1, "south", 40))
+        assert store.ledger.evidence("south-1", "north-1").model == own.id != model.id

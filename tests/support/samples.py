@@ -1,0 +1,64 @@
+"""Simulated crops and reports."""
+
+import base64
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import numpy as np
+
+from resight.crops import encode_crop
+from resight.reports import Report
+from resight.simulation.rendering import VIEWS, Renderer
+from resight.simulation.traffic import Sighting
+from resight.simulation.vehicles import random_vehicle
+from resight.times import to_microseconds
+
+START = datetime(2026, 1, 5, 8, tzinfo=UTC)
+CAMERAS = ("north", "south")
+TWO_CAMERAS = """
+[[cameras]]
+id = "north"
+
+[[cameras]]
+id = "south"
+
+[[links]]
+from = "north"
+to = "south"
+travel_time_s = [20, 80]
+length_m = 600
+"""
+
+
+@cache
+def _renderer(camera):
+    return Renderer(VIEWS[CAMERAS.index(camera)], np.random.default_rng(0))
+
+
+@cache
+def crop(vehicle, camera):
+    sighting = Sighting(vehicle, random_vehicle(np.random.default_rng(vehicle)), 0, 0)
+    frame, empty = _renderer(camera).frame([sighting], 0), _renderer(camera).frame([], 0)
+    ys, xs = np.nonzero(np.abs(frame.astype(int) - empty).max(axis=2) > 20)
+    return frame[ys.min() - 12 : ys.max() + 12, xs.min() - 12 : xs.max() + 12]
+
+
+def report(vehicle, camera, time_s, report_id=None):
+    time_us = to_microseconds(START + timedelta(seconds=time_s))
+    return Report(report_id or f"{camera}-{vehicle}", camera, time_us, encode_crop(crop(vehicle, camera)))
+
+
+def submission(vehicle, camera, time_s, **changes):
+    return {
+        "id": f"{camera}-{vehicle}",
+        "camera": camera,
+        "time": (START + timedelta(seconds=time_s)).isoformat(),
+        "image": base64.b64encode(encode_crop(crop(vehicle, camera))).decode(),
+    } | changes
+
+
+def traffic(vehicles):
+    """One vehicle in six turns off, and one in six joins."""
+    upstream = [report(n, "north", 4 * n) for n in range(vehicles) if n % 6 != 0]
+    downstream = [report(n, "south", 4 * n + 35 + n % 7 * 3) for n in range(vehicles) if n % 6 != 3]
+    return sorted(upstream + downstream, key=lambda report: report.time_us)
