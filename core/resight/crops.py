@@ -5,7 +5,7 @@ import io
 import cv2
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
+from PIL.Image import Transpose
 
 from resight.arrays import Image
 from resight.errors import InputError
@@ -16,6 +16,16 @@ MAX_PIXELS = 40_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 # Colour at full resolution: a lamp on a small crop is a few pixels wide.
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+_ORIENTATION_TAG = 0x0112
+_TURNS = {
+    2: Transpose.FLIP_LEFT_RIGHT,
+    3: Transpose.ROTATE_180,
+    4: Transpose.FLIP_TOP_BOTTOM,
+    5: Transpose.TRANSPOSE,
+    6: Transpose.ROTATE_270,
+    7: Transpose.TRANSVERSE,
+    8: Transpose.ROTATE_90,
+}
 
 Box = tuple[float, float, float, float]  # left, top, width and height in pixels
 
@@ -23,8 +33,9 @@ Box = tuple[float, float, float, float]  # left, top, width and height in pixels
 def prepare_crop(content: bytes, box: Box | None = None) -> bytes:
     """Check an image, turn it upright, cut out the box, and return a JPEG."""
     picture = _open(content)
-    plain = picture.format == "JPEG" and picture.mode == "RGB" and not picture.getexif()
-    picture = _as_rgb(PIL.ImageOps.exif_transpose(picture))
+    turn = _turn_upright(picture)
+    plain = picture.format == "JPEG" and picture.mode == "RGB" and "exif" not in picture.info and turn is None
+    picture = _as_rgb(picture if turn is None else picture.transpose(turn))
     if box is not None:
         picture = picture.crop(_within(box, *picture.size))
     if min(picture.size) < MIN_SIDE:
@@ -61,14 +72,23 @@ def _open(content: bytes) -> PIL.Image.Image:
         raise InputError(f"not an image in one of {', '.join(FORMATS)}", "image_unreadable") from error
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
         raise too_large from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except Exception as error:  # damaged bytes bring out every kind of error in Pillow
         raise InputError(f"the image is broken: {error}", "image_unreadable") from error
     raise too_large
 
 
+def _turn_upright(picture: PIL.Image.Image) -> Transpose | None:
+    try:
+        return _TURNS.get(picture.getexif().get(_ORIENTATION_TAG, 1))
+    except Exception:  # a damaged tag is no reason to lose the picture
+        return None
+
+
 def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
-    if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
-        picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.mode.startswith(("I", "F")):  # deep grey, which Pillow would clip rather than scale
+        values = np.nan_to_num(np.asarray(picture, np.float32), posinf=0).clip(0)
+        white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if values.max() <= top), values.max())
+        picture = PIL.Image.fromarray(np.rint(values / white * 255).astype(np.uint8))
     elif picture.mode == "P":  # a palette's transparency is dropped cleanly only by way of RGBA
         picture = picture.convert("RGBA")
     return picture.convert("RGB")

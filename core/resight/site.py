@@ -36,9 +36,9 @@ def _local_path(written: Any, info: ValidationInfo) -> Any:
     return beside(info.context["file"], written) if info.context else written
 
 
-def _since_1970(instant: datetime) -> datetime:
-    if instant.timestamp() < 0:
-        raise ValueError("must not be before 1970")
+def _plausible(instant: datetime) -> datetime:
+    if not 1971 <= instant.year <= 2200:
+        raise ValueError("must lie between 1971 and 2200")
     return instant
 
 
@@ -64,13 +64,15 @@ class _Table(BaseModel):
                 raise ValueError(f"unknown key {key!r}; {suggest(key.lower(), known)}")
             if keys.count(key.lower()) > 1:
                 raise ValueError(f"the key {key!r} stands twice")
+            if key.lower() in ("cameras", "links") and isinstance(table[key], dict):
+                raise ValueError(f"write [[{key}]], with double brackets, above each")
         return dict(zip(keys, table.values(), strict=True))
 
 
 class Camera(_Table):
     id: Name
     source: LocalPath | None = None
-    start: Annotated[AwareDatetime, AfterValidator(_since_1970)] | None = None
+    start: Annotated[AwareDatetime, AfterValidator(_plausible)] | None = None
     zone: Annotated[tuple[Point, ...], Field(min_length=3)] | None = None
     line: tuple[Point, Point] | None = None
 

@@ -5,14 +5,13 @@ import secrets
 import socket
 from contextlib import closing
 from pathlib import Path
-from threading import Event
 
 from resight.errors import InputError
 from resight.simulation.road import Road
 from resight.simulation.traffic import Sighting
 from resight.site import read_site
 from resight.times import to_datetime
-from resight_service.processes import address_of, listen
+from resight_service.processes import address_of, listen, stop_on_signals
 from resight_service.storage import Store
 from resight_service.storage.records import Change, Record
 from resight_service.storage.server import private_redis
@@ -31,13 +30,12 @@ def listen_for_demo(host: str, port: int | None) -> socket.socket:
         raise
 
 
-def run_demo(
-    road: Road, folder: Path, listener: socket.socket, key: str | None, stay: bool, stop: Event
-) -> None:
+def run_demo(road: Road, folder: Path, listener: socket.socket, key: str | None, stay: bool) -> None:
     site, key = read_site(road.site_file), key or secrets.token_urlsafe(12)
     with private_redis(folder) as redis, closing(Store(redis.url, site)) as store:
         store.access.set_up(key)
-        with supervise(site, redis, listener) as supervisor:
+        stop = stop_on_signals()
+        with supervise(site, redis, store.access.admin_digest(), listener) as supervisor:
             if not supervisor.wait_until_ready(stop):
                 return
             address, commentary = address_of(listener), _Commentary(road, store)

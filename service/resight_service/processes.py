@@ -19,6 +19,7 @@ def stop_on_signals() -> Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread, as the handler may interrupt code that holds the event's own lock.
         signal.signal(number, lambda *_: Thread(target=stop.set).start())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # a supervised child starts with it blocked
     return stop
 
 
@@ -60,6 +61,7 @@ def run_worker(role: Worker, site: Site, redis_url: str, stop: Event, warm: Call
 def run_api(
     site: Site,
     redis_url: str,
+    admin_digest: bytes,
     listener: socket.socket,
     workers_are_warm: Callable[[], bool],
     stop: Event,
@@ -68,6 +70,6 @@ def run_api(
     from resight_service.api.app import create_app, serve_app
 
     with closing(Store(redis_url, site)) as store:
-        app = create_app(store, workers_are_warm)
+        app = create_app(store, admin_digest, workers_are_warm)
         warm()
         serve_app(app, listener, stop)

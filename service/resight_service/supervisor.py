@@ -3,12 +3,14 @@
 import ctypes
 import logging
 import multiprocessing
+import signal
 import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from threading import Event, Thread
 
 from resight.errors import InputError
@@ -34,7 +36,13 @@ class _Child:
     def start(self) -> None:
         self.warm.value = False
         self.process = _SPAWN.Process(target=_run_child, args=(self._role, self.warm), name=self.name)
-        self.process.start()
+        resource_tracker.ensure_running()  # starting it would unblock the signal
+        # Ctrl-C reaches the whole process group. The child holds it until it has a handler.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self.process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 class Supervisor:
@@ -45,14 +53,16 @@ class Supervisor:
     def ready(self) -> bool:
         return _all_set([child.warm for child in self._children])
 
-    def start(self, site: Site, redis_url: str, listener: socket.socket) -> None:
+    def start(self, site: Site, redis_url: str, admin_digest: bytes, listener: socket.socket) -> None:
         workers: list[Worker] = ["builder", "matcher"]
         if site.recorded_cameras:
             workers.append("ingest")
         for worker in workers:
             self._children.append(_Child(worker, partial(run_worker, worker, site, redis_url)))
         workers_are_warm = partial(_all_set, [child.warm for child in self._children])
-        self._children.append(_Child("api", partial(run_api, site, redis_url, listener, workers_are_warm)))
+        self._children.append(
+            _Child("api", partial(run_api, site, redis_url, admin_digest, listener, workers_are_warm))
+        )
 
     def wait_until_ready(self, stop: Event) -> bool:
         """False if told to stop first."""
@@ -92,10 +102,12 @@ class Supervisor:
 
 
 @contextmanager
-def supervise(site: Site, redis: PrivateRedis | str, listener: socket.socket) -> Iterator[Supervisor]:
+def supervise(
+    site: Site, redis: PrivateRedis | str, admin_digest: bytes, listener: socket.socket
+) -> Iterator[Supervisor]:
     supervisor = Supervisor(None if isinstance(redis, str) else redis)
     try:
-        supervisor.start(site, redis if isinstance(redis, str) else redis.url, listener)
+        supervisor.start(site, redis if isinstance(redis, str) else redis.url, admin_digest, listener)
         yield supervisor
     finally:
         supervisor.stop()

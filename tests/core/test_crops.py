@@ -38,10 +38,16 @@ def test_any_common_form_gives_the_same_pixels(mode, kind, options):
     assert error(saved(PICTURE.convert(mode), kind, quality=95, **options)) < 5
 
 
-def test_grey_is_the_same_at_8_and_16_bits():
+def test_grey_is_the_same_at_any_depth():
     grey = np.asarray(PICTURE.convert("L"))
-    for values in (grey, grey.astype(np.uint16) * 257):
-        assert error(saved(PIL.Image.fromarray(values), "PNG"), grey[..., None]) < 2
+    for values in (
+        grey,
+        grey * np.uint16(257),
+        grey * np.uint16(16),
+        grey.astype(np.int32),
+        grey / np.float32(255),
+    ):
+        assert error(saved(PIL.Image.fromarray(values), "TIFF"), grey[..., None]) < 2
 
 
 def test_a_box_is_cut_from_the_upright_picture():
@@ -49,6 +55,22 @@ def test_a_box_is_cut_from_the_upright_picture():
     tag[0x0112] = 6
     content = saved(PICTURE.rotate(90, expand=True), "JPEG", quality=95, subsampling=0, exif=tag)
     assert error(content, PIXELS[10:50, 20:70], (20, 10, 50, 40)) < 5
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_a_damaged_header_gives_a_crop_or_a_clear_error(kind):
+    tags, random, outcomes = PIL.Image.Exif(), np.random.default_rng(0), set()
+    tags.update({0x0112: 6, 0x010F: "maker", 0x011A: 72.0})
+    content = saved(PICTURE, kind, exif=tags)
+    for _ in range(300):
+        damaged = bytearray(content)
+        damaged[random.integers(-100, 150)] = random.integers(256)
+        try:
+            outcomes.add(decode_crop(prepare_crop(bytes(damaged))).ndim)
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {3, "refused"}
 
 
 def test_a_box_may_overhang_the_frame():

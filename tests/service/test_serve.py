@@ -27,6 +27,14 @@ def test_serve_and_match_decide_alike_and_a_recording_is_played_once(road, tmp_p
     with serving(road.site_file, tmp_path / "data") as service, service.api() as api:
         status = api.get("/v1/status").json()
         assert (status["backlog"], status["reports"]) == (0, len(rows))
+    edited = road.site_file.with_name("edited.toml")
+    edited.write_text(road.site_file.read_text().replace("[4.0, ", "[3.0, "))
+    with serving(edited, tmp_path / "data") as service:
+        service.wait_for("applies to new reports only")
+    edited.write_text(road.site_file.read_text().replace("T08:00:00", "T08:00:01", 1))
+    assert "two runs would mix" in refusal(
+        "serve", "--config", edited, "--port", 0, "--data-dir", tmp_path / "data"
+    )
 
 
 @needs_proc
@@ -47,6 +55,14 @@ def test_nothing_outlives_the_service_and_nothing_accepted_is_lost(ending, site_
         api.wait_until_idle()
         assert api.decisions()["south-1"]["matched_report"] == "north-1"
         assert key not in service.output
+
+
+@needs_proc
+def test_ctrl_c_while_the_roles_start_is_quiet(site_file, tmp_path):
+    with serving(site_file, tmp_path / "data") as service:
+        eventually(lambda: sum("spawn_main" in command for command in service.children().values()) == 3)
+        os.killpg(service.process.pid, signal.SIGINT)
+        assert (service.process.wait(60), "Traceback" in service.output) == (0, False)
 
 
 @needs_proc

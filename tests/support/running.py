@@ -131,7 +131,11 @@ def live_processes():
 def running(*arguments, **environment):
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(
-            [*RESIGHT, *map(str, arguments)], env=ENVIRONMENT | environment, stdout=log, stderr=log
+            [*RESIGHT, *map(str, arguments)],
+            env=ENVIRONMENT | environment,
+            stdout=log,
+            stderr=log,
+            process_group=0,
         )
         try:
             yield Running(process, Path(log.name))

@@ -51,12 +51,11 @@ def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
         later: decision.matched_report for later, decision in decisions.items() if decision.matched_report
     }
     taken = set(matches.values())
-    leftovers = [
-        claim for claim in ranked if claim.late and claim.later not in matches and claim.earlier not in taken
-    ]
-    for later, decision in _Contest(leftovers).decisions().items():
-        if decision.status == "matched" or decisions.get(later, UNMATCHED).status == "unmatched":
-            decisions[later] = decision
+    leftovers = [claim for claim in ranked if claim.later not in matches and claim.earlier not in taken]
+    if reopened := {claim.later for claim in leftovers if claim.late}:
+        decisions |= {
+            later: new for later, new in _Contest(leftovers).decisions().items() if later in reopened
+        }
     return decisions
 
 

@@ -46,7 +46,7 @@ class Player:
         self.size_bytes = camera.source.stat().st_size
 
     def ticks(self) -> Iterator[Tick]:
-        opening = takewhile(lambda frame: frame.time_s < LOOK_AHEAD_S, self._recording.frames())
+        opening = takewhile(lambda frame: frame.time_s < LOOK_AHEAD_S, self._recording.frames(warn=False))
         samples = {frame.time_s // SAMPLE_INTERVAL_S: frame.image for frame in opening}
         detector = Detector(
             self._zone, np.array(self.camera.line) if self.camera.line else None, [*samples.values()]

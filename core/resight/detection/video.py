@@ -1,6 +1,8 @@
 """Reading a recording's frames, with their times."""
 
+import heapq
 import logging
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +19,9 @@ log = logging.getLogger(__name__)
 # FFmpeg also plays text files and single pictures as video.
 _NOT_VIDEO = ("tty", "image2", "bin", "xbin", "idf", "adf", "png_pipe", "jpeg_pipe", "webp_pipe", "bmp_pipe")
 _FALLBACK_RATE = 25
+_REORDER_DEPTH = 16  # frames; the most that H.264 allows
+
+Stamped = tuple[float, av.VideoFrame]
 
 
 class Frame(NamedTuple):
@@ -33,31 +38,37 @@ class Recording:
             stream = container.streams.video[0]
             stated = stream.duration * stream.time_base if stream.duration and stream.time_base else None
             self.duration_s = float(stated or (container.duration or 0) / av.time_base)
+        self._damaged = False
         first = next(self.frames(), None)
         if first is None:
             raise InputError(f"{path} is not a readable video: no frame of it can be decoded")
         self.height, self.width = first.image.shape[:2]
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self, *, warn: bool = True) -> Iterator[Frame]:
         """Upright frames, all of the first one's size. Damage is skipped, with a warning at the end."""
         with self._open() as container:
             interval_s = 1 / float(container.streams.video[0].guessed_rate or _FALLBACK_RATE)
-            size, origin_s, time_s, damaged = None, None, -interval_s, False
-            for frame in _decode(container):
-                if frame is None:
-                    damaged = True
-                    continue
-                size = size or (frame.width, frame.height)
-                stamp_s = None if frame.pts is None else frame.time
-                if stamp_s is not None and origin_s is not None and stamp_s - origin_s > time_s:
-                    time_s = stamp_s - origin_s
-                else:  # the first frame, or timestamps that are missing or start again
-                    time_s += interval_s
-                    origin_s = None if stamp_s is None else stamp_s - time_s
+            size, origin_s, time_s = None, None, -interval_s
+            for stamp_s, frame in _in_order(_unwrapped(self._decode(container), interval_s)):
+                size, origin_s = (
+                    size or (frame.width, frame.height),
+                    stamp_s if origin_s is None else origin_s,
+                )
+                time_s = max(stamp_s - origin_s, time_s + 1e-3)
                 pixels = frame.to_ndarray(format="bgr24", width=size[0], height=size[1])
                 yield Frame(time_s, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90))))
-        if size and (damaged or time_s + interval_s < self.duration_s - 1):
+        if warn and size and (self._damaged or time_s + interval_s < self.duration_s - 1):
             log.warning("%s is damaged or cut short; used what is readable, up to %.1f s", self.path, time_s)
+
+    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        try:
+            for packet in container.demux(container.streams.video[0]):
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError:
+                    self._damaged = True
+        except av.FFmpegError:
+            self._damaged = True
 
     def _open(self) -> InputContainer:
         try:
@@ -72,13 +83,24 @@ class Recording:
         return container
 
 
-def _decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
-    """Frames, with None in place of what cannot be decoded."""
-    try:
-        for packet in container.demux(container.streams.video[0]):
-            try:
-                yield from packet.decode()
-            except av.FFmpegError:
-                yield None
-    except av.FFmpegError:
-        yield None
+def _unwrapped(frames: Iterator[av.VideoFrame], interval_s: float) -> Iterator[Stamped]:
+    """Timestamps that go on where the file's are missing or start again."""
+    offset_s, newest_s = 0.0, None
+    for frame in frames:
+        following_s = 0.0 if newest_s is None else newest_s + interval_s
+        stamp_s = following_s if frame.pts is None else frame.time + offset_s
+        if newest_s is not None and stamp_s < newest_s - _REORDER_DEPTH * interval_s:
+            offset_s, stamp_s = offset_s + following_s - stamp_s, following_s
+        newest_s = stamp_s if newest_s is None else max(newest_s, stamp_s)
+        yield stamp_s, frame
+
+
+def _in_order(frames: Iterator[Stamped]) -> Iterator[Stamped]:
+    """B-frames from an AVI come in the right order, but carry each other's timestamps."""
+    waiting, stamps_s = deque[av.VideoFrame](), list[float]()
+    for stamp_s, frame in frames:
+        waiting.append(frame)
+        heapq.heappush(stamps_s, stamp_s)
+        if len(waiting) > _REORDER_DEPTH:
+            yield heapq.heappop(stamps_s), waiting.popleft()
+    yield from zip(sorted(stamps_s), waiting, strict=True)

@@ -10,14 +10,14 @@ from fastapi import Depends, FastAPI
 from fastapi.responses import RedirectResponse
 
 from resight_service.api import events, health, matches, network, pushing, reports
-from resight_service.api.context import Service, require_key
+from resight_service.api.context import Service, refuse_unknown_parameters, require_key
 from resight_service.api.problems import answer_errors, documented
 from resight_service.storage import Store
 
 SHUTDOWN_S = 5  # for requests under way
 
 
-def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
+def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[], bool]) -> FastAPI:
     app = FastAPI(
         title="resight",
         version=version("resight"),
@@ -26,12 +26,12 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
         redoc_url=None,
     )
     model_ids = {link: model.id for link, model in store.site.load_models().items()}
-    app.state.service = Service(store, model_ids, store.access.admin_digest(), workers_are_warm)
+    app.state.service = Service(store, model_ids, admin_digest, workers_are_warm)
     for module in (pushing, reports, matches, network, events, health):
         app.include_router(
             module.router,
             prefix="/v1",
-            dependencies=[Depends(require_key)],
+            dependencies=[Depends(require_key), Depends(refuse_unknown_parameters)],
             responses=documented(401, 422, 503),
         )
     app.include_router(health.probes)

@@ -38,6 +38,13 @@ async def _service(connection: HTTPConnection) -> Service:
 Context = Annotated[Service, Depends(_service)]
 
 
+async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
+    """A misspelt filter would otherwise give everything."""
+    known = {parameter.alias for parameter in connection.scope["route"].dependant.query_params}
+    for name in connection.query_params.keys() - known:
+        raise InputError(f"unknown parameter {name!r}; {suggest(name, known)}")
+
+
 class _RequireKey(HTTPBearer):
     """FastAPI's own bearer check takes no WebSocket."""
 

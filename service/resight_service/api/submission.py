@@ -12,6 +12,7 @@ from resight.reports import Report
 from resight.times import to_microseconds
 from resight_service.storage.reports import fingerprint
 
+EARLIEST_YEAR = 1990  # an unset clock, or a number that is no timestamp, lands in 1970
 MAX_AHEAD = timedelta(hours=1)
 
 
@@ -57,8 +58,8 @@ class Submission(BaseModel):
     def _plausible(cls, time: datetime) -> datetime:
         if time > datetime.now(UTC) + MAX_AHEAD:
             raise ValueError("more than an hour in the future: check the camera's clock and time zone")
-        if to_microseconds(time) < 0:
-            raise ValueError("before 1970")
+        if time.year < EARLIEST_YEAR:
+            raise ValueError(f"{time.isoformat()} is before {EARLIEST_YEAR}: check the camera's clock")
         return time
 
     def to_report(self) -> Report:

@@ -69,7 +69,9 @@ class ReportView(BaseModel):
     vehicle_class: str | None = Field(serialization_alias="class")
     x: float | None = Field(description="The vehicle's centre in the camera's pixels, where that is known")
     y: float | None
-    late: bool = Field(description="It came after the site's allowance, so it displaces no other match")
+    late: bool = Field(
+        description="It came after the site's allowance, on some link, where it displaces no match"
+    )
     crop_url: str
     decision: DecisionView
 
@@ -83,7 +85,7 @@ class ReportView(BaseModel):
             vehicle_class=record.vehicle_class,
             x=x,
             y=y,
-            late=record.late,
+            late=bool(record.late_behind),
             crop_url=crop_url(record.id),
             decision=DecisionView(
                 **dict(decision),

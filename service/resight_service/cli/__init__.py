@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import os
+import signal
 import sys
 
 import typer
@@ -26,6 +27,7 @@ def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
     set_up_logging()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up, as Ctrl-C does
     try:
         app(prog_name="resight")
     except InputError as error:

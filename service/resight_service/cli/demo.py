@@ -23,7 +23,6 @@ def demo(
     """Run the whole service on a simulated road, and print its matches."""
     from resight.simulation.road import record_road
     from resight_service.demo import listen_for_demo, run_demo
-    from resight_service.processes import stop_on_signals
 
     start = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=seconds)
     with (
@@ -34,4 +33,4 @@ def demo(
             road = record_road(
                 Path(folder), start, duration_s=seconds, seed=seed, cameras=cameras, progress=progress
             )
-        run_demo(road, Path(folder) / "data", listener, given_key(), stay, stop_on_signals())
+        run_demo(road, Path(folder) / "data", listener, given_key(), stay)

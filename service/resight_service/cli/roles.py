@@ -11,8 +11,8 @@ from typer import Option
 from resight_service.cli.options import Config, Host, OptionalRedisUrl, Port, RedisUrl
 
 if TYPE_CHECKING:
-    from resight.site import Site
     from resight_service.processes import Worker
+    from resight_service.storage import Store
 
 log = logging.getLogger(__name__)
 
@@ -32,20 +32,24 @@ def serve(
     from resight.detection.playback import Player
     from resight.site import read_site
     from resight_service.processes import address_of, listen, stop_on_signals
+    from resight_service.storage import Store
     from resight_service.storage.server import private_redis
     from resight_service.supervisor import supervise
+    from resight_service.workers.ingest import Ingest
 
     site = read_site(config)
     site.load_models()  # so that a bad model or recording is refused before anything starts
     for camera in site.recorded_cameras:
         Player(camera)
-    stop = stop_on_signals()
     with (
         listen(host, port) as listener,
         nullcontext(redis_url) if redis_url else private_redis(data_dir) as redis,
     ):
-        set_up_key(site, redis if isinstance(redis, str) else redis.url, given_key())
-        with supervise(site, redis, listener) as supervisor:
+        with closing(Store(redis if isinstance(redis, str) else redis.url, site)) as store:
+            Ingest(store)  # refuses a recording that was played with other settings
+            admin_digest = _set_up_key(store)
+        stop = stop_on_signals()
+        with supervise(site, redis, admin_digest, listener) as supervisor:
             if supervisor.wait_until_ready(stop):
                 log.info("Ready at %s", address_of(listener))
                 supervisor.tend_until(stop)
@@ -55,14 +59,17 @@ def api(config: Config, redis_url: RedisUrl, host: Host = "127.0.0.1", port: Por
     """Serve the REST and WebSocket API."""
     from resight.site import read_site
     from resight_service.processes import address_of, listen, run_api, stop_on_signals
+    from resight_service.storage import Store
 
     site = read_site(config)
     with listen(host, port) as listener:
-        set_up_key(site, redis_url, given_key())
+        with closing(Store(redis_url, site)) as store:
+            admin_digest = _set_up_key(store)
         address = address_of(listener)
         run_api(
             site,
             redis_url,
+            admin_digest,
             listener,
             lambda: True,
             stop_on_signals(),
@@ -89,12 +96,10 @@ def given_key() -> str | None:
     return os.environ.get("RESIGHT_ADMIN_KEY", "").strip() or None
 
 
-def set_up_key(site: "Site", redis_url: str, key: str | None) -> None:
-    from resight_service.storage import Store
-
-    with closing(Store(redis_url, site)) as store:
-        if made := store.access.set_up(key):
-            print(f"Your API key, shown only this once: {made}", flush=True)
+def _set_up_key(store: "Store") -> bytes:
+    if made := store.access.set_up(given_key()):
+        print(f"Your API key, shown only this once: {made}", flush=True)
+    return store.access.admin_digest()
 
 
 def _work(role: "Worker", config: Path, redis_url: str) -> None:

@@ -24,4 +24,5 @@ class AccessKeys:
         return made if self._client.hsetnx(self._keys.access, "admin", key_digest(made)) else None
 
     def admin_digest(self) -> bytes:
+        """Read once at start, so that the key still works if Redis comes back empty."""
         return bytes(self._client.hget(self._keys.access, "admin"))

@@ -28,7 +28,7 @@ def find_redis_server() -> Path:
             _install_once(prefix)
     except Exception as error:  # py-rattler's errors share no base class
         raise InputError(
-            f"Redis 7 is not installed, and fetching it from conda-forge failed ({error or 'timed out'}): "
+            f"Redis 7 is not installed, and fetching it failed ({str(error) or 'timed out'}): "
             "install it, say with 'apt install redis-server' or 'brew install redis', or pass --redis-url"
         ) from error
     return prefix / "bin" / "redis-server"

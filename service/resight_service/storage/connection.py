@@ -48,7 +48,7 @@ def check_server(client: Client, keys: Keys) -> None:
         info = client.info()
         client.set(keys.format, FORMAT_VERSION, nx=True)
         stored = client.get(keys.format).decode()
-    except redis.RedisError as error:
+    except (redis.RedisError, TypeError) as error:  # the latter from an unknown option in the URL
         raise InputError(f"cannot use Redis: {error}") from error
     if int(str(info["redis_version"]).split(".")[0]) < 7:
         raise InputError(f"Redis is version {info['redis_version']}, and 7.0 or later is needed")

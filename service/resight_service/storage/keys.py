@@ -18,6 +18,7 @@ class Keys:
         self.access = self._key("access")  # hash: a key's name to its digest
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
         self.recordings = self._key("recordings")  # hash: camera to how far ingest is
+        self.links = self._key("links")  # string: the links as the last matcher to start had them
         self.ledger_version = self._key("ledger-version")  # string: counts the matchers' commits
         self.to_build = self._key("stream", "reports")
         self.to_match = self._key("stream", "identifiers")

@@ -30,6 +30,13 @@ class RedisLedger:
         self._reports, self._events, self._queue = reports, events, queue
         self._links = {link.key for link in site.links}
 
+    def links_changed(self, description: str) -> bool:
+        """Record the links, and say whether reports have been decided under others."""
+        before = self._client.set(self._keys.links, description, get=True)
+        return before not in (None, description.encode()) and bool(
+            self._client.exists(self._keys.ledger_version)
+        )
+
     def offer(self, records: Iterable[Record]) -> list[tuple[Link, str, str]]:
         """Enter reports as candidates, and return the pairs they form with those already entered.
 

@@ -1,10 +1,9 @@
 """How far ingest is with each camera's recording."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from resight.site import Camera
 from resight_service.storage.connection import Client
@@ -15,14 +14,13 @@ class RecordingState(BaseModel):
     state: Literal["waiting", "reading", "finished", "failed"] = "waiting"
     share_done: float = 0
     size_bytes: int | None = None
+    settings: str | None = Field(None, description="The start, zone and line that it was played with")
     error: str | None = None
 
 
 def _field(camera: Camera) -> str:
-    """Another file name, start, zone or line makes another recording. The API need not see the file."""
-    name = camera.source and camera.source.name
-    identity = (camera.id, name, str(camera.start), camera.zone, camera.line)
-    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    """By the file's name alone: it may have moved, and the API need not see it."""
+    return repr((camera.id, camera.source and camera.source.name))
 
 
 class Recordings:

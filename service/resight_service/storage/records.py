@@ -12,7 +12,7 @@ class Record(BaseModel):
     crop_digest: str
     centre: tuple[float, float] | None = None
     vehicle_class: str | None = None
-    late: bool = False
+    late_behind: tuple[str, ...] = ()  # the cameras that it trailed on arrival: it is late on their links
     decision: Decision = PENDING
     revision: int = 0  # the number of events that the report has had
 

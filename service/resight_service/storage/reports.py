@@ -1,6 +1,7 @@
 """Accepting reports, and finding them again."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -22,14 +23,17 @@ local report, all, of_camera, newest, queue = unpack(KEYS)
 local id, fingerprint, record, member, camera, time_us, lateness_us = unpack(ARGV, 1, 7)
 local known = redis.call('HGET', report, 'fingerprint')
 if known then return known == fingerprint and 'duplicate' or 'conflict' end
-local late = 0
-for _, other_us in ipairs(redis.call('ZMSCORE', newest, unpack(ARGV, 8))) do
-    if other_us and tonumber(other_us) - tonumber(time_us) > tonumber(lateness_us) then late = 1 end
+local late = {}
+for index, other_us in ipairs(redis.call('ZMSCORE', newest, unpack(ARGV, 8))) do
+    if other_us and tonumber(other_us) - tonumber(time_us) > tonumber(lateness_us) then
+        table.insert(late, ARGV[7 + index])
+    end
 end
 redis.call('XADD', queue, '*', 'report', id)
 redis.call('ZADD', all, 0, member)
 redis.call('ZADD', of_camera, 0, member)
 redis.call('ZADD', newest, 'GT', time_us, camera)
+late = #late > 0 and cjson.encode(late) or '[]'
 redis.call('HSET', report, 'fingerprint', fingerprint, 'record', record, 'late', late)
 return 'accepted'
 """
@@ -152,7 +156,7 @@ class Reports:
 
 def _parse(fields: dict[bytes, bytes]) -> Record:
     record = Record.model_validate_json(fields[b"record"])
-    record.late = fields[b"late"] == b"1"
+    record.late_behind = tuple(json.loads(fields[b"late"]))
     if b"decision" in fields:
         record.decision, record.revision = (
             Decision.model_validate_json(fields[b"decision"]),

@@ -6,11 +6,16 @@ from functools import partial
 from threading import Event
 
 from resight.detection.playback import Player, Tick, in_time_order
+from resight.errors import InputError
 from resight_service.storage import Store
 from resight_service.storage.recordings import RecordingState
 from resight_service.workers.loop import until_stored
 
 log = logging.getLogger(__name__)
+
+
+def _settings(player: Player) -> str:
+    return player.camera.model_dump_json(exclude={"id", "source"}, exclude_defaults=True)
 
 
 class Ingest:
@@ -20,7 +25,8 @@ class Ingest:
         self._states = store.recordings.get(store.site.recorded_cameras)
         self._players = {player.camera.id: player for player in players if not self._played(player)}
         for player in self._players.values():
-            self._set_state(player, RecordingState())
+            if self._states[player.camera.id].state != "reading":
+                self._set_state(player, RecordingState())
 
     def run(self, stop: Event) -> None:
         """An interrupted recording is played again from its start; its repeats are not stored twice."""
@@ -30,7 +36,14 @@ class Ingest:
 
     def _played(self, player: Player) -> bool:
         state = self._states[player.camera.id]
-        return state.state == "finished" and state.size_bytes == player.size_bytes
+        if state.size_bytes != player.size_bytes:
+            return False
+        if state.settings != _settings(player):
+            raise InputError(
+                f"camera {player.camera.id!r}: its recording was played with another start, zone or line, "
+                "and the two runs would mix: change it back, or use another --data-dir or site name"
+            )
+        return state.state == "finished"
 
     def _ticks(self, player: Player, stop: Event) -> Iterator[Tick]:
         """One camera's failure leaves the others playing."""
@@ -48,7 +61,10 @@ class Ingest:
                 log.warning("Report %r is already stored with other content, which is kept", report.id)
         player, share = self._players[tick.camera], round(tick.share_done, 2)
         state = RecordingState(
-            state="finished" if tick.last else "reading", share_done=share, size_bytes=player.size_bytes
+            state="finished" if tick.last else "reading",
+            share_done=share,
+            size_bytes=player.size_bytes,
+            settings=_settings(player),
         )
         if state != self._states[tick.camera]:
             self._set_state(player, state)

@@ -1,5 +1,6 @@
 """The matcher: scores each report against those in its links' windows, and decides."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -17,11 +18,19 @@ from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
 from resight_service.workers.builder import warm_up_crop
 
+log = logging.getLogger(__name__)
+
 
 class Matcher:
     def __init__(self, store: Store) -> None:
         self._store, self._models = store, store.site.load_models()
         self.queue = store.to_match
+        links = [(link.model_dump(exclude={"model"}), self._models[link.key].id) for link in store.site.links]
+        if store.ledger.links_changed(repr(links)):
+            log.warning(
+                "The links or their models have changed. That applies to new reports only: "
+                "to decide recordings again, use another --data-dir or site name"
+            )
         for model in set(self._models.values()):
             compare(build_identifier(warm_up_crop(), model), warm_up_crop(), model)
 
@@ -75,7 +84,6 @@ class Matcher:
 
 
 def _pair(link: Link, earlier: Record, later: Record, comparison: Comparison) -> Pair:
+    late = not {*earlier.late_behind, *later.late_behind}.isdisjoint(link.key)
     scores = comparison.score, comparison.cohort_score
-    return Pair(
-        earlier.id, later.id, link.key, earlier.time_us, later.time_us, *scores, earlier.late or later.late
-    )
+    return Pair(earlier.id, later.id, link.key, earlier.time_us, later.time_us, *scores, late)

@@ -56,3 +56,8 @@ def test_a_bridge_spans_a_miss_but_loses_to_the_whole_chain():
 def test_a_late_report_takes_what_is_free_and_displaces_nothing():
     late = claim("a1", "b2", 15, late=True), claim("a2", "b2", 6, late=True), claim("a3", "b1", 15, late=True)
     assert outcome(claim("a1", "b1", 4), *late) == {"b1": "a1", "b2": "a2"}
+
+
+def test_a_late_look_alike_makes_no_ambiguous_report_sure():
+    decision = assign([claim("a1", "b1", 8), claim("a2", "b1", 8), claim("a3", "b1", 8, late=True)])["b1"]
+    assert (decision.status, len(decision.candidates)) == ("ambiguous", 3)

@@ -12,11 +12,15 @@ from resight.site import Camera
 from tests.support.samples import START
 
 
-def write_video(path, times_ms, rotation=0, **options):
+def write_video(path, times_ms, rotation=0, b_frames=0, **options):
     """Noise, with a white top left corner."""
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream("libx264", 10, {"bf": "0"})
-        stream.width, stream.height, stream.codec_context.time_base = 96, 64, Fraction(1, 1000)
+        stream = container.add_stream("libx264", 10, {"bf": str(b_frames), "b_strategy": "0"})
+        stream.width, stream.height, stream.codec_context.time_base = (
+            96,
+            64,
+            Fraction(1, 10 if b_frames else 1000),
+        )
         if rotation:
             stream.set_display_rotation(rotation)
         for time_ms in times_ms:
@@ -32,6 +36,21 @@ def write_video(path, times_ms, rotation=0, **options):
 def test_times_count_from_the_first_frame_at_any_rate(tmp_path):
     recording = Recording(write_video(tmp_path / "uneven.mkv", [5000, 5100, 5500, 5540]))
     assert [frame.time_s for frame in recording.frames()] == pytest.approx([0, 0.1, 0.5, 0.54])
+
+
+@pytest.mark.parametrize("name", ["b.avi", "b.mp4", "b.ts"])
+def test_b_frames_keep_their_times(name, tmp_path):
+    recording = Recording(write_video(tmp_path / name, range(0, 5000, 100), b_frames=3))
+    assert [frame.time_s for frame in recording.frames()] == pytest.approx(np.arange(50) / 10)
+
+
+def test_time_goes_on_where_timestamps_start_again(tmp_path):
+    (tmp_path / "joined.ts").write_bytes(
+        write_video(tmp_path / "part.ts", range(0, 3000, 100)).read_bytes() * 2
+    )
+    assert [frame.time_s for frame in Recording(tmp_path / "joined.ts").frames()] == pytest.approx(
+        np.arange(60) / 10
+    )
 
 
 def test_a_rotation_tag_turns_the_picture_upright(tmp_path):

@@ -18,7 +18,10 @@ def api(store, warm):
     store.access.set_up(KEY)
     stop, listener = Event(), listen("127.0.0.1", 0)
     with Api(address_of(listener)) as client:
-        server = Thread(target=serve_app, args=(create_app(store, warm.is_set), listener, stop))
+        server = Thread(
+            target=serve_app,
+            args=(create_app(store, store.access.admin_digest(), warm.is_set), listener, stop),
+        )
         server.start()
         yield client
     stop.set()

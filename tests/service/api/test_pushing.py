@@ -23,7 +23,7 @@ def test_a_report_is_stored_and_then_decided(api, store):
 
 
 @pytest.mark.parametrize(
-    "change", [{"image": submission(2, "north", 0)["image"]}, {"camera": "south"}, {"time": 9}]
+    "change", [{"image": submission(2, "north", 0)["image"]}, {"camera": "south"}, {"time": 1e9}]
 )
 def test_the_same_id_with_other_content_is_a_conflict_that_changes_nothing(change, api):
     assert [api.post("/v1/reports", json=body).status_code for body in (REPORT, REPORT | change)] == [
@@ -75,7 +75,8 @@ def test_any_printable_id_can_be_read_back(report_id, api):
         ({"camera": "nort"}, "did you mean 'north'"),
         ({"time": "2026-01-05T08:00:00"}, "timezone"),
         ({"time": "2999-01-05T08:00:00Z"}, "future"),
-        ({"time": "0001-01-01T00:00:00+05:00"}, "before 1970"),
+        ({"time": "0001-01-01T00:00:00+05:00"}, "before 1990"),
+        ({"time": "20260105"}, "before 1990"),
         ({"image": ""}, "empty"),
         ({"image": "not base64!"}, "not base64"),
         ({"image": REPORT["image"][:2000]}, "broken"),
@@ -97,7 +98,7 @@ def test_one_bad_item_spoils_no_other(api):
         submission(2, "north", 1, image="AAAA"),
         7,
         REPORT,
-        REPORT | {"time": 9},
+        REPORT | {"time": 1e9},
         submission(3, "north", 2),
     ]
     results = api.post("/v1/reports/batch", json={"items": items}).json()["items"]

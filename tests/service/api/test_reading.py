@@ -71,6 +71,7 @@ def test_a_match_leads_to_its_crops_and_evidence(api, store, model):
         ("/v1/reports?camera=east", 422),
         ("/v1/reports?cursor=%25%25", 422),
         ("/v1/matches?limit=0", 422),
+        ("/v1/matches?camera=north", 422),
         ("/v1/matches?since=2026-01-05T08:00:00", 422),
     ],
 )

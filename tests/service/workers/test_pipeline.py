@@ -125,6 +125,19 @@ def test_a_late_report_matches_what_is_free_and_displaces_nothing(store):
     assert (matched(store, "south-1"), matched(store, "south-2")) == ("north-1", "north-2")
 
 
+def test_a_newer_camera_on_another_link_makes_no_report_late(site_file, redis_url):
+    onward = '[[cameras]]\nid = "east"\n[[links]]\nfrom = "south"\nto = "east"\ntravel_time_s = [1, 9]'
+    site_file.write_text(site_file.read_text() + onward)
+    with closing(Store(redis_url, read_site(site_file))) as store:
+        push(
+            store,
+            replace(report(2, "north", 7200), camera="east"),
+            report(1, "north", 0),
+            report(1, "south", 40),
+        )
+        assert [pair.late for pair in store.ledger.incoming(["south-1"])["south-1"]] == [False]
+
+
 def test_twins_in_time_are_ambiguous(store):
     push(store, report(1, "north", 0), report(1, "south", 40), report(1, "north", 1, "twin"))
     decision = store.reports.get(["south-1"])["south-1"].decision
