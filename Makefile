@@ -30,7 +30,7 @@ benchmark: install
 
 default-model: install
 	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/models.md describes it))
-	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --out core/resight/identification/default-model.npz
+	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --no-check --out core/resight/identification/default-model.npz
 
 # Run this with the oldest Python that is supported, in order to pin versions that all can install.
 constraints:

@@ -1,7 +1,8 @@
-"""A CSV list of images, with the camera and perhaps the vehicle of each."""
+"""A list of images, with the camera and perhaps the vehicle of each."""
 
 import csv
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +12,13 @@ from resight.errors import InputError
 from resight.text_files import beside, read_text, suggest
 
 DELIMITERS = ",;\t|"
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+_VERI_NAME = re.compile(r"([^_]+)_(c\d+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Row:
-    line: int
+    line: int  # 0 in a folder
     image: str
     camera: str
     vehicle: str = ""
@@ -37,15 +40,19 @@ class Manifest:
 
     def load(self, row: Row) -> Image:
         """The row's image, just as the service would store and read it."""
+        file = beside(self.path, row.image) if row.line else self.path / row.image
         try:
-            return decode_crop(prepare_crop(beside(self.path, row.image).read_bytes()))
+            return decode_crop(prepare_crop(file.read_bytes()))
         except (OSError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            raise InputError(f"{self.path}, line {row.line}, {row.image!r}: {cause}") from error
+            place = f"{self.path}, line {row.line}, {row.image!r}" if row.line else file
+            raise InputError(f"{place}: {cause}") from error
 
 
 def read_manifest(path: Path, *, labelled: bool = False) -> Manifest:
-    """Read a manifest. Vehicles and classes are read only if `labelled`."""
+    """Read a manifest, or a folder of named images. Vehicles and classes are read only if `labelled`."""
+    if path.is_dir():
+        return _list_folder(path, labelled)
     required = ["image", "camera", "vehicle"] if labelled else ["image", "camera"]
     header, records = _find_table(path, required)
     rows = []
@@ -58,6 +65,20 @@ def read_manifest(path: Path, *, labelled: bool = False) -> Manifest:
         labels = (values["vehicle"].casefold(), values.get("class", "").casefold()) if labelled else ()
         rows.append(Row(line, values["image"], values["camera"], *labels))
     return Manifest(path, rows)
+
+
+def _list_folder(folder: Path, labelled: bool) -> Manifest:
+    rows = []
+    for file in sorted(folder.rglob("*")):
+        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith("."):
+            if not (named := _VERI_NAME.match(file.stem)):
+                raise InputError(f"{file} is not named VEHICLE_CAMERA_..., as in 0002_c002_00030600_0.jpg")
+            rows.append(
+                Row(0, file.relative_to(folder).as_posix(), named[2], named[1].casefold() if labelled else "")
+            )
+    if not rows:
+        raise InputError(f"the folder {folder} holds no images")
+    return Manifest(folder, rows)
 
 
 def _find_table(path: Path, required: list[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:

@@ -21,8 +21,9 @@ from pydantic import (
     model_validator,
 )
 
+from resight.association.rules import MIN_PROBABILITY, LinkKey, Rules
 from resight.errors import InputError
-from resight.identification.model import Model, load_model
+from resight.identification.model import load_model
 from resight.text_files import beside, read_text, suggest
 
 
@@ -37,8 +38,8 @@ def _local_path(written: Any, info: ValidationInfo) -> Any:
 
 
 def _plausible(instant: datetime) -> datetime:
-    if not 1971 <= instant.year <= 2200:
-        raise ValueError("must lie between 1971 and 2200")
+    if not 1980 <= instant.year <= 2200:
+        raise ValueError("must lie between 1980 and 2200")
     return instant
 
 
@@ -75,6 +76,7 @@ class Camera(_Table):
     start: Annotated[AwareDatetime, AfterValidator(_plausible)] | None = None
     zone: Annotated[tuple[Point, ...], Field(min_length=3)] | None = None
     line: tuple[Point, Point] | None = None
+    clock_offset_s: Annotated[float, Field(ge=-1e8, le=1e8)] = 0
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -95,12 +97,19 @@ class Link(_Table):
     travel_time_s: tuple[float, float]
     length_m: Annotated[float, Field(gt=0)] | None = None
     model: LocalPath | None = None
+    usual_travel_time_s: tuple[float, float] | None = None
+    min_probability: Annotated[float, Field(ge=0.5, lt=1)] = MIN_PROBABILITY
 
     @model_validator(mode="after")
     def _ordered_window(self) -> Self:
         if not 0 <= self.travel_time_s[0] < self.travel_time_s[1] <= 86_400:
             window = list(self.travel_time_s)
             raise ValueError(f"travel_time_s must be [shortest, longest] within 0 to 86400, not {window}")
+        (shortest, longest), usual = self.travel_time_s, self.usual_travel_time_s
+        if usual and not (shortest <= usual[0] < usual[1] <= longest and usual[0] > 0):
+            raise ValueError(
+                f"usual_travel_time_s must be [from, to] within travel_time_s, not {list(usual)}"
+            )
         return self
 
     @property
@@ -139,6 +148,9 @@ class Site(_Table):
     def camera_ids(self) -> frozenset[str]:
         return frozenset(camera.id for camera in self.cameras)
 
+    def camera(self, camera_id: str) -> Camera:
+        return next(camera for camera in self.cameras if camera.id == camera_id)
+
     @property
     def recorded_cameras(self) -> list[Camera]:
         return [camera for camera in self.cameras if camera.source]
@@ -149,9 +161,14 @@ class Site(_Table):
     def links_to(self, camera: str) -> list[Link]:
         return [link for link in self.links if link.to_camera == camera]
 
-    def load_models(self) -> dict[tuple[str, str], Model]:
+    def load_rules(self) -> dict[LinkKey, Rules]:
         models = {path: load_model(path) for path in {link.model for link in self.links}}
-        return {link.key: models[link.model] for link in self.links}
+        return {
+            link.key: Rules(
+                models[link.model], link.travel_time_s, link.usual_travel_time_s, link.min_probability
+            )
+            for link in self.links
+        }
 
 
 def read_site(path: Path) -> Site:

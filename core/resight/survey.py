@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from resight.association.assignment import UNMATCHED, Decision
-from resight.association.claims import LinkKey, Pair
+from resight.association.claims import Pair
 from resight.association.revision import decide
+from resight.association.rules import LinkKey, Rules
 from resight.crops import decode_crop
 from resight.identification.cascade import compare
 from resight.identification.encoding import Encoding
@@ -20,12 +21,14 @@ KEPT_IDENTIFIERS = 4096
 
 
 def match_reports(
-    site: Site, reports: Sequence[Report], models: Mapping[LinkKey, Model], progress: Progress = silent
+    site: Site, reports: Sequence[Report], rules: Mapping[LinkKey, Rules], progress: Progress = silent
 ) -> dict[str, Decision]:
     """The decision for each report, by id."""
     in_order = sorted(reports, key=lambda report: report.time_us)
-    pairs = (pair for link in site.links for pair in _score_link(link, in_order, models[link.key], progress))
-    decisions = decide(pairs, models)
+    pairs = (
+        pair for link in site.links for pair in _score_link(link, in_order, rules[link.key].model, progress)
+    )
+    decisions = decide(pairs, rules)
     return {report.id: decisions.get(report.id, UNMATCHED) for report in reports}
 
 

@@ -56,3 +56,17 @@ def test_a_bad_image_is_named_with_its_line(tmp_path):
     ):
         with pytest.raises(InputError, match=cause):
             manifest.load(row)
+
+
+def test_a_folder_of_named_images_is_a_manifest(tmp_path):
+    (tmp_path / "day1").mkdir()
+    for name in ("0002_c002_00030600_0.jpg", "day1/0002_C005_1.JPG", "Thumbs.db", "._0002_c002_1.jpg"):
+        (tmp_path / name).touch()
+    manifest = read_manifest(tmp_path, labelled=True)
+    assert len(manifest.rows) == 2
+    assert [(row.image, row.vehicle) for row in manifest.seen_by("c005")] == [
+        ("day1/0002_C005_1.JPG", "0002")
+    ]
+    (tmp_path / "holiday.jpg").touch()
+    with pytest.raises(InputError, match=r"holiday\.jpg is not named"):
+        read_manifest(tmp_path)

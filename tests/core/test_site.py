@@ -50,8 +50,10 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, tmp_path):
         ("'clips/north.mp4'", '"clips\\north.mp4"', "single quotes"),
         ("'clips/north.mp4'", '"clips\\south.mp4"', "single quotes"),
         ('id = "south"', 'id = "south"\nzone = [[0, 0], [5, 5], [9, 9]]', "no area"),
+        ("length_m = 600", "usual_travel_time_s = [30, 90]", "within travel_time_s"),
+        ("length_m = 600", "min_probability = 90", "min_probability"),
         ("[[links]]", "[links]", "double brackets"),
-        ("2026-01-05", "9999-12-31", "between 1971 and 2200"),
+        ("2026-01-05", "9999-12-31", "between 1980 and 2200"),
         ('id = "south"', "id = south", "not valid TOML.*line"),
     ],
 )

@@ -1,5 +1,7 @@
 """The product on real data, by the independent judges. These fail if accuracy falls."""
 
+import json
+
 import pytest
 
 from resight.detection.video import Recording
@@ -29,23 +31,37 @@ def test_a_raw_avi_plays(shared):
     assert {frame.image.shape for frame in frames} == {(48, 48, 3)}
 
 
-def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(shared, tmp_path):
+@pytest.mark.parametrize(("camera", "precision", "recall"), [("far", 0.99, 0.97), ("altered", 0.98, 0.93)])
+def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(
+    camera, precision, recall, shared, tmp_path
+):
     results = []
     for late_s in (0, 300):
         with serving(shared / "tools/replay.toml", tmp_path / str(late_s)) as service, service.api() as api:
-            options = ("--from", "near", "--to", "far", "--port", api.base_url.port, "--late", late_s)
+            options = ("--from", "near", "--to", camera, "--port", api.base_url.port, "--late", late_s)
             results.append(judge(shared / "tools/replay.py", shared / "data/vehicles/test.csv", *options))
         del results[-1]["reports_per_s"]
     assert results[0] == results[1]
-    assert results[0]["precision"] >= 0.97
-    assert results[0]["recall"] >= 0.95
+    assert results[0]["precision"] >= precision
+    assert results[0]["recall"] >= recall
     assert (results[0]["pending"], results[0]["matched_twice"]) == (0, 0)
 
 
-@pytest.mark.parametrize(("camera", "eer", "rank1"), [("far", 0.03, 0.95), ("altered", 0.045, 0.92)])
+@pytest.mark.parametrize(("camera", "eer", "rank1"), [("far", 0.025, 0.975), ("altered", 0.025, 0.95)])
 def test_the_default_model_ranks_real_vehicles(camera, eer, rank1, shared, tmp_path):
     manifest, cameras = shared / "data/vehicles/test.csv", ("--from", "near", "--to", camera)
     resight("score", manifest, *cameras, "--out", tmp_path / "scores.csv")
     result = judge(shared / "tools/score_pairs.py", manifest, tmp_path / "scores.csv", *cameras)
     assert result["eer"] <= eer
     assert result["rank1"] >= rank1
+    assert result["mean_patches"] <= 6
+
+    own = json.loads(
+        resight("evaluate", manifest, *cameras, "--json", "--no-compare", "--plots", tmp_path).stdout
+    )
+    assert {name: own[name] for name in result if name != "pairs"} | {
+        "pairs": result["pairs"]
+    } == pytest.approx(result, abs=1e-3)
+    assert own["rank1"] >= own["all_patches"]["rank1"] - 1.01 / own["vehicles"]
+    assert own["eer"] <= own["all_patches"]["eer"] + 1.01 / own["vehicles"]
+    assert own["traffic"]["right_at_90"] >= 0.97

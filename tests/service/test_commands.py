@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -23,13 +24,29 @@ def write_manifest(folder, vehicles):
 
 
 def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
-    resight("train", write_manifest(tmp_path, range(30)), *CAMERA_PAIR, "--out", tmp_path / "link.npz")
+    trained = resight(
+        "train", write_manifest(tmp_path, range(30)), *CAMERA_PAIR, "--out", tmp_path / "link.npz"
+    )
+    assert "On 10 vehicles held back" in trained.stdout
     unseen = write_manifest(tmp_path, range(100, 110))
     resight("score", unseen, *CAMERA_PAIR, "--model", tmp_path / "link.npz", "--out", tmp_path / "scores.csv")
     rows = sorted(read_csv(tmp_path / "scores.csv"), key=lambda row: float(row["score"]))
     assert (len(rows), list(rows[0])) == (100, ["from_image", "to_image", "score", "patches"])
     best = {row["to_image"]: row["from_image"] for row in rows}
     assert sum(earlier[:3] == later[:3] for later, earlier in best.items()) >= 9
+
+
+def test_evaluate_prints_every_variant_and_draws_its_plots(tmp_path):
+    manifest, plots = write_manifest(tmp_path, range(60)), tmp_path / "plots"
+    result = json.loads(resight("evaluate", manifest, *CAMERA_PAIR, "--json", "--plots", plots).stdout)
+    assert (result["vehicles"], result["comparison"]["tested_on"]) == (60, 30)
+    errors = {(row["method"], row["patches"]): row["eer"] for row in result["comparison"]["rows"]}
+    assert len({method for method, _ in errors}) == 11
+    assert errors["GLM, conditional information", 20] < errors["No hyper-features", 1]
+    assert len(list(plots.glob("*.png"))) == 5
+    few = resight("evaluate", write_manifest(tmp_path, range(4)), *CAMERA_PAIR, "--plots", plots)
+    assert "| All classes" in few.stdout
+    assert "No comparison" in few.stderr
 
 
 def test_a_failed_run_says_why_and_spares_the_old_output(tmp_path):

@@ -9,7 +9,6 @@ import numpy as np
 from resight.crops import encode_crop
 from resight.reports import Report
 from resight.simulation.rendering import VIEWS, Renderer
-from resight.simulation.traffic import Sighting
 from resight.simulation.vehicles import random_vehicle
 from resight.times import to_microseconds
 
@@ -37,10 +36,7 @@ def _renderer(camera):
 
 @cache
 def crop(vehicle, camera):
-    sighting = Sighting(vehicle, random_vehicle(np.random.default_rng(vehicle)), 0, 0)
-    frame, empty = _renderer(camera).frame([sighting], 0), _renderer(camera).frame([], 0)
-    ys, xs = np.nonzero(np.abs(frame.astype(int) - empty).max(axis=2) > 20)
-    return frame[ys.min() - 12 : ys.max() + 12, xs.min() - 12 : xs.max() + 12]
+    return _renderer(camera).crop(random_vehicle(np.random.default_rng(vehicle)))
 
 
 def report(vehicle, camera, time_s, report_id=None):

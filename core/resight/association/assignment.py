@@ -1,15 +1,15 @@
 """Settling rival claims, so that a report has at most one predecessor and one successor."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from resight.association.claims import Claim
+from resight.association.claims import Claim, to_odds
+from resight.association.rules import LinkKey, Rules
 
-MATCH_PROBABILITY = 0.7
 AMBIGUOUS_PROBABILITY = 0.4  # that the report continues some candidate
 LISTED_PROBABILITY = 0.05
 ROUNDS = 2
@@ -38,15 +38,18 @@ class Decision(BaseModel):
     probability: float | None = Field(None, description="Of the match; if ambiguous, of the best candidate")
     travel_time_s: float | None = None
     candidates: tuple[Candidate, ...] = Field((), description="Those with a fair chance, likeliest first")
+    candidates_left_out: int = Field(
+        0, description="Look-alikes beyond the limit of those weighed in full. They lower the probability."
+    )
 
 
 PENDING, UNMATCHED = Decision(status="pending"), Decision(status="unmatched")
 
 
-def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
+def assign(claims: Iterable[Claim], rules: Mapping[LinkKey, Rules]) -> dict[str, Decision]:
     """Decisions by later report. One that is missing is unmatched."""
     ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim))
-    decisions = _Contest([claim for claim in ranked if not claim.late]).decisions()
+    decisions = _Contest([claim for claim in ranked if not claim.late], rules).decisions()
     matches = {
         later: decision.matched_report for later, decision in decisions.items() if decision.matched_report
     }
@@ -54,13 +57,14 @@ def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
     leftovers = [claim for claim in ranked if claim.later not in matches and claim.earlier not in taken]
     if reopened := {claim.later for claim in leftovers if claim.late}:
         decisions |= {
-            later: new for later, new in _Contest(leftovers).decisions().items() if later in reopened
+            later: new for later, new in _Contest(leftovers, rules).decisions().items() if later in reopened
         }
     return decisions
 
 
 class _Contest:
-    def __init__(self, ranked: list[Claim]) -> None:
+    def __init__(self, ranked: list[Claim], rules: Mapping[LinkKey, Rules]) -> None:
+        self._rules = rules
         claims = _without_needless_bridges(ranked)
         self._holder = _mutual_best(claims)
         self._by_later: dict[str, list[Claim]] = defaultdict(list)
@@ -74,7 +78,8 @@ class _Contest:
 
     def _decide(self, later: str, claims: list[Claim]) -> Decision:
         odds = {claim: _odds(claim) / (1 + self._rivalry(claim)) for claim in claims}
-        total = 1 + sum(odds.values())
+        left_out, left_out_odds = max((claim.left_out, claim.left_out_odds) for claim in claims)
+        total = 1 + sum(odds.values()) + left_out_odds
         candidates = tuple(
             Candidate(
                 report=claim.earlier,
@@ -85,18 +90,19 @@ class _Contest:
             for claim in sorted(claims, key=lambda claim: -odds[claim])
             if odds[claim] / total >= LISTED_PROBABILITY
         )
-        if not candidates or 1 - 1 / total < AMBIGUOUS_PROBABILITY:
-            return Decision(status="unmatched", candidates=candidates)
-        best = candidates[0]
-        if best.probability < MATCH_PROBABILITY or self._holder.get(best.report) != later:
-            return Decision(status="ambiguous", probability=best.probability, candidates=candidates)
-        return Decision(
+        shown = partial(Decision, candidates=candidates, candidates_left_out=left_out)
+        if 1 - 1 / total < AMBIGUOUS_PROBABILITY:
+            return shown(status="unmatched")
+        best = max(claims, key=odds.__getitem__)
+        probability = round(odds[best] / total, 4)
+        if probability <= self._rules[best.link].min_probability or self._holder.get(best.earlier) != later:
+            return shown(status="ambiguous", probability=probability)
+        return shown(
             status="matched",
-            matched_report=best.report,
-            matched_camera=best.camera,
-            probability=best.probability,
+            matched_report=best.earlier,
+            matched_camera=best.link[0],
+            probability=probability,
             travel_time_s=best.travel_time_s,
-            candidates=candidates,
         )
 
     def _rivalry(self, claim: Claim) -> float:
@@ -114,7 +120,7 @@ class _Contest:
 
 
 def _odds(claim: Claim) -> float:
-    return math.exp(min(claim.log_odds, 100))
+    return to_odds(claim.log_odds)
 
 
 def _without_needless_bridges(claims: list[Claim]) -> list[Claim]:

@@ -4,15 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from resight.association.rules import LinkKey, Rules
 from resight.identification import cohort
-from resight.identification.model import Model
 
-SHORTLIST = 5  # the candidates of one report that are weighed
+SHORTLIST = 8  # the candidates of one report that are weighed
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
 MIN_LOG_ODDS = -3.0
 CONTINUING_ODDS = 6.0  # p / (1 - p)^2, where a share p of two in three passes both cameras
-
-LinkKey = tuple[str, str]
 
 
 class Pair(NamedTuple):
@@ -27,6 +25,10 @@ class Pair(NamedTuple):
     cohort_score: float
     late: bool = False  # one of the two arrived late
 
+    @property
+    def travel_time_s(self) -> float:
+        return (self.later_time_us - self.earlier_time_us) / 1e6
+
 
 class Claim(NamedTuple):
     earlier: str
@@ -35,13 +37,13 @@ class Claim(NamedTuple):
     travel_time_s: float
     log_odds: float  # against the later report continuing none
     late: bool = False
+    left_out: int = 0  # fair candidates of the same report that the shortlist had no room for
+    left_out_odds: float = 0
 
 
 def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
     """The pairs worth weighing. Late ones have places of their own, so they push no other out."""
-    ranked = sorted(
-        (pair for pair in incoming if pair.score > MIN_SCORE), key=lambda pair: (-pair.score, pair)
-    )
+    ranked = sorted((pair for pair in incoming if pair.score > MIN_SCORE), key=_rank)
     return [pair for late in (False, True) for pair in [p for p in ranked if p.late == late][:SHORTLIST]]
 
 
@@ -54,19 +56,63 @@ def precedes(first: Pair, second: Pair) -> bool:
 
 
 def weigh(
-    incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], models: Mapping[LinkKey, Model]
+    incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rules: Mapping[LinkKey, Rules]
 ) -> list[Claim]:
     """One report's claims, from its own pairs and the outgoing pairs of its shortlisted candidates."""
-    claims = []
-    for pair in shortlist(incoming):
-        of_later = [other.cohort_score for other in incoming if other != pair and _informs(other, pair)]
+    listed, claims = shortlist(incoming), []
+    crowds = {(pair.link, pair.late): _crowd(pair, incoming, rules[pair.link]) for pair in listed}
+    for pair in listed:
+        crowd, link = crowds[pair.link, pair.late], rules[pair.link]
+        of_later = [other.cohort_score for other in crowd.ratios if other is not pair]
         of_earlier = [other.cohort_score for other in outgoing[pair.earlier] if precedes(other, pair)]
-        prior = math.log(CONTINUING_ODDS / (len(of_later) + 2))
-        log_odds = round(cohort.correct(pair.score, of_later, of_earlier, models[pair.link]) + prior, 6)
+        ratio = cohort.correct(pair.score, of_later, of_earlier, link.model)
+        log_odds = round(ratio + crowd.log_prior + link.log_prior(pair.travel_time_s), 6)
         if log_odds > MIN_LOG_ODDS:
-            travel_time_s = (pair.later_time_us - pair.earlier_time_us) / 1e6
-            claims.append(Claim(pair.earlier, pair.later, pair.link, travel_time_s, log_odds, pair.late))
+            rest = [
+                to_odds(odds)
+                for other, rough in crowd.ratios.items()
+                if (odds := rough + crowd.log_prior + link.log_prior(other.travel_time_s)) > MIN_LOG_ODDS
+                and other not in listed
+            ]
+            claims.append(
+                Claim(
+                    pair.earlier,
+                    pair.later,
+                    pair.link,
+                    pair.travel_time_s,
+                    log_odds,
+                    pair.late,
+                    len(rest),
+                    math.fsum(rest),
+                )
+            )
     return claims
+
+
+class _Crowd(NamedTuple):
+    """All of a report's candidates on one link."""
+
+    ratios: dict[Pair, float]  # rough, as they are corrected by the later report's cohort alone
+    log_prior: float
+
+
+def _crowd(pair: Pair, incoming: Sequence[Pair], link: Rules) -> _Crowd:
+    members = [other for other in incoming if _informs(other, pair)]
+    offset = cohort.correct(0, [other.cohort_score for other in members], [], link.model)
+    ratios = {other: offset + cohort.score_weight(link.model) * other.score for other in members}
+    # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
+    # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.
+    runners_up = sorted(ratios.values(), reverse=True)[1:]
+    inflation = max(1, math.fsum(map(to_odds, runners_up)) / len(members))
+    return _Crowd(ratios, math.log(CONTINUING_ODDS / (len(members) + 1) / inflation))
+
+
+def to_odds(log_odds: float) -> float:
+    return math.exp(min(log_odds, 100))
+
+
+def _rank(pair: Pair) -> tuple[float, str]:
+    return -pair.score, pair.earlier
 
 
 def _informs(other: Pair, pair: Pair) -> bool:

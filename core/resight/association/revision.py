@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from resight.association.assignment import REACH, UNMATCHED, Decision, assign
-from resight.association.claims import Claim, LinkKey, Pair, precedes, shortlist, weigh
-from resight.identification.model import Model
+from resight.association.claims import Claim, Pair, precedes, shortlist, weigh
+from resight.association.rules import LinkKey, Rules
 
 
 class Ledger(Protocol):
@@ -26,38 +26,45 @@ class Revision(NamedTuple):
     decisions: dict[str, Decision]  # all that may have changed
 
 
-def decide(pairs: Iterable[Pair], models: Mapping[LinkKey, Model]) -> dict[str, Decision]:
+def decide(pairs: Iterable[Pair], rules: Mapping[LinkKey, Rules]) -> dict[str, Decision]:
     """Decisions by later report. One that is missing is unmatched."""
     incoming, outgoing = defaultdict(list), defaultdict(list)
     for pair in pairs:
         incoming[pair.later].append(pair)
         outgoing[pair.earlier].append(pair)
-    return assign(claim for own in incoming.values() for claim in weigh(own, outgoing, models))
+    return assign((claim for own in incoming.values() for claim in weigh(own, outgoing, rules)), rules)
 
 
 def revise(
-    ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], models: Mapping[LinkKey, Model]
+    ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], rules: Mapping[LinkKey, Rules]
 ) -> Revision:
     """Decide new reports, and revise the decisions within reach of their pairs."""
-    outgoing = ledger.outgoing({pair.earlier for pair in pairs})
-    for pair in pairs:
-        outgoing[pair.earlier] = [*(old for old in outgoing[pair.earlier] if old.later != pair.later), pair]
+    outgoing = _joined(
+        ledger.outgoing({pair.earlier for pair in pairs}), ((pair.earlier, pair) for pair in pairs)
+    )
     touched = {other.later for pair in pairs for other in outgoing[pair.earlier] if precedes(pair, other)}
     incoming = ledger.incoming({*reports, *touched, *(pair.later for pair in pairs)})
-    for pair in pairs:
-        incoming[pair.later] = [*(old for old in incoming[pair.later] if old.earlier != pair.earlier), pair]
+    incoming = _joined(incoming, ((pair.later, pair) for pair in pairs))
     outgoing |= ledger.outgoing(
         {pair.earlier for own in incoming.values() for pair in shortlist(own)} - set(outgoing)
     )
 
     old = ledger.claims(set(incoming))
-    weighed = {later: weigh(own, outgoing, models) for later, own in incoming.items()}
+    weighed = {later: weigh(own, outgoing, rules) for later, own in incoming.items()}
     changed = {later: claims for later, claims in weighed.items() if claims != old[later]}
     start = {later: weighed[later] for later in {*reports, *changed}}
     dropped = {claim.earlier for later in changed for claim in old[later]}
     claims, within_reach = _walk(ledger, start, dropped)
-    decisions = assign(claim for own in claims.values() for claim in own)
+    decisions = assign((claim for own in claims.values() for claim in own), rules)
     return Revision(old, changed, {later: decisions.get(later, UNMATCHED) for later in within_reach})
+
+
+def _joined(stored: dict[str, list[Pair]], new: Iterable[tuple[str, Pair]]) -> dict[str, list[Pair]]:
+    """A pair that is scored twice stands once."""
+    unique = {report: {(pair.earlier, pair.later): pair for pair in own} for report, own in stored.items()}
+    for report, pair in new:
+        unique[report][pair.earlier, pair.later] = pair
+    return {report: list(own.values()) for report, own in unique.items()}
 
 
 def _walk(

@@ -36,7 +36,10 @@ class Player:
     def __init__(self, camera: Camera) -> None:
         if not camera.source or not camera.start:
             raise InputError(f"camera {camera.id!r} has no recording")
-        self.camera, self._start_us = camera, to_microseconds(camera.start)
+        self.camera, self._start_us = (
+            camera,
+            to_microseconds(camera.start) + round(camera.clock_offset_s * 1e6),
+        )
         try:
             self._recording = Recording(camera.source)
             self._zone = Zone(camera.zone, self._recording.width, self._recording.height)

@@ -1,4 +1,4 @@
-"""Aligning two crops in scale, aspect and position, by one search for the middle of the earlier one."""
+"""Aligning two crops in scale, aspect, shear and position, by one search for the earlier one's middle."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -6,36 +6,39 @@ from itertools import product
 import numpy as np
 
 from resight.arrays import Floats, Integers
-from resight.identification.kernels import sample_field, search_fields, window_statistics
+from resight.identification.kernels import sample_field, search_fields, shear_to_fit, window_statistics
 from resight.identification.pyramid import SIDES, Pyramid
 
-LEVEL, MARGIN, REACH = 2, 5, 7  # in pixels of that level
+LEVEL, MARGIN, REACH = 2, 6, 9  # in pixels of that level
 LENGTH = SIDES[LEVEL] - 2 * MARGIN
 MIDDLE: Integers = np.array([LEVEL, MARGIN, MARGIN, LENGTH, LENGTH])
+NO_DISTORTION = np.eye(2)
 
-
-def _about_centre(scale: float, aspect: float) -> Floats:
-    linear = np.diag([scale * aspect, scale / aspect])
-    return np.column_stack([linear, 0.5 - linear.sum(axis=1) / 2])
-
-
-_WARPS = np.array(
-    [_about_centre(1.15**scale, 1.1**aspect) for scale, aspect in product(range(-2, 3), range(-1, 2))]
+_STRETCHES = np.array(
+    [
+        np.diag(1.15**scale * 1.1 ** np.array([aspect, -aspect]))
+        for scale, aspect in product(range(-3, 4), (-1, 0, 1))
+    ]
 )
 
 
 @dataclass(frozen=True)
 class Views:
-    """A later crop at every scale and aspect. Made once, and searched by all its candidates."""
+    """A later crop at each scale and aspect near its link's distortion. Made once for all candidates."""
 
+    level: Floats
+    warps: Floats
     fields: Integers
     windows: Floats
 
 
-def build_views(pyramid: Pyramid) -> Views:
+def build_views(pyramid: Pyramid, distortion: Floats) -> Views:
+    linear = distortion @ _STRETCHES
+    warps = np.dstack([linear, 0.5 - linear.sum(axis=2) / 2])  # each keeps the centre where it is
     start, side = MARGIN - REACH, LENGTH + 2 * REACH
-    fields = np.array([sample_field(pyramid[LEVEL], warp, start, start, side, side) for warp in _WARPS])
-    return Views(fields, np.array([window_statistics(field, LENGTH, LENGTH) for field in fields]))
+    fields = np.array([sample_field(pyramid[LEVEL], warp, start, start, side, side) for warp in warps])
+    windows = np.array([window_statistics(field, LENGTH, LENGTH) for field in fields])
+    return Views(pyramid[LEVEL], warps, fields, windows)
 
 
 def align(middle: Integers, views: Views) -> tuple[float, Floats]:
@@ -43,6 +46,6 @@ def align(middle: Integers, views: Views) -> tuple[float, Floats]:
     found = search_fields(views.fields, views.windows, middle)
     best = found[:, 0].argmax()
     correlation, top, left = found[best].tolist()
-    warp = _WARPS[best].copy()
+    warp = views.warps[best].copy()
     warp[:, 2] += warp[:, :2] @ (left - REACH, top - REACH) / SIDES[LEVEL]
-    return correlation, warp
+    return shear_to_fit(views.level, warp, middle, MARGIN, correlation)

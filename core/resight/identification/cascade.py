@@ -48,7 +48,7 @@ class Comparison:
 
 
 def compare(identifier: Identifier, later: Encoding, model: Model) -> Comparison:
-    correlation, warp = align(identifier.middle, later.views)
+    correlation, warp = align(identifier.middle, later.views(model.distortion))
     if correlation == 0:  # a blank crop agrees with any other in colour, which is no evidence
         return Comparison(BLANK_SCORE, BLANK_SCORE, warp, [], [BLANK_SCORE, 0, 0, 0, 0], 0)
     cues = np.array([1, *whole_crop_cues(identifier, later, correlation, warp), 0])

@@ -19,9 +19,23 @@ def summarize(scores: Sequence[float], prior: Sequence[float]) -> tuple[float, f
     return mean, math.sqrt(variance)
 
 
+def features(
+    score: float, of_later: Sequence[float], of_earlier: Sequence[float], prior: Sequence[float]
+) -> list[float]:
+    (later_mean, later_spread), (earlier_mean, earlier_spread) = (
+        summarize(of_later, prior),
+        summarize(of_earlier, prior),
+    )
+    return [score, later_mean, later_spread, earlier_mean, earlier_spread]
+
+
+def score_weight(model: Model) -> float:
+    """The correction is linear in the score, with this slope."""
+    return float(model.cohort_weights[1])
+
+
 def correct(score: float, of_later: Sequence[float], of_earlier: Sequence[float], model: Model) -> float:
     """The log likelihood ratio of a pair, given the cohort scores of its two reports' other pairs."""
-    prior = model.cohort_prior.tolist()
     return float(
-        model.cohort_weights @ (1, score, *summarize(of_later, prior), *summarize(of_earlier, prior))
+        model.cohort_weights @ (1, *features(score, of_later, of_earlier, model.cohort_prior.tolist()))
     )

@@ -1,5 +1,8 @@
 """How far two patches repeat each other, and the greedy order that follows (section 5)."""
 
+import zlib
+from typing import Literal
+
 import numpy as np
 from scipy.special import expit
 
@@ -8,6 +11,9 @@ from resight.identification.hyper_features import NAMES
 from resight.identification.pyramid import FRACTIONS
 
 DIFFERENCES = ("intercept", "overlap", "root_overlap", "distance", *NAMES)
+MUCH_OVERLAP = 0.5
+
+Order = Literal["conditional", "mutual", "random"]
 
 
 def _geometry() -> Floats:
@@ -27,14 +33,26 @@ def differences(first: Integers | int, second: Integers | slice, gaps: Floats) -
     return np.hstack([_GEOMETRY[first, second], gaps])
 
 
-def order_patches(information: Floats, standardized: Floats, coefficients: Floats, count: int) -> list[int]:
-    """Pick, each time, the box with most information that no earlier pick has given (equation 15)."""
-    remaining, order = information.copy(), list[int]()
+def order_patches(
+    information: Floats, standardized: Floats, coefficients: Floats, count: int, order: Order = "conditional"
+) -> list[int]:
+    """Pick, each time, the box with most information that no earlier pick has given (equation 15).
+
+    The other orders are the paper's baselines: "mutual" knows only not to overlap much, and "random" nothing.
+    """
+    if order == "random":
+        random = np.random.default_rng(zlib.crc32(standardized.tobytes()))
+        return list(random.choice(len(information), count, replace=False).tolist())
+    remaining, picked = information.copy(), list[int]()
     for _ in range(count):
         best = int(remaining.argmax())
-        order.append(best)
-        gaps = np.abs(standardized - standardized[best])
-        correlation = expit(differences(best, slice(None), gaps) @ coefficients)
+        picked.append(best)
+        if order == "mutual":
+            correlation = 0.9 * (_GEOMETRY[best, :, DIFFERENCES.index("overlap")] > MUCH_OVERLAP)
+        else:
+            correlation = expit(
+                differences(best, slice(None), np.abs(standardized - standardized[best])) @ coefficients
+            )
         remaining = np.minimum(remaining, information * (1 - correlation))
         remaining[best] = -1
-    return order
+    return picked

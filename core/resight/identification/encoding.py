@@ -15,6 +15,7 @@ class Encoding:
         self.pyramid = build_pyramid(squared)
         self.thumbnail = colour.balance(squared)
         self.histogram = colour.histogram(self.thumbnail)
+        self._views: dict[bytes, alignment.Views] = {}
 
     @property
     def hyper_features(self) -> Floats:
@@ -24,6 +25,7 @@ class Encoding:
     def middle(self) -> Integers:
         return cut_patch(self.pyramid, alignment.MIDDLE)
 
-    @cached_property
-    def views(self) -> alignment.Views:
-        return alignment.build_views(self.pyramid)
+    def views(self, distortion: Floats) -> alignment.Views:
+        if (key := distortion.tobytes()) not in self._views:
+            self._views[key] = alignment.build_views(self.pyramid, distortion)
+        return self._views[key]

@@ -1,5 +1,6 @@
 """Why a pair scored as it did, patch by patch, in a form to store and to draw."""
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from resight.identification.cascade import Comparison, Step
@@ -43,12 +44,12 @@ def explain(comparison: Comparison, model_id: str) -> Evidence:
 def _explain_step(step: Step, comparison: Comparison) -> PatchEvidence:
     level, *pixels = BOXES[step.box].tolist()
     top, left, height, width = (value / SIDES[level] for value in pixels)
-    (widen, _, move_right), (_, heighten, move_down) = comparison.warp.tolist()
-    found_left = (left + step.shift_across / SIDES[level]) * widen + move_right
-    found_top = (top + step.shift_down / SIDES[level]) * heighten + move_down
+    shift = np.divide((step.shift_across, step.shift_down), SIDES[level])
+    centre = comparison.warp @ (left + width / 2 + shift[0], top + height / 2 + shift[1], 1)
+    size = np.diag(comparison.warp) * (width, height)  # the shear is left out, to keep it a box
     return PatchEvidence(
         earlier_box=_rounded(left, top, width, height),
-        later_box=_rounded(found_left, found_top, width * widen, height * heighten),
+        later_box=_rounded(*(centre - size / 2).tolist(), *size.tolist()),
         distance=round(step.distance, 4),
         contribution=round(step.log_ratio * comparison.patch_weight, 4),
     )

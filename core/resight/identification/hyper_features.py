@@ -1,6 +1,6 @@
 """A patch's position and look, from integral images, and polynomials of them (sections 4.2 and 4.3)."""
 
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise, product
 
 import cv2
 import numpy as np
@@ -23,6 +23,18 @@ MONOMIALS: Integers = np.array(
     + [(feature,) * 3 for feature in range(_CONSTANT)]
 )
 INTERCEPT: Integers = np.full((1, 3), _CONSTANT)
+POSITION = range(4)  # the first of NAMES
+
+# Section 4.1's bins are monomials too, of further factors that are 1 inside a range and 0 outside it.
+_CUTS = {"x": (-0.8, 0, 0.8), "y": (-0.5, 0.5), "contrast": (0,)}
+_RANGES = [
+    (NAMES.index(name), *ends) for name, cuts in _CUTS.items() for ends in pairwise((-np.inf, *cuts, np.inf))
+]
+_BINNED, _LOWS, _HIGHS = map(np.array, zip(*_RANGES, strict=True))
+BINS: Integers = (
+    _CONSTANT + 1 + np.array(list(product(*(np.flatnonzero(NAMES.index(name) == _BINNED) for name in _CUTS))))
+)
+FACTORS = _CONSTANT + 1 + len(_RANGES)
 
 _TOP, _LEFT, _HEIGHT, _WIDTH = FRACTIONS.T
 _POSITION = (_LEFT + _WIDTH / 2, _TOP + _HEIGHT / 2, np.log(_HEIGHT * _WIDTH), np.log(_WIDTH / _HEIGHT))
@@ -48,7 +60,8 @@ def describe(pyramid: Pyramid, colour: Floats) -> Floats:
 
 
 def monomials(standardized: Floats, terms: Integers) -> Floats:
-    factors = np.column_stack([np.clip(standardized, -LIMIT, LIMIT), np.ones(len(standardized))])
+    inside = (standardized[:, _BINNED] >= _LOWS) & (standardized[:, _BINNED] < _HIGHS)
+    factors = np.column_stack([np.clip(standardized, -LIMIT, LIMIT), np.ones(len(standardized)), inside])
     products: Floats = factors[:, terms[:, 0]] * factors[:, terms[:, 1]] * factors[:, terms[:, 2]]
     return products
 

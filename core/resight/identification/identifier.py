@@ -7,11 +7,11 @@ import numpy as np
 from resight.arrays import Floats, Integers
 from resight.errors import InputError
 from resight.identification import alignment, colour, gamma
-from resight.identification.dependency import order_patches
+from resight.identification.dependency import Order, order_patches
 from resight.identification.encoding import Encoding
 from resight.identification.hyper_features import monomials
 from resight.identification.information import mutual_information
-from resight.identification.model import DEPTH, Model
+from resight.identification.model import DEPTH, PatchModel
 from resight.identification.pyramid import BOXES, NO_WARP, SHAPES, cut_patch
 
 FORMAT_VERSION = 1
@@ -58,11 +58,13 @@ class Identifier:
         )
 
 
-def build_identifier(encoding: Encoding, model: Model) -> Identifier:
+def build_identifier(
+    encoding: Encoding, model: PatchModel, order: Order = "conditional", depth: int = DEPTH
+) -> Identifier:
     standardized = model.standardize(encoding.hyper_features)
     design = monomials(standardized, model.terms)
     same, different = gamma.predict(design, model.same), gamma.predict(design, model.different)
-    boxes = order_patches(mutual_information(same, different), standardized, model.dependency, DEPTH)
+    boxes = order_patches(mutual_information(same, different), standardized, model.dependency, depth, order)
     return Identifier(
         boxes=boxes,
         curves=gamma.ratio_curves(same[boxes], different[boxes]),

@@ -20,7 +20,8 @@ from resight.arrays import Floats, Integers
 FIELD_LIMIT = 127
 MAX_PIXELS = (2**31 - 1) // (2 * FIELD_LIMIT**2)  # above this, a sum of products could overflow int32
 HALF_CONTRAST = 6.0  # the gradient, in grey levels per pixel, that is encoded at half strength
-RADIUS = 4  # how far from its aligned place a patch is sought, in pixels of its level
+RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
+SHEAR = 0.13
 LANES = 8  # offsets side by side in one vector
 ROWS = 5  # vectors in flight, to hide the latency of the additions
 
@@ -258,3 +259,25 @@ def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: in
     height, width = patch.shape[0] + 2 * RADIUS, patch.shape[1] + 2 * RADIUS
     correlation, y, x = search(sample_field(level, warp, top - RADIUS, left - RADIUS, height, width), patch)
     return correlation, y - RADIUS, x - RADIUS
+
+
+@_compiled
+def shear_to_fit(
+    level: Floats, warp: Floats, patch: Integers, margin: int, correlation: float
+) -> tuple[float, Floats]:
+    """Shear a warp along each axis, for as long as a central patch correlates better. Returns both."""
+    for axis in range(2):
+        for step in (SHEAR, -SHEAR):
+            before = correlation
+            for _ in range(2):
+                trial = warp.copy()
+                trial[axis, 1 - axis] += step
+                trial[axis, 2] -= step / 2  # about the centre
+                found, down, across = search_near(level, trial, patch, margin, margin)
+                if found <= correlation:
+                    break
+                trial[:, 2] += (trial[:, 0] * across + trial[:, 1] * down) / len(level)
+                correlation, warp = found, trial
+            if correlation > before:
+                break
+    return correlation, warp

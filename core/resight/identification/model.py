@@ -12,7 +12,7 @@ import numpy as np
 from resight.arrays import Floats, Integers
 from resight.errors import InputError
 from resight.identification.dependency import DIFFERENCES
-from resight.identification.hyper_features import NAMES
+from resight.identification.hyper_features import FACTORS, NAMES
 
 FORMAT_VERSION = 1
 DEPTH = 16  # patches in a cascade
@@ -21,12 +21,23 @@ DEFAULT_PATH = Path(__file__).with_name("default-model.npz")
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class PatchModel:
+    """All that building an identifier takes."""
+
+    distortion: Floats  # the linear part of the link's typical warp
     feature_scaling: Floats  # rows: each hyper-feature's mean and standard deviation
     terms: Integers  # the monomials that LARS chose
     same: Floats  # gamma GLM: one row for each term, columns log mean and log shape
     different: Floats
     dependency: Floats  # logit of Kibble's correlation, by DIFFERENCES
+
+    def standardize(self, hyper_features: Floats) -> Floats:
+        standardized: Floats = (hyper_features - self.feature_scaling[0]) / self.feature_scaling[1]
+        return standardized
+
+
+@dataclass(frozen=True, eq=False)
+class Model(PatchModel):
     weights: Floats  # by depth: constant, alignment, colour layout, colour histogram, patches
     thresholds: Floats  # by depth: reject below, accept above
     cohort_prior: Floats  # the mean and spread that a cohort is expected to have
@@ -39,10 +50,6 @@ class Model:
         """A digest of the coefficients."""
         content = b"".join(getattr(self, field.name).tobytes() for field in fields(self))
         return hashlib.sha256(content).hexdigest()[:12]
-
-    def standardize(self, hyper_features: Floats) -> Floats:
-        standardized: Floats = (hyper_features - self.feature_scaling[0]) / self.feature_scaling[1]
-        return standardized
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -79,6 +86,7 @@ def _sound(arrays: dict[str, Floats]) -> bool:
     terms = arrays.get("terms", np.zeros(0))
     count = terms.size // 3
     shapes = {
+        "distortion": (2, 2),
         "feature_scaling": (2, len(NAMES)),
         "terms": (count, 3),
         "same": (count, 2),
@@ -93,5 +101,5 @@ def _sound(arrays: dict[str, Floats]) -> bool:
         {name: array.shape for name, array in arrays.items()} == shapes
         and all(array.dtype.kind in "if" and np.isfinite(array).all() for array in arrays.values())
         and terms.dtype.kind == "i"
-        and bool(((terms >= 0) & (terms <= len(NAMES))).all())
+        and bool(((terms >= 0) & (terms < FACTORS)).all())
     )

@@ -8,7 +8,7 @@ from resight.identification.kernels import sample_field
 
 SIDES = (64, 45, 32)
 SMOOTHING = 0.7  # in pixels of each level
-SHAPES = ((16, 16), (12, 22), (22, 12))
+SHAPES = ((12, 12), (9, 16), (16, 9))
 STRIDES = (6, 4, 4)  # between boxes, at each level
 NO_WARP = np.eye(2, 3)
 

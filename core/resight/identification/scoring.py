@@ -18,6 +18,8 @@ class Scores(NamedTuple):
     """One row for each earlier crop, and one column for each later one."""
 
     score: Floats
+    raw: Floats  # before the cohort correction
+    cohort_score: Floats
     searches: Integers
 
 
@@ -38,7 +40,7 @@ def score_pairs(
     for row, column in np.ndindex(raw.shape):
         of_later, of_earlier = common[rows[row], column].tolist(), common[row, columns[column]].tolist()
         corrected[row, column] = cohort.correct(float(raw[row, column]), of_later, of_earlier, model)
-    return Scores(corrected, searches.astype(int))
+    return Scores(corrected, raw, common, searches.astype(int))
 
 
 def _cohorts(count: int) -> list[list[int]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from resight.arrays import Floats, Image
 from resight.simulation.traffic import SPEED_M_S, Sighting
+from resight.simulation.vehicles import Vehicle
 
 WIDTH, HEIGHT = 384, 288
 VISIBLE_M = (-11.0, 45.0)  # along the road, from the line
@@ -56,6 +57,17 @@ class Renderer:
         return cv2.add(
             cv2.LUT(cv2.GaussianBlur(image, (0, 0), 0.6), self._tone_curve), self._noise[row : row + HEIGHT]
         )
+
+    def crop(self, vehicle: Vehicle, lane_m: float = 0) -> Image:
+        """A vehicle on the line, as a gateway's detector would cut it out."""
+        corners = self._project(
+            np.vstack([face.corners for face in vehicle.faces]) + np.array([lane_m, 0, 0])
+        )
+        margin = 0.15 * np.ptp(corners, axis=0)
+        (left, top), (right, bottom) = (
+            np.rint([corners.min(axis=0) - margin, corners.max(axis=0) + margin]).astype(int).clip(0)
+        )
+        return self.frame([Sighting(0, vehicle, 0, lane_m)], 0)[top:bottom, left:right].copy()
 
     def _paint_vehicle(self, image: Image, sighting: Sighting, place: Floats) -> None:
         sun = np.array(self._view.sun)

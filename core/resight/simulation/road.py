@@ -46,12 +46,16 @@ def record_road(
     duration_s: float,
     seed: int,
     cameras: int = 3,
+    fleet_share: float = 0,
     progress: Progress = silent,
 ) -> Road:
     """Write a video for each camera, and a site file that links each to the next."""
     random = np.random.default_rng(seed)
     names = [f"cam{number}" for number in range(1, cameras + 1)]
-    sightings, tables = dict(zip(names, plan_traffic(cameras, duration_s, random), strict=True)), []
+    sightings, tables = (
+        dict(zip(names, plan_traffic(cameras, duration_s, random, fleet_share), strict=True)),
+        [],
+    )
     for index, name in enumerate(names):
         renderer = Renderer(VIEWS[index % len(VIEWS)], random)
         _record(folder / f"{name}.mp4", renderer, sightings[name], duration_s, progress)

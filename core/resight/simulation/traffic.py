@@ -25,7 +25,9 @@ class Sighting:
     lane_m: float
 
 
-def plan_traffic(cameras: int, duration_s: float, random: np.random.Generator) -> list[list[Sighting]]:
+def plan_traffic(
+    cameras: int, duration_s: float, random: np.random.Generator, fleet_share: float = 0
+) -> list[list[Sighting]]:
     """The sightings at each camera along the road, in time order."""
     plan: list[list[Sighting]] = []
     count = 0
@@ -36,7 +38,7 @@ def plan_traffic(cameras: int, duration_s: float, random: np.random.Generator) -
             2, duration_s, round(duration_s / MEAN_GAP_S * (TURN_OFF_SHARE if plan else 1))
         ):
             count += 1
-            due.append((time_s, count, random_vehicle(random)))
+            due.append((time_s, count, random_vehicle(random, fleet_share)))
         sightings, free_s = [], 0.0
         for due_s, number, vehicle in sorted(due, key=lambda item: item[0]):
             time_s = max(due_s, free_s)

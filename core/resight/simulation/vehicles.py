@@ -1,6 +1,6 @@
 """Vehicles as painted solids. In metres: x is to the right, y is forward and z is up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ PAINTS: dict[str, Colour] = {
 }
 GLASS, TYRE, LAMP, PLATE = (52, 44, 38), (22, 22, 22), (30, 26, 214), (226, 238, 240)
 CLEARANCE_M = 0.28
+FLEETS = (("white", "van"), ("yellow", "saloon"))
 
 
 class Shape(NamedTuple):
@@ -77,9 +78,17 @@ class Vehicle:
     faces: list[Face]  # in painting order
 
 
-def random_vehicle(random: np.random.Generator) -> Vehicle:
+def random_vehicle(random: np.random.Generator, fleet_share: float = 0) -> Vehicle:
+    """With the chance `fleet_share`, one of a fleet, whose members cannot be told apart."""
+    if fleet_share and random.random() < fleet_share:
+        fleet = int(random.integers(len(FLEETS)))
+        vehicle = _build(*FLEETS[fleet], np.random.default_rng(fleet))
+        return replace(vehicle, description=f"{vehicle.description} of a fleet")
     kind = str(random.choice(list(SHAPES), p=[shape.share for shape in SHAPES.values()]))
-    paint = str(random.choice(list(PAINTS)))
+    return _build(str(random.choice(list(PAINTS))), kind, random)
+
+
+def _build(paint: str, kind: str, random: np.random.Generator) -> Vehicle:
     blue, green, red = np.clip(PAINTS[paint] + random.normal(0, 6, 3), 0, 255).astype(int).tolist()
     shape, colour = SHAPES[kind], (blue, green, red)
     length, width, waist, height = np.array(shape[1:5]) * random.uniform(0.94, 1.06, 4)

@@ -9,8 +9,9 @@ from resight.arrays import Flags, Floats
 from resight.identification import cohort
 from resight.identification.alignment import align
 from resight.identification.cascade import search_patches, whole_crop_cues
+from resight.identification.dependency import Order
 from resight.identification.identifier import build_identifier
-from resight.identification.model import COMMON_DEPTH, DEPTH, Model
+from resight.identification.model import COMMON_DEPTH, DEPTH, Model, PatchModel
 from resight.training.groups import Group
 
 CUES = 3  # whole-crop cues, ahead of the sums of patches in a trace
@@ -20,19 +21,34 @@ LATEST_REJECT = -2.5  # with few training pairs, the lowest seen is no sure floo
 RIDGE = 1.0  # keeps the weights finite where a few training pairs can all be told apart
 
 
-def trace_groups(groups: Iterable[Group], model: Model) -> list[Floats]:
+def trace_groups(
+    groups: Iterable[Group], model: PatchModel, order: Order = "conditional", depth: int = DEPTH
+) -> list[Floats]:
     """For each group, by earlier and later crop: the cues, then the patches' sum at every depth."""
     traces: list[Floats] = []
     for group in groups:
-        trace = np.empty((len(group.earlier), len(group.later), CUES + DEPTH + 1))
+        trace = np.empty((len(group.earlier), len(group.later), CUES + depth + 1))
         for row, earlier in enumerate(group.earlier):
-            identifier = build_identifier(earlier, model)
+            identifier = build_identifier(earlier, model, order, depth)
             for column, later in enumerate(group.later):
-                correlation, warp = align(identifier.middle, later.views)
+                correlation, warp = align(identifier.middle, later.views(model.distortion))
                 sums = np.cumsum([0, *(step.log_ratio for step in search_patches(identifier, later, warp))])
                 trace[row, column] = [*whole_crop_cues(identifier, later, correlation, warp), *sums]
         traces.append(trace)
     return traces
+
+
+def calibrate(patch_model: PatchModel, traces: list[Floats]) -> Model:
+    weights = fit_weights(traces)
+    thresholds = fit_thresholds(traces, weights)
+    prior, cohort_weights = fit_cohort(traces, weights, thresholds)
+    return Model(
+        **vars(patch_model),
+        weights=weights,
+        thresholds=thresholds,
+        cohort_prior=prior,
+        cohort_weights=cohort_weights,
+    )
 
 
 def fit_weights(traces: list[Floats]) -> Floats:
@@ -66,13 +82,13 @@ def fit_cohort(traces: list[Floats], weights: Floats, thresholds: Floats) -> tup
         scores = _scores(trace, weights)
         final, common = _stopped(scores, thresholds), scores[..., COMMON_DEPTH]
         for row, column in np.ndindex(final.shape):
-            features.append([float(final[row, column])])
-            for members in (
-                np.delete(common[:, column], [row, column]),
-                np.delete(common[row], [row, column]),
-            ):
-                drawn = random.permutation(members)[: random.integers(cohort.TYPICAL_SIZE + 1)]
-                features[-1] += cohort.summarize(drawn.tolist(), prior)
+            of_later, of_earlier = (
+                random.permutation(np.delete(scored, [row, column]))[
+                    : random.integers(cohort.TYPICAL_SIZE + 1)
+                ].tolist()
+                for scored in (common[:, column], common[row])
+            )
+            features.append(cohort.features(float(final[row, column]), of_later, of_earlier, prior))
     return np.array(prior), _fit_log_ratio(np.array(features), same)
 
 
@@ -96,7 +112,7 @@ def _stopped(scores: Floats, thresholds: Floats) -> Floats:
 
 def _fit_log_ratio(features: Floats, same: Flags) -> Floats:
     """A constant and weights that give the log likelihood ratio, free of the training set's own odds."""
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-9
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3  # grey images have constant colour cues
     fit = LogisticRegression(C=1 / RIDGE, max_iter=1000).fit((features - mean) / spread, same)
     weights = fit.coef_[0] / spread
     return np.array([fit.intercept_[0] - weights @ mean - np.log(same.sum() / (~same).sum()), *weights])

@@ -8,18 +8,12 @@ import numpy as np
 from resight.arrays import Image
 from resight.identification.cohort import TYPICAL_SIZE
 from resight.identification.encoding import Encoding
+from resight.labelled import Vehicle
 from resight.training.augmentation import change_camera
 
 OWN_LINK_ROUNDS, ANY_CAMERA_ROUNDS = 3, 8
 MAX_GROUPS = 160  # more would cost time and add little to so few coefficients
 WOBBLE = 0.35  # the strength of the change that each vehicle gets for itself
-
-
-class Vehicle(NamedTuple):
-    """One vehicle's crops at each end of a link."""
-
-    earlier: Sequence[Image]
-    later: Sequence[Image]
 
 
 class Group(NamedTuple):
@@ -40,8 +34,8 @@ class Groups:
             # Vehicles of like shape go together: telling a car from a motorcycle teaches little.
             order = np.argsort(shapes + random.normal(0, 0.25, len(shapes)))
             parts = np.array_split(order, max(1, len(order) // (TYPICAL_SIZE + 1)))
-            plan += [(turn, parts[index].tolist()) for index in random.permutation(len(parts))]
-        self._plan = plan[:MAX_GROUPS]
+            plan += [(turn, part.tolist()) for part in parts]
+        self._plan = plan[:: len(plan) // MAX_GROUPS + 1]
 
     def __len__(self) -> int:
         return len(self._plan)
@@ -49,9 +43,10 @@ class Groups:
     def __iter__(self) -> Iterator[Group]:
         for seed, (turn, members) in enumerate(self._plan):
             random = np.random.default_rng(seed)
+            vehicles = [self._vehicles[member] for member in members]
             ends = [
-                [crops[random.integers(len(crops))] for crops in end]
-                for end in zip(*(self._vehicles[member] for member in members), strict=True)
+                [vehicle.earlier[int(random.integers(len(vehicle.earlier)))] for vehicle in vehicles],
+                [vehicle.later[int(random.integers(len(vehicle.later)))] for vehicle in vehicles],
             ]
             if turn >= (2 if self._any_camera else 1):
                 ends[1] = self._changed(ends[1], random)

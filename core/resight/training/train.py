@@ -1,41 +1,46 @@
 """Training from start to end."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
+from resight.arrays import Floats
 from resight.errors import InputError
+from resight.identification.alignment import NO_DISTORTION, align, build_views
+from resight.identification.encoding import Encoding
 from resight.identification.model import Model
-from resight.progress import Progress, silent
-from resight.training import calibration
-from resight.training.groups import Group, Groups, Vehicle
+from resight.labelled import Vehicle
+from resight.progress import Progress, counted, silent
+from resight.training.calibration import calibrate, trace_groups
+from resight.training.groups import Groups
 from resight.training.patch_model import fit_patch_model, sample_patches
 
 MIN_VEHICLES = 30
 
 
-def train(vehicles: Sequence[Vehicle], *, any_camera: bool = False, progress: Progress = silent) -> Model:
-    """Learn a model. With `any_camera` it is meant for other cameras than these, and trusts theirs less."""
+def require_enough(vehicles: Sequence[Vehicle]) -> None:
     if len(vehicles) < MIN_VEHICLES:
         raise InputError(
             f"too few training pairs: {len(vehicles)} vehicles are seen by both cameras, "
             f"and at least {MIN_VEHICLES} are needed"
         )
+
+
+def train(vehicles: Sequence[Vehicle], *, any_camera: bool = False, progress: Progress = silent) -> Model:
+    """Learn a model. With `any_camera` it is meant for other cameras than these, and trusts theirs less."""
     groups = Groups(vehicles, any_camera)
-
-    def counted(stage: str) -> Iterator[Group]:
-        for done, group in enumerate(groups, 1):
-            yield group
-            progress(stage, done / len(groups))
-
-    unset = np.zeros(0)
-    patch_model = fit_patch_model(sample_patches(counted("Sampling patches")))
-    model = Model(*patch_model, weights=unset, thresholds=unset, cohort_prior=unset, cohort_weights=unset)
-    traces = calibration.trace_groups(counted("Calibrating cascades"), model)
-    weights = calibration.fit_weights(traces)
-    thresholds = calibration.fit_thresholds(traces, weights)
-    prior, cohort_weights = calibration.fit_cohort(traces, weights, thresholds)
-    return replace(
-        model, weights=weights, thresholds=thresholds, cohort_prior=prior, cohort_weights=cohort_weights
+    distortion = NO_DISTORTION if any_camera else typical_distortion(vehicles)
+    patch_model = fit_patch_model(sample_patches(counted(groups, "Sampling patches", progress), distortion))
+    return calibrate(
+        patch_model, trace_groups(counted(groups, "Calibrating cascades", progress), patch_model)
     )
+
+
+def typical_distortion(vehicles: Sequence[Vehicle]) -> Floats:
+    """The median warp between a vehicle's two crops. Each pass searches around the last one's result."""
+    some, distortion = vehicles[:: len(vehicles) // 100 + 1], NO_DISTORTION
+    pairs = [(Encoding(vehicle.earlier[0]).middle, Encoding(vehicle.later[0]).pyramid) for vehicle in some]
+    for _ in range(3):
+        warps = [align(middle, build_views(pyramid, distortion))[1][:, :2] for middle, pyramid in pairs]
+        distortion = np.median(warps, axis=0)
+    return distortion

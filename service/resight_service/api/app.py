@@ -25,7 +25,7 @@ def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[],
         "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
         redoc_url=None,
     )
-    model_ids = {link: model.id for link, model in store.site.load_models().items()}
+    model_ids = {link: rules.model.id for link, rules in store.site.load_rules().items()}
     app.state.service = Service(store, model_ids, admin_digest, workers_are_warm)
     for module in (pushing, reports, matches, network, events, health):
         app.include_router(

@@ -8,11 +8,12 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
 
 from resight.crops import prepare_crop
+from resight.errors import InputError
 from resight.reports import Report
 from resight.times import to_microseconds
 from resight_service.storage.reports import fingerprint
 
-EARLIEST_YEAR = 1990  # an unset clock, or a number that is no timestamp, lands in 1970
+EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)  # an unset clock, or a number that is no timestamp, lands in 1970
 MAX_AHEAD = timedelta(hours=1)
 
 
@@ -53,19 +54,15 @@ class Submission(BaseModel):
             raise ValueError("must be printable text that can stand in an address")
         return report_id
 
-    @field_validator("time")
-    @classmethod
-    def _plausible(cls, time: datetime) -> datetime:
-        if time > datetime.now(UTC) + MAX_AHEAD:
-            raise ValueError("more than an hour in the future: check the camera's clock and time zone")
-        if time.year < EARLIEST_YEAR:
-            raise ValueError(f"{time.isoformat()} is before {EARLIEST_YEAR}: check the camera's clock")
-        return time
-
-    def to_report(self) -> Report:
+    def to_report(self, clock_offset_s: float) -> Report:
+        time_us = to_microseconds(self.time) + round(clock_offset_s * 1e6)
+        if time_us > to_microseconds(datetime.now(UTC) + MAX_AHEAD):
+            raise InputError("time: more than an hour in the future: check the camera's clock and time zone")
+        if time_us < to_microseconds(EARLIEST):
+            raise InputError(
+                f"time: {self.time.isoformat()} is before {EARLIEST.year}: check the camera's clock"
+            )
         crop, box = prepare_crop(self.image, self.box), self.box
         centre = (box[0] + box[2] / 2, box[1] + box[3] / 2) if box else None
-        report = Report(
-            self.id or "", self.camera, to_microseconds(self.time), crop, centre, self.vehicle_class
-        )
+        report = Report(self.id or "", self.camera, time_us, crop, centre, self.vehicle_class)
         return report if self.id else replace(report, id=fingerprint(report))

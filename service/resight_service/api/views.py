@@ -54,6 +54,7 @@ class ReportView(BaseModel):
                                 "travel_time_s": 42.5,
                             }
                         ],
+                        "candidates_left_out": 0,
                         "revision": 1,
                         "matched_crop_url": "/v1/crops/north-9",
                         "evidence_url": "/v1/evidence/south-17",

@@ -17,6 +17,7 @@ def demo(
     port: Annotated[int | None, Option(min=0, max=65535, help="Otherwise 8000, or a free one.")] = None,
     seconds: Annotated[int, Option(min=20, max=3600, help="How much traffic to simulate.")] = 75,
     cameras: Annotated[int, Option(min=2, max=12, help="How many stand along the road.")] = 3,
+    fleet_share: Annotated[float, Option(min=0, max=1, help="Of the traffic, in identical fleets.")] = 0,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same traffic.")] = 0,
     stay: Annotated[bool, Option("--stay/--exit", help="What to do when the traffic has passed.")] = True,
 ) -> None:
@@ -31,6 +32,12 @@ def demo(
     ):
         with progress_bars() as progress:
             road = record_road(
-                Path(folder), start, duration_s=seconds, seed=seed, cameras=cameras, progress=progress
+                Path(folder),
+                start,
+                duration_s=seconds,
+                seed=seed,
+                cameras=cameras,
+                fleet_share=fleet_share,
+                progress=progress,
             )
         run_demo(road, Path(folder) / "data", listener, given_key(), stay)

@@ -1,15 +1,11 @@
-"""The commands that work on files, with no Redis."""
+"""The commands that match and score files, with no Redis."""
 
 import csv
-from collections import Counter, defaultdict
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from collections import Counter
 
 from resight.errors import InputError
 from resight_service.cli.console import output_file, progress_bars, spreadsheet_text
-from resight_service.cli.options import Config, FromCamera, ManifestFile, OutCsv, ToCamera
+from resight_service.cli.options import Config, FromCamera, ManifestFile, ModelFile, OutCsv, ToCamera
 
 MATCH_COLUMNS = ("id", "camera", "time", "x", "y", "status", "matched_report", "probability", "travel_time_s")
 
@@ -22,7 +18,7 @@ def match(config: Config, out: OutCsv) -> None:
     from resight.times import to_rfc3339
 
     site = read_site(config)
-    models, players = site.load_models(), [Player(camera) for camera in site.recorded_cameras]
+    rules, players = site.load_rules(), [Player(camera) for camera in site.recorded_cameras]
     if not players:
         raise InputError(f"{config}: no camera has a 'source', so there is nothing to match")
     with (
@@ -34,7 +30,7 @@ def match(config: Config, out: OutCsv) -> None:
         for tick in in_time_order([player.ticks() for player in players]):
             reports += tick.reports
             progress(f"Detecting at {tick.camera}", tick.share_done)
-        decisions = match_reports(site, reports, models, progress)
+        decisions = match_reports(site, reports, rules, progress)
         writer = csv.writer(file)
         writer.writerow(MATCH_COLUMNS)
         for report in sorted(reports, key=lambda report: (report.time_us, report.id)):
@@ -48,43 +44,12 @@ def match(config: Config, out: OutCsv) -> None:
     print(f"{len(reports)} reports, {counts['matched']} matched, {counts['ambiguous']} ambiguous: {out}")
 
 
-def train(
-    manifest: ManifestFile,
-    from_camera: FromCamera,
-    to_camera: ToCamera,
-    out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")],
-    any_camera: Annotated[
-        bool, Option("--any-camera", help="Train for other cameras than these, as the default model is.")
-    ] = False,
-) -> None:
-    """Learn a link's model from labelled crops."""
-    from resight.manifest import Row, read_manifest
-    from resight.training import train as training
-    from resight.training.groups import Vehicle
-
-    if from_camera.casefold() == to_camera.casefold():
-        raise InputError(f"--from and --to both name {from_camera!r}: training needs two cameras")
-    listed = read_manifest(manifest, labelled=True)
-    ends: list[dict[str, list[Row]]] = [defaultdict(list), defaultdict(list)]
-    for end, camera in zip(ends, (from_camera, to_camera), strict=True):
-        for row in listed.seen_by(camera):
-            end[row.vehicle].append(row)
-    names = sorted(ends[0].keys() & ends[1].keys())
-    with output_file(out) as draft, progress_bars() as progress:
-        vehicles = [Vehicle(*([listed.load(row) for row in end[name]] for end in ends)) for name in names]
-        model = training.train(vehicles, any_camera=any_camera, progress=progress)
-        model.save(draft)
-    print(f"Model {model.id}, from {len(vehicles)} vehicles: {out}")
-
-
 def score(
     manifest: ManifestFile,
     from_camera: FromCamera,
     to_camera: ToCamera,
     out: OutCsv,
-    model: Annotated[
-        Path | None, Option("--model", metavar="MODEL", help="Otherwise the default model.")
-    ] = None,
+    model: ModelFile = None,
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
     from resight.identification.model import load_model

@@ -15,8 +15,10 @@ OptionalRedisUrl = Annotated[
     str | None, Option(envvar="RESIGHT_REDIS_URL", metavar="URL", help="Use this Redis, and start none.")
 ]
 ManifestFile = Annotated[
-    Path, Argument(metavar="MANIFEST", help="A CSV of image,camera and, to train, vehicle.")
+    Path,
+    Argument(metavar="MANIFEST", help="A CSV of image,camera,vehicle, or a folder of VEHICLE_CAMERA_*.jpg."),
 ]
 FromCamera = Annotated[str, Option("--from", metavar="CAMERA", help="The camera that vehicles pass first.")]
 ToCamera = Annotated[str, Option("--to", metavar="CAMERA", help="The camera that they pass next.")]
 OutCsv = Annotated[Path, Option(metavar="CSV", help="The file to write.")]
+ModelFile = Annotated[Path | None, Option("--model", metavar="MODEL", help="Otherwise the default model.")]

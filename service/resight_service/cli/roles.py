@@ -38,7 +38,7 @@ def serve(
     from resight_service.workers.ingest import Ingest
 
     site = read_site(config)
-    site.load_models()  # so that a bad model or recording is refused before anything starts
+    site.load_rules()  # so that a bad model or recording is refused before anything starts
     for camera in site.recorded_cameras:
         Player(camera)
     with (

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import redis
 from pydantic import TypeAdapter
@@ -19,6 +20,7 @@ from resight_service.storage.queues import Entry, Queue
 from resight_service.storage.records import Change, Record
 from resight_service.storage.reports import Reports
 
+Linked = TypeVar("Linked", Pair, Claim)
 _PAIR, _PAIRS, _CLAIMS = TypeAdapter(Pair), TypeAdapter(list[Pair]), TypeAdapter(list[Claim])
 
 
@@ -67,7 +69,10 @@ class RedisLedger:
 
     def claims(self, later: Collection[str]) -> dict[str, list[Claim]]:
         stored = ask_each(self._client, later, lambda to, report_id: to.get(self._keys.claims(report_id)))
-        return {report_id: _CLAIMS.validate_json(claims or "[]") for report_id, claims in stored.items()}
+        return {
+            report_id: self._on_links(_CLAIMS.validate_json(claims or "[]"))
+            for report_id, claims in stored.items()
+        }
 
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]:
         stored = ask_each(
@@ -110,15 +115,12 @@ class RedisLedger:
 
     def _pairs(self, ids: Collection[str], key: Callable[[str], str]) -> dict[str, list[Pair]]:
         stored = ask_each(self._client, ids, lambda to, report_id: to.hvals(key(report_id)))
-        parsed = {
-            report_id: _PAIRS.validate_json(b"[%b]" % b",".join(values))
-            for report_id, values in stored.items()
-        }
-        # The site may have lost a link since.
-        return {
-            report_id: [pair for pair in pairs if pair.link in self._links]
-            for report_id, pairs in parsed.items()
-        }
+        lists = {report_id: b"[%b]" % b",".join(values) for report_id, values in stored.items()}
+        return {report_id: self._on_links(_PAIRS.validate_json(pairs)) for report_id, pairs in lists.items()}
+
+    def _on_links(self, stored: list[Linked]) -> list[Linked]:
+        """The site may have lost a link since these were stored."""
+        return [item for item in stored if item.link in self._links]
 
     def _put_pairs(
         self, transaction: Client, pairs: Sequence[Pair], evidence: Mapping[Pair, Evidence]

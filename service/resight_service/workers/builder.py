@@ -19,7 +19,8 @@ def warm_up_crop() -> Encoding:
 
 class Builder:
     def __init__(self, store: Store) -> None:
-        self._store, self._site, self._models = store, store.site, store.site.load_models()
+        self._store, self._site = store, store.site
+        self._models = {link: rules.model for link, rules in store.site.load_rules().items()}
         self.queue = store.to_build
         longest_s = max((link.travel_time_s[1] for link in self._site.links), default=0)
         self._lifetime_s = math.ceil(longest_s + self._site.lateness_s)

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 class Matcher:
     def __init__(self, store: Store) -> None:
-        self._store, self._models = store, store.site.load_models()
+        self._store, self._rules = store, store.site.load_rules()
+        self._models = {link: rules.model for link, rules in self._rules.items()}
         self.queue = store.to_match
         links = [(link.model_dump(exclude={"model"}), self._models[link.key].id) for link in store.site.links]
         if store.ledger.links_changed(repr(links)):
@@ -43,7 +44,7 @@ class Matcher:
         involved = {*candidates, *(earlier for own in candidates.values() for _, earlier in own)}
         records = arrived | self._store.reports.get(involved - set(arrived))
         pairs, evidence = self._score(candidates, records)
-        ledger.commit(entries, pairs, evidence, lambda: revise(ledger, arrived, pairs, self._models))
+        ledger.commit(entries, pairs, evidence, lambda: revise(ledger, arrived, pairs, self._rules))
 
     def _score(
         self, candidates: Mapping[str, list[tuple[Link, str]]], records: Mapping[str, Record]

@@ -1,9 +1,27 @@
 import math
 
+import numpy as np
 import pytest
 
-from resight.association.assignment import assign
-from resight.association.claims import Claim
+from resight.association import assignment
+from resight.association.claims import SHORTLIST, Claim, Pair
+from resight.association.revision import decide
+from resight.association.rules import Rules
+from resight.identification.model import load_model
+
+MODEL, LINK = load_model(), ("a", "b")
+
+
+def assign(claims, **settings):
+    return assignment.assign(claims, {claim.link: Rules(MODEL, (20, 600), **settings) for claim in claims})
+
+
+def decided(*scores_and_travel_times_s, **settings):
+    pairs = [
+        Pair(f"a{n}", "b", LINK, -round(travel_s * 1e6), 0, score, MODEL.cohort_prior[0])
+        for n, (score, travel_s) in enumerate(scores_and_travel_times_s)
+    ]
+    return decide(pairs, {LINK: Rules(MODEL, (20, 600), **settings)})["b"]
 
 
 def claim(earlier, later, log_odds, late=False):
@@ -61,3 +79,40 @@ def test_a_late_report_takes_what_is_free_and_displaces_nothing():
 def test_a_late_look_alike_makes_no_ambiguous_report_sure():
     decision = assign([claim("a1", "b1", 8), claim("a2", "b1", 8), claim("a3", "b1", 8, late=True)])["b1"]
     assert (decision.status, len(decision.candidates)) == ("ambiguous", 3)
+
+
+def test_a_link_trades_recall_for_precision():
+    claims = [claim("a1", "b1", math.log(4))]
+    assert [assign(claims, min_probability=least)["b1"].status for least in (0.7, 0.9)] == [
+        "matched",
+        "ambiguous",
+    ]
+
+
+def test_a_crowd_beyond_the_shortlist_is_stated_and_lowers_the_probability():
+    listed = decided((12, 40), *[(10, 40)] * (SHORTLIST - 1))
+    crowded = decided((12, 40), *[(10, 40)] * 39)
+    assert (listed.candidates_left_out, crowded.candidates_left_out) == (0, 40 - SHORTLIST)
+    assert crowded.probability < listed.probability / 2
+
+
+def test_the_best_of_many_look_alikes_may_be_just_another():
+    alone, among_look_alikes = decided((9, 40), *[(-3, 40)] * 4), decided((9, 40), *[(8, 40)] * 4)
+    none_of_these = [1 - sum(c.probability for c in one.candidates) for one in (alone, among_look_alikes)]
+    assert none_of_these[0] < 0.01 < 0.05 < none_of_these[1]
+
+
+def test_the_travel_time_prior_averages_one_over_the_window():
+    rules = Rules(MODEL, (20, 600), (35, 60))
+    assert np.mean([math.exp(rules.log_prior(s)) for s in np.arange(20, 600, 0.5)]) == pytest.approx(
+        1, abs=0.01
+    )
+
+
+def test_the_usual_travel_time_tells_look_alikes_apart():
+    assert decided((9, 300), (9, 45)).status == "ambiguous"
+    assert decided((9, 300), (9, 45), usual_s=(35, 60)).matched_report == "a1"
+
+
+def test_a_jam_that_triples_the_travel_time_is_still_matched():
+    assert decided((9, 135), (-2, 45), usual_s=(35, 60)).matched_report == "a0"

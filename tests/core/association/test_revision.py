@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from resight.association.assignment import REACH, UNMATCHED
 from resight.association.claims import Pair
 from resight.association.revision import decide, revise
+from resight.association.rules import Rules
 from resight.identification.model import load_model
 
-MODELS = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], load_model())
+RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], Rules(load_model(), (0, 3e-6)))
 
 
 class MemoryLedger:
@@ -32,7 +33,7 @@ class MemoryLedger:
         }
 
     def add(self, reports, pairs):
-        revision = revise(self, reports, pairs, MODELS)
+        revision = revise(self, reports, pairs, RULES)
         self.pairs.update(pairs)
         self.stored.update(revision.claims)
         self.decisions.update(revision.decisions)
@@ -45,7 +46,7 @@ def test_any_order_of_arrival_settles_as_deciding_all_at_once(seed, alike_share,
     late = {id: bool(random.random() < late_share) for id in times}
     pairs = []
     for earlier, later in ((earlier, later) for earlier in times for later in times):
-        if (link := (earlier[0], later[0])) in MODELS and 0 < times[later] - times[earlier] <= 3:
+        if (link := (earlier[0], later[0])) in RULES and 0 < times[later] - times[earlier] <= 3:
             scores = random.normal(8 if random.random() < alike_share else -5, 3), random.normal(-4, 2)
             pairs.append(
                 Pair(
@@ -65,7 +66,7 @@ def test_any_order_of_arrival_settles_as_deciding_all_at_once(seed, alike_share,
         for _ in range(random.integers(1, 3)):  # handlers may run twice
             ledger.add(new, due)
 
-    expected = decide(pairs, MODELS)
+    expected = decide(pairs, RULES)
     assert ledger.decisions == {id: expected.get(id, UNMATCHED) for id in times}
     matched = [decision.matched_report for decision in expected.values() if decision.matched_report]
     assert len(matched) == len(set(matched))
@@ -79,4 +80,4 @@ def test_an_endless_chain_of_look_alikes_is_revised_only_nearby():
         ledger.add([f"b{n}"], pairs)
         everything += pairs
     assert ledger.claims_read <= 2 * REACH + 1
-    assert ledger.decisions == decide(everything, MODELS)
+    assert ledger.decisions == decide(everything, RULES)

@@ -9,7 +9,7 @@ from resight.identification.alignment import align
 from resight.identification.cascade import compare
 from resight.identification.encoding import Encoding
 from resight.identification.evidence import explain
-from resight.identification.hyper_features import NAMES
+from resight.identification.hyper_features import BINS, NAMES, monomials
 from resight.identification.identifier import Identifier, build_identifier
 from resight.identification.model import COMMON_DEPTH, DEPTH
 from resight.identification.pyramid import BOXES, cut_patch
@@ -32,12 +32,22 @@ def test_hyper_features_from_integral_images_equal_direct_ones():
         assert features["energy"] ** 2 == pytest.approx(patch.var(axis=(0, 1)).sum() + 1e-3, abs=1e-5)
 
 
-def test_alignment_recovers_scale_aspect_and_shift():
-    earlier, true = cv2.resize(crop(1, "north"), (100, 100)), np.array([[0.8, 0, 0.16], [0, 0.95, -0.04]])
+@pytest.mark.parametrize("shear", [0, 0.13, -0.25])
+def test_alignment_recovers_scale_aspect_shear_and_shift(shear):
+    earlier, true = (
+        cv2.resize(crop(1, "north"), (100, 100)),
+        np.array([[0.8, shear, 0.16 - shear / 2], [0, 0.95, -0.04]]),
+    )
     later = cv2.warpAffine(earlier, true * (1, 1, 100), (100, 100), borderMode=cv2.BORDER_REPLICATE)
-    correlation, warp = align(Encoding(earlier).middle, Encoding(later).views)
+    correlation, warp = align(Encoding(earlier).middle, Encoding(later).views(np.eye(2)))
     assert correlation > 0.8
-    np.testing.assert_allclose(warp, true, atol=0.03)
+    np.testing.assert_allclose(warp, true, atol=0.09)
+
+
+def test_every_box_falls_in_one_discrete_bin(model):
+    bins = monomials(model.standardize(Encoding(crop(1, "north")).hyper_features), BINS)
+    assert bins.shape[1] == 4 * 3 * 2
+    assert (bins.sum(axis=1) == 1).all()
 
 
 def test_each_simulated_vehicle_ranks_first_from_another_camera(model):

@@ -3,6 +3,7 @@ from itertools import pairwise
 from resight.detection.playback import Player
 from resight.simulation.road import record_road
 from resight.site import read_site
+from resight.survey import match_reports
 from resight.times import to_datetime
 from tests.support.samples import START
 
@@ -27,3 +28,19 @@ def test_ingest_finds_each_simulated_vehicle_once(road):
         reports = [report for tick in Player(camera).ticks() for report in tick.reports]
         found = [road.identify(camera.id, to_datetime(report.time_us)).number for report in reports]
         assert found == [seen.number for seen in road.sightings[camera.id]]
+
+
+def test_a_fleets_members_look_alike_and_are_not_confused(tmp_path):
+    road = record_road(tmp_path, START, duration_s=50, seed=2, cameras=2, fleet_share=0.7)
+    site = read_site(road.site_file)
+    reports = [
+        report for camera in site.cameras for tick in Player(camera).ticks() for report in tick.reports
+    ]
+    truth = {report.id: road.identify(report.camera, to_datetime(report.time_us)) for report in reports}
+    decisions = match_reports(site, reports, site.load_rules())
+    ambiguous = [id for id, decision in decisions.items() if decision.status == "ambiguous"]
+    assert len(ambiguous) >= 2
+    assert all(truth[id].vehicle.description.endswith("fleet") for id in ambiguous)
+    sure = {id: d.matched_report for id, d in decisions.items() if d.matched_report and d.probability >= 0.99}
+    assert sure
+    assert all(truth[later].number == truth[earlier].number for later, earlier in sure.items())

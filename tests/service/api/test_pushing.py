@@ -92,6 +92,18 @@ def test_a_bad_report_gets_a_problem_that_names_the_cause(change, cause, api):
     assert api.get("/v1/status").json()["reports"] == 0
 
 
+@pytest.fixture
+def fast_clock(site_file):
+    site_file.write_text(
+        site_file.read_text().replace('id = "north"', 'id = "north"\nclock_offset_s = -3600.5')
+    )
+
+
+def test_a_cameras_clock_offset_corrects_its_times(fast_clock, api):
+    api.post("/v1/reports", json=REPORT)
+    assert api.get("/v1/reports/north-1").json()["time"] == "2026-01-05T06:59:59.500000Z"
+
+
 def test_one_bad_item_spoils_no_other(api):
     items = [
         REPORT,

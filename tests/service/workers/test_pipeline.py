@@ -1,15 +1,19 @@
-import random
+import tomllib
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from threading import Event
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import redis
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from resight.crops import encode_crop
-from resight.site import read_site
+from resight.site import Site, read_site
 from resight.survey import match_reports
 from resight_service.storage import Store, queues
 from resight_service.storage.keys import Keys
@@ -17,7 +21,7 @@ from resight_service.workers import loop
 from resight_service.workers.builder import Builder
 from resight_service.workers.matcher import Matcher
 from tests.support.running import drain, eventually
-from tests.support.samples import report, traffic
+from tests.support.samples import TWO_CAMERAS, report, traffic
 
 
 @pytest.fixture
@@ -36,16 +40,23 @@ def matched(store, report_id):
 
 
 def assert_decided_as_in_one_go(store, reports):
-    expected = match_reports(store.site, reports, store.site.load_models())
+    expected = match_reports(store.site, reports, store.site.load_rules())
     assert sum(decision.status == "matched" for decision in expected.values()) > len(reports) / 4
     assert {id: record.decision for id, record in store.reports.get(expected).items()} == expected
 
 
-@pytest.mark.parametrize(("seed", "workers"), [(0, 1), (1, 3)])
-def test_decisions_depend_neither_on_arrival_order_nor_on_workers(seed, workers, store, monkeypatch):
-    monkeypatch.setattr(loop, "BATCH", 3)
-    reports, stop = traffic(36), Event()
-    store.reports.accept(random.Random(seed).sample(reports, len(reports)))
+@settings(max_examples=6)
+@given(order=st.permutations(traffic(24)), workers=st.integers(1, 3), batch=st.integers(1, 8))
+def test_decisions_depend_neither_on_arrival_order_nor_on_workers(order, workers, batch, redis_url):
+    site = Site.model_validate(tomllib.loads(TWO_CAMERAS) | {"name": uuid.uuid4().hex})
+    with closing(Store(redis_url, site)) as store, patch.object(loop, "BATCH", batch):
+        store.reports.accept(order)
+        work_in_parallel(store, workers)
+        assert_decided_as_in_one_go(store, order)
+
+
+def work_in_parallel(store, workers):
+    stop = Event()
     with ThreadPoolExecutor(2 * workers) as pool:
         for worker in [role(store) for role in (Builder, Matcher) for _ in range(workers)]:
             pool.submit(loop.consume, worker.queue, worker.handle, stop)
@@ -53,7 +64,6 @@ def test_decisions_depend_neither_on_arrival_order_nor_on_workers(seed, workers,
             eventually(lambda: store.backlog().total == 0)
         finally:
             stop.set()
-    assert_decided_as_in_one_go(store, reports)
 
 
 @pytest.mark.parametrize("upstream_first", [True, False])
@@ -142,6 +152,13 @@ def test_twins_in_time_are_ambiguous(store):
     push(store, report(1, "north", 0), report(1, "south", 40), report(1, "north", 1, "twin"))
     decision = store.reports.get(["south-1"])["south-1"].decision
     assert (decision.status, {c.report for c in decision.candidates}) == ("ambiguous", {"north-1", "twin"})
+
+
+def test_a_lone_candidate_on_an_empty_road_is_judged_on_its_looks(store):
+    push(
+        store, report(1, "north", 0), report(1, "south", 40), report(2, "north", 300), report(3, "south", 340)
+    )
+    assert (matched(store, "south-1"), matched(store, "south-3")) == ("north-1", None)
 
 
 def test_blank_crops_are_unmatched(store):

@@ -1,0 +1,1 @@
+"""Measuring identification on labelled vehicles, as the paper does and past it."""

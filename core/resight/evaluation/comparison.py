@@ -1,0 +1,106 @@
+"""The paper's comparison (figures 5, 11 and 12, Table 1). Each variant is a setting of the product."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from resight.arrays import Floats, Image
+from resight.evaluation.accuracy import classes_of
+from resight.evaluation.metrics import Ranking, precision_at, rank
+from resight.evaluation.pca import WholeImagePca
+from resight.identification.dependency import Order
+from resight.identification.encoding import Encoding
+from resight.identification.model import PatchModel
+from resight.identification.scoring import score_pairs
+from resight.labelled import Vehicle
+from resight.progress import Progress, counted, silent
+from resight.training.calibration import CUES, calibrate, trace_groups
+from resight.training.groups import Group, Groups
+from resight.training.patch_model import Kind, fit_patch_model, sample_patches
+from resight.training.train import typical_distortion
+
+BUDGETS = (1, 2, 3, 5, 10, 20, 50)
+RECALLS = tuple(percent / 100 for percent in range(5, 100, 5))
+BLOCK = 64  # vehicles that are compared with each other, at most
+
+VARIANTS: dict[str, tuple[Kind, Order]] = {
+    "No hyper-features": ("none", "random"),
+    "Discrete bins": ("bins", "conditional"),
+    "Position only": ("position", "conditional"),
+    "GLM, random order": ("all", "random"),
+    "GLM, mutual information": ("all", "mutual"),
+    "GLM, conditional information": ("all", "conditional"),
+}
+
+
+@dataclass(frozen=True)
+class Row(Ranking):
+    method: str
+    patches: float  # after the alignment, which every patch method shares
+    precision: dict[float, float]  # by recall
+
+
+class _Result(NamedTuple):
+    method: str
+    patches: float
+    scores: list[Floats]
+
+
+class _Block(NamedTuple):
+    earlier: list[Image]
+    later: list[Image]
+
+    def encoded(self) -> Group:
+        return Group(*([Encoding(crop) for crop in crops] for crops in self))
+
+
+def compare_methods(
+    training: Sequence[Vehicle],
+    testing: Sequence[Vehicle],
+    different_per_same: float,
+    progress: Progress = silent,
+) -> list[Row]:
+    blocks = [
+        _Block([testing[index].earlier[0] for index in part], [testing[index].later[0] for index in part])
+        for members in classes_of(testing).values()
+        for part in np.array_split(members, -(-len(members) // BLOCK))
+    ]
+    return [
+        Row(
+            **vars(rank(scores)),
+            method=method,
+            patches=round(patches, 2),
+            precision=dict(zip(RECALLS, precision_at(scores, RECALLS, different_per_same), strict=True)),
+        )
+        for method, patches, scores in _run(training, blocks, progress)
+    ]
+
+
+def _run(training: Sequence[Vehicle], blocks: list[_Block], progress: Progress) -> Iterator[_Result]:
+    pca = WholeImagePca([crops[0] for vehicle in training for crops in (vehicle.earlier, vehicle.later)])
+    yield _Result("PCA, Mahalanobis cosine", 0, [pca.scores(*block) for block in blocks])
+
+    groups = Groups(training, any_camera=False)
+    samples = sample_patches(counted(groups, "Sampling patches", progress), typical_distortion(training))
+    models = {kind: fit_patch_model(samples, kind) for kind in {kind for kind, _ in VARIANTS.values()}}
+    for position, (method, (kind, order)) in enumerate(counted(VARIANTS.items(), "Comparing", progress)):
+        traces = trace_groups(map(_Block.encoded, blocks), models[kind], order, max(BUDGETS))
+        if position == 0:  # the first cue falls as the alignment's correlation rises
+            yield _Result("Whole-image correlation", 0, [-trace[..., 0] for trace in traces])
+        for budget in BUDGETS:
+            yield _Result(method, budget, [trace[..., CUES + budget] for trace in traces])
+    yield from _cascades(
+        models["all"], trace_groups(counted(groups, "Calibrating cascades", progress), models["all"]), blocks
+    )
+
+
+def _cascades(patch_model: PatchModel, traces: list[Floats], blocks: list[_Block]) -> Iterator[_Result]:
+    patches_only = [trace * (np.arange(trace.shape[2]) >= CUES) for trace in traces]
+    for method, learned_from in (("Cascade", patches_only), ("Cascade and colour", traces)):
+        model = calibrate(patch_model, learned_from)
+        scored = [score_pairs(*block, model) for block in blocks]
+        patches = float(np.concatenate([scores.searches.ravel() for scores in scored]).mean()) - 1
+        yield _Result(method, patches, [scores.raw for scores in scored])
+    yield _Result("Cascade, colour and cohort", patches, [scores.score for scores in scored])

@@ -1,0 +1,31 @@
+"""The paper's eigenface baseline: PCA with the Mahalanobis cosine (Table 1)."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.metrics.pairwise import cosine_similarity
+
+from resight.arrays import Floats, Image
+from resight.identification.pyramid import square
+
+KEPT_SHARE = 0.6  # of the components; whitening would turn the last ones into loud noise
+MAX_TRAINING_CROPS = 1000
+
+
+class WholeImagePca:
+    def __init__(self, crops: Sequence[Image]) -> None:
+        crops = crops[:: len(crops) // MAX_TRAINING_CROPS + 1]
+        self._pca = PCA(round(KEPT_SHARE * len(crops)), whiten=True, svd_solver="full").fit(_pixels(crops))
+
+    def scores(self, earlier: Sequence[Image], later: Sequence[Image]) -> Floats:
+        return np.asarray(
+            cosine_similarity(*(self._pca.transform(_pixels(crops)) for crops in (earlier, later)))
+        )
+
+
+def _pixels(crops: Sequence[Image]) -> Floats:
+    return np.array(
+        [cv2.equalizeHist(cv2.cvtColor(square(crop), cv2.COLOR_BGR2GRAY)).ravel() for crop in crops], float
+    )

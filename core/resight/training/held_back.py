@@ -1,0 +1,54 @@
+"""Whether training on some vehicles beats the default model, judged on others."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from resight.arrays import Floats
+from resight.evaluation.metrics import Ranking, rank, split_scores
+from resight.identification.cohort import TYPICAL_SIZE
+from resight.identification.model import load_model
+from resight.identification.scoring import score_pairs
+from resight.labelled import Vehicle
+from resight.progress import Progress, silent
+from resight.training.train import train
+
+SHARE, AT_MOST = 1 / 3, 100
+CLEAR = 2.0  # standard errors
+
+
+class Check(NamedTuple):
+    vehicles: int
+    new: Ranking
+    default: Ranking
+    verdict: Literal["better", "worse", "unclear"]
+
+
+def check_against_default(
+    vehicles: Sequence[Vehicle], any_camera: bool, progress: Progress = silent
+) -> Check:
+    order = np.random.default_rng(0).permutation(len(vehicles))
+    held, kept = (
+        [vehicles[index] for index in part]
+        for part in np.split(order, [min(AT_MOST, round(SHARE * len(order)))])
+    )
+    earlier, later = [vehicle.earlier[0] for vehicle in held], [vehicle.later[0] for vehicle in held]
+    models = train(kept, any_camera=any_camera, progress=progress), load_model()
+    new, default = (score_pairs(earlier, later, model, progress).score for model in models)
+    gains = _losses(default) - _losses(new)
+    margin = CLEAR * gains.std(ddof=1) / np.sqrt(len(gains))
+    figures = rank([new]), rank([default])
+    return Check(
+        len(held),
+        *figures,
+        "better" if gains.mean() > margin else "worse" if gains.mean() < -margin else "unclear",
+    )
+
+
+def _losses(scores: Floats) -> Floats:
+    """Each vehicle's log loss in a typical window. Errors alone are too few to tell two good models apart."""
+    log_odds = scores - np.log(TYPICAL_SIZE)
+    same, different = split_scores([log_odds])
+    rivals = np.logaddexp(0, different).reshape(len(scores), -1).mean(axis=1)
+    return np.asarray(np.logaddexp(0, -same) + TYPICAL_SIZE * rivals)

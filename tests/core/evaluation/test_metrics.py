@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from resight.evaluation.metrics import precision_at, rank
+from resight.evaluation.traffic import decide_traffic
+from resight.identification.scoring import Scores
+
+
+def test_the_figures_of_two_gaussians_are_the_known_ones():
+    blocks = list(np.random.default_rng(0).normal(2 * np.eye(10), 1, (500, 10, 10)))
+    false_rate = norm.sf(2 + norm.ppf(0.15))
+    assert rank(blocks).eer == pytest.approx(norm.cdf(-1), abs=0.01)
+    assert rank(blocks).fpr_at_85_recall == pytest.approx(false_rate, abs=0.015)
+    assert precision_at(blocks, [0.85], 15) == pytest.approx([0.85 / (0.85 + 15 * false_rate)], abs=0.015)
+
+
+def test_a_tie_for_first_rank_is_a_miss():
+    assert rank([np.array([[5.0, 0, 0], [5, 3, 0], [0, 4, 1]])]).rank1 == pytest.approx(1 / 3, abs=1e-3)
+
+
+def test_traffic_counts_right_and_wrong_decisions(model):
+    def outcome(best):
+        raw = np.where(best, 15.0, -8.0)
+        return decide_traffic(Scores(raw, raw, np.full(raw.shape, -4.0), best.astype(int)), model)
+
+    perfect, mistaken = outcome(np.eye(20, dtype=bool)), outcome(np.eye(20, k=1, dtype=bool))
+    assert (perfect.precision, perfect.recall, perfect.right_at_90) == (1, 1, 1)
+    assert (mistaken.precision, mistaken.recall, mistaken.reliability[-1].right) == (0, 0, 0)
