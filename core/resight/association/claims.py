@@ -8,6 +8,7 @@ from resight.association.rules import LinkKey, Rules
 from resight.identification import cohort
 
 SHORTLIST = 8  # the candidates of one report that are weighed
+TAIL_WEIGHT = 5.0  # even among false candidates, the best has a few times the odds of all the rest
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
 MIN_LOG_ODDS = -3.0
 CONTINUING_ODDS = 6.0  # p / (1 - p)^2, where a share p of two in three passes both cameras
@@ -60,51 +61,44 @@ def weigh(
 ) -> list[Claim]:
     """One report's claims, from its own pairs and the outgoing pairs of its shortlisted candidates."""
     listed, claims = shortlist(incoming), []
-    crowds = {(pair.link, pair.late): _crowd(pair, incoming, rules[pair.link]) for pair in listed}
+    one_of_each = {(pair.link, pair.late): pair for pair in listed}
+    crowds = {kind: _crowd(pair, incoming, listed, rules[pair.link]) for kind, pair in one_of_each.items()}
     for pair in listed:
         crowd, link = crowds[pair.link, pair.late], rules[pair.link]
-        of_later = [other.cohort_score for other in crowd.ratios if other is not pair]
+        of_later = [other.cohort_score for other in crowd.members if other is not pair]
         of_earlier = [other.cohort_score for other in outgoing[pair.earlier] if precedes(other, pair)]
         ratio = cohort.correct(pair.score, of_later, of_earlier, link.model)
         log_odds = round(ratio + crowd.log_prior + link.log_prior(pair.travel_time_s), 6)
         if log_odds > MIN_LOG_ODDS:
-            rest = [
-                to_odds(odds)
-                for other, rough in crowd.ratios.items()
-                if (odds := rough + crowd.log_prior + link.log_prior(other.travel_time_s)) > MIN_LOG_ODDS
-                and other not in listed
-            ]
-            claims.append(
-                Claim(
-                    pair.earlier,
-                    pair.later,
-                    pair.link,
-                    pair.travel_time_s,
-                    log_odds,
-                    pair.late,
-                    len(rest),
-                    math.fsum(rest),
-                )
-            )
+            trip = pair.earlier, pair.later, pair.link, pair.travel_time_s
+            claims.append(Claim(*trip, log_odds, pair.late, crowd.left_out, crowd.left_out_odds))
     return claims
 
 
 class _Crowd(NamedTuple):
     """All of a report's candidates on one link."""
 
-    ratios: dict[Pair, float]  # rough, as they are corrected by the later report's cohort alone
+    members: list[Pair]
     log_prior: float
+    left_out: int
+    left_out_odds: float
 
 
-def _crowd(pair: Pair, incoming: Sequence[Pair], link: Rules) -> _Crowd:
+def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: Rules) -> _Crowd:
     members = [other for other in incoming if _informs(other, pair)]
+    # Rough ratios, corrected by the later report's cohort alone.
     offset = cohort.correct(0, [other.cohort_score for other in members], [], link.model)
     ratios = {other: offset + cohort.score_weight(link.model) * other.score for other in members}
     # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
     # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.
     runners_up = sorted(ratios.values(), reverse=True)[1:]
-    inflation = max(1, math.fsum(map(to_odds, runners_up)) / len(members))
-    return _Crowd(ratios, math.log(CONTINUING_ODDS / (len(members) + 1) / inflation))
+    inflation = max(1, TAIL_WEIGHT * math.fsum(map(to_odds, runners_up)) / len(members))
+    log_prior = math.log(CONTINUING_ODDS / (len(members) + 1) / inflation)
+    rest = (
+        ratios[other] + log_prior + link.log_prior(other.travel_time_s) for other in ratios.keys() - listed
+    )
+    fair = [to_odds(log_odds) for log_odds in rest if log_odds > MIN_LOG_ODDS]
+    return _Crowd(members, log_prior, len(fair), math.fsum(fair))
 
 
 def to_odds(log_odds: float) -> float:

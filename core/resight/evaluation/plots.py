@@ -51,6 +51,7 @@ def plot_budget(rows: Sequence[Row], path: Path) -> None:
         axes.set_xscale("log")
         axes.set_xticks(BUDGETS, list(map(str, BUDGETS)))
         axes.set_yscale("symlog", linthresh=LOWEST_RATE_PERCENT)
+        axes.set_ylim(-LOWEST_RATE_PERCENT / 5, 100)
         axes.yaxis.set_major_formatter("{x:g}")
 
 

@@ -22,6 +22,8 @@ class Check(NamedTuple):
     vehicles: int
     new: Ranking
     default: Ranking
+    new_loss: float
+    default_loss: float
     verdict: Literal["better", "worse", "unclear"]
 
 
@@ -36,9 +38,10 @@ def check_against_default(
     earlier, later = [vehicle.earlier[0] for vehicle in held], [vehicle.later[0] for vehicle in held]
     models = train(kept, any_camera=any_camera, progress=progress), load_model()
     new, default = (score_pairs(earlier, later, model, progress).score for model in models)
-    gains = _losses(default) - _losses(new)
+    losses = _losses(new), _losses(default)
+    gains = losses[1] - losses[0]
     margin = CLEAR * gains.std(ddof=1) / np.sqrt(len(gains))
-    figures = rank([new]), rank([default])
+    figures = rank([new]), rank([default]), float(losses[0].mean()), float(losses[1].mean())
     return Check(
         len(held),
         *figures,

@@ -46,8 +46,11 @@ def train(
     print(f"Model {model.id}, from {len(vehicles)} vehicles: {out}")
     if result:
         print(f"On {result.vehicles} vehicles held back from a trial model:")
-        for name, figures in (("new", result.new), ("default", result.default)):
-            print(f"  {name:8} equal error rate {figures.eer:.1%}, rank-1 {figures.rank1:.1%}")
+        for name, figures, loss in (
+            ("new", result.new, result.new_loss),
+            ("default", result.default, result.default_loss),
+        ):
+            print(f"  {name:8} log loss {loss:.2f}, EER {figures.eer:.1%}, rank-1 {figures.rank1:.1%}")
         print(VERDICTS[result.verdict])
 
 

@@ -156,9 +156,9 @@ def test_twins_in_time_are_ambiguous(store):
 
 def test_a_lone_candidate_on_an_empty_road_is_judged_on_its_looks(store):
     push(
-        store, report(1, "north", 0), report(1, "south", 40), report(2, "north", 300), report(3, "south", 340)
+        store, report(1, "north", 0), report(1, "south", 40), report(2, "north", 300), report(4, "south", 340)
     )
-    assert (matched(store, "south-1"), matched(store, "south-3")) == ("north-1", None)
+    assert (matched(store, "south-1"), matched(store, "south-4")) == ("north-1", None)
 
 
 def test_blank_crops_are_unmatched(store):
