@@ -1,6 +1,7 @@
 """Reading the text files that people write by hand."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -24,6 +25,11 @@ def beside(file: Path, written: str) -> Path:
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     choices = sorted(known)
-    if nearest := difflib.get_close_matches(name, choices, n=1, cutoff=0.5):
-        return f"did you mean {nearest[0]!r}?"
+    by_plain_form = {_plain(choice): choice for choice in choices}
+    if nearest := difflib.get_close_matches(_plain(name), by_plain_form, n=1, cutoff=0.5):
+        return f"did you mean {by_plain_form[nearest[0]]!r}?"
     return f"known are {', '.join(map(repr, choices[:10])) or 'none'}"
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

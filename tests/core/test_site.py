@@ -39,6 +39,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, tmp_path):
     ("old", "new", "cause"),
     [
         ('to = "south"', 'to = "suoth"', "unknown camera 'suoth'; did you mean 'south'"),
+        ('id = "north"', 'id = "NORTH"', "unknown camera 'north'; did you mean 'NORTH'"),
         ("length_m", "lenght_m", "links no. 1: unknown key 'lenght_m'; did you mean 'length_m'"),
         ("[[links]]", "[[link]]", "unknown key 'link'"),
         ('id = "south"', 'id = "north"', "camera 'north' stands twice"),

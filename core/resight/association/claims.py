@@ -8,10 +8,10 @@ from resight.association.rules import LinkKey, Rules
 from resight.identification import cohort
 
 SHORTLIST = 8  # the candidates of one report that are weighed
-TAIL_WEIGHT = 5.0  # even among false candidates, the best has a few times the odds of all the rest
+TAIL_WEIGHT = 8.0  # even among false candidates, the best has a few times the odds of all the rest
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
 MIN_LOG_ODDS = -3.0
-CONTINUING_ODDS = 6.0  # p / (1 - p)^2, where a share p of two in three passes both cameras
+CONTINUING_ODDS = 11.0  # p / (1 - p)^2, where a share p of about three in four passes both cameras
 
 
 class Pair(NamedTuple):
@@ -38,7 +38,7 @@ class Claim(NamedTuple):
     travel_time_s: float
     log_odds: float  # against the later report continuing none
     late: bool = False
-    left_out: int = 0  # fair candidates of the same report that the shortlist had no room for
+    left_out: int = 0  # look-alikes of the same report that the shortlist had no room for
     left_out_odds: float = 0
 
 
@@ -94,11 +94,9 @@ def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: Rules
     runners_up = sorted(ratios.values(), reverse=True)[1:]
     inflation = max(1, TAIL_WEIGHT * math.fsum(map(to_odds, runners_up)) / len(members))
     log_prior = math.log(CONTINUING_ODDS / (len(members) + 1) / inflation)
-    rest = (
-        ratios[other] + log_prior + link.log_prior(other.travel_time_s) for other in ratios.keys() - listed
-    )
-    fair = [to_odds(log_odds) for log_odds in rest if log_odds > MIN_LOG_ODDS]
-    return _Crowd(members, log_prior, len(fair), math.fsum(fair))
+    rest = [other for other in ratios.keys() - listed if ratios[other] > 0]
+    odds = (to_odds(ratios[other] + log_prior + link.log_prior(other.travel_time_s)) for other in rest)
+    return _Crowd(members, log_prior, len(rest), math.fsum(odds))
 
 
 def to_odds(log_odds: float) -> float:

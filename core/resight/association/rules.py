@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 from resight.identification.model import Model
 
-MIN_PROBABILITY = 0.7
+MIN_PROBABILITY = 0.8
 UNUSUAL_SHARE = 0.2  # of the prior, spread over the whole window, so that a jam is still matched
 _NINE_IN_TEN = 2 * NormalDist().inv_cdf(0.95)  # standard deviations
 

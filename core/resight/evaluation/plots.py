@@ -71,9 +71,11 @@ def plot_reliability(accuracy: Accuracy, path: Path) -> None:
         bins = accuracy.traffic.reliability
         axes.plot([0.3, 1], [0.3, 1], ":", color="grey", label="Perfectly calibrated")
         axes.plot([one.probability for one in bins], [one.right for one in bins], "o-", label="Measured")
+        axes.set_ylim(0, 1.1)
         for one in bins:
+            offset = (-6, 7 if one is bins[-1] else -14)  # the last two lie close together
             axes.annotate(
-                str(one.decisions), (one.probability, one.right), (-6, -14), textcoords="offset points"
+                str(one.decisions), (one.probability, one.right), offset, textcoords="offset points"
             )
 
 

@@ -30,7 +30,7 @@ class LinkView(BaseModel):
     to_camera: str = Field(serialization_alias="to", examples=["south"])
     travel_time_s: tuple[float, float] = Field(examples=[[20, 600]])
     usual_travel_time_s: tuple[float, float] | None = Field(examples=[[35, 60]])
-    min_probability: float = Field(examples=[0.7])
+    min_probability: float = Field(examples=[0.8])
     length_m: float | None = Field(examples=[600])
     model: str = Field(description="The id of the link's model")
 
