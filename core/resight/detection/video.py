@@ -5,7 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -20,6 +20,10 @@ log = logging.getLogger(__name__)
 _NOT_VIDEO = ("tty", "image2", "bin", "xbin", "idf", "adf", "png_pipe", "jpeg_pipe", "webp_pipe", "bmp_pipe")
 _FALLBACK_RATE = 25
 _REORDER_DEPTH = 16  # frames; the most that H.264 allows
+# Before version 19, PyAV refuses a file whose tags are not UTF-8. From 19 on, it refuses this option.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 Stamped = tuple[float, av.VideoFrame]
 
@@ -72,7 +76,7 @@ class Recording:
 
     def _open(self) -> InputContainer:
         try:
-            container = av.open(str(self.path.absolute()), metadata_errors="ignore")
+            container = av.open(str(self.path.absolute()), **_LENIENT_TAGS)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise InputError(f"cannot read the video {self.path}: {error.strerror}") from error
         except av.FFmpegError as error:

@@ -53,6 +53,13 @@ def test_time_goes_on_where_timestamps_start_again(tmp_path):
     )
 
 
+def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
+    path = write_video(tmp_path / "tagged.mkv", [0, 100])
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert len(list(Recording(path).frames())) == 2
+
+
 def test_a_rotation_tag_turns_the_picture_upright(tmp_path):
     (frame,) = Recording(write_video(tmp_path / "phone.mp4", [0], rotation=90)).frames()
     assert frame.image.shape == (96, 64, 3)
