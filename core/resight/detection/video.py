@@ -76,7 +76,7 @@ class Recording:
 
     def _open(self) -> InputContainer:
         try:
-            container = av.open(str(self.path.absolute()), **_LENIENT_TAGS)
+            container: InputContainer = av.open(str(self.path.absolute()), **_LENIENT_TAGS)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise InputError(f"cannot read the video {self.path}: {error.strerror}") from error
         except av.FFmpegError as error:

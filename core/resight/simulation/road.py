@@ -74,7 +74,7 @@ def _record(
         stream = container.add_stream(
             "libx264", FRAME_RATE, {"preset": "ultrafast", "crf": "23", "threads": "1"}
         )
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for number in range(frames):
             image = renderer.frame(sightings, number / FRAME_RATE)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))

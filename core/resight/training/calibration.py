@@ -18,7 +18,6 @@ CUES = 3  # whole-crop cues, ahead of the sums of patches in a trace
 LOST_SHARE = 0.002  # of same pairs, that each reject threshold may cut off
 MARGIN = 2.0  # log ratio by which a score must clear every training rival to be accepted early
 LATEST_REJECT = -2.5  # with few training pairs, the lowest seen is no sure floor
-RIDGE = 1.0  # keeps the weights finite where a few training pairs can all be told apart
 
 
 def trace_groups(
@@ -113,6 +112,7 @@ def _stopped(scores: Floats, thresholds: Floats) -> Floats:
 def _fit_log_ratio(features: Floats, same: Flags) -> Floats:
     """A constant and weights that give the log likelihood ratio, free of the training set's own odds."""
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3  # grey images have constant colour cues
-    fit = LogisticRegression(C=1 / RIDGE, max_iter=1000).fit((features - mean) / spread, same)
+    # Its default ridge keeps the weights finite where a few training pairs can all be told apart.
+    fit = LogisticRegression(max_iter=1000).fit((features - mean) / spread, same)
     weights = fit.coef_[0] / spread
     return np.array([fit.intercept_[0] - weights @ mean - np.log(same.sum() / (~same).sum()), *weights])

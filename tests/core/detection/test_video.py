@@ -16,7 +16,7 @@ def write_video(path, times_ms, rotation=0, b_frames=0, **options):
     """Noise, with a white top left corner."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", 10, {"bf": str(b_frames), "b_strategy": "0"})
-        stream.width, stream.height, stream.codec_context.time_base = (
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.time_base = (
             96,
             64,
             Fraction(1, 10 if b_frames else 1000),
