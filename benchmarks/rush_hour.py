@@ -10,7 +10,7 @@ from threading import Event
 import numpy as np
 
 from resight.crops import encode_crop
-from resight.evaluation.traffic import LOG_SPREAD, MEDIAN_S, USUAL_S, WINDOW_S
+from resight.evaluation.traffic import USUAL_S, WINDOW_S, draw_travel_times_s
 from resight.reports import Report
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LANES_M, TURN_OFF_SHARE
@@ -31,7 +31,7 @@ def simulate(candidates: int, fleet_share: float, seed: int) -> list[Report]:
     count = round(DURATION_S * candidates / (WINDOW_S[1] - WINDOW_S[0]) / (1 - TURN_OFF_SHARE))
     for number, start_s in enumerate(random.uniform(0, DURATION_S, count)):
         vehicle, route = random_vehicle(random, fleet_share), random.random()
-        travel_s = np.clip(random.lognormal(np.log(MEDIAN_S), LOG_SPREAD), WINDOW_S[0] + 1, WINDOW_S[1] - 1)
+        (travel_s,) = draw_travel_times_s(random, 1)
         seen = {"up": route > TURN_OFF_SHARE, "down": route < 1 - TURN_OFF_SHARE}
         for camera, time_s in (("up", start_s), ("down", start_s + travel_s)):
             if seen[camera]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from resight.arrays import Image
 from resight.errors import InputError
 from resight.manifest import Manifest, Row, read_manifest
-from resight.progress import Progress, counted, silent
 
 MAX_CROPS = 3  # of one vehicle at one camera; a track's neighbouring frames add little
 
@@ -19,7 +18,7 @@ class Vehicle(NamedTuple):
     vehicle_class: str = ""
 
 
-def load_vehicles(path: Path, from_camera: str, to_camera: str, progress: Progress = silent) -> list[Vehicle]:
+def load_vehicles(path: Path, from_camera: str, to_camera: str) -> list[Vehicle]:
     """The vehicles of a manifest that both cameras saw."""
     if from_camera.casefold() == to_camera.casefold():
         raise InputError(f"--from and --to both name {from_camera!r}, and two cameras are needed")
@@ -27,7 +26,7 @@ def load_vehicles(path: Path, from_camera: str, to_camera: str, progress: Progre
     earlier, later = _by_vehicle(manifest, from_camera), _by_vehicle(manifest, to_camera)
     return [
         Vehicle(_load(manifest, earlier[name]), _load(manifest, later[name]), later[name][0].vehicle_class)
-        for name in counted(sorted(earlier.keys() & later.keys()), f"Reading {path.name}", progress)
+        for name in sorted(earlier.keys() & later.keys())
     ]
 
 

@@ -138,18 +138,15 @@ class Site(_Table):
                 raise ValueError(f"the {kind} {twice[0]!r} stands twice")
         for link in self.links:
             for camera in link.key:
-                if camera not in self.camera_ids:
+                if camera not in self.cameras_by_id:
                     raise ValueError(
-                        f"a link names the unknown camera {camera!r}; {suggest(camera, self.camera_ids)}"
+                        f"a link names the unknown camera {camera!r}; {suggest(camera, self.cameras_by_id)}"
                     )
         return self
 
     @cached_property
-    def camera_ids(self) -> frozenset[str]:
-        return frozenset(camera.id for camera in self.cameras)
-
-    def camera(self, camera_id: str) -> Camera:
-        return next(camera for camera in self.cameras if camera.id == camera_id)
+    def cameras_by_id(self) -> dict[str, Camera]:
+        return {camera.id: camera for camera in self.cameras}
 
     @property
     def recorded_cameras(self) -> list[Camera]:

@@ -39,9 +39,9 @@ def classes_of(vehicles: Sequence[Vehicle]) -> dict[str, Integers]:
 def measure(vehicles: Sequence[Vehicle], model: Model, progress: Progress = silent) -> Accuracy:
     classes = classes_of(vehicles)
     blocks = [np.ix_(members, members) for members in classes.values()]
-    scores = _score(vehicles, model, progress)
+    scores = score_vehicles(vehicles, model, progress)
     never_stopping = replace(model, thresholds=model.thresholds * 0 + (-np.inf, np.inf))
-    unstopped = _score(vehicles, never_stopping, prefixed("With all patches", progress))
+    unstopped = score_vehicles(vehicles, never_stopping, prefixed("With all patches", progress))
     same, different = split_scores([scores.searches[block].astype(float) for block in blocks])
     return Accuracy(
         **vars(rank([scores.score[block] for block in blocks])),
@@ -64,5 +64,5 @@ def measure(vehicles: Sequence[Vehicle], model: Model, progress: Progress = sile
     )
 
 
-def _score(vehicles: Sequence[Vehicle], model: Model, progress: Progress) -> Scores:
+def score_vehicles(vehicles: Sequence[Vehicle], model: Model, progress: Progress) -> Scores:
     return score_pairs([v.earlier[0] for v in vehicles], [v.later[0] for v in vehicles], model, progress)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from resight.arrays import Floats
 from resight.association.claims import Pair
 from resight.association.revision import decide
 from resight.association.rules import Rules
@@ -63,12 +64,14 @@ def decide_traffic(scores: Scores, model: Model, *, with_prior: bool = False) ->
     return Traffic(precision, round(float(right @ matched) / max(due, 1), 4), at_90, bins)
 
 
+def draw_travel_times_s(random: np.random.Generator, count: int) -> Floats:
+    return np.clip(random.lognormal(np.log(MEDIAN_S), LOG_SPREAD, count), WINDOW_S[0] + 1, WINDOW_S[1] - 1)
+
+
 def _pairs(scores: Scores, routes: list[str], random: np.random.Generator) -> Iterator[Pair]:
     gap_s = (WINDOW_S[1] - WINDOW_S[0]) / TYPICAL_SIZE * (1 + PASSING_SHARE) / 2
     departures = random.uniform(0, gap_s * len(routes), len(routes))
-    arrivals = departures + np.clip(
-        random.lognormal(np.log(MEDIAN_S), LOG_SPREAD, len(routes)), WINDOW_S[0] + 1, WINDOW_S[1] - 1
-    )
+    arrivals = departures + draw_travel_times_s(random, len(routes))
     travel_s = arrivals - departures[:, None]
     for row, column in np.argwhere((travel_s >= WINDOW_S[0]) & (travel_s <= WINDOW_S[1])).tolist():
         if routes[row] != "joins" and routes[column] != "leaves":

@@ -22,11 +22,7 @@ def summarize(scores: Sequence[float], prior: Sequence[float]) -> tuple[float, f
 def features(
     score: float, of_later: Sequence[float], of_earlier: Sequence[float], prior: Sequence[float]
 ) -> list[float]:
-    (later_mean, later_spread), (earlier_mean, earlier_spread) = (
-        summarize(of_later, prior),
-        summarize(of_earlier, prior),
-    )
-    return [score, later_mean, later_spread, earlier_mean, earlier_spread]
+    return [score, *summarize(of_later, prior), *summarize(of_earlier, prior)]
 
 
 def score_weight(model: Model) -> float:

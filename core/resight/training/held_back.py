@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from resight.arrays import Floats
+from resight.evaluation.accuracy import score_vehicles
 from resight.evaluation.metrics import Ranking, rank, split_scores
 from resight.identification.cohort import TYPICAL_SIZE
 from resight.identification.model import load_model
-from resight.identification.scoring import score_pairs
 from resight.labelled import Vehicle
 from resight.progress import Progress, silent
 from resight.training.train import train
@@ -35,9 +35,8 @@ def check_against_default(
         [vehicles[index] for index in part]
         for part in np.split(order, [min(AT_MOST, round(SHARE * len(order)))])
     )
-    earlier, later = [vehicle.earlier[0] for vehicle in held], [vehicle.later[0] for vehicle in held]
     models = train(kept, any_camera=any_camera, progress=progress), load_model()
-    new, default = (score_pairs(earlier, later, model, progress).score for model in models)
+    new, default = (score_vehicles(held, model, progress).score for model in models)
     losses = _losses(new), _losses(default)
     gains = losses[1] - losses[0]
     margin = CLEAR * gains.std(ddof=1) / np.sqrt(len(gains))

@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import HTTPConnection
 
+from resight.association.rules import LinkKey
 from resight.errors import InputError
 from resight.text_files import suggest
 from resight_service.storage import Store
@@ -19,12 +20,12 @@ from resight_service.storage.access import key_digest
 @dataclass(frozen=True)
 class Service:
     store: Store
-    model_ids: dict[tuple[str, str], str]
+    model_ids: dict[LinkKey, str]
     admin_digest: bytes
     workers_are_warm: Callable[[], bool]
 
     def check_camera(self, *cameras: str | None) -> None:
-        known = self.store.site.camera_ids
+        known = self.store.site.cameras_by_id
         for camera in cameras:
             if camera is not None and camera not in known:
                 raise InputError(f"unknown camera {camera!r}; {suggest(camera, known)}", "unknown_camera")

@@ -15,7 +15,7 @@ from resight.errors import InputError
 from resight_service.storage import StorageError
 
 MEDIA_TYPE = "application/problem+json"
-_STATUS_BY_CODE = {"not_json": 400, "not_found": 404, "conflict": 409, "too_large": 413, "media_type": 415}
+_STATUS_BY_CODE = {"not_json": 400, "not_found": 404, "conflict": 409, "too_large": 413}
 
 
 class Problem(BaseModel):

@@ -104,7 +104,7 @@ def _check(item: Any, service: Service) -> Report | ItemResult:
     try:
         submission = Submission.model_validate(item)
         service.check_camera(submission.camera)
-        return submission.to_report(service.store.site.camera(submission.camera).clock_offset_s)
+        return submission.to_report(service.store.site.cameras_by_id[submission.camera].clock_offset_s)
     except ValidationError as error:
         return _rejected(item.get("id"), "invalid", describe(error.errors()))
     except InputError as error:

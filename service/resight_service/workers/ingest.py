@@ -14,14 +14,14 @@ from resight_service.workers.loop import until_stored
 log = logging.getLogger(__name__)
 
 
-def _settings(player: Player) -> str:
-    return player.camera.model_dump_json(exclude={"id", "source"}, exclude_defaults=True)
-
-
 class Ingest:
     def __init__(self, store: Store) -> None:
         self._store = store
         players = [Player(camera) for camera in store.site.recorded_cameras]
+        self._settings = {
+            camera.id: camera.model_dump_json(exclude={"id", "source"}, exclude_defaults=True)
+            for camera in store.site.recorded_cameras
+        }
         self._states = store.recordings.get(store.site.recorded_cameras)
         self._players = {player.camera.id: player for player in players if not self._played(player)}
         for player in self._players.values():
@@ -38,7 +38,7 @@ class Ingest:
         state = self._states[player.camera.id]
         if state.size_bytes != player.size_bytes:
             return False
-        if state.settings != _settings(player):
+        if state.settings != self._settings[player.camera.id]:
             raise InputError(
                 f"camera {player.camera.id!r}: its recording was played with another start, zone or line, "
                 "and the two runs would mix: change it back, or use another --data-dir or site name"
@@ -64,7 +64,7 @@ class Ingest:
             state="finished" if tick.last else "reading",
             share_done=share,
             size_bytes=player.size_bytes,
-            settings=_settings(player),
+            settings=self._settings[tick.camera],
         )
         if state != self._states[tick.camera]:
             self._set_state(player, state)

@@ -20,11 +20,10 @@ def consume(queue: Queue, handle: Handler, stop: Event) -> None:
         until_stored(lambda: work_once(queue, handle, stop), stop)
 
 
-def work_once(queue: Queue, handle: Handler, stop: Event) -> int:
-    """Handle one batch, and return its size."""
+def work_once(queue: Queue, handle: Handler, stop: Event) -> None:
+    """Handle one batch."""
     if entries := queue.take(BATCH):
         until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
-    return len(entries)
 
 
 def until_stored(action: Callable[[], object], stop: Event) -> bool:
