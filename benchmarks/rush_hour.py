@@ -36,7 +36,7 @@ def simulate(candidates: int, fleet_share: float, seed: int) -> list[Report]:
         for camera, time_s in (("up", start_s), ("down", start_s + travel_s)):
             if seen[camera]:
                 crop = encode_crop(cameras[camera].crop(vehicle, random.choice(LANES_M)))
-                reports.append(Report(f"{camera} {number}", camera, int(time_s * 1e6), crop))
+                reports.append(Report(f"{camera} {number}", camera, int(time_s * 1e6), (crop,)))
     return sorted(reports, key=lambda report: report.time_us)
 
 

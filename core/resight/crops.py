@@ -9,13 +9,18 @@ from PIL.Image import Transpose
 
 from resight.arrays import Image
 from resight.errors import InputError
+from resight.framing import MIN_SIDE, Framing, box_corners
 
-MIN_SIDE = 12
 MAX_SIDE = 320  # a stored crop is shrunk to fit this
 MAX_PIXELS = 40_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 # Colour at full resolution: a lamp on a small crop is a few pixels wide.
-_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+JPEG_SETTINGS = (
+    cv2.IMWRITE_JPEG_QUALITY,
+    95,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+)
 _ORIENTATION_TAG = 0x0112
 _TURNS = {
     2: Transpose.FLIP_LEFT_RIGHT,
@@ -30,20 +35,35 @@ _TURNS = {
 Box = tuple[float, float, float, float]  # left, top, width and height in pixels
 
 
-def prepare_crop(content: bytes, box: Box | None = None) -> bytes:
-    """Check an image, turn it upright, cut out the box, and return a JPEG."""
-    picture = _open(content)
-    turn = _turn_upright(picture)
-    plain = picture.format == "JPEG" and picture.mode == "RGB" and "exif" not in picture.info and turn is None
-    picture = _as_rgb(picture if turn is None else picture.transpose(turn))
-    if box is not None:
-        picture = picture.crop(_within(box, *picture.size))
-    if min(picture.size) < MIN_SIDE:
-        size = f"{picture.width}x{picture.height}"
-        raise InputError(f"the crop is {size} pixels, and each side needs {MIN_SIDE}", "image_too_small")
-    if plain and box is None and max(picture.size) <= MAX_SIDE:
-        return content
-    return encode_crop(cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR))
+class Upload:
+    """An image as it arrives, checked and turned upright. It is decoded once for any number of boxes."""
+
+    def __init__(self, content: bytes) -> None:
+        picture = _open(content)
+        turn = _turn_upright(picture)
+        plain = picture.format == "JPEG" and picture.mode == "RGB" and "exif" not in picture.info
+        self._stored_as_is = content if plain and turn is None and max(picture.size) <= MAX_SIDE else None
+        self._picture = _as_rgb(picture if turn is None else picture.transpose(turn))
+
+    def crop(self, box: Box | None = None, framing: Framing | None = None) -> bytes:
+        """A JPEG. Only a box can be rectified, as that depends on where in the frame it lies."""
+        framing = framing or Framing()
+        left, top, right, bottom = _within(box, *self._picture.size) if box else (0, 0, *self._picture.size)
+        if min(right - left, bottom - top) < MIN_SIDE:
+            size = f"{right - left}x{bottom - top}"
+            raise InputError(f"the crop is {size} pixels, and each side needs {MIN_SIDE}", "image_too_small")
+        if self._stored_as_is and not box and not framing.mirrors:
+            return self._stored_as_is
+        if box and framing.rectifies:
+            frame, corners = _pixels(self._picture), box_corners(np.array([left, top, right, bottom], float))
+            whole = np.ones(frame.shape[:2], np.uint8)
+            return encode_crop(framing.cut(frame, whole, np.zeros(2), corners, corners.mean(axis=0), 0))
+        crop = _pixels(self._picture.crop((left, top, right, bottom)))
+        return encode_crop(cv2.flip(crop, 1) if framing.mirrors else crop)
+
+
+def prepare_crop(content: bytes) -> bytes:
+    return Upload(content).crop()
 
 
 def encode_crop(crop: Image) -> bytes:
@@ -51,12 +71,16 @@ def encode_crop(crop: Image) -> bytes:
     if (shrink := MAX_SIDE / max(height, width)) < 1:
         size = max(MIN_SIDE, round(width * shrink)), max(MIN_SIDE, round(height * shrink))
         crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", crop, _JPEG)[1].tobytes()
+    return cv2.imencode(".jpg", crop, JPEG_SETTINGS)[1].tobytes()
 
 
 def decode_crop(content: bytes) -> Image:
     """The BGR pixels of a stored crop."""
-    return cv2.cvtColor(np.asarray(_as_rgb(_open(content))), cv2.COLOR_RGB2BGR)
+    return _pixels(_as_rgb(_open(content)))
+
+
+def _pixels(picture: PIL.Image.Image) -> Image:
+    return cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR)
 
 
 def _open(content: bytes) -> PIL.Image.Image:

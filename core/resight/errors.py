@@ -1,5 +1,8 @@
 """The error for a mistake that the user can mend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause, and `code` names its kind for programs."""
@@ -7,3 +10,11 @@ class InputError(ValueError):
     def __init__(self, message: str, code: str = "invalid") -> None:
         super().__init__(message)
         self.code = code
+
+
+@contextmanager
+def naming_camera(camera: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"camera {camera!r}: {error}", error.code) from error

@@ -60,7 +60,8 @@ class _Commentary:
         """Print the matches made since the last call. True when no more will come."""
         done = self._store.backlog().total == 0
         for event in self._store.events.since(self._after):
-            self._tell(event.change)
+            if isinstance(event.change, Change):
+                self._tell(event.change)
             self._after = event.number
         return done
 

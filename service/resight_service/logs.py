@@ -19,4 +19,5 @@ def set_up_logging() -> None:
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S", handlers=[_Handler()]
     )
-    logging.getLogger("resight_service").setLevel(logging.INFO)
+    for package in ("resight", "resight_service"):
+        logging.getLogger(package).setLevel(logging.INFO)

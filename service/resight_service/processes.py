@@ -43,7 +43,7 @@ def run_worker(role: Worker, site: Site, redis_url: str, stop: Event, warm: Call
     """Each role imports only its own libraries."""
     with closing(Store(redis_url, site)) as store:
         if role == "ingest":
-            from resight_service.workers.ingest import Ingest
+            from resight_service.ingest.worker import Ingest
 
             ingest = Ingest(store)
             warm()

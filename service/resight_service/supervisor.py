@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import multiprocessing
 import signal
 import socket
@@ -15,6 +16,7 @@ from threading import Event, Thread
 
 from resight.errors import InputError
 from resight.site import Site
+from resight.survey.pool import cores
 from resight_service.logs import set_up_logging
 from resight_service.processes import Worker, run_api, run_worker, stop_on_signals
 from resight_service.storage.server import PrivateRedis
@@ -22,6 +24,7 @@ from resight_service.storage.server import PrivateRedis
 log = logging.getLogger(__name__)
 
 STOP_WAIT_S = 15
+STREAMS_PER_WORKER = 4  # until each core has an ingest worker
 _SPAWN = multiprocessing.get_context("spawn")
 
 Role = Callable[[Event, Callable[[], None]], None]  # given when to stop, and what to call once it is warm
@@ -55,7 +58,8 @@ class Supervisor:
 
     def start(self, site: Site, redis_url: str, admin_digest: bytes, listener: socket.socket) -> None:
         workers: list[Worker] = ["builder", "matcher"]
-        if site.recorded_cameras:
+        streams = math.ceil(len(site.cameras_of_kind("stream")) / STREAMS_PER_WORKER)
+        for _ in range(min(cores(), max(streams, bool(site.cameras_of_kind("recording"))))):
             workers.append("ingest")
         for worker in workers:
             self._children.append(_Child(worker, partial(run_worker, worker, site, redis_url)))

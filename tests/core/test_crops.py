@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from resight.crops import MAX_SIDE, decode_crop, prepare_crop
+from resight.crops import MAX_SIDE, Upload, decode_crop, prepare_crop
 from resight.errors import InputError
 from tests.support.samples import crop
 
@@ -21,7 +21,7 @@ def saved(picture, kind, **options):
 
 
 def error(content, expected=PIXELS, box=None):
-    return np.abs(decode_crop(prepare_crop(content, box)).astype(int) - expected).mean()
+    return np.abs(decode_crop(Upload(content).crop(box)).astype(int) - expected).mean()
 
 
 def claiming_to_be(side):
@@ -102,4 +102,4 @@ def test_a_large_crop_is_shrunk():
 )
 def test_a_bad_image_is_refused_with_the_cause(content, box, cause):
     with pytest.raises(InputError, match=cause):
-        prepare_crop(content, box)
+        Upload(content).crop(box)

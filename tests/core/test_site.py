@@ -1,8 +1,9 @@
 import pytest
 
 from resight.errors import InputError
-from resight.site import read_site
-from tests.support.samples import TWO_CAMERAS
+from resight.site import Camera, read_site
+from resight.times import only_instant, to_microseconds
+from tests.support.samples import START, TWO_CAMERAS
 
 SITE = TWO_CAMERAS.replace(
     'id = "north"', "id = \"north\"\nsource = 'clips/north.mp4'\nstart = 2026-01-05T08:00:00Z"
@@ -15,7 +16,7 @@ def read(folder, text):
 
 
 def test_paths_are_relative_to_the_site_file(tmp_path):
-    assert read(tmp_path, SITE).cameras[0].source == tmp_path / "clips/north.mp4"
+    assert read(tmp_path, SITE).cameras[0].source == (tmp_path / "clips/north.mp4",)
 
 
 def test_one_camera_and_no_links_is_a_site(tmp_path):
@@ -46,8 +47,16 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, tmp_path):
         ("[20, 80]", "[80, 20]", r"\[shortest, longest\]"),
         ("[20, 80]", "[20, inf]", "finite"),
         ("travel_time_s = [20, 80]", "", "travel_time_s: Field required"),
-        ("08:00:00Z", "08:00:00", "start: .*timezone"),
-        ("start = 2026-01-05T08:00:00Z", "", "needs 'start'"),
+        ("08:00:00Z", "08:00:00", "camera 'north': .* no offset, and no 'time_zone'"),
+        ("start = 2026-01-05T08:00:00Z", 'start_pattern = "%H%M"', "the date and the time"),
+        ("start = 2026-01-05T08:00:00Z", 'start_pattern = "%Y%m%d%H%q"', "cannot use '%q'"),
+        ("08:00:00Z", '08:00:00Z\nstart_pattern = "%s"', "not both"),
+        ("01-05T08:00:00Z", '10-25T01:30:00\ntime_zone = "Europe/London"', "where the clocks change"),
+        ("08:00:00Z", '08:00:00\ntime_zone = "Europe/Londn"', "did you mean 'Europe/London'"),
+        ("'clips/north.mp4'", "'rtsp://camera/live'", "'start' is for files"),
+        ("'clips/north.mp4'", "[]", "must be a file, a glob"),
+        ('id = "south"', 'id = "south"\nrectify = [[0, 0], [0, 9], [9, 9], [9, 0]]', "clockwise"),
+        ("length_m = 600", 'to_direction = "north"', "'up', 'right', 'down' or 'left'"),
         ("'clips/north.mp4'", '"clips\\north.mp4"', "single quotes"),
         ("'clips/north.mp4'", '"clips\\south.mp4"', "single quotes"),
         ('id = "south"', 'id = "south"\nzone = [[0, 0], [5, 5], [9, 9]]', "no area"),
@@ -63,7 +72,39 @@ def test_a_mistake_is_named(old, new, cause, tmp_path):
         read(tmp_path, SITE.replace(old, new))
 
 
-def test_a_password_in_a_source_is_not_repeated(tmp_path):
-    with pytest.raises(InputError, match="must be a file") as raised:
-        read(tmp_path, SITE.replace("clips/north.mp4", "rtsp://admin:hunter2@camera/live"))
+def test_a_start_with_no_offset_is_in_the_sites_time_zone(tmp_path):
+    text = 'time_zone = "asia/tokyo"\n' + SITE.replace("08:00:00Z", "17:00:00")
+    camera = read(tmp_path, text).cameras[0]
+    assert only_instant(camera.start, camera.time_zone) == to_microseconds(START)
+
+
+@pytest.mark.parametrize("source", ["'ftp://admin:hunter2@camera/live'", "['rtsp://admin:hunter2@camera']"])
+def test_a_password_in_a_bad_source_is_not_repeated(source, tmp_path):
+    with pytest.raises(InputError, match="address") as raised:
+        read(tmp_path, SITE.replace("'clips/north.mp4'", source))
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "logins"),
+    [
+        ("rtsp://me:a@b#c/d?@camera:554/live", ["me:a%40b%23c%2Fd%3F@"]),
+        ("rtsp://me:100%@camera:554/live", ["me:100%25@"]),
+        ("rtsp://me:a%40b@camera:554/live", ["me:a%40b@", "me:a%2540b@"]),
+        ("RTSP://me:${SECRET}@camera:554/live", ["me:1%2F%40%23@"]),
+        ("${WHOLE}", ["me:a%40b@"]),
+        ("rtsp://camera:554/live", [""]),
+    ],
+)
+def test_a_password_may_hold_anything_and_is_never_shown(written, logins, monkeypatch):
+    monkeypatch.setenv("SECRET", "1/@#")
+    monkeypatch.setenv("WHOLE", "rtsp://me:a@b@camera:554/live")
+    camera = Camera(id="a", source=written)
+    assert camera.stream_urls() == [f"rtsp://{login}camera:554/live" for login in logins]
+    assert "554" not in repr(camera)
+
+
+def test_an_unset_variable_is_named_only_when_the_stream_is_opened():
+    camera = Camera(id="a", source="rtsp://me:${NEVER_SET}@camera/live")
+    with pytest.raises(InputError, match="NEVER_SET"):
+        camera.stream_urls()

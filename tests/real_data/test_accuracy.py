@@ -1,24 +1,40 @@
 """The product on real data, by the independent judges. These fail if accuracy falls."""
 
 import json
+import shutil
+from itertools import islice
 
 import pytest
 
-from resight.detection.video import Recording
-from tests.support.running import assert_serve_decides_as_match, judge, resight, serving
+from resight.video.files import VideoFile
+from resight.video.writing import write_mp4
+from tests.support.running import assert_serve_decides_as_match, judge, read_csv, resight, serving
+from tests.support.videos import cut_losslessly
 
 
 def test_highway_is_detected_and_matched_alike_by_match_and_serve(shared, tmp_path):
     clip = shared / "data/video/highway"
     assert_serve_decides_as_match(clip / "site.toml", tmp_path)
     result = judge(shared / "tools/score_video.py", clip / "truth.json", tmp_path / "matches.csv")
-    assert result["f1"] >= 0.95
-    assert result["match_precision"] >= 0.9
+    assert result["f1"] >= 0.97
+    assert result["match_precision"] >= 0.95
     assert result["match_recall"] >= 0.9
+
+    cut_losslessly(clip / "video.mp4", tmp_path, [0, 868, 1537])  # each with a vehicle between the lines
+    (tmp_path / "cut.toml").write_text((clip / "site.toml").read_text().replace("video.mp4", "part*.mkv"))
+    resight("match", "--config", tmp_path / "cut.toml", "--out", tmp_path / "cut.csv")
+    assert read_csv(tmp_path / "cut.csv") == read_csv(tmp_path / "matches.csv")
+
+
+def test_highway_is_detected_at_five_frames_a_second(shared, tmp_path):
+    clip = shared / "data/video/highway"
+    write_mp4(tmp_path / "video.mp4", islice(VideoFile(clip / "video.mp4").frames(), 0, None, 5), 5)
+    resight("match", "--config", shutil.copy(clip / "site.toml", tmp_path), "--out", tmp_path / "out.csv")
+    assert judge(shared / "tools/score_video.py", clip / "truth.json", tmp_path / "out.csv")["f1"] >= 0.9
 
 
 @pytest.mark.parametrize(
-    ("name", "f1"), [("shaking", 0.9), ("exposure", 1), ("city-queue", 0.7), ("city-bend", 0.7)]
+    ("name", "f1"), [("shaking", 0.94), ("exposure", 1), ("city-queue", 0.75), ("city-bend", 0.75)]
 )
 def test_vehicles_are_found_in_harder_scenes(name, f1, shared, tmp_path):
     clip = shared / "data/video" / name
@@ -27,7 +43,7 @@ def test_vehicles_are_found_in_harder_scenes(name, f1, shared, tmp_path):
 
 
 def test_a_raw_avi_plays(shared):
-    frames = list(Recording(shared / "data/video/unlabelled/tiny-raw.avi").frames())
+    frames = list(VideoFile(shared / "data/video/unlabelled/tiny-raw.avi").frames())
     assert {frame.image.shape for frame in frames} == {(48, 48, 3)}
 
 

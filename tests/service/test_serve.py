@@ -12,7 +12,6 @@ from tests.support.running import (
     eventually,
     live_processes,
     refusal,
-    resight,
     running,
     serving,
 )
@@ -95,12 +94,6 @@ def test_the_roles_run_apart_and_ride_out_an_outage(site_file, tmp_path):
         api.post("/v1/reports", json=submission(1, "south", 40))
         api.wait_until_idle()
         assert api.decisions()["south-1"]["matched_report"] == "north-1"
-
-
-def test_ingest_alone_plays_the_recordings_and_ends(road, redis_url):
-    assert (
-        resight("ingest", "--config", road.site_file, "--redis-url", redis_url).stderr.count("Finished") == 3
-    )
 
 
 def test_a_taken_port_or_folder_or_an_absent_redis_is_named(site_file, tmp_path):

@@ -159,8 +159,8 @@ def assert_serve_decides_as_match(site_file, folder):
         api.wait_until_idle()
         served, heard = api.decisions(), {}
         for _ in range(int(api.get("/v1/status").json()["last_event_id"])):
-            data = receive(socket)["data"]
-            heard[data["id"]] = data["decision"]["status"], data["decision"]["matched_report"] or ""
+            if "decision" in (data := receive(socket)["data"]):
+                heard[data["id"]] = data["decision"]["status"], data["decision"]["matched_report"] or ""
     rows = read_csv(folder / "matches.csv")
     assert heard == {row["id"]: (row["status"], row["matched_report"]) for row in rows}
     columns = ("status", "matched_report", "probability", "travel_time_s")

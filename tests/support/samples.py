@@ -41,7 +41,7 @@ def crop(vehicle, camera):
 
 def report(vehicle, camera, time_s, report_id=None):
     time_us = to_microseconds(START + timedelta(seconds=time_s))
-    return Report(report_id or f"{camera}-{vehicle}", camera, time_us, encode_crop(crop(vehicle, camera)))
+    return Report(report_id or f"{camera}-{vehicle}", camera, time_us, (encode_crop(crop(vehicle, camera)),))
 
 
 def submission(vehicle, camera, time_s, **changes):

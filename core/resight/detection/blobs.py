@@ -1,15 +1,19 @@
 """From a foreground mask to solid regions, one for each vehicle where they can be told apart."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image, Integers
+from resight.arrays import Flags, Floats, Image, Integers
 
-MIN_AREA = 40  # working pixels
+MIN_AREA = 30  # working pixels
+THREAD = 0.1  # of the root of a blob's area
+CONVEX = 0.93  # a blob that fills this much of its hull has no waist
 NOTCH_DEPTH = 0.12  # of the root of a blob's area
 WAIST_WIDTH = 1.0  # of the root of the smaller part's area
 _SMALL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
@@ -25,29 +29,65 @@ class Blob:
     def area(self) -> int:
         return len(self.xs)
 
-    @property
+    @cached_property
     def box(self) -> Floats:
         """Left, top, right, bottom."""
         return np.array([self.xs.min(), self.ys.min(), self.xs.max() + 1, self.ys.max() + 1], float)
 
-    @property
+    @cached_property
+    def outline(self) -> Integers:
+        """Of its largest piece."""
+        return max(self._outlines, key=len).reshape(-1, 2)
+
+    @cached_property
+    def hull(self) -> Integers:
+        return np.asarray(cv2.convexHull(np.vstack(self._outlines)), np.int32).reshape(-1, 2)
+
+    @cached_property
     def solidity(self) -> float:
         """The share of its convex hull that it fills."""
-        hull = cv2.convexHull(np.column_stack([self.xs, self.ys]).astype(np.int32))
-        return self.area / (cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1)
+        return self.area / (cv2.contourArea(self.hull) + cv2.arcLength(self.hull, True) / 2 + 1)
+
+    def touches(self, rim: Flags) -> bool:
+        return bool(rim[self.hull[:, 1], self.hull[:, 0]].any())
+
+    @cached_property
+    def _outlines(self) -> list[Integers]:
+        left, top, right, bottom = self.box.astype(int).tolist()
+        mask = np.zeros((bottom - top, right - left), np.uint8)
+        mask[self.ys - top, self.xs - left] = 1
+        outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))
+        return [np.asarray(outline, np.int32) for outline in outlines]
 
 
 def find_blobs(foreground: Image) -> list[Blob]:
     closed = cv2.morphologyEx(foreground, cv2.MORPH_CLOSE, _SMALL)
-    outlines, _ = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    solid = cv2.morphologyEx(cv2.drawContours(closed, outlines, -1, 1, cv2.FILLED), cv2.MORPH_OPEN, _SMALL)
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(solid)
+    solid = cv2.drawContours(closed, _outlines(closed), -1, 1, cv2.FILLED)
     blobs = []
-    for label, (left, top, width, height, area) in enumerate(statistics.tolist()):
-        if label and area >= MIN_AREA:
-            ys, xs = np.nonzero(labels[top : top + height, left : left + width] == label)
-            blobs += _split_at_waist(Blob(xs + left, ys + top))
+    for outline in _outlines(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SMALL)):
+        left, top, width, height = cv2.boundingRect(outline)
+        if width * height >= MIN_AREA:
+            own = np.zeros((height, width), np.uint8)
+            for part in _trimmed(cv2.drawContours(own, [outline], 0, 1, cv2.FILLED, offset=(-left, -top))):
+                ys, xs = np.nonzero(part)
+                blobs += _split_at_waist(Blob(xs + left, ys + top)) if len(xs) >= MIN_AREA else []
     return blobs
+
+
+def _trimmed(region: Image) -> list[Image]:
+    """What is left without its threads, which are road markings, or ties to another vehicle."""
+    area = cv2.countNonZero(region)
+    if (radius := round(THREAD * math.sqrt(area) / 2)) < 2:
+        return [region]
+    square = np.ones((2 * radius + 1,) * 2, np.uint8)
+    stout = cv2.morphologyEx(region, cv2.MORPH_OPEN, square, borderValue=0)
+    if cv2.countNonZero(stout) < 0.7 * area:
+        return [region]
+    return [cv2.drawContours(np.zeros_like(stout), [one], 0, 1, cv2.FILLED) for one in _outlines(stout)]
+
+
+def _outlines(mask: Image) -> Sequence[Image]:
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
 def unite(blobs: list[Blob]) -> Blob:
@@ -55,8 +95,8 @@ def unite(blobs: list[Blob]) -> Blob:
     return Blob(xs, ys, any(blob.joined for blob in blobs))
 
 
-def share_out(blob: Blob, boxes: list[Floats]) -> list[Blob]:
-    """Give each pixel to the box that it lies deepest in."""
+def share_out(blob: Blob, boxes: list[Floats], reach: float = math.inf) -> list[Blob]:
+    """Give each pixel to the box that it lies deepest in, if that box enlarged by `reach` holds it."""
     depths = [
         np.maximum(
             np.abs(2 * blob.xs - left - right) / (right - left),
@@ -64,7 +104,7 @@ def share_out(blob: Blob, boxes: list[Floats]) -> list[Blob]:
         )
         for left, top, right, bottom in boxes
     ]
-    owner = np.argmin(depths, axis=0)
+    owner = np.where(np.min(depths, axis=0) <= reach, np.argmin(depths, axis=0), -1)
     return [
         Blob(blob.xs[owner == index], blob.ys[owner == index], joined=True) for index in range(len(boxes))
     ]
@@ -72,6 +112,8 @@ def share_out(blob: Blob, boxes: list[Floats]) -> list[Blob]:
 
 def _split_at_waist(blob: Blob) -> list[Blob]:
     """One vehicle is nearly convex. Two that touch leave a notch on each side, and are cut between them."""
+    if blob.solidity > CONVEX:
+        return [blob]
     for first, second in sorted(combinations(_notches(blob), 2), key=lambda ends: math.dist(*ends)):
         side = (second[0] - first[0]) * (blob.ys - first[1]) > (second[1] - first[1]) * (blob.xs - first[0])
         parts = [Blob(blob.xs[half], blob.ys[half]) for half in (side, ~side)]
@@ -87,11 +129,7 @@ def _split_at_waist(blob: Blob) -> list[Blob]:
 
 def _notches(blob: Blob) -> list[tuple[int, int]]:
     """The deepest point of each large bay in the outline."""
-    left, top, right, bottom = blob.box.astype(int).tolist()
-    mask = np.zeros((bottom - top, right - left), np.uint8)
-    mask[blob.ys - top, blob.xs - left] = 1
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
-    outline = max(outlines, key=cv2.contourArea)
+    outline = blob.outline
     if len(outline) < 4:
         return []
     bays = cv2.convexityDefects(outline, np.sort(cv2.convexHull(outline, returnPoints=False), axis=0))

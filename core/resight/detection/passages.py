@@ -1,119 +1,113 @@
-"""From tracks to passages: one for each vehicle, with its best view."""
+"""From tracks to passages: one for each vehicle, with its time and its best views."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from resight.arrays import Floats, Image
-from resight.detection.background import Background
-from resight.detection.blobs import find_blobs
-from resight.detection.tracking import Track, Tracker
-from resight.detection.video import Frame
-from resight.detection.zone import Zone
+from resight.detection import boxes
+from resight.detection.views import Views
+from resight.directions import heading_of_step
 
 VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays every report
-MIN_SIGHTINGS = 4
-MIN_TRAVEL = 0.4  # of its own size: what moves less is a branch or a flicker
-MIN_FILL = 0.45  # of its box
-MAX_GROWTH = 1.6  # in area, from one frame to the next
-JITTER = 1.5  # working pixels
-MIN_SIDE = 8  # working pixels
+MAX_AWAY = 2.5  # from the line, in its own sizes, for a view to be worth weighing
+
+
+class Sighting(NamedTuple):
+    """One track in one frame, in the picture's pixels."""
+
+    track: int
+    box: Floats
+    outline: Floats
+    centroid: Floats
+    worth: float  # as a view: large, whole and alone is best
+    is_vehicle: bool
+
+
+class Moment(NamedTuple):
+    time_s: float
+    centre: Floats
 
 
 class Passage(NamedTuple):
     track: int
-    time_s: float
-    centre: Floats
-    crop: Image
+    moment: Moment
+    heading_deg: float | None
+    views: Views
 
 
 @dataclass
 class _Watch:
-    """What is known of one track so far. Points are in the camera's pixels."""
+    """What is known of one track so far."""
 
-    last: tuple[float, Floats]
-    run: list[tuple[Floats, int]] = field(default_factory=list)  # centre and area, since it last jumped
-    moved: bool = False
-    crossing: tuple[float, Floats] | None = None
-    view: Passage | None = None
-    view_worth: float = 0.0
+    first: Moment
+    last: Moment
+    is_vehicle: bool = False
+    crossing: Moment | None = None
+    best: Moment | None = None  # of its best view
+    views: Views = field(default_factory=Views)
     reported: bool = False
 
 
-class Detector:
-    """One camera's detection. `samples` are frames from its first seconds, to learn the empty road from."""
+class Passages:
+    def __init__(self, line: Floats | None) -> None:
+        self._line, self._watches = line, dict[int, _Watch]()
 
-    def __init__(self, zone: Zone, line: Floats | None, samples: Sequence[Image]) -> None:
-        self._zone, self._line = zone, line
-        self._background = Background([zone.shrink(sample) for sample in samples], zone.mask)
-        self._tracker = Tracker()
-        self._watches: dict[Track, _Watch] = {}
+    @property
+    def earliest_open_s(self) -> float:
+        """No passage that is still to be given has an earlier time."""
+        waiting = (watch for watch in self._watches.values() if not watch.reported)
+        return min(((self._moment(watch) or watch.last).time_s for watch in waiting), default=math.inf)
 
-    def step(self, frame: Frame) -> list[Passage]:
-        foreground = self._background.foreground(self._zone.shrink(frame.image), frame.time_s)
-        self._tracker.update(find_blobs(foreground), frame.time_s)
-        due = [self._watches.pop(track) for track in list(self._watches) if track not in self._tracker.tracks]
-        for track in self._tracker.tracks:
-            if track.seen_s == frame.time_s:
-                watch = self._observe(track, frame)
-                if watch.crossing and frame.time_s - watch.crossing[0] >= VIEW_WAIT_S:
-                    due.append(watch)
+    def step(
+        self, picture: Image, time_s: float, sightings: Iterable[Sighting], followed: Collection[int]
+    ) -> list[Passage]:
+        for sighting in sightings:
+            self._observe(sighting, picture, time_s)
+        due = {
+            track: watch
+            for track, watch in self._watches.items()
+            if track not in followed or (watch.crossing and time_s - watch.crossing.time_s >= VIEW_WAIT_S)
+        }
+        self._watches = {track: watch for track, watch in self._watches.items() if track in followed}
         return self._report(due)
 
     def finish(self) -> list[Passage]:
         """The passages of vehicles that are still in view when the video ends."""
-        return self._report(list(self._watches.values()))
+        due, self._watches = self._watches, {}
+        return self._report(due)
 
-    def _observe(self, track: Track, frame: Frame) -> _Watch:
-        centre = self._zone.to_picture(track.centre)
-        watch = self._watches.setdefault(track, _Watch((frame.time_s, centre)))
-        extent = self._zone.to_picture(track.box[2:]) - self._zone.to_picture(track.box[:2])
-        watch.moved = watch.moved or _drives(watch.run, track)
-        if self._line is not None and not watch.crossing:
-            watch.crossing = _crossing(self._line, watch.last, (frame.time_s, centre))
-        watch.last = frame.time_s, centre
-        if not watch.reported and (worth := self._worth(track, centre, extent)) > watch.view_worth:
-            watch.view = Passage(track.number, frame.time_s, centre, self._zone.crop(frame.image, track.box))
-            watch.view_worth = worth
-        return watch
-
-    def _worth(self, track: Track, centre: Floats, extent: Floats) -> float:
-        """Large, whole and alone is best; and near the line, so that a camera's crops share a pose."""
-        worth = float(track.blob.area)
-        if self._zone.rim[track.blob.ys, track.blob.xs].any():
-            worth *= 0.4
-        if track.blob.joined:
-            worth *= 0.4
+    def _observe(self, sighting: Sighting, picture: Image, time_s: float) -> None:
+        now = Moment(time_s, boxes.centre(sighting.box))
+        watch = self._watches.setdefault(sighting.track, _Watch(now, now))
+        if watch.reported:
+            return
+        extent = sum(boxes.size(sighting.box).tolist()) / 2
+        away = 0.0
         if self._line is not None:
-            worth /= 1 + (2 * _side(self._line, centre) / extent.mean()) ** 2
-        return worth
+            watch.crossing = watch.crossing or _crossing(self._line, watch.last, now)
+            away = abs(_side(self._line, now.centre)) / extent
+        watch.last, watch.is_vehicle = now, sighting.is_vehicle
+        if away < MAX_AWAY or not watch.best:
+            worth = sighting.worth / (1 + (2 * away) ** 2)  # near the line, so that crops share a pose
+            watch.views.offer(picture, time_s, sighting.outline, sighting.centroid, worth)
+            watch.best = now if watch.views.best_time_s == time_s else watch.best
 
-    def _report(self, due: list[_Watch]) -> list[Passage]:
+    def _moment(self, watch: _Watch) -> Moment | None:
+        return watch.best if self._line is None else watch.crossing
+
+    def _report(self, due: dict[int, _Watch]) -> list[Passage]:
         passages = []
-        for watch in due:
-            real = watch.moved and (watch.crossing or self._line is None)
-            if real and watch.view and not watch.reported:
-                time_s, centre = watch.crossing or (watch.view.time_s, watch.view.centre)
-                passages.append(watch.view._replace(time_s=time_s, centre=centre))
-                watch.reported = True
+        for track, watch in due.items():
+            if watch.is_vehicle and not watch.reported and (moment := self._moment(watch)):
+                gone = watch.last.centre - watch.first.centre
+                heading_deg = heading_of_step(*gone) if gone.any() else None
+                passages.append(Passage(track, moment, heading_deg, watch.views))
+                watch.reported, watch.views = True, Views()
         return passages
-
-
-def _drives(run: list[tuple[Floats, int]], track: Track) -> bool:
-    """Extend a track's steady run, and say if it is a vehicle's. Shake and leaves jump and turn back."""
-    size = track.box[2:] - track.box[:2]
-    if run:
-        (start, _), (last, area) = run[0], run[-1]
-        turned_back = (track.centre - last) @ (last - start) < -JITTER * np.hypot(*(last - start))
-        if turned_back or not 1 / MAX_GROWTH <= track.blob.area / area <= MAX_GROWTH:
-            run.clear()
-    run.append((track.centre, track.blob.area))
-    del run[1:-MIN_SIGHTINGS]
-    travel = (np.abs(track.centre - run[0][0]) / size).max()
-    solid = size.min() >= MIN_SIDE and track.blob.area >= MIN_FILL * size.prod()
-    return bool(solid and len(run) >= MIN_SIGHTINGS and travel >= MIN_TRAVEL)
 
 
 def _side(line: Floats, point: Floats) -> float:
@@ -122,15 +116,13 @@ def _side(line: Floats, point: Floats) -> float:
     return float((along[0] * out[1] - along[1] * out[0]) / np.hypot(*along))
 
 
-def _crossing(
-    line: Floats, before: tuple[float, Floats], after: tuple[float, Floats]
-) -> tuple[float, Floats] | None:
+def _crossing(line: Floats, before: Moment, after: Moment) -> Moment | None:
     """When and where a step passes between the line's ends, if it does."""
-    side_before, side_after = _side(line, before[1]), _side(line, after[1])
+    side_before, side_after = _side(line, before.centre), _side(line, after.centre)
     if (side_before < 0) == (side_after < 0):
         return None
     share = side_before / (side_before - side_after)
-    point, along = before[1] + share * (after[1] - before[1]), line[1] - line[0]
+    point, along = before.centre + share * (after.centre - before.centre), line[1] - line[0]
     if not 0 <= (point - line[0]) @ along <= along @ along:
         return None
-    return before[0] + share * (after[0] - before[0]), point
+    return Moment(before.time_s + share * (after.time_s - before.time_s), point)

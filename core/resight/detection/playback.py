@@ -1,83 +1,132 @@
-"""Playing a site's recordings together, in camera time, and reporting their vehicles."""
+"""Playing a camera's recordings, a stretch at a time.
+
+Each stretch is detected on its own, so they can run side by side, and a run can go on where another stopped.
+"""
 
 import heapq
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from resight.crops import encode_crop
-from resight.detection.background import SAMPLE_INTERVAL_S
-from resight.detection.passages import Detector, Passage
-from resight.detection.video import Recording
+from resight.detection.given_tracks import GivenTracks
+from resight.detection.passages import Passages
+from resight.detection.reporter import Onlooker, Reporter, ReportMaker
 from resight.detection.zone import Zone
-from resight.errors import InputError
+from resight.errors import naming_camera
 from resight.reports import Report
 from resight.site import Camera
-from resight.times import to_datetime, to_microseconds
+from resight.spans import Span
+from resight.video.footage import Clip, Footage
 
-LOOK_AHEAD_S = 5.0
+log = logging.getLogger(__name__)
+
+STRETCH_US = 900_000_000
+LEAD_IN_US = 30_000_000  # played before a stretch, to learn the road and pick up the tracks
+LEAD_OUT_US = 30_000_000  # the most that is played after it, for its last vehicles to pass
 
 
 class Tick(NamedTuple):
-    """One frame of one camera has been looked at."""
+    """One frame has been looked at."""
 
+    stretch: "Stretch"
     time_us: int
-    camera: str
-    share_done: float
+    settled_us: int  # all of the stretch's reports before this time have been given
     reports: list[Report]
-    last: bool = False
 
 
-class Player:
-    """One camera's recording. Making one checks the file, the zone and the line."""
+class Recording:
+    """One camera's files. Making one checks them, the zone and the line."""
 
     def __init__(self, camera: Camera) -> None:
-        if not camera.source or not camera.start:
-            raise InputError(f"camera {camera.id!r} has no recording")
-        self.camera, self._start_us = (
-            camera,
-            to_microseconds(camera.start) + round(camera.clock_offset_s * 1e6),
-        )
-        try:
-            self._recording = Recording(camera.source)
-            self._zone = Zone(camera.zone, self._recording.width, self._recording.height)
-            self._check_line()
-        except InputError as error:
-            raise InputError(f"camera {camera.id!r}: {error}") from error
-        self.size_bytes = camera.source.stat().st_size
+        self.camera = camera
+        with naming_camera(camera.id):
+            self.footage = Footage(camera)
+            self.drawn_size = camera.picture_size or self.footage.clips[0].file.size
+            for size in {clip.file.size for clip in self.footage.clips}:
+                Zone(camera, size, self.drawn_size)
+            self.tracks = GivenTracks(camera.tracks, camera.id) if camera.tracks else None
 
-    def ticks(self) -> Iterator[Tick]:
-        opening = takewhile(lambda frame: frame.time_s < LOOK_AHEAD_S, self._recording.frames(warn=False))
-        samples = {frame.time_s // SAMPLE_INTERVAL_S: frame.image for frame in opening}
-        detector = Detector(
-            self._zone, np.array(self.camera.line) if self.camera.line else None, [*samples.values()]
-        )
-        samples.clear()
-        time_us = self._start_us
-        for frame in self._recording.frames():
-            time_us = self._start_us + round(frame.time_s * 1e6)
-            share = min(1, frame.time_s / self._recording.duration_s) if self._recording.duration_s else 0
-            yield Tick(
-                time_us, self.camera.id, share, [self._report(passage) for passage in detector.step(frame)]
+    def log_warnings(self) -> None:
+        for warning in self.footage.warnings:
+            log.warning("Camera %r: %s", self.camera.id, warning)
+
+    def stretches(self) -> list["Stretch"]:
+        """They begin on the quarter hours, so adding or deleting a file moves none."""
+        clips = self.footage.clips
+        if self.tracks:  # their frames are numbered from the very start
+            return [Stretch(self, clips[0].from_us, clips[-1].until_us)]
+        quarters = {
+            quarter
+            for clip in clips
+            for quarter in range(clip.from_us // STRETCH_US, (clip.until_us - 1) // STRETCH_US + 1)
+        }
+        return [Stretch(self, n * STRETCH_US, (n + 1) * STRETCH_US) for n in sorted(quarters)]
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    recording: Recording
+    from_us: int
+    until_us: int
+
+    @property
+    def camera(self) -> Camera:
+        return self.recording.camera
+
+    @property
+    def clips(self) -> list[Clip]:
+        """All that its reports depend on."""
+        first_us, last_us = self.from_us - LEAD_IN_US, self.until_us + LEAD_OUT_US
+        return [c for c in self.recording.footage.clips if c.until_us > first_us and c.from_us < last_us]
+
+    def spans(self, before_us: int | None = None) -> list[Span]:
+        """The times within it that have video."""
+        last_us = self.until_us if before_us is None else min(self.until_us, before_us)
+        cut = ((max(clip.from_us, self.from_us), min(clip.until_us, last_us)) for clip in self.clips)
+        return [(start, end) for start, end in cut if start < end]
+
+    def length_us(self, before_us: int | None = None) -> int:
+        return sum(end - start for start, end in self.spans(before_us))
+
+    def ticks(self, onlooker: Onlooker | None = None) -> Iterator[Tick]:
+        with naming_camera(self.camera.id):
+            tracks = self.recording.tracks
+            for time_us, settled_us, reports in (
+                self._follow(tracks, onlooker) if tracks else self._detect(onlooker)
+            ):
+                own = [report for report in reports if self.from_us <= report.time_us < self.until_us]
+                yield Tick(self, time_us, settled_us, own)
+
+    def _detect(self, onlooker: Onlooker | None) -> Iterator[tuple[int, int, list[Report]]]:
+        reporter, time_us = Reporter(self.camera, self.recording.drawn_size, onlooker), self.from_us
+        for frame in self.recording.footage.frames(self.from_us - LEAD_IN_US):
+            if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + LEAD_OUT_US:
+                break
+            time_us, reports = frame.time_us, reporter.step(frame)
+            yield time_us, min(reporter.settled_us, self.until_us - 1), reports
+        yield time_us, self.until_us, reporter.finish()
+
+    def _follow(
+        self, tracks: GivenTracks, onlooker: Onlooker | None
+    ) -> Iterator[tuple[int, int, list[Report]]]:
+        footage, time_us, followed = self.recording.footage, self.from_us, set[int]()
+        zone = Zone(self.camera, footage.clips[0].file.size, self.recording.drawn_size)
+        passages, maker = Passages(zone.line), ReportMaker(self.camera, zone, footage.clips[0].from_us)
+        for number, frame in enumerate(footage.frames(), 1):
+            time_us, sightings = frame.time_us, tracks.sightings(number, zone)
+            if onlooker:
+                onlooker(frame, sightings)
+            followed |= {sighting.track for sighting in sightings}
+            followed = {track for track in followed if tracks.last_frames[track] > number}
+            time_s = (time_us - footage.clips[0].from_us) / 1e6
+            yield (
+                time_us,
+                self.from_us,
+                maker.reports(passages.step(frame.image, time_s, sightings, followed)),
             )
-        yield Tick(
-            time_us, self.camera.id, 1, [self._report(passage) for passage in detector.finish()], last=True
-        )
-
-    def _report(self, passage: Passage) -> Report:
-        time_us = self._start_us + 1000 * round(passage.time_s * 1000)
-        # The same recording always gives the same ids, so playing it again stores nothing twice.
-        report_id = f"{self.camera.id}-{to_datetime(time_us):%Y%m%dT%H%M%S}-{passage.track}"
-        x, y = passage.centre.round(1).tolist()
-        return Report(report_id, self.camera.id, time_us, encode_crop(passage.crop), (x, y))
-
-    def _check_line(self) -> None:
-        if self.camera.line and not self._zone.touches(np.array(self.camera.line)):
-            size = f"{self._recording.width}x{self._recording.height}"
-            raise InputError(f"the line lies outside the zone or the {size} picture, so nothing can cross it")
+        yield time_us, self.until_us, maker.reports(passages.finish())
 
 
-def in_time_order(cameras: Sequence[Iterator[Tick]]) -> Iterator[Tick]:
+def in_time_order(cameras: Iterable[Iterator[Tick]]) -> Iterator[Tick]:
     return heapq.merge(*cameras, key=lambda tick: tick.time_us)

@@ -1,79 +1,104 @@
 """Following blobs from frame to frame, through their merges and splits."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.arrays import Floats, Image
+from resight.detection import boxes
 from resight.detection.blobs import MIN_AREA, Blob, share_out, unite
+from resight.detection.flow import Flow
+from resight.detection.pieces import is_fragment, of_one_vehicle
+from resight.detection.track import Track
+from resight.detection.zone import Zone
 
 MAX_UNSEEN_S = 0.5
 MIN_OVERLAP = 0.3  # of the smaller box
-FRAGMENT_OVERLAP = 0.7  # a further blob this far inside a track's box is part of the same vehicle
-FRAGMENT_SOLIDITY = 0.8
 INDEPENDENT_S = 0.3  # a track must stand alone this long to keep its share of a merged blob
-SPEED_MEMORY_S = 0.2
-
-
-@dataclass(eq=False)
-class Track:
-    number: int
-    blob: Blob
-    box: Floats
-    seen_s: float
-    alone_s: float = 0.0
-    velocity: Floats = field(default_factory=lambda: np.zeros(2))
-
-    @property
-    def centre(self) -> Floats:
-        return (self.box[:2] + self.box[2:]) / 2
-
-    def predict(self, time_s: float) -> Floats:
-        return self.box + np.tile(self.velocity, 2) * (time_s - self.seen_s)
-
-    def observe(self, blob: Blob, time_s: float) -> None:
-        elapsed_s, before = time_s - self.seen_s, self.centre
-        self.blob, self.box, self.seen_s = blob, blob.box, time_s
-        weight = min(1, elapsed_s / SPEED_MEMORY_S) if self.alone_s else 1
-        self.velocity += weight * ((self.centre - before) / elapsed_s - self.velocity)
-        self.alone_s += 0 if blob.joined else elapsed_s
+MAX_SWELLING = 4  # of a blob over the boxes that were expected
+REACH = 1.15
+MAX_SPEED = 18  # of its own size, in a second
+MAX_LEAP = 3  # of its own size, between two frames
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, zone: Zone) -> None:
         self.tracks: list[Track] = []
-        self._count = 0
+        self._zone, self._flow, self._count, self._time_s = zone, Flow(), 0, 0.0
 
-    def update(self, blobs: list[Blob], time_s: float) -> None:
-        predicted = {track: track.predict(time_s) for track in self.tracks}
-        boxes = {blob: blob.box for blob in blobs}
-        suitors: dict[Blob, list[Track]] = defaultdict(list)
-        for track, box in predicted.items():
-            best = max(blobs, key=lambda blob: _shared_area(box, boxes[blob]), default=None)
-            if best and _shared_area(box, boxes[best]) >= MIN_OVERLAP * min(_area(box), _area(boxes[best])):
-                suitors[best].append(track)
+    def update(self, image: Image, foreground: Image, blobs: list[Blob], time_s: float) -> None:
+        current = [track for track in self.tracks if track.seen_s == self._time_s]
+        guesses = [track.velocity * (time_s - self._time_s) for track in current]
+        measured = self._flow.measure(image, foreground, [track.blob for track in current], guesses)
+        motions, self._time_s = dict(zip(current, measured, strict=True)), time_s
+        predicted = {track: track.predict(time_s, motions.get(track)) for track in self.tracks}
+
+        suitors = _by_overlap(predicted, blobs)
+        courting = {track for tracks in suitors.values() for track in tracks}
+        lost = {track: predicted[track] for track in current if track not in courting}
+        suitors |= _by_leap(lost, [blob for blob in blobs if blob not in suitors], time_s)
 
         parts: dict[Track, list[Blob]] = {}
         absorbed: set[Track] = set()
         for blob, tracks in suitors.items():
             owners = _distinct(tracks, predicted)
-            shares = share_out(blob, [predicted[track] for track in owners]) if len(owners) > 1 else [blob]
+            shares = _shares(blob, owners, predicted)
             parts |= {
                 track: [share] for track, share in zip(owners, shares, strict=True) if share.area >= MIN_AREA
             }
             absorbed |= set(tracks) - set(owners)
 
         for blob in (blob for blob in blobs if blob not in suitors):
-            host = max(parts, key=lambda track: _shared_area(predicted[track], boxes[blob]), default=None)
-            if host and _is_fragment(blob, parts[host][0], predicted[host]):
+            host = max(parts, key=lambda track: boxes.shared_area(predicted[track], blob.box), default=None)
+            if host and is_fragment(blob, parts[host][0], host, predicted[host]):
                 parts[host].append(blob)
             else:
                 self._count += 1
-                self.tracks.append(Track(self._count, blob, boxes[blob], time_s))
+                self.tracks.append(Track(self._count, blob, blob.box, time_s, blob.touches(self._zone.rim)))
         for track, own in parts.items():
-            track.observe(unite(own), time_s)
+            blob = unite(own) if len(own) > 1 else own[0]
+            track.observe(blob, time_s, motions.get(track), blob.touches(self._zone.rim), self._zone.smallest)
+        for whole, piece in of_one_vehicle(list(parts)):
+            if whole not in absorbed and piece not in absorbed:
+                whole.take_in(piece)
+                absorbed.add(piece)
         self.tracks = [t for t in self.tracks if t not in absorbed and time_s - t.seen_s <= MAX_UNSEEN_S]
+
+
+def _by_overlap(predicted: dict[Track, Floats], blobs: list[Blob]) -> dict[Blob, list[Track]]:
+    suitors: dict[Blob, list[Track]] = defaultdict(list)
+    if blobs:
+        shared = boxes.shared_areas(
+            np.array(list(predicted.values())), np.array([blob.box for blob in blobs])
+        )
+        for (track, box), row in zip(predicted.items(), shared, strict=True):
+            best = blobs[row.argmax()]
+            faded = not track.drives and track.blob.area > MAX_SWELLING * best.area
+            if not faded and row.max() >= MIN_OVERLAP * min(boxes.area(box), boxes.area(best.box)):
+                suitors[best].append(track)
+    return suitors
+
+
+def _by_leap(predicted: dict[Track, Floats], blobs: list[Blob], time_s: float) -> dict[Blob, list[Track]]:
+    """With few frames, a vehicle can clear its own length between two of them."""
+    leaps = []
+    for track, box in predicted.items():
+        for blob in blobs:
+            size = math.sqrt(max(boxes.area(box), boxes.area(blob.box)))
+            step = boxes.centre(blob.box) - track.centre
+            leap = math.dist(boxes.centre(blob.box), boxes.centre(box)) / size
+            growth = abs(math.log(blob.area / track.blob.area))
+            onward = track.sightings == 1 or step @ track.velocity > 0.8 * math.hypot(*step) * math.hypot(
+                *track.velocity
+            )
+            if onward and leap <= min(MAX_LEAP, MAX_SPEED * (time_s - track.seen_s)) and growth < 1.5:
+                leaps.append((leap + growth, track, blob))
+    suitors: dict[Blob, list[Track]] = {}
+    for _, track, blob in sorted(leaps, key=lambda leap: leap[0]):
+        if blob not in suitors and [track] not in suitors.values():
+            suitors[blob] = [track]
+    return suitors
 
 
 def _distinct(tracks: list[Track], predicted: dict[Track, Floats]) -> list[Track]:
@@ -81,25 +106,16 @@ def _distinct(tracks: list[Track], predicted: dict[Track, Floats]) -> list[Track
     owners: list[Track] = []
     for track in sorted(tracks, key=lambda track: (track.alone_s < INDEPENDENT_S, -track.blob.area)):
         box = predicted[track]
-        inside = any(_shared_area(box, predicted[owner]) > 0.5 * _area(box) for owner in owners)
+        inside = any(boxes.shared_area(box, predicted[owner]) > 0.5 * boxes.area(box) for owner in owners)
         if not owners or (track.alone_s >= INDEPENDENT_S and not inside):
             owners.append(track)
     return owners
 
 
-def _is_fragment(blob: Blob, main: Blob, predicted: Floats) -> bool:
-    """A roof cut off by a road-coloured windscreen completes the outline; a second vehicle spoils it."""
-    box = blob.box
-    if _shared_area(box, predicted) < FRAGMENT_OVERLAP * _area(box):
-        return False
-    return blob.area < 0.6 * main.area and unite([main, blob]).solidity > FRAGMENT_SOLIDITY
-
-
-def _area(box: Floats) -> float:
-    return float((box[2] - box[0]) * (box[3] - box[1]))
-
-
-def _shared_area(first: Floats, second: Floats) -> float:
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
-    return float(max(width, 0) * max(height, 0))
+def _shares(blob: Blob, owners: list[Track], predicted: dict[Track, Floats]) -> list[Blob]:
+    """Vehicles that run into something that no track holds, such as a change of light, keep their size."""
+    own_boxes = [predicted[track] for track in owners]
+    settled = all(track.drives and not track.at_rim and track.alone_s >= INDEPENDENT_S for track in owners)
+    if settled and blob.area > MAX_SWELLING * sum(map(boxes.area, own_boxes)):
+        return share_out(blob, own_boxes, REACH)
+    return share_out(blob, own_boxes) if len(owners) > 1 else [blob]

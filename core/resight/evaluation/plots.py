@@ -12,11 +12,11 @@ from matplotlib.patches import Rectangle
 
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import BUDGETS, VARIANTS, Row
-from resight.identification.cascade import compare
 from resight.identification.encoding import Encoding
 from resight.identification.evidence import explain
 from resight.identification.identifier import build_identifier
 from resight.identification.model import Model
+from resight.identification.views import compare_views
 from resight.labelled import Vehicle
 
 DRAWN_VEHICLES, DRAWN_PATCHES = 5, 6
@@ -85,7 +85,7 @@ def plot_patches(vehicles: Sequence[Vehicle], model: Model, path: Path) -> None:
     figure.suptitle("The first patches, from red to blue, and where they matched")
     for vehicle, column in zip(drawn, figure.subplots(2, len(drawn), squeeze=False).T, strict=True):
         identifier = build_identifier(Encoding(vehicle.earlier[0]), model)
-        evidence = explain(compare(identifier, Encoding(vehicle.later[0]), model), model.id)
+        evidence = explain(compare_views([identifier], [Encoding(vehicle.later[0])], model), model.id)
         column[1].set_title(f"score {evidence.score:.1f}")
         for axes, crop in zip(column, (vehicle.earlier[0], vehicle.later[0]), strict=True):
             axes.imshow(crop[..., ::-1], extent=(0, 1, 1, 0))

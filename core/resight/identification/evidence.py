@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 
 from resight.identification.cascade import Comparison, Step
 from resight.identification.pyramid import BOXES, SIDES
+from resight.identification.views import Verdict
 
 Box = tuple[float, float, float, float]
 
@@ -17,26 +18,33 @@ class PatchEvidence(BaseModel):
 
 
 class Evidence(BaseModel):
-    """The score is the sum of `baseline`, `alignment`, `colour` and the patches' contributions."""
+    """`baseline`, `alignment`, `colour`, `other_views` and the patches' contributions add up to the score."""
 
     model: str = Field(description="The id of the model that scored the pair")
     score: float = Field(
         description="Log likelihood ratio of same to different, before the cohort correction"
     )
+    earlier_view: int = Field(description="The view of each report that matched best, and is explained here")
+    later_view: int
     baseline: float
     alignment: float
     colour: float
+    other_views: float = Field(description="What the other views that were tried took from the score")
     patches: list[PatchEvidence] = Field(description="In the cascade's order")
 
 
-def explain(comparison: Comparison, model_id: str) -> Evidence:
+def explain(verdict: Verdict, model_id: str) -> Evidence:
+    comparison = verdict.best
     baseline, alignment, layout, histogram, _ = comparison.parts
     return Evidence(
         model=model_id,
-        score=round(comparison.score, 4),
+        score=round(verdict.score, 4),
+        earlier_view=verdict.best_views[0],
+        later_view=verdict.best_views[1],
         baseline=round(baseline, 4),
         alignment=round(alignment, 4),
         colour=round(layout + histogram, 4),
+        other_views=round(verdict.score - comparison.score, 4),
         patches=[_explain_step(step, comparison) for step in comparison.steps],
     )
 

@@ -5,12 +5,13 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-import av
 import numpy as np
 
-from resight.progress import Progress, silent
-from resight.simulation.rendering import HEIGHT, VIEWS, WIDTH, Renderer
+from resight.progress import Progress, counted, silent
+from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LONGEST_TRAVEL_S, SPEED_M_S, TRAVEL_S, Sighting, plan_traffic
+from resight.video.frames import Frame
+from resight.video.writing import write_mp4
 
 FRAME_RATE = 12
 TIME_TOLERANCE_S = 0.6
@@ -69,14 +70,6 @@ def record_road(
 def _record(
     path: Path, renderer: Renderer, sightings: list[Sighting], duration_s: float, progress: Progress
 ) -> None:
-    frames = round(duration_s * FRAME_RATE)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(
-            "libx264", FRAME_RATE, {"preset": "ultrafast", "crf": "23", "threads": "1"}
-        )
-        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
-        for number in range(frames):
-            image = renderer.frame(sightings, number / FRAME_RATE)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
-            progress(f"Simulating {path.stem}", (number + 1) / frames)
-        container.mux(stream.encode())
+    numbers = counted(range(round(duration_s * FRAME_RATE)), f"Simulating {path.stem}", progress)
+    frames = (Frame(round(n * 1e6 / FRAME_RATE), renderer.frame(sightings, n / FRAME_RATE)) for n in numbers)
+    write_mp4(path, frames, FRAME_RATE, "ultrafast")

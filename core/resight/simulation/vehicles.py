@@ -77,6 +77,15 @@ class Vehicle:
     footprint: Floats
     faces: list[Face]  # in painting order
 
+    @cached_property
+    def corners(self) -> Floats:
+        return np.vstack([face.corners for face in self.faces])
+
+    def repainted(self, colour: Colour) -> "Vehicle":
+        paint = self.faces[-1].colour
+        faces = [replace(face, colour=colour) if face.colour == paint else face for face in self.faces]
+        return replace(self, faces=faces)
+
 
 def random_vehicle(random: np.random.Generator, fleet_share: float = 0) -> Vehicle:
     """With the chance `fleet_share`, one of a fleet, whose members cannot be told apart."""

@@ -9,7 +9,7 @@ import uvicorn
 from fastapi import Depends, FastAPI
 from fastapi.responses import RedirectResponse
 
-from resight_service.api import events, health, matches, network, pushing, reports
+from resight_service.api import cameras, events, health, matches, network, pushing, reports
 from resight_service.api.context import Service, refuse_unknown_parameters, require_key
 from resight_service.api.problems import answer_errors, documented
 from resight_service.storage import Store
@@ -27,7 +27,7 @@ def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[],
     )
     model_ids = {link: rules.model.id for link, rules in store.site.load_rules().items()}
     app.state.service = Service(store, model_ids, admin_digest, workers_are_warm)
-    for module in (pushing, reports, matches, network, events, health):
+    for module in (pushing, reports, matches, cameras, network, events, health):
         app.include_router(
             module.router,
             prefix="/v1",
@@ -46,9 +46,12 @@ def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
     # Off the main thread, uvicorn leaves the signals to us.
     thread = Thread(target=server.run, args=([listener],))
     thread.start()
+    watcher = Thread(target=cameras.notice_silence, args=(app.state.service.store, stop), daemon=True)
+    watcher.start()
     while thread.is_alive() and not stop.wait(0.2):
         pass
     server.should_exit = True
     thread.join()
     if not stop.is_set():
         raise RuntimeError("the HTTP server ended by itself")
+    watcher.join()

@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 
 from resight.association.rules import LinkKey
 from resight.errors import InputError
+from resight.site import Camera
 from resight.text_files import suggest
 from resight_service.storage import Store
 from resight_service.storage.access import key_digest
@@ -23,6 +24,10 @@ class Service:
     model_ids: dict[LinkKey, str]
     admin_digest: bytes
     workers_are_warm: Callable[[], bool]
+
+    def camera(self, name: str) -> Camera:
+        self.check_camera(name)
+        return self.store.site.cameras_by_id[name]
 
     def check_camera(self, *cameras: str | None) -> None:
         known = self.store.site.cameras_by_id

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
@@ -17,9 +17,11 @@ from resight_service.api.context import Context
 from resight_service.api.views import ReportView
 from resight_service.storage import StorageError, Store
 from resight_service.storage.events import Event, Gap
-from resight_service.storage.records import Change
+from resight_service.storage.records import CameraChange, CameraHealth, CameraState, Change
 
 router = APIRouter(tags=["events"])
+
+Topic = Literal["decision", "camera"]
 
 
 class _CloudEvent(BaseModel):
@@ -46,6 +48,19 @@ class DecisionEvent(_CloudEvent):
     data: DecisionData
 
 
+class CameraData(CameraHealth):
+    id: str
+    previous_state: CameraState
+
+
+class CameraEvent(_CloudEvent):
+    """A camera's state has changed."""
+
+    type: Literal["resight.camera.changed"] = "resight.camera.changed"
+    subject: str = Field(description="The camera's id")
+    data: CameraData
+
+
 class GapData(BaseModel):
     after: str = Field(description="The id that the subscriber had reached")
 
@@ -59,8 +74,8 @@ class GapEvent(_CloudEvent):
 
 @router.get("/events/schema")
 def get_event_schema() -> dict[str, Any]:
-    """The JSON Schema of each message on the WebSocket `/v1/events?after=ID&camera=&status=`."""
-    return TypeAdapter(DecisionEvent | GapEvent).json_schema(mode="serialization")
+    """The JSON Schema of each message on the WebSocket `/v1/events?after=ID&camera=&status=&topic=`."""
+    return TypeAdapter(DecisionEvent | CameraEvent | GapEvent).json_schema(mode="serialization")
 
 
 @router.websocket("/events")
@@ -70,9 +85,15 @@ async def stream_events(
     after: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
     cameras: Annotated[list[str] | None, Query(alias="camera")] = None,
     statuses: Annotated[list[Status] | None, Query(alias="status")] = None,
+    topics: Annotated[list[Topic] | None, Query(alias="topic")] = None,
 ) -> None:
-    def wanted(change: Change) -> bool:
+    def wanted(change: Change | CameraChange) -> bool:
         """The decision before counts too, so that whoever saw a match also sees it withdrawn."""
+        topic = "camera" if isinstance(change, CameraChange) else "decision"
+        if topic not in (topics or (("decision",) if statuses else get_args(Topic))):
+            return False
+        if isinstance(change, CameraChange):
+            return not cameras or change.camera in cameras
         decisions = change.record.decision, change.previous
         involved = {change.record.camera, *(decision.matched_camera for decision in decisions)}
         at_camera = not cameras or not involved.isdisjoint(cameras)
@@ -88,7 +109,9 @@ async def stream_events(
         sending.cancel()
 
 
-async def _send(socket: WebSocket, store: Store, after: int, wanted: Callable[[Change], bool]) -> None:
+async def _send(
+    socket: WebSocket, store: Store, after: int, wanted: Callable[[Change | CameraChange], bool]
+) -> None:
     source = f"/sites/{quote(store.site.name, safe='')}"
     # Sending on a socket that has just closed raises either, depending on who closed it.
     with suppress(WebSocketDisconnect, RuntimeError):
@@ -103,17 +126,23 @@ async def _send(socket: WebSocket, store: Store, after: int, wanted: Callable[[C
             )
 
 
-def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | GapEvent:
+def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | CameraEvent | GapEvent:
     if isinstance(event, Gap):
         return GapEvent(
             id=str(event.resumed), source=source, time=datetime.now(UTC), data=GapData(after=str(event.asked))
         )
-    record, previous = event.change.record, event.change.previous
+    envelope: dict[str, Any] = {
+        "id": str(event.number),
+        "source": source,
+        "time": to_datetime(event.change.wall_time_us),
+    }
+    if isinstance(change := event.change, CameraChange):
+        data = CameraData(**dict(change.health), id=change.camera, previous_state=change.previous_state)
+        return CameraEvent(**envelope, subject=change.camera, data=data)
+    record, previous = change.record, change.previous
     first = previous.status == "pending"
     return DecisionEvent(
-        id=str(event.number),
-        source=source,
-        time=to_datetime(event.change.wall_time_us),
+        **envelope,
         type="resight.decision.made" if first else "resight.decision.revised",
         subject=record.id,
         data=DecisionData(**dict(ReportView.of(record)), previous=None if first else previous),

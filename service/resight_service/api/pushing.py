@@ -1,24 +1,30 @@
 """The routes that gateways push reports to."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, ValidationError
 
+from resight.crops import Upload
 from resight.errors import InputError
 from resight.reports import Report
 from resight_service.api.bodies import is_multipart, read_form, read_json
 from resight_service.api.context import Context, Service
 from resight_service.api.problems import describe, documented
-from resight_service.api.submission import Submission
+from resight_service.api.submission import BoxedVehicle, FrameSubmission, Submission, View
 
 MAX_BATCH = 1000
 
 router = APIRouter(tags=["push"], responses=documented(400, 413))
 
 # The routes read their own bodies, so that one bad item spoils no other; so they describe them too.
-_REPORT = Submission.model_json_schema()
+_REPORT = {name: part for name, part in Submission.model_json_schema().items() if name != "$defs"}
+_REPORT["properties"]["views"]["items"] = View.model_json_schema()
+_FRAME = FrameSubmission.model_json_schema()
+_FRAME["properties"]["vehicles"]["items"] = BoxedVehicle.model_json_schema()
 _BATCH = {
     "type": "object",
     "required": ["items"],
@@ -29,6 +35,11 @@ _REPORT_BODIES = {
     "application/json": {"schema": _REPORT, "example": _EXAMPLE},
     "multipart/form-data": {"schema": _REPORT},
 }
+_FRAME_EXAMPLE = {
+    **{name: _EXAMPLE[name] for name in ("camera", "time", "image")},
+    "vehicles": [{"id": "north-9", "box": [120, 40, 96, 72], "class": "car", "direction": "down"}],
+}
+_FRAME_BODIES = {"application/json": {"schema": _FRAME, "example": _FRAME_EXAMPLE}}
 _BATCH_BODIES = {"application/json": {"schema": _BATCH, "example": {"items": [_EXAMPLE]}}}
 
 
@@ -61,7 +72,7 @@ class BatchResult(BaseModel):
 async def push_report(request: Request, service: Context) -> Receipt:
     """Store one report. The same id and content again is a harmless repeat; other content is a conflict."""
     item = await (read_form if is_multipart(request) else read_json)(request)
-    (result,) = await run_in_threadpool(_accept, [item], service)
+    (result,) = await run_in_threadpool(_accept, [item], partial(_report, service), service)
     if result.error:
         raise InputError(result.error.detail, result.error.code)
     return Receipt(id=str(result.id))
@@ -77,11 +88,39 @@ async def push_batch(request: Request, service: Context) -> BatchResult:
         raise InputError(
             f"the batch has {len(body['items'])} items, and {MAX_BATCH} is the most", "too_large"
         )
-    return BatchResult(items=await run_in_threadpool(_accept, body["items"], service))
+    return BatchResult(
+        items=await run_in_threadpool(_accept, body["items"], partial(_report, service), service)
+    )
 
 
-def _accept(items: list[Any], service: Service) -> list[ItemResult]:
-    checked = [_check(item, service) for item in items]
+@router.post("/frames", openapi_extra={"requestBody": {"required": True, "content": _FRAME_BODIES}})
+async def push_frame(request: Request, service: Context) -> BatchResult:
+    """Store a report for each box in one frame, with a result for each in order."""
+    return BatchResult(items=await run_in_threadpool(_accept_frame, await read_json(request), service))
+
+
+def _accept_frame(body: Any, service: Service) -> list[ItemResult]:
+    try:
+        frame = FrameSubmission.model_validate(body)
+    except ValidationError as error:
+        raise InputError(describe(error.errors())) from error
+    camera = service.camera(frame.camera)
+    time_us, upload = frame.time_us(camera), Upload(frame.image)
+
+    def report(item: Any) -> Report:
+        vehicle = BoxedVehicle.model_validate(item)
+        return vehicle.report(camera, time_us, [(upload, vehicle.box)])
+
+    return _accept(frame.vehicles, report, service)
+
+
+def _report(service: Service, item: Any) -> Report:
+    submission = Submission.model_validate(item)
+    return submission.to_report(service.camera(submission.camera))
+
+
+def _accept(items: list[Any], to_report: Callable[[Any], Report], service: Service) -> list[ItemResult]:
+    checked = [_check(item, to_report) for item in items]
     outcomes = iter(
         service.store.reports.accept([report for report in checked if isinstance(report, Report)])
     )
@@ -98,13 +137,11 @@ def _accept(items: list[Any], service: Service) -> list[ItemResult]:
     return results
 
 
-def _check(item: Any, service: Service) -> Report | ItemResult:
+def _check(item: Any, to_report: Callable[[Any], Report]) -> Report | ItemResult:
     if not isinstance(item, dict):
         return _rejected(None, "invalid", "a report must be a JSON object")
     try:
-        submission = Submission.model_validate(item)
-        service.check_camera(submission.camera)
-        return submission.to_report(service.store.site.cameras_by_id[submission.camera].clock_offset_s)
+        return to_report(item)
     except ValidationError as error:
         return _rejected(item.get("id"), "invalid", describe(error.errors()))
     except InputError as error:

@@ -58,10 +58,16 @@ def get_report(report_id: ReportId, service: Context) -> ReportView:
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}}}, **documented(404)},
 )
-def get_crop(report_id: ReportId, service: Context) -> Response:
+def get_crop(
+    report_id: ReportId,
+    service: Context,
+    view: Annotated[int, Parameter(ge=0, description="0 is the best")] = 0,
+) -> Response:
     """The report's crop, as the matcher saw it."""
-    digest = _record(report_id, service).crop_digest
-    if not (crop := service.store.bulk.crops([digest])[digest]):
+    digests = _record(report_id, service).crop_digests
+    if view >= len(digests):
+        raise InputError(f"report {report_id!r} has only {len(digests)} views, counted from 0", "not_found")
+    if not (crop := service.store.bulk.crops([digests[view]])[digests[view]]):
         raise InputError(f"the crop of report {report_id!r} has expired", "not_found")
     return Response(crop, media_type="image/jpeg", headers={"X-Content-Type-Options": "nosniff"})
 
@@ -81,7 +87,10 @@ def get_evidence(
         raise InputError(
             f"no evidence is kept for {candidate!r} as a candidate of {report_id!r}", "not_found"
         )
-    crops = {"later_crop_url": crop_url(report_id), "earlier_crop_url": crop_url(candidate)}
+    crops = {
+        "later_crop_url": crop_url(report_id, evidence.later_view),
+        "earlier_crop_url": crop_url(candidate, evidence.earlier_view),
+    }
     return EvidenceView(**dict(evidence), **crops, report=report_id, candidate=candidate)
 
 

@@ -1,68 +1,119 @@
-"""A report as a gateway sends it."""
+"""Reports as a gateway sends them: one vehicle, or a frame with many."""
 
 import base64
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from resight.crops import prepare_crop
+from resight.crops import Box, Upload
+from resight.directions import Direction, heading_of
 from resight.errors import InputError
-from resight.reports import Report
-from resight.times import to_microseconds
+from resight.framing import Framing
+from resight.reports import MAX_VIEWS, Report
+from resight.site import Camera
+from resight.times import only_instant, to_microseconds
 from resight_service.storage.reports import fingerprint
 
 EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)  # an unset clock, or a number that is no timestamp, lands in 1970
 MAX_AHEAD = timedelta(hours=1)
+MAX_VEHICLES = 200  # in one frame
 
 
-class Submission(BaseModel):
+def _from_base64(image: Any) -> Any:
+    if not isinstance(image, str):
+        return image
+    text = "".join((image.partition(",")[2] if image.startswith("data:") else image).split()).rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    except ValueError as error:
+        raise ValueError("not base64") from error
+
+
+def _addressable(report_id: str) -> str:
+    if not report_id.isprintable() or report_id in (".", ".."):
+        raise ValueError("must be printable text that can stand in an address")
+    return report_id
+
+
+Picture = Annotated[bytes, BeforeValidator(_from_base64), Field(description="In JSON, base64 or a data URL")]
+BoxField = Annotated[
+    Box, Field(description="Left, top, width and height in pixels", examples=[[120, 40, 96, 72]])
+]
+
+
+class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
+
+class View(_Part):
+    """A crop, or a frame with a box."""
+
+    image: Picture
+    box: BoxField | None = None
+
+
+class _Seen(_Part):
     camera: Annotated[str, Field(max_length=100, examples=["north"])]
-    time: AwareDatetime = Field(
-        description="RFC 3339 with an offset, or seconds or milliseconds since 1970",
+    time: datetime = Field(
+        description="RFC 3339, or seconds or milliseconds since 1970. An offset or a `time_zone` is needed.",
         examples=["2026-01-05T08:00:00Z"],
     )
-    image: bytes = Field(description="A crop, or a frame with `box`. In JSON, base64 or a data URL.")
-    id: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
-        None,
-        description="Unique in the site. Without it, one is derived from the content.",
-        examples=["north-9"],
-    )
-    box: tuple[float, float, float, float] | None = Field(
-        None, description="Left, top, width and height in pixels", examples=[[120, 40, 96, 72]]
-    )
-    vehicle_class: Annotated[str, Field(max_length=100)] | None = Field(None, alias="class", examples=["car"])
 
-    @field_validator("image", mode="before")
-    @classmethod
-    def _from_base64(cls, image: Any) -> Any:
-        if not isinstance(image, str):
-            return image
-        text = "".join((image.partition(",")[2] if image.startswith("data:") else image).split()).rstrip("=")
-        try:
-            return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
-        except ValueError as error:
-            raise ValueError("not base64") from error
-
-    @field_validator("id")
-    @classmethod
-    def _addressable(cls, report_id: str | None) -> str | None:
-        if report_id is not None and (not report_id.isprintable() or report_id in (".", "..")):
-            raise ValueError("must be printable text that can stand in an address")
-        return report_id
-
-    def to_report(self, clock_offset_s: float) -> Report:
-        time_us = to_microseconds(self.time) + round(clock_offset_s * 1e6)
+    def time_us(self, camera: Camera) -> int:
+        time_us = only_instant(self.time, camera.time_zone) + camera.clock_offset_us
         if time_us > to_microseconds(datetime.now(UTC) + MAX_AHEAD):
             raise InputError("time: more than an hour in the future: check the camera's clock and time zone")
         if time_us < to_microseconds(EARLIEST):
             raise InputError(
                 f"time: {self.time.isoformat()} is before {EARLIEST.year}: check the camera's clock"
             )
-        crop, box = prepare_crop(self.image, self.box), self.box
-        centre = (box[0] + box[2] / 2, box[1] + box[3] / 2) if box else None
-        report = Report(self.id or "", self.camera, time_us, crop, centre, self.vehicle_class)
+        return time_us
+
+
+class _Vehicle(_Part):
+    id: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_addressable)] | None = Field(
+        None,
+        description="Unique in the site. Without it, one is derived from the content.",
+        examples=["north-9"],
+    )
+    vehicle_class: Annotated[str, Field(max_length=100)] | None = Field(None, alias="class", examples=["car"])
+    direction: Direction | float | None = Field(
+        None, description="Which way it moves in the picture: a name, or degrees clockwise from up"
+    )
+
+    def report(self, camera: Camera, time_us: int, views: list[tuple[Upload, Box | None]]) -> Report:
+        framing, box = Framing(camera.rectify, camera.mirror), views[0][1]
+        heading = heading_of(self.direction) if isinstance(self.direction, str) else self.direction
+        report = Report(
+            id=self.id or "",
+            camera=camera.id,
+            time_us=time_us,
+            crops=tuple(upload.crop(own_box, framing) for upload, own_box in views),
+            centre=(box[0] + box[2] / 2, box[1] + box[3] / 2) if box else None,
+            vehicle_class=self.vehicle_class,
+            heading_deg=None if heading is None else heading % 360,
+        )
         return report if self.id else replace(report, id=fingerprint(report))
+
+
+class Submission(_Vehicle, View, _Seen):
+    """One vehicle. `image` is its best view."""
+
+    views: list[View] = Field([], max_length=MAX_VIEWS - 1, description="Further views of the same vehicle")
+
+    def to_report(self, camera: Camera) -> Report:
+        time_us = self.time_us(camera)
+        return self.report(camera, time_us, [(Upload(view.image), view.box) for view in (self, *self.views)])
+
+
+class BoxedVehicle(_Vehicle):
+    box: BoxField
+
+
+class FrameSubmission(_Seen):
+    image: Picture
+    vehicles: list[Any] = Field(
+        max_length=MAX_VEHICLES
+    )  # checked one by one, so that a bad one spoils no other

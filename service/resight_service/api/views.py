@@ -7,12 +7,13 @@ from urllib.parse import quote
 from pydantic import BaseModel, ConfigDict, Field
 
 from resight.association.assignment import Decision
+from resight.directions import Name, nearest_direction
 from resight.times import to_datetime
 from resight_service.storage.records import Record
 
 
-def crop_url(report_id: str) -> str:
-    return f"/v1/crops/{quote(report_id, safe='')}"
+def crop_url(report_id: str, view: int = 0) -> str:
+    return f"/v1/crops/{quote(report_id, safe='')}" + (f"?view={view}" if view else "")
 
 
 def evidence_url(report_id: str) -> str:
@@ -38,6 +39,9 @@ class ReportView(BaseModel):
                     "class": "car",
                     "x": 160.5,
                     "y": 80.0,
+                    "direction": "down",
+                    "heading_deg": 172,
+                    "views": 3,
                     "late": False,
                     "crop_url": "/v1/crops/south-17",
                     "decision": {
@@ -70,6 +74,9 @@ class ReportView(BaseModel):
     vehicle_class: str | None = Field(serialization_alias="class")
     x: float | None = Field(description="The vehicle's centre in the camera's pixels, where that is known")
     y: float | None
+    direction: Name | None = Field(description="Which way it moved in the picture")
+    heading_deg: float | None = Field(description="The same, clockwise from up")
+    views: int = Field(description="How many crops it has")
     late: bool = Field(
         description="It came after the site's allowance, on some link, where it displaces no match"
     )
@@ -86,6 +93,9 @@ class ReportView(BaseModel):
             vehicle_class=record.vehicle_class,
             x=x,
             y=y,
+            direction=nearest_direction(record.heading_deg),
+            heading_deg=record.heading_deg,
+            views=len(record.crop_digests),
             late=bool(record.late_behind),
             crop_url=crop_url(record.id),
             decision=DecisionView(

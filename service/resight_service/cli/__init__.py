@@ -7,7 +7,7 @@ import sys
 import typer
 
 from resight.errors import InputError
-from resight_service.cli import demo, learning, offline, roles
+from resight_service.cli import demo, learning, roles, scoring, setup, survey
 from resight_service.logs import one_line, set_up_logging
 
 app = typer.Typer(
@@ -16,7 +16,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, roles.serve, offline.match, learning.train, learning.evaluate, offline.score):
+for command in (
+    demo.demo,
+    roles.serve,
+    survey.match,
+    setup.check,
+    setup.preview,
+    learning.train,
+    learning.evaluate,
+    scoring.score,
+):
     app.command()(command)
 for role in (roles.api, roles.ingest, roles.builder, roles.matcher):
     app.command(rich_help_panel="One role, on a Redis that you run")(role)

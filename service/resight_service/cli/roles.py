@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from resight.errors import naming_camera
 from resight_service.cli.options import Config, Host, OptionalRedisUrl, Port, RedisUrl
 
 if TYPE_CHECKING:
@@ -29,24 +30,26 @@ def serve(
     redis_url: OptionalRedisUrl = None,
 ) -> None:
     """Run the whole service, with a Redis of its own unless given one."""
-    from resight.detection.playback import Player
+    from resight.detection.playback import Recording
     from resight.site import read_site
+    from resight_service.ingest.recordings import check_starts
     from resight_service.processes import address_of, listen, stop_on_signals
     from resight_service.storage import Store
     from resight_service.storage.server import private_redis
     from resight_service.supervisor import supervise
-    from resight_service.workers.ingest import Ingest
 
     site = read_site(config)
     site.load_rules()  # so that a bad model or recording is refused before anything starts
-    for camera in site.recorded_cameras:
-        Player(camera)
+    recordings = [Recording(camera) for camera in site.cameras_of_kind("recording")]
+    for camera in site.cameras:
+        with naming_camera(camera.id):
+            camera.stream_urls()
     with (
         listen(host, port) as listener,
         nullcontext(redis_url) if redis_url else private_redis(data_dir) as redis,
     ):
         with closing(Store(redis if isinstance(redis, str) else redis.url, site)) as store:
-            Ingest(store)  # refuses a recording that was played with other settings
+            check_starts(store, recordings)
             admin_digest = _set_up_key(store)
         stop = stop_on_signals()
         with supervise(site, redis, admin_digest, listener) as supervisor:
@@ -78,7 +81,7 @@ def api(config: Config, redis_url: RedisUrl, host: Host = "127.0.0.1", port: Por
 
 
 def ingest(config: Config, redis_url: RedisUrl) -> None:
-    """Find the vehicles in the site's recordings, store their reports, and end."""
+    """Find the vehicles in the site's streams and recordings. With no stream, it ends when they do."""
     _work("ingest", config, redis_url)
 
 

@@ -21,17 +21,13 @@ def find_redis_server() -> Path:
     for name in ("redis-server", "valkey-server"):
         if (found := shutil.which(name)) and _is_recent(found):
             return Path(found)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "resight"
-    prefix = cache / f"redis-{PINNED_VERSION}"
     try:
-        if not (prefix / "complete").exists():
-            _install_once(prefix)
+        return fetch_program("redis-server", PINNED_VERSION)
     except Exception as error:  # py-rattler's errors share no base class
         raise InputError(
             f"Redis 7 is not installed, and fetching it failed ({str(error) or 'timed out'}): "
             "install it, say with 'apt install redis-server' or 'brew install redis', or pass --redis-url"
         ) from error
-    return prefix / "bin" / "redis-server"
 
 
 def _is_recent(program: str) -> bool:
@@ -40,20 +36,26 @@ def _is_recent(program: str) -> bool:
     return bool(major and int(major[1]) >= 7)
 
 
-def _install_once(prefix: Path) -> None:
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with (prefix.parent / "install.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / "complete").exists():
-            log.info("No Redis 7 on PATH: installing conda-forge's redis-server into %s", prefix)
-            asyncio.run(asyncio.wait_for(_install(prefix), FETCH_TIMEOUT_S))
-            (prefix / "complete").touch()
+def fetch_program(name: str, version: str) -> Path:
+    """conda-forge's build, installed once into the user's cache."""
+    prefix = (
+        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "resight" / f"{name}-{version}"
+    )
+    if not (prefix / "complete").exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with (prefix.parent / "install.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (prefix / "complete").exists():
+                log.info("No recent %s on PATH: installing conda-forge's into %s", name, prefix)
+                asyncio.run(asyncio.wait_for(_install(f"{name} =={version}", prefix), FETCH_TIMEOUT_S))
+                (prefix / "complete").touch()
+    return prefix / "bin" / name
 
 
-async def _install(prefix: Path) -> None:
+async def _install(package: str, prefix: Path) -> None:
     import rattler
 
     gateway = rattler.Gateway(cache_dir=prefix.parent / "index")
-    wanted, machine = [f"redis-server =={PINNED_VERSION}"], rattler.VirtualPackage.detect()
+    wanted, machine = [package], rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], wanted, gateway=gateway, virtual_packages=machine)
     await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)

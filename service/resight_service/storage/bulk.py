@@ -7,7 +7,7 @@ from resight_service.storage.keys import Keys
 
 CROP_LIFETIME_S = 24 * 3600
 
-IdentifierKey = tuple[str, str]  # report id and model id
+IdentifierKey = tuple[str, str]  # crop digest and model id
 
 
 class Bulk:

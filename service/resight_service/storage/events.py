@@ -1,20 +1,22 @@
-"""The log of decisions. Events are numbered 1, 2, 3..., so a reader can tell when it has missed some."""
+"""The log of decisions and cameras' states. Events are numbered, so a reader can tell if it missed some."""
 
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
 from resight_service.storage.connection import Client, connect_async
 from resight_service.storage.keys import Keys
-from resight_service.storage.records import Change
+from resight_service.storage.records import CameraChange, Change
 
 KEPT = 100_000
 WAIT_MS = 5000
 BATCH = 200
 
+_KINDS: dict[bytes, type[Change | CameraChange]] = {b"change": Change, b"camera": CameraChange}
+
 
 class Event(NamedTuple):
     number: int
-    change: Change
+    change: Change | CameraChange
 
 
 class Gap(NamedTuple):
@@ -29,7 +31,8 @@ def _number(entry_id: bytes) -> int:
 
 
 def _event(entry_id: bytes, fields: dict[bytes, bytes]) -> Event:
-    return Event(_number(entry_id), Change.model_validate_json(fields[b"change"]))
+    ((kind, content),) = fields.items()
+    return Event(_number(entry_id), _KINDS[kind].model_validate_json(content))
 
 
 class Events:

@@ -17,7 +17,11 @@ class Keys:
         self.format = self._key("format")  # string
         self.access = self._key("access")  # hash: a key's name to its digest
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
-        self.recordings = self._key("recordings")  # hash: camera to how far ingest is
+        self.health = self._key("health")  # hash: camera to its health
+        self.deadlines = self._key("deadlines")  # sorted set: cameras by when their silence means offline
+        self.first_seen = self._key(
+            "first-seen"
+        )  # hash: files' starts and pictures' sizes, as ingest met them
         self.links = self._key("links")  # string: the links as the last matcher to start had them
         self.ledger_version = self._key("ledger-version")  # string: counts the matchers' commits
         self.to_build = self._key("stream", "reports")
@@ -40,6 +44,18 @@ class Keys:
     def offered(self, camera: str) -> str:
         """Time index of the reports that a matcher has taken up."""
         return self._key("offered", camera)
+
+    def watched(self, camera: str) -> str:
+        """Sorted set: the starts of the spans that it has watched, by their ends."""
+        return self._key("watched", camera)
+
+    def workers(self, pool: str) -> str:
+        """Sorted set: ingest workers by when their lease ends."""
+        return self._key("workers", pool)
+
+    def owners(self, pool: str) -> str:
+        """Hash: a piece of work to its worker."""
+        return self._key("owners", pool)
 
     def incoming(self, later: str) -> str:
         """Hash: earlier report to pair."""
@@ -64,8 +80,8 @@ class Keys:
     def crop(self, digest: str) -> str:
         return f"{self._spread}:crop:{digest}"
 
-    def identifier(self, report_id: str, model_id: str) -> str:
-        return f"{self._spread}:identifier:{model_id}:{_escaped(report_id)}"
+    def identifier(self, crop_digest: str, model_id: str) -> str:
+        return f"{self._spread}:identifier:{model_id}:{crop_digest}"
 
     def _key(self, *parts: str) -> str:
         return ":".join([self._tagged, *map(_escaped, parts)])

@@ -1,17 +1,24 @@
-"""The stored forms of a report and of a decision event."""
+"""The stored forms of a report, a camera's health, and the events."""
 
-from pydantic import BaseModel
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 from resight.association.assignment import PENDING, Decision
+
+CameraState = Literal[
+    "unknown", "connecting", "online", "offline", "waiting", "reading", "finished", "failed"
+]
 
 
 class Record(BaseModel):
     id: str
     camera: str
     time_us: int
-    crop_digest: str
+    crop_digests: tuple[str, ...]  # the best view first
     centre: tuple[float, float] | None = None
     vehicle_class: str | None = None
+    heading_deg: float | None = None
     late_behind: tuple[str, ...] = ()  # the cameras that it trailed on arrival: it is late on their links
     decision: Decision = PENDING
     revision: int = 0  # the number of events that the report has had
@@ -20,4 +27,25 @@ class Record(BaseModel):
 class Change(BaseModel):
     record: Record
     previous: Decision
+    wall_time_us: int
+
+
+class CameraHealth(BaseModel):
+    state: CameraState = "unknown"
+    error: str | None = Field(None, description="Why it is offline or has failed")
+    frame_rate: float | None = Field(
+        None, description="Of a stream, the frames a second that reach detection"
+    )
+    dropped_frames: int = Field(0, description="Those that detection had no time for")
+    dropped_reports: int = Field(0, description="Those that ingest had no room for while Redis was down")
+    picture_size: tuple[int, int] | None = None
+    share_done: float | None = Field(None, description="Of a recording")
+    warnings: list[str] = Field([], description="A recording's gaps, overlaps and unreadable files")
+    owner: str | None = Field(None, description="The ingest worker that runs it")
+
+
+class CameraChange(BaseModel):
+    camera: str
+    health: CameraHealth
+    previous_state: CameraState
     wall_time_us: int

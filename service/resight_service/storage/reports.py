@@ -51,8 +51,8 @@ class Query:
 
 
 def fingerprint(report: Report) -> str:
-    described = repr((report.camera, report.time_us, report.centre, report.vehicle_class))
-    return hashlib.sha256(described.encode() + report.crop).hexdigest()[:32]
+    described = repr((report.camera, report.time_us, report.centre, report.vehicle_class, report.heading_deg))
+    return hashlib.sha256(described.encode() + b"".join(report.crops)).hexdigest()[:32]
 
 
 class Reports:
@@ -61,11 +61,11 @@ class Reports:
 
     def accept(self, reports: Sequence[Report]) -> list[Outcome]:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
-        digests = [hashlib.sha256(report.crop).hexdigest()[:32] for report in reports]
-        self._bulk.put_crops({digest: report.crop for digest, report in zip(digests, reports, strict=True)})
+        digests = {crop: hashlib.sha256(crop).hexdigest()[:32] for report in reports for crop in report.crops}
+        self._bulk.put_crops({digest: crop for crop, digest in digests.items()})
         pipeline = self._client.pipeline(transaction=False)
-        for report, digest in zip(reports, digests, strict=True):
-            self._queue_acceptance(pipeline, report, digest)
+        for report in reports:
+            self._queue_acceptance(pipeline, report, tuple(digests[crop] for crop in report.crops))
         return [outcome.decode() for outcome in pipeline.execute()]
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
@@ -126,15 +126,16 @@ class Reports:
             self._client.zrangebylex(index, f"({max(low, place or low)}", f"({high}", 0, query.limit + 1)
         )
 
-    def _queue_acceptance(self, pipeline: Client, report: Report, crop_digest: str) -> None:
+    def _queue_acceptance(self, pipeline: Client, report: Report, crop_digests: tuple[str, ...]) -> None:
         camera, keys = report.camera, self._keys
         record = Record(
             id=report.id,
             camera=camera,
             time_us=report.time_us,
-            crop_digest=crop_digest,
+            crop_digests=crop_digests,
             centre=report.centre,
             vehicle_class=report.vehicle_class,
+            heading_deg=report.heading_deg,
         )
         linked = {camera, *(end for link in self._site.links if camera in link.key for end in link.key)}
         touched = (

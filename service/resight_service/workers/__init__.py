@@ -1,1 +1,1 @@
-"""The roles that work through reports: ingest, builder and matcher."""
+"""The roles that work through reports: builder and matcher."""

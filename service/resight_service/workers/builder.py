@@ -1,4 +1,4 @@
-"""The builder: an identifier from each report, for each link that leaves its camera."""
+"""The builder: an identifier from each view of a report, for each link that leaves its camera."""
 
 import math
 from collections.abc import Sequence
@@ -30,11 +30,13 @@ class Builder:
     def handle(self, entries: Sequence[Entry]) -> None:
         records = self._store.reports.get(entry.report_id for entry in entries).values()
         leaving = [record for record in records if self._site.links_from(record.camera)]
-        crops, identifiers = self._store.bulk.crops(record.crop_digest for record in leaving), {}
+        crops = self._store.bulk.crops(digest for record in leaving for digest in record.crop_digests)
+        identifiers = {}
         for record in leaving:
-            if crop := crops[record.crop_digest]:
-                encoding = Encoding(decode_crop(crop))
-                for model in {self._models[link.key] for link in self._site.links_from(record.camera)}:
-                    identifiers[record.id, model.id] = build_identifier(encoding, model).to_bytes()
+            for digest in record.crop_digests:
+                if crop := crops[digest]:
+                    encoding = Encoding(decode_crop(crop))
+                    for model in {self._models[link.key] for link in self._site.links_from(record.camera)}:
+                        identifiers[digest, model.id] = build_identifier(encoding, model).to_bytes()
         self._store.bulk.put_identifiers(identifiers, self._lifetime_s)
         self.queue.pass_on(entries)

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from resight.association.claims import Pair, shortlist
 from resight.association.revision import revise
 from resight.crops import decode_crop
-from resight.identification.cascade import Comparison, compare
+from resight.identification.cascade import compare
 from resight.identification.encoding import Encoding
 from resight.identification.evidence import Evidence, explain
 from resight.identification.identifier import Identifier, build_identifier
 from resight.identification.model import Model
+from resight.identification.views import Verdict, compare_views
 from resight.site import Link
 from resight_service.storage import Store
 from resight_service.storage.queues import Entry
@@ -38,53 +39,61 @@ class Matcher:
     def handle(self, entries: Sequence[Entry]) -> None:
         ledger = self._store.ledger
         arrived = self._store.reports.get(entry.report_id for entry in entries)
+        offered = ledger.offer(arrived.values())
+        records = arrived | self._store.reports.get(
+            {id for _, *both in offered for id in both} - set(arrived)
+        )
         candidates: dict[str, list[tuple[Link, str]]] = defaultdict(list)
-        for link, earlier, later in ledger.offer(arrived.values()):
-            candidates[later].append((link, earlier))
-        involved = {*candidates, *(earlier for own in candidates.values() for _, earlier in own)}
-        records = arrived | self._store.reports.get(involved - set(arrived))
+        for link, earlier, later in offered:
+            if link.admits(records[earlier].heading_deg, records[later].heading_deg):
+                candidates[later].append((link, earlier))
         pairs, evidence = self._score(candidates, records)
         ledger.commit(entries, pairs, evidence, lambda: revise(ledger, arrived, pairs, self._rules))
 
     def _score(
         self, candidates: Mapping[str, list[tuple[Link, str]]], records: Mapping[str, Record]
     ) -> tuple[list[Pair], dict[Pair, Evidence]]:
-        wanted = {(earlier, self._models[link.key]) for own in candidates.values() for link, earlier in own}
-        identifiers = self._identifiers(wanted, records)
-        crops = self._store.bulk.crops(records[later].crop_digest for later in candidates)
+        wanted = {
+            (digest, self._models[link.key])
+            for own in candidates.values()
+            for link, earlier in own
+            for digest in records[earlier].crop_digests
+        }
+        identifiers = self._identifiers(wanted)
+        crops = self._store.bulk.crops(
+            digest for later in candidates for digest in records[later].crop_digests
+        )
         pairs, evidence = list[Pair](), {}
         for later, own in candidates.items():
-            if not (crop := crops[records[later].crop_digest]):
-                continue
-            encoding, scored = Encoding(decode_crop(crop)), {}
+            views = [
+                Encoding(decode_crop(crop)) for crop in map(crops.get, records[later].crop_digests) if crop
+            ]
+            scored = {}
             for link, earlier in own:
-                model = self._models[link.key]
-                if identifier := identifiers.get((earlier, model)):
-                    comparison = compare(identifier, encoding, model)
-                    scored[_pair(link, records[earlier], records[later], comparison)] = comparison
+                model, digests = self._models[link.key], records[earlier].crop_digests
+                built = [identifiers[digest, model] for digest in digests if (digest, model) in identifiers]
+                if built and views:
+                    verdict = compare_views(built, views, model)
+                    scored[_pair(link, records[earlier], records[later], verdict)] = verdict
             pairs += scored
             for pair in shortlist(list(scored)):
                 evidence[pair] = explain(scored[pair], self._models[pair.link].id)
         return pairs, evidence
 
-    def _identifiers(
-        self, wanted: set[tuple[str, Model]], records: Mapping[str, Record]
-    ) -> dict[tuple[str, Model], Identifier]:
-        """The stored identifiers. One that has expired is built again, if its crop has not."""
-        stored = self._store.bulk.identifiers((report_id, model.id) for report_id, model in wanted)
-        crops = self._store.bulk.crops(
-            records[key[0]].crop_digest for key, found in stored.items() if not found
-        )
+    def _identifiers(self, wanted: set[tuple[str, Model]]) -> dict[tuple[str, Model], Identifier]:
+        """By crop digest and model. One that has expired is built again, if its crop has not."""
+        stored = self._store.bulk.identifiers((digest, model.id) for digest, model in wanted)
+        crops = self._store.bulk.crops(digest for (digest, _), found in stored.items() if not found)
         identifiers = {}
-        for report_id, model in wanted:
-            if content := stored[report_id, model.id]:
-                identifiers[report_id, model] = Identifier.from_bytes(content)
-            elif crop := crops[records[report_id].crop_digest]:
-                identifiers[report_id, model] = build_identifier(Encoding(decode_crop(crop)), model)
+        for digest, model in wanted:
+            if content := stored[digest, model.id]:
+                identifiers[digest, model] = Identifier.from_bytes(content)
+            elif crop := crops[digest]:
+                identifiers[digest, model] = build_identifier(Encoding(decode_crop(crop)), model)
         return identifiers
 
 
-def _pair(link: Link, earlier: Record, later: Record, comparison: Comparison) -> Pair:
+def _pair(link: Link, earlier: Record, later: Record, verdict: Verdict) -> Pair:
     late = not {*earlier.late_behind, *later.late_behind}.isdisjoint(link.key)
-    scores = comparison.score, comparison.cohort_score
+    scores = verdict.score, verdict.cohort_score
     return Pair(earlier.id, later.id, link.key, earlier.time_us, later.time_us, *scores, late)

@@ -14,11 +14,32 @@ from resight.identification.identifier import Identifier, build_identifier
 from resight.identification.model import COMMON_DEPTH, DEPTH
 from resight.identification.pyramid import BOXES, cut_patch
 from resight.identification.scoring import score_pairs
+from resight.identification.views import compare_views
 from tests.support.samples import crop
 
 
 def compared(earlier, later, model):
     return compare(build_identifier(Encoding(earlier), model), Encoding(later), model)
+
+
+def verdict(earlier, later, model):
+    identifiers = [build_identifier(Encoding(view), model) for view in earlier]
+    return compare_views(identifiers, list(map(Encoding, later)), model)
+
+
+def test_a_further_view_settles_a_pair_that_the_best_ones_leave_open(model):
+    earlier, later = crop(3, "north"), crop(3, "south")
+    hidden = later.copy()
+    hidden[: len(later) // 2] = 120
+    alone, helped = verdict([earlier], [hidden], model), verdict([earlier], [hidden, later], model)
+    assert helped.score == pytest.approx(
+        np.logaddexp(alone.score, compared(earlier, later, model).score) - np.log(2)
+    )
+    assert helped.score > alone.score + 3
+    shown = explain(helped, model.id)
+    assert (shown.later_view, shown.score - shown.other_views) == pytest.approx(
+        (1, helped.best.score), abs=0.001
+    )
 
 
 def test_hyper_features_from_integral_images_equal_direct_ones():
@@ -83,7 +104,7 @@ def test_an_identifier_scores_the_same_after_storage(model):
 
 def test_the_evidence_adds_up_to_the_score_and_shows_where_patches_went(model):
     earlier = cv2.resize(crop(3, "north"), (96, 96))
-    evidence = explain(compared(earlier, np.roll(earlier, 9, axis=1), model), model.id)
+    evidence = explain(verdict([earlier], [np.roll(earlier, 9, axis=1)], model), model.id)
     patches = sum(patch.contribution for patch in evidence.patches)
     assert evidence.baseline + evidence.alignment + evidence.colour + patches == pytest.approx(
         evidence.score, abs=0.01

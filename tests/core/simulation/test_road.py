@@ -1,11 +1,11 @@
 from itertools import pairwise
 
-from resight.detection.playback import Player
 from resight.simulation.road import record_road
 from resight.site import read_site
-from resight.survey import match_reports
+from resight.survey.matching import match_reports
 from resight.times import to_datetime
 from tests.support.samples import START
+from tests.support.videos import played
 
 
 def test_the_seed_fixes_the_video(tmp_path):
@@ -25,7 +25,7 @@ def test_traffic_joins_and_turns_off(road):
 
 def test_ingest_finds_each_simulated_vehicle_once(road):
     for camera in read_site(road.site_file).cameras:
-        reports = [report for tick in Player(camera).ticks() for report in tick.reports]
+        reports = played(camera)
         found = [road.identify(camera.id, to_datetime(report.time_us)).number for report in reports]
         assert found == [seen.number for seen in road.sightings[camera.id]]
 
@@ -33,9 +33,7 @@ def test_ingest_finds_each_simulated_vehicle_once(road):
 def test_a_fleets_members_look_alike_and_are_not_confused(tmp_path):
     road = record_road(tmp_path, START, duration_s=50, seed=2, cameras=2, fleet_share=0.7)
     site = read_site(road.site_file)
-    reports = [
-        report for camera in site.cameras for tick in Player(camera).ticks() for report in tick.reports
-    ]
+    reports = [report for camera in site.cameras for report in played(camera)]
     truth = {report.id: road.identify(report.camera, to_datetime(report.time_us)) for report in reports}
     decisions = match_reports(site, reports, site.load_rules())
     ambiguous = [id for id, decision in decisions.items() if decision.status == "ambiguous"]

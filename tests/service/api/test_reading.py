@@ -54,7 +54,7 @@ def test_a_match_leads_to_its_crops_and_evidence(api, store, model):
         54,
     )
     assert [api.get(match[name]).content for name in ("matched_crop_url", "crop_url")] == [
-        r.crop for r in reports
+        r.crops[0] for r in reports
     ]
     evidence = api.get(match["evidence_url"]).json()
     assert (evidence["candidate"], evidence["model"]) == ("north-1", model.id)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from resight.crops import encode_crop
 from resight.site import Site, read_site
-from resight.survey import match_reports
+from resight.survey.matching import match_reports
 from resight_service.storage import Store, queues
 from resight_service.storage.keys import Keys
 from resight_service.workers import loop
@@ -98,7 +98,12 @@ def test_handling_twice_changes_nothing(store):
 
 
 def test_a_report_that_cannot_be_handled_is_set_aside_and_holds_up_no_other(store):
-    push(store, replace(report(2, "north", 1), crop=b"spoilt"), report(1, "north", 0), report(1, "south", 40))
+    push(
+        store,
+        replace(report(2, "north", 1), crops=(b"spoilt",)),
+        report(1, "north", 0),
+        report(1, "south", 40),
+    )
     assert store.backlog() == (0, 0, 0, 1)
     assert matched(store, "south-1") == "north-1"
 
@@ -113,7 +118,9 @@ def test_a_report_that_kills_every_worker_is_set_aside(store, monkeypatch):
 
 def test_an_identifier_is_stored_to_expire_and_is_rebuilt_once_it_has(store, client, model):
     push(store, report(1, "north", 0))
-    key = Keys(store.site.name).identifier("north-1", model.id)
+    key = Keys(store.site.name).identifier(
+        store.reports.get(["north-1"])["north-1"].crop_digests[0], model.id
+    )
     assert 600 < client.ttl(key) <= 680
     client.delete(key)
     push(store, report(1, "south", 40))
@@ -163,7 +170,9 @@ def test_a_lone_candidate_on_an_empty_road_is_judged_on_its_looks(store):
 
 def test_blank_crops_are_unmatched(store):
     blank = encode_crop(np.full((50, 50, 3), 255, np.uint8))
-    push(store, replace(report(1, "north", 0), crop=blank), replace(report(1, "south", 40), crop=blank))
+    push(
+        store, replace(report(1, "north", 0), crops=(blank,)), replace(report(1, "south", 40), crops=(blank,))
+    )
     assert store.reports.get(["south-1"])["south-1"].decision.status == "unmatched"
 
 
@@ -174,3 +183,18 @@ def test_a_link_uses_its_own_model(site_file, redis_url, model):
     with closing(Store(redis_url, read_site(site_file))) as store:
         push(store, report(1, "north", 0), report(1, "south", 40))
         assert store.ledger.evidence("south-1", "north-1").model == own.id != model.id
+
+
+@pytest.mark.parametrize(
+    ("headings", "linked"), [((100, 200), True), ((280, 200), False), ((100, 0), False), ((None, 200), True)]
+)
+def test_a_link_takes_only_the_directions_that_it_names(headings, linked, site_file, redis_url):
+    site_file.write_text(site_file.read_text() + 'from_direction = "Right"\nto_direction = "down"')
+    reports = [
+        replace(one, heading_deg=heading)
+        for one, heading in zip((report(1, "north", 0), report(1, "south", 40)), headings, strict=True)
+    ]
+    with closing(Store(redis_url, read_site(site_file))) as store:
+        push(store, *reports)
+        offline = match_reports(store.site, reports, store.site.load_rules())["south-1"]
+        assert matched(store, "south-1") == offline.matched_report == ("north-1" if linked else None)

@@ -1,0 +1,75 @@
+"""Tracks that another detector made, in MOTChallenge or AI City form."""
+
+import math
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from resight.arrays import Floats
+from resight.detection import boxes
+from resight.detection.passages import Sighting
+from resight.detection.zone import Zone
+from resight.errors import InputError
+from resight.framing import box_corners
+from resight.text_files import read_text
+
+MAX_HIDDEN = 0.15  # of a box, by others, for it to be a clear view
+PARTIAL_WORTH = 0.4
+
+
+def camera_number(camera: str) -> int | None:
+    """As AI City counts them: c012 is 12."""
+    numbers = re.findall(r"\d+", camera)
+    return int(numbers[-1]) if numbers else None
+
+
+class GivenTracks:
+    def __init__(self, path: Path, camera: str) -> None:
+        self.boxes: dict[int, dict[int, Floats]] = defaultdict(dict)  # by frame, from 1, and by track
+        lines = (line.strip() for line in read_text(path, "tracks file").splitlines())
+        for number, line in enumerate(lines, 1):
+            if line.strip(",;") and (self.boxes or not line[0].isalpha()) and line[0] != "#":
+                try:
+                    self._add(line, camera)
+                except ValueError as error:
+                    raise InputError(f"{path}, line {number}: {error}") from error
+        if not self.boxes:
+            raise InputError(f"{path} holds no track of this camera")
+        self.last_frames = {track: frame for frame in sorted(self.boxes) for track in self.boxes[frame]}
+
+    def sightings(self, frame: int, zone: Zone) -> list[Sighting]:
+        given = {track: box * np.tile(zone.stretch, 2) for track, box in self.boxes.get(frame, {}).items()}
+        found = []
+        for track, box in given.items():
+            x, y = boxes.centre(box).astype(int).tolist()
+            if 0 <= x < zone.size[0] and 0 <= y < zone.size[1] and zone.inside[y, x]:
+                hidden = sum(boxes.shared_area(box, other) for other in given.values()) / boxes.area(box) - 1
+                cut = bool(box[:2].min() < 2 or (box[2:] > np.subtract(zone.size, 2)).any())
+                worth = boxes.area(box) * PARTIAL_WORTH ** (cut + (hidden > MAX_HIDDEN))
+                found.append(Sighting(track, box, box_corners(box), boxes.centre(box), worth, True))
+        return found
+
+    def _add(self, line: str, camera: str) -> None:
+        of_all_cameras = not re.search("[,;]", line)
+        try:
+            cells = [float(cell.strip('" ')) for cell in re.split(r"\s*[,;]\s*|\s+", line.rstrip(",;"))]
+        except ValueError:
+            cells = []
+        if len(cells) < 6 + of_all_cameras or not all(map(math.isfinite, cells[:7])):
+            raise ValueError(
+                "give numbers as 'frame,track,left,top,width,height' (MOTChallenge) "
+                "or as 'camera track frame left top width height' (AI City)"
+            )
+        if of_all_cameras:
+            if cells[0] != camera_number(camera):
+                return
+            cells = [cells[2], cells[1], *cells[3:7]]
+        frame, track, left, top, width, height = cells[:6]
+        if track < 0 or frame < 1:
+            raise ValueError("frames count from 1, and each box needs its track's number, not -1")
+        if int(track) in self.boxes[int(frame)]:
+            raise ValueError(f"track {track:g} stands twice in frame {frame:g}")
+        if min(width, height) > 0:
+            self.boxes[int(frame)][int(track)] = np.array([left, top, left + width, top + height])

@@ -1,0 +1,92 @@
+"""A camera's table in the site file."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
+
+from resight.site.address import Address
+from resight.site.table import LocalPath, Name, Point, Table, TimeZone, local_path
+from resight.video.start_times import check_pattern
+
+Kind = Literal["recording", "stream", "gateway"]
+Pixels = Annotated[int, Field(ge=16, le=20_000)]
+
+
+def _source(written: Any, info: ValidationInfo) -> Address | tuple[Path, ...]:
+    if isinstance(written, str) and Address.is_one(written.strip()):
+        return Address(written.strip())
+    listed = written if isinstance(written, list | tuple) else [written]
+    if not listed or not all(isinstance(item, str | Path) and item != "" for item in listed):
+        raise ValueError("must be a file, a glob, a list of them, or a stream's address")
+    return tuple(local_path(item, info) for item in listed)
+
+
+class Camera(Table):
+    id: Name
+    source: Annotated[Address | tuple[Path, ...] | None, PlainValidator(_source)] = None
+    start: datetime | None = None
+    start_pattern: str | None = None
+    time_zone: TimeZone | None = None
+    clock_offset_s: Annotated[float, Field(ge=-1e8, le=1e8)] = 0
+    tracks: LocalPath | None = None
+    picture_size: tuple[Pixels, Pixels] | None = None
+    zone: Annotated[tuple[Point, ...], Field(min_length=3)] | None = None
+    line: tuple[Point, Point] | None = None
+    rectify: tuple[Point, Point, Point, Point] | None = None
+    mirror: bool = False
+    smallest_vehicle: Annotated[float, Field(ge=0.004, le=0.5)] | None = None
+    longest_wait_s: Annotated[float, Field(ge=1, le=3600)] = 180
+
+    @field_validator("start")
+    @classmethod
+    def _plausible(cls, start: datetime | None) -> datetime | None:
+        if start and not 1980 <= start.year <= 2200:
+            raise ValueError("must lie between 1980 and 2200")
+        return start
+
+    @model_validator(mode="after")
+    def _usable_source(self) -> Self:
+        for key in ("start", "start_pattern", "tracks"):
+            if getattr(self, key) and self.kind == "stream":
+                raise ValueError(f"{key!r} is for files, and this source is a stream")
+        if self.start and self.start_pattern:
+            raise ValueError("give 'start' or 'start_pattern', not both")
+        if self.start_pattern is not None:
+            check_pattern(self.start_pattern)
+        if self.tracks and not self.source:
+            raise ValueError("'tracks' needs the video that they are of, as 'source'")
+        return self
+
+    @model_validator(mode="after")
+    def _usable_shapes(self) -> Self:
+        if self.zone and cv2.contourArea(np.array(self.zone, np.float32)) == 0:
+            raise ValueError("the zone has no area: give its corners in order around it")
+        if self.line and self.line[0] == self.line[1]:
+            raise ValueError("the line's two ends are the same point")
+        if self.rectify:
+            sides = np.diff([*self.rectify, *self.rectify[:2]], axis=0)
+            if (sides[:-1, 0] * sides[1:, 1] <= sides[:-1, 1] * sides[1:, 0]).any():
+                raise ValueError("rectify needs the corners of a rectangle as it is seen, in clockwise order")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        if self.source is None:
+            return "gateway"
+        return "stream" if isinstance(self.source, Address) else "recording"
+
+    def stream_urls(self) -> list[str]:
+        return self.source.urls() if isinstance(self.source, Address) else []
+
+    @property
+    def clock_offset_us(self) -> int:
+        return round(self.clock_offset_s * 1e6)
+
+    @property
+    def has_shapes(self) -> bool:
+        """Whether any setting is in pixels, and so depends on the picture's size."""
+        return bool(self.zone or self.line or self.rectify)

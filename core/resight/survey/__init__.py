@@ -1,0 +1,1 @@
+"""A survey: recordings in and decisions out, with no service."""

@@ -1,0 +1,1 @@
+"""From files and streams to frames, each with its camera time."""

@@ -1,0 +1,94 @@
+"""The command that matches recordings, with no Redis."""
+
+import csv
+import logging
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from resight.errors import InputError
+from resight_service.cli.console import output_file, progress_bars, spreadsheet_text
+from resight_service.cli.options import Config, OutCsv
+
+if TYPE_CHECKING:
+    from resight.survey.run import Survey
+
+log = logging.getLogger(__name__)
+
+COLUMNS = (
+    "id",
+    "camera",
+    "time",
+    "x",
+    "y",
+    "status",
+    "matched_report",
+    "probability",
+    "travel_time_s",
+    "direction",
+)
+CACHE_NAME = "resight-cache"
+
+
+def match(
+    config: Config,
+    out: OutCsv,
+    cache_dir: Annotated[
+        Path | None,
+        Option(metavar="DIR", help=f"Where detections are kept; otherwise {CACHE_NAME} beside the CSV."),
+    ] = None,
+    ai_city: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write the journeys of cameras with 'tracks' in AI City form."),
+    ] = None,
+) -> None:
+    """Match the vehicles in a site's recordings, and write a row for each report."""
+    from resight.detection.playback import Recording
+    from resight.site import read_site
+    from resight.survey.ai_city import ai_city_lines, check_exportable
+    from resight.survey.cache import ReportCache
+    from resight.survey.run import run_survey
+
+    site = read_site(config)
+    rules, recordings = site.load_rules(), [Recording(camera) for camera in site.cameras_of_kind("recording")]
+    if not recordings:
+        raise InputError(f"{config}: no camera has files as its 'source', so there is nothing to match")
+    if ai_city:
+        check_exportable(recordings)
+    for camera in site.cameras_of_kind("stream"):
+        log.warning("Camera %r is live, and is left out; 'resight serve' watches streams", camera.id)
+    for recording in recordings:
+        recording.log_warnings()
+    with output_file(out) as draft, output_file(ai_city) if ai_city else nullcontext() as journeys:
+        beside = (
+            Path() if draft == out else out.parent
+        )  # a device, such as /dev/stdout, has nothing beside it
+        with progress_bars() as progress:
+            survey = run_survey(
+                site, recordings, rules, ReportCache(cache_dir or beside / CACHE_NAME), progress
+            )
+        _write_rows(survey, draft)
+        if journeys:
+            journeys.write_text("".join(ai_city_lines(survey, recordings)))
+    counts = Counter(decision.status for decision in survey.decisions.values())
+    print(
+        f"{len(survey.reports)} reports, {counts['matched']} matched, {counts['ambiguous']} ambiguous: {out}"
+    )
+
+
+def _write_rows(survey: "Survey", path: Path) -> None:
+    from resight.directions import nearest_direction
+    from resight.times import to_rfc3339
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        for report in survey.reports:
+            decision = survey.decisions[report.id]
+            seen = (report.id, report.camera, to_rfc3339(report.time_us), *(report.centre or (None, None)))
+            decided = (decision.status, decision.matched_report, decision.probability, decision.travel_time_s)
+            row = (*seen, *decided, nearest_direction(report.heading_deg))
+            writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)

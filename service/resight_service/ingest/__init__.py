@@ -1,0 +1,1 @@
+"""The ingest role: from a site's streams and recordings to stored reports."""

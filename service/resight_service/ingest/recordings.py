@@ -1,0 +1,158 @@
+"""The site's recordings, played once. One worker plays them all, so that their reports come in time order."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from threading import Event, Thread
+
+from resight.detection.playback import Recording, Stretch, Tick, in_time_order
+from resight.errors import InputError
+from resight.spans import Span, covered_us
+from resight.video.footage import JOIN_US
+from resight_service.storage import StorageError, Store
+from resight_service.storage.leases import LEASE_S
+from resight_service.storage.records import CameraHealth, CameraState
+from resight_service.workers.loop import until_stored
+
+log = logging.getLogger(__name__)
+
+NOTE_EVERY_US = 5_000_000  # of video, between records of how far it is
+MAX_WARNINGS = 20
+_ALL = "all"
+
+
+def check_starts(store: Store, recordings: list[Recording]) -> None:
+    """A file that has been played under one start would be stored a second time under another.
+
+    A start that comes from a name or metadata may shift a little, as the files before it are deleted.
+    """
+    for recording in recordings:
+        starts = _starts(recording)
+        for name, start in store.cameras.recall(starts).items():
+            if abs(int(start) - int(starts[name][1])) > (0 if recording.camera.start else JOIN_US):
+                raise InputError(
+                    f"camera {recording.camera.id!r}: {starts[name][0]} was played with another start, "
+                    "and the two runs would mix: change it back, or use another --data-dir or site name"
+                )
+
+
+def _starts(recording: Recording) -> dict[str, tuple[str, str]]:
+    """By each file's name and size alone, as it may have moved."""
+    return {
+        repr(("start", recording.camera.id, clip.file.path.name, clip.file.size_bytes)): (
+            clip.file.path.name,
+            str(clip.start_us),
+        )
+        for clip in recording.footage.clips
+    }
+
+
+class Recordings:
+    def __init__(self, store: Store) -> None:
+        self._store, self._leases = store, store.leases("recordings")
+        self._recordings = [Recording(camera) for camera in store.site.cameras_of_kind("recording")]
+        check_starts(store, self._recordings)
+        self._played: dict[str, list[Span]] = {}
+        self._noted_us: dict[str, int] = {}
+        for recording in self._recordings:  # before the service is ready, so that its backlog counts them
+            state = store.cameras.health([recording.camera.id])[recording.camera.id].state
+            if self._unplayed(recording) and state != "reading":
+                self._set_state(recording, "waiting")
+
+    def run(self, stop: Event) -> None:
+        """Waits if another worker has them. An interrupted stretch is played again from its start."""
+        owning, done = Event(), Event()
+        keeper = Thread(target=self._keep_lease, args=(owning, done), daemon=True)
+        keeper.start()
+        try:
+            while not stop.is_set() and not (owning.wait(0.1) and self._play(owning, stop)):
+                pass
+        finally:
+            done.set()
+            keeper.join()
+
+    def _keep_lease(self, owning: Event, done: Event) -> None:
+        while not done.is_set():
+            with suppress(StorageError):
+                (owning.set if self._leases.renew([_ALL]) else owning.clear)()
+            done.wait(LEASE_S / 4)
+        with suppress(StorageError):
+            self._leases.leave()
+
+    def _play(self, owning: Event, stop: Event) -> bool:
+        """True if all have been played."""
+        for tick in in_time_order([self._ticks(recording, stop) for recording in self._recordings]):
+            if (
+                stop.is_set()
+                or not owning.is_set()
+                or not until_stored(partial(self._store_tick, tick), stop)
+            ):
+                return False
+        return True
+
+    def _unplayed(self, recording: Recording) -> list[Stretch]:
+        played = self._played[recording.camera.id] = self._store.cameras.watched(recording.camera.id)
+        return [
+            stretch
+            for stretch in recording.stretches()
+            if sum(covered_us(played, span) for span in stretch.spans()) < stretch.length_us()
+        ]
+
+    def _ticks(self, recording: Recording, stop: Event) -> Iterator[Tick]:
+        """One camera's failure leaves the others playing."""
+        stretches = list[Stretch]()
+        until_stored(lambda: stretches.extend(self._begin(recording)), stop)
+        try:
+            for stretch in stretches:
+                yield from stretch.ticks()
+        except Exception as error:
+            log.error(
+                "Ingest failed at camera %r: %s",
+                recording.camera.id,
+                error,
+                exc_info=not isinstance(error, InputError),
+            )
+            until_stored(partial(self._set_state, recording, "failed", error=str(error)), stop)
+        else:
+            if not stop.is_set():
+                done = "Finished the recording" if stretches else "There is nothing new in the recording"
+                log.info("%s of camera %r", done, recording.camera.id)
+                until_stored(partial(self._set_state, recording, "finished", 1), stop)
+
+    def _begin(self, recording: Recording) -> list[Stretch]:
+        self._store.cameras.remember({name: start for name, (_, start) in _starts(recording).items()})
+        if stretches := self._unplayed(recording):
+            recording.log_warnings()
+        return stretches
+
+    def _store_tick(self, tick: Tick) -> None:
+        stretch, camera = tick.stretch, tick.stretch.camera.id
+        new = [r for r in tick.reports if not covered_us(self._played[camera], (r.time_us, r.time_us + 1))]
+        for report, outcome in zip(new, self._store.reports.accept(new), strict=True):
+            if outcome == "conflict":
+                log.warning("Report %r is already stored with other content, which is kept", report.id)
+        if (
+            tick.settled_us == stretch.until_us
+            or abs(tick.time_us - self._noted_us.get(camera, 0)) > NOTE_EVERY_US
+        ):
+            self._store.cameras.add_watched(camera, stretch.spans(tick.settled_us))
+            self._set_state(
+                stretch.recording, "reading", stretch.recording.footage.share_before(tick.time_us)
+            )
+            self._noted_us[camera] = tick.time_us
+
+    def _set_state(
+        self, recording: Recording, state: CameraState, share_done: float = 0, error: str | None = None
+    ) -> None:
+        first = recording.footage.clips[0].file
+        health = CameraHealth(
+            state=state,
+            error=error,
+            frame_rate=round(first.frame_rate, 1),
+            picture_size=first.size,
+            share_done=round(share_done, 2),
+            warnings=recording.footage.warnings[:MAX_WARNINGS],
+            owner=self._leases.worker if state == "reading" else None,
+        )
+        self._store.cameras.put_health({recording.camera.id: health})

@@ -1,0 +1,1 @@
+"""Helping someone to set a site up."""
