@@ -40,11 +40,11 @@ class Gateway:
 
     def see(self, line: Json) -> None:
         self._seeing = True
+        self.end_tracks(line["time"] - GONE_S)
         if (track := line.get("track")) is not None:
             views = [*self._best.get(track, []), line]
             self._best[track] = sorted(views, key=lambda view: -view.get("quality", 0))[:VIEWS]
             self._last_s[track] = line["time"]
-        self.end_tracks(line["time"] - GONE_S)
 
     def end_tracks(self, before_s: float) -> None:
         for track in [track for track, last_s in self._last_s.items() if last_s < before_s]:

@@ -74,6 +74,11 @@ def encode_crop(crop: Image) -> bytes:
     return cv2.imencode(".jpg", crop, JPEG_SETTINGS)[1].tobytes()
 
 
+def encode_snapshot(picture: Image, size: tuple[int, int]) -> bytes:
+    resized = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", resized, (cv2.IMWRITE_JPEG_QUALITY, 80))[1].tobytes()
+
+
 def decode_crop(content: bytes) -> Image:
     """The BGR pixels of a stored crop."""
     return _pixels(_as_rgb(_open(content)))

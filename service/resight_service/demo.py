@@ -3,19 +3,23 @@
 import errno
 import secrets
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from threading import Event
 
 from resight.errors import InputError
+from resight.simulation.district import district_tables
 from resight.simulation.road import Road
 from resight.simulation.traffic import Sighting
 from resight.site import read_site
 from resight.times import to_datetime
+from resight_service.demo_traffic import feed_district
 from resight_service.processes import address_of, listen, stop_on_signals
 from resight_service.storage import Store
 from resight_service.storage.records import Change, Record
 from resight_service.storage.server import private_redis
-from resight_service.supervisor import supervise
+from resight_service.supervisor import Supervisor, supervise
 
 USUAL_PORT = 8000
 
@@ -30,25 +34,45 @@ def listen_for_demo(host: str, port: int | None) -> socket.socket:
         raise
 
 
-def run_demo(road: Road, folder: Path, listener: socket.socket, key: str | None, stay: bool) -> None:
+def run_demo(
+    road: Road, folder: Path, listener: socket.socket, key: str | None, seed: int, stay: bool
+) -> None:
+    """If it is to stay, a district of gateways keeps the dashboard moving after the video ends."""
+    if stay:
+        road.site_file.write_text(
+            f'name = "Simulated demo"\n{district_tables()}\n{road.site_file.read_text()}'
+        )
     site, key = read_site(road.site_file), key or secrets.token_urlsafe(12)
     with private_redis(folder) as redis, closing(Store(redis.url, site)) as store:
         store.access.set_up(key)
         stop = stop_on_signals()
-        with supervise(site, redis, store.access.admin_digest(), listener) as supervisor:
+        with (
+            supervise(site, redis, store.access.admin_digest(), listener) as supervisor,
+            ThreadPoolExecutor() as pool,
+        ):
             if not supervisor.wait_until_ready(stop):
                 return
-            address, commentary = address_of(listener), _Commentary(road, store)
-            print(f"The API is at {address}/docs, and its key is {key}", flush=True)
-            while not commentary.catch_up():
-                if stop.wait(0.2):
-                    return
-                supervisor.tend()
-            print(commentary.summary(), flush=True)
-            if stay:
-                print(f"Try: curl -H 'Authorization: Bearer {key}' '{address}/v1/matches?limit=3'")
-                print("Still serving; Ctrl-C stops it.", flush=True)
-                supervisor.tend_until(stop)
+            address = address_of(listener)
+            print(f"The dashboard is at {address}/ and its key is {key}", flush=True)
+            try:
+                feeding = pool.submit(feed_district, store, seed, stop) if stay else None
+                if _commentate(_Commentary(road, store), supervisor, stop) and feeding:
+                    print(f"Try: curl -H 'Authorization: Bearer {key}' '{address}/v1/matches?limit=3'")
+                    print(f"Traffic goes on at {address}/ until Ctrl-C.", flush=True)
+                    supervisor.tend_until(stop)
+                    feeding.result()
+            finally:
+                stop.set()
+
+
+def _commentate(commentary: "_Commentary", supervisor: Supervisor, stop: Event) -> bool:
+    """False if told to stop first."""
+    while not commentary.catch_up():
+        if stop.wait(0.2):
+            return False
+        supervisor.tend()
+    print(commentary.summary(), flush=True)
+    return True
 
 
 class _Commentary:
@@ -60,7 +84,7 @@ class _Commentary:
         """Print the matches made since the last call. True when no more will come."""
         done = self._store.backlog().total == 0
         for event in self._store.events.since(self._after):
-            if isinstance(event.change, Change):
+            if isinstance(event.change, Change) and event.change.record.camera in self._road.sightings:
                 self._tell(event.change)
             self._after = event.number
         return done

@@ -14,8 +14,9 @@ AMBIGUOUS_PROBABILITY = 0.4  # that the report continues some candidate
 LISTED_PROBABILITY = 0.05
 ROUNDS = 2
 # Two reports are neighbours if they claim the same candidate. A decision depends on no report more steps
-# away than this: bridging takes one, each round one and the probabilities two, on time and again late.
-REACH = 2 * (1 + ROUNDS + 2)
+# away than this: a review takes one; then bridging one, each round one and the probabilities two, on time and
+# again late.
+REACH = 1 + 2 * (1 + ROUNDS + 2)
 
 Status = Literal["pending", "matched", "ambiguous", "unmatched"]
 
@@ -41,6 +42,7 @@ class Decision(BaseModel):
     candidates_left_out: int = Field(
         0, description="Look-alikes beyond the limit of those weighed in full. They lower the probability."
     )
+    review: Literal["confirmed", "rejected"] | None = Field(None, description="If a person has ruled on it")
 
 
 PENDING, UNMATCHED = Decision(status="pending"), Decision(status="unmatched")
@@ -49,6 +51,8 @@ PENDING, UNMATCHED = Decision(status="pending"), Decision(status="unmatched")
 def assign(claims: Iterable[Claim], rules: Mapping[LinkKey, Rules]) -> dict[str, Decision]:
     """Decisions by later report. One that is missing is unmatched."""
     ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim))
+    spoken_for = {claim.earlier for claim in ranked if claim.confirmed}
+    ranked = [claim for claim in ranked if claim.confirmed or claim.earlier not in spoken_for]
     decisions = _Contest([claim for claim in ranked if not claim.late], rules).decisions()
     matches = {
         later: decision.matched_report for later, decision in decisions.items() if decision.matched_report

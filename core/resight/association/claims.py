@@ -11,6 +11,7 @@ SHORTLIST = 8  # the candidates of one report that are weighed
 TAIL_WEIGHT = 8.0  # even among false candidates, the best has a few times the odds of all the rest
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
 MIN_LOG_ODDS = -3.0
+CERTAIN = 100.0  # the most log odds that count
 CONTINUING_ODDS = 11.0  # p / (1 - p)^2, where a share p of about three in four passes both cameras
 
 
@@ -40,6 +41,7 @@ class Claim(NamedTuple):
     late: bool = False
     left_out: int = 0  # look-alikes of the same report that the shortlist had no room for
     left_out_odds: float = 0
+    confirmed: bool = False  # by a person
 
 
 def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
@@ -100,7 +102,7 @@ def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: Rules
 
 
 def to_odds(log_odds: float) -> float:
-    return math.exp(min(log_odds, 100))
+    return math.exp(min(log_odds, CERTAIN))
 
 
 def _rank(pair: Pair) -> tuple[float, str]:

@@ -6,16 +6,18 @@ from typing import NamedTuple, Protocol
 
 from resight.association.assignment import REACH, UNMATCHED, Decision, assign
 from resight.association.claims import Claim, Pair, precedes, shortlist, weigh
+from resight.association.reviews import Review
 from resight.association.rules import LinkKey, Rules
 
 
 class Ledger(Protocol):
-    """Stored pairs and claims. Each method answers for every id that it is given."""
+    """Stored pairs and claims. Each method but `reviews` answers for every id that it is given."""
 
     def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]: ...
     def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]: ...
     def claims(self, later: Collection[str]) -> dict[str, list[Claim]]: ...
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]: ...
+    def reviews(self, later: Collection[str]) -> dict[str, Review]: ...
 
 
 class Revision(NamedTuple):
@@ -24,6 +26,7 @@ class Revision(NamedTuple):
     old_claims: dict[str, list[Claim]]
     claims: dict[str, list[Claim]]  # only those that changed
     decisions: dict[str, Decision]  # all that may have changed
+    reviews: Mapping[str, Review]  # the new ones
 
 
 def decide(pairs: Iterable[Pair], rules: Mapping[LinkKey, Rules]) -> dict[str, Decision]:
@@ -36,9 +39,13 @@ def decide(pairs: Iterable[Pair], rules: Mapping[LinkKey, Rules]) -> dict[str, D
 
 
 def revise(
-    ledger: Ledger, reports: Collection[str], pairs: Sequence[Pair], rules: Mapping[LinkKey, Rules]
+    ledger: Ledger,
+    reports: Collection[str],
+    pairs: Sequence[Pair],
+    rules: Mapping[LinkKey, Rules],
+    new_reviews: Mapping[str, Review] | None = None,
 ) -> Revision:
-    """Decide new reports, and revise the decisions within reach of their pairs."""
+    """Decide new or newly reviewed reports, and revise the decisions within reach of their pairs."""
     outgoing = _joined(
         ledger.outgoing({pair.earlier for pair in pairs}), ((pair.earlier, pair) for pair in pairs)
     )
@@ -50,13 +57,20 @@ def revise(
     )
 
     old = ledger.claims(set(incoming))
+    reviews = ledger.reviews(set(incoming)) | dict(new_reviews or {})
     weighed = {later: weigh(own, outgoing, rules) for later, own in incoming.items()}
+    weighed |= {later: review.overrule(weighed[later]) for later, review in reviews.items()}
     changed = {later: claims for later, claims in weighed.items() if claims != old[later]}
     start = {later: weighed[later] for later in {*reports, *changed}}
     dropped = {claim.earlier for later in changed for claim in old[later]}
     claims, within_reach = _walk(ledger, start, dropped)
     decisions = assign((claim for own in claims.values() for claim in own), rules)
-    return Revision(old, changed, {later: decisions.get(later, UNMATCHED) for later in within_reach})
+    decisions = {later: decisions.get(later, UNMATCHED) for later in within_reach}
+    reviews |= ledger.reviews(within_reach - set(incoming))
+    decisions |= {
+        later: review.mark(decisions[later]) for later, review in reviews.items() if later in decisions
+    }
+    return Revision(old, changed, decisions, new_reviews or {})
 
 
 def _joined(stored: dict[str, list[Pair]], new: Iterable[tuple[str, Pair]]) -> dict[str, list[Pair]]:

@@ -23,7 +23,7 @@ FADE_S = 1.0  # what stands still for this long, and is no vehicle, becomes road
 SLOW_FADE_S = 3.0  # the same for what shows between moving vehicles
 MIN_DIFFERENCE = 12  # grey levels
 NOISE_FACTOR = 5  # how far beyond a pixel's usual deviation counts as a vehicle
-SEED_FACTOR = 2  # a region counts only if some of it is this much further still
+SEED_FACTOR = 1.6  # a region counts only if some of it is this much further still
 NOISE_QUANTILE = 0.35  # below a half, so that busy lanes do not pass for noisy ones
 NOISE_RATE = 2  # grey levels a second
 MAX_NOISE = 8
@@ -147,5 +147,6 @@ def _first_road(samples: Sequence[Image], mask: Image) -> tuple[Image, Image]:
 def _stillness(samples: Sequence[Image]) -> list[Image]:
     """For each sample, where it agrees with those before and after it."""
     steps = [narrowed((difference(*pair) <= MIN_DIFFERENCE).view(np.uint8), 1) for pair in pairwise(samples)]
-    steps = steps or [np.ones(samples[0].shape[:2], np.uint8)]
+    if not steps:
+        return [np.ones(samples[0].shape[:2], np.uint8)]
     return [before & after for before, after in pairwise([steps[0], *steps, steps[-1]])]

@@ -13,7 +13,7 @@ from resight.detection.track import Track
 FRAGMENT_OVERLAP = 0.7  # a further blob this far inside a track's box may be part of the same vehicle
 FRAGMENT_SOLIDITY = 0.8
 # A piece that is this much thinner than it is broad is a window or a bumper, and no vehicle.
-STRIP_ALONG, STRIP_ACROSS = 0.45, 0.22  # thin along the way that it moves, or across it
+STRIP_ALONG, STRIP_ACROSS = 0.55, 0.22  # thin along the way that it moves, or across it
 ALIGNED = 0.75  # of the narrower piece's breadth
 MAX_GAP = 0.9  # of the breadth
 MAX_LENGTH = 2.8  # of the breadth

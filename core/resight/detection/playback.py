@@ -21,9 +21,8 @@ from resight.video.footage import Clip, Footage
 
 log = logging.getLogger(__name__)
 
-STRETCH_US = 900_000_000
-LEAD_IN_US = 30_000_000  # played before a stretch, to learn the road and pick up the tracks
-LEAD_OUT_US = 30_000_000  # the most that is played after it, for its last vehicles to pass
+STRETCH_US = 1_800_000_000
+LEAD_IN_US = 20_000_000  # played before a stretch, beyond the longest wait, to learn the road
 
 
 class Tick(NamedTuple):
@@ -46,22 +45,29 @@ class Recording:
             for size in {clip.file.size for clip in self.footage.clips}:
                 Zone(camera, size, self.drawn_size)
             self.tracks = GivenTracks(camera.tracks, camera.id) if camera.tracks else None
+        if self.tracks:
+            frames = sum(clip.file.duration_us * clip.file.frame_rate / 1e6 for clip in self.footage.clips)
+            if max(self.tracks.boxes) > 1.05 * frames + 1:
+                counts = f"frame {max(self.tracks.boxes)}, but the video has about {frames:.0f}"
+                self.footage.warnings.append(
+                    f"its tracks go on to {counts}: were they made at another frame rate?"
+                )
 
     def log_warnings(self) -> None:
         for warning in self.footage.warnings:
             log.warning("Camera %r: %s", self.camera.id, warning)
 
     def stretches(self) -> list["Stretch"]:
-        """They begin on the quarter hours, so adding or deleting a file moves none."""
+        """They begin on the half hours, so adding or deleting a file moves none."""
         clips = self.footage.clips
         if self.tracks:  # their frames are numbered from the very start
             return [Stretch(self, clips[0].from_us, clips[-1].until_us)]
-        quarters = {
-            quarter
+        numbers = {
+            number
             for clip in clips
-            for quarter in range(clip.from_us // STRETCH_US, (clip.until_us - 1) // STRETCH_US + 1)
+            for number in range(clip.from_us // STRETCH_US, (clip.until_us - 1) // STRETCH_US + 1)
         }
-        return [Stretch(self, n * STRETCH_US, (n + 1) * STRETCH_US) for n in sorted(quarters)]
+        return [Stretch(self, n * STRETCH_US, (n + 1) * STRETCH_US) for n in sorted(numbers)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +81,14 @@ class Stretch:
         return self.recording.camera
 
     @property
+    def _lead_us(self) -> int:
+        """Before it, and at most after it: a vehicle that waits across its start must be seen arriving."""
+        return LEAD_IN_US + round(self.camera.longest_wait_s * 1e6)
+
+    @property
     def clips(self) -> list[Clip]:
         """All that its reports depend on."""
-        first_us, last_us = self.from_us - LEAD_IN_US, self.until_us + LEAD_OUT_US
+        first_us, last_us = self.from_us - self._lead_us, self.until_us + self._lead_us
         return [c for c in self.recording.footage.clips if c.until_us > first_us and c.from_us < last_us]
 
     def spans(self, before_us: int | None = None) -> list[Span]:
@@ -100,8 +111,8 @@ class Stretch:
 
     def _detect(self, onlooker: Onlooker | None) -> Iterator[tuple[int, int, list[Report]]]:
         reporter, time_us = Reporter(self.camera, self.recording.drawn_size, onlooker), self.from_us
-        for frame in self.recording.footage.frames(self.from_us - LEAD_IN_US):
-            if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + LEAD_OUT_US:
+        for frame in self.recording.footage.frames(self.from_us - self._lead_us):
+            if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + self._lead_us:
                 break
             time_us, reports = frame.time_us, reporter.step(frame)
             yield time_us, min(reporter.settled_us, self.until_us - 1), reports

@@ -41,5 +41,8 @@ class Link(Table):
         """At least a microsecond, so that no report can continue itself or form a loop."""
         return max(1, round(self.travel_time_s[0] * 1e6)), round(self.travel_time_s[1] * 1e6)
 
+    def speed_kmh(self, travel_time_s: float) -> float | None:
+        return self.length_m and round(3.6 * self.length_m / travel_time_s, 1)
+
     def admits(self, earlier_heading_deg: float | None, later_heading_deg: float | None) -> bool:
         return heads(earlier_heading_deg, self.from_direction) and heads(later_heading_deg, self.to_direction)

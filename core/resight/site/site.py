@@ -56,6 +56,10 @@ class Site(Table):
     def cameras_by_id(self) -> dict[str, Camera]:
         return {camera.id: camera for camera in self.cameras}
 
+    @cached_property
+    def links_by_key(self) -> dict[LinkKey, Link]:
+        return {link.key: link for link in self.links}
+
     def cameras_of_kind(self, kind: Kind) -> list[Camera]:
         return [camera for camera in self.cameras if camera.kind == kind]
 

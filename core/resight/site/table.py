@@ -1,5 +1,6 @@
 """What the site file's tables share: how their keys are read, and the kinds of value."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import available_timezones
@@ -14,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from resight.errors import InputError
 from resight.text_files import beside, suggest
 
 
@@ -27,16 +29,20 @@ def local_path(written: Any, info: ValidationInfo) -> Any:
     return beside(info.context["file"], written) if info.context else Path(written)
 
 
-def _time_zone(name: str) -> str:
-    known = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() not in known:
-        raise ValueError(f"unknown time zone {name!r}; {suggest(name, known.values())}")
+@cache
+def _time_zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
+def known_time_zone(name: str) -> str:
+    if name.lower() not in (known := _time_zones()):
+        raise InputError(f"unknown time zone {name!r}; {suggest(name, known.values())}")
     return known[name.lower()]
 
 
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 LocalPath = Annotated[Path, BeforeValidator(local_path)]
-TimeZone = Annotated[str, AfterValidator(_time_zone)]
+TimeZone = Annotated[str, AfterValidator(known_time_zone)]
 Point = tuple[float, float]
 
 

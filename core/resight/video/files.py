@@ -2,6 +2,7 @@
 
 import heapq
 import logging
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,8 +21,10 @@ log = logging.getLogger(__name__)
 # FFmpeg also plays text files and single pictures as video.
 _NOT_VIDEO = ("tty", "image2", "bin", "xbin", "idf", "adf", "png_pipe", "jpeg_pipe", "webp_pipe", "bmp_pipe")
 _INDEXED = ("mov", "matroska")  # their timestamps never start again, so seeking in them is exact
-_FALLBACK_RATE = 25
+_FALLBACK_RATE, _MAX_RATE = 25, 240
 _REORDER_DEPTH = 16  # frames; the most that H.264 allows
+_MIN_RESTART_US = 2_000_000  # a shorter step back is reordering, where the frame rate has dropped
+_RAW = ("h264", "hevc", "mjpeg", "jpeg_pipe", "m4v")
 
 Stamped = tuple[int, av.VideoFrame]
 
@@ -33,10 +36,17 @@ class VideoFile:
         self.path, self._damaged = path, False
         with self._open() as container:
             stream = container.streams.video[0]
-            self._interval_us = round(1e6 / (stream.guessed_rate or _FALLBACK_RATE))
+            self.untimed = container.format.name in _RAW  # its frames have no times, only a stated rate
+            rate = (self.untimed and stream.codec_context.framerate) or stream.guessed_rate
+            if not rate or rate > _MAX_RATE:  # jitter makes it guess the timestamps' resolution
+                rate = stream.average_rate or Fraction(_FALLBACK_RATE)
+            self._interval_us = round(1e6 / rate)
             self._indexed = container.format.name.startswith(_INDEXED)
-            self._stated_us = _microseconds(stream.duration, stream.time_base) or container.duration or 0
-            tags = {name.lower(): value for name, value in (stream.metadata | container.metadata).items()}
+            tags = {name.lower(): value for name, value in (container.metadata | stream.metadata).items()}
+            own_us = _microseconds(stream.duration, stream.time_base) or _tagged_duration_us(
+                tags.get("duration")
+            )
+            self._stated_us = own_us or container.duration or 0
             self.creation_time: str | None = tags.get("creation_time")
             if not (first := next(self._decode(container, self._packets(container)), None)):
                 raise InputError(f"{path} is not a readable video: no frame of it can be decoded")
@@ -91,8 +101,10 @@ class VideoFile:
                     continue
                 following_us = 0 if newest_us is None else newest_us + self._interval_us
                 own_us = _microseconds(packet.dts if packet.pts is None else packet.pts, packet.time_base)
-                stamp_us = following_us if own_us is None else own_us + offset_us
-                if newest_us is not None and stamp_us < newest_us - _REORDER_DEPTH * self._interval_us:
+                stamp_us = following_us if own_us is None or self.untimed else own_us + offset_us
+                if newest_us is not None and stamp_us < newest_us - max(
+                    _MIN_RESTART_US, _REORDER_DEPTH * self._interval_us
+                ):
                     offset_us, stamp_us = offset_us + following_us - stamp_us, following_us
                 newest_us = stamp_us if newest_us is None else max(newest_us, stamp_us)
                 packet.pts = stamp_us
@@ -132,6 +144,12 @@ class VideoFile:
 
 def _microseconds(ticks: int | None, time_base: Fraction | None) -> int | None:
     return None if ticks is None or not time_base else round(ticks * 1_000_000 * time_base)
+
+
+def _tagged_duration_us(tag: str | None) -> int | None:
+    """Matroska states a stream's own length only so."""
+    found = re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d+)?)", tag or "")
+    return round((int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3])) * 1e6) if found else None
 
 
 def _from_keyframe(packets: Iterator[Packet], stamp_us: int) -> Iterator[Packet]:

@@ -13,7 +13,8 @@ from resight.video.files import VideoFile
 from resight.video.frames import Frame
 from resight.video.start_times import from_metadata, from_name
 
-JOIN_US = 1_500_000  # names and metadata give whole seconds, so files that meet this nearly are continuous
+# Names and metadata give whole seconds, so a gap or an overlap that is shorter than these is none.
+JOIN_US, ROUNDING_US = 1_500_000, 1_000_000
 
 
 class Clip(NamedTuple):
@@ -64,6 +65,10 @@ class Footage:
         if not files:
             raise errors[0]
         self.warnings += [f"{error}; it is left out" for error in errors]
+        if untimed := [file for file in files if file.untimed]:
+            self.warnings.append(
+                f"{untimed[0].path} has no timestamps: taken as {untimed[0].frame_rate:.3g} frames a second"
+            )
         return files
 
     def _starts(self, file: VideoFile, camera: Camera) -> list[int]:
@@ -89,7 +94,7 @@ class Footage:
 
     def _place(self, file: VideoFile, start_us: int) -> None:
         end_us = self.clips[-1].until_us if self.clips else start_us
-        if abs(start_us - end_us) < min(JOIN_US, file.duration_us):
+        if -min(ROUNDING_US, file.duration_us) < start_us - end_us < JOIN_US:
             start_us = end_us
         elif start_us > end_us:
             gap = f"a gap of {(start_us - end_us) / 1e6:.1f} s from {to_rfc3339(end_us)}"
@@ -112,7 +117,10 @@ def _expand(written: Sequence[Path]) -> list[Path]:
             paths.append(path)
             continue
         root = next(parent for parent in path.parents if parent.is_dir())  # its own name may hold a [ or *
-        found = root.glob(str(path.relative_to(root)))
+        try:
+            found = list(root.glob(str(path.relative_to(root))))
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from error
         if not (files := sorted(filter(Path.is_file, found), key=_by_number)):
             raise InputError(f"no file matches {path}")
         paths += files

@@ -7,9 +7,22 @@ from threading import Event, Thread
 
 import uvicorn
 from fastapi import Depends, FastAPI
-from fastapi.responses import RedirectResponse
 
-from resight_service.api import cameras, events, health, matches, network, pushing, reports
+from resight.identification.model import load_model
+from resight_service.api import (
+    cameras,
+    dashboard,
+    events,
+    health,
+    journeys,
+    matches,
+    network,
+    pushing,
+    reports,
+    reviews,
+    search,
+    statistics,
+)
 from resight_service.api.context import Service, refuse_unknown_parameters, require_key
 from resight_service.api.problems import answer_errors, documented
 from resight_service.storage import Store
@@ -25,9 +38,20 @@ def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[],
         "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
         redoc_url=None,
     )
-    model_ids = {link: rules.model.id for link, rules in store.site.load_rules().items()}
-    app.state.service = Service(store, model_ids, admin_digest, workers_are_warm)
-    for module in (pushing, reports, matches, cameras, network, events, health):
+    app.state.service = Service(store, store.site.load_rules(), load_model(), admin_digest, workers_are_warm)
+    for module in (
+        pushing,
+        reports,
+        matches,
+        journeys,
+        statistics,
+        search,
+        reviews,
+        cameras,
+        network,
+        events,
+        health,
+    ):
         app.include_router(
             module.router,
             prefix="/v1",
@@ -35,7 +59,7 @@ def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[],
             responses=documented(401, 422, 503),
         )
     app.include_router(health.probes)
-    app.add_api_route("/", lambda: RedirectResponse("/docs"), include_in_schema=False)
+    dashboard.serve(app)
     answer_errors(app)
     return app
 

@@ -1,5 +1,6 @@
 """Reading a request's body, within a limit."""
 
+from collections.abc import Collection
 from typing import Any
 
 from fastapi import Request
@@ -23,14 +24,15 @@ async def read_json(request: Request) -> Any:
         raise InputError(f"the body is not JSON: {error}", "not_json") from error
 
 
-async def read_form(request: Request) -> dict[str, Any]:
-    """A multipart report in the shape of a JSON one. Empty fields count as left out."""
-    async with _limited(request).form(max_files=1, max_fields=10, max_part_size=MAX_BODY_BYTES) as form:
+async def read_form(request: Request, lists: Collection[str] = ()) -> dict[str, Any]:
+    """A form in the shape of JSON. Empty fields count as left out, and those in `lists` may be repeated."""
+    async with _limited(request).form(max_files=1, max_fields=200, max_part_size=MAX_BODY_BYTES) as form:
         fields: dict[str, Any] = {
             name: value if isinstance(value, str) else await value.read()
             for name, value in form.items()
             if value
         }
+        fields |= {name: form.getlist(name) for name in lists if name in fields}
     if isinstance(fields.get("box"), str):
         fields["box"] = fields["box"].strip("[] ").split(",")
     return fields

@@ -4,15 +4,18 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from threading import Event
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from resight.errors import InputError
 from resight.site.camera import Kind
+from resight.site.table import Point
 from resight.times import to_datetime, to_microseconds
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Page, slice_page
+from resight_service.api.problems import documented
 from resight_service.storage import StorageError, Store
 from resight_service.storage.records import CameraHealth, CameraState
 
@@ -25,6 +28,9 @@ router = APIRouter(tags=["site"])
 class CameraView(CameraHealth):
     id: str = Field(examples=["north"])
     kind: Kind
+    zone: tuple[Point, ...] | None
+    line: tuple[Point, Point] | None
+    snapshot_url: str = Field(examples=["/v1/snapshots/north"])
     reports: int = Field(examples=[1250])
     last_report_time: datetime | None
 
@@ -65,12 +71,27 @@ def list_cameras(
             **dict(healths[camera.id]),
             id=camera.id,
             kind=camera.kind,
+            zone=camera.zone,
+            line=camera.line,
+            snapshot_url=f"/v1/snapshots/{quote(camera.id, safe='')}",
             reports=counts[camera.id],
             last_report_time=to_datetime(newest_us[camera.id]) if camera.id in newest_us else None,
         )
         for camera in cameras
     ]
     return Page(items=items, next=following, last_event_id=str(last_event))
+
+
+@router.get(
+    "/snapshots/{id:path}",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}, **documented(404)},
+)
+def get_snapshot(camera: Annotated[str, Path(alias="id", examples=["north"])], service: Context) -> Response:
+    """A recent picture, in the pixels that the camera's zone and line are given in."""
+    if not (jpeg := service.store.bulk.snapshot(camera)):
+        raise InputError(f"no picture from camera {camera!r} is kept", "not_found")
+    return Response(jpeg, media_type="image/jpeg", headers={"X-Content-Type-Options": "nosniff"})
 
 
 @router.post("/heartbeats", status_code=204, tags=["push"])

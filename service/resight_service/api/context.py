@@ -1,5 +1,6 @@
 """What the routes share: the store, and the check of the key."""
 
+import base64
 import hmac
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,18 +11,22 @@ from fastapi.security import HTTPBearer
 from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import HTTPConnection
 
-from resight.association.rules import LinkKey
+from resight.association.rules import LinkKey, Rules
 from resight.errors import InputError
+from resight.identification.model import Model
 from resight.site import Camera
 from resight.text_files import suggest
 from resight_service.storage import Store
 from resight_service.storage.access import key_digest
 
+PROTOCOL, KEY_PROTOCOL = "resight", "key."
+
 
 @dataclass(frozen=True)
 class Service:
     store: Store
-    model_ids: dict[LinkKey, str]
+    rules: dict[LinkKey, Rules]
+    search_model: Model
     admin_digest: bytes
     workers_are_warm: Callable[[], bool]
 
@@ -52,14 +57,24 @@ async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
 
 
 class _RequireKey(HTTPBearer):
-    """FastAPI's own bearer check takes no WebSocket."""
+    """FastAPI's own check takes no WebSocket. A browser's has no headers, so its key is a subprotocol."""
 
     async def __call__(self, connection: HTTPConnection, service: Context) -> None:  # type: ignore[override]
         scheme, key = get_authorization_scheme_param(connection.headers.get("Authorization"))
+        for offered in connection.scope.get("subprotocols", []):
+            if offered.startswith(KEY_PROTOCOL):
+                scheme, key = "bearer", _from_base64(offered.removeprefix(KEY_PROTOCOL))
         if scheme.lower() != "bearer" or not hmac.compare_digest(key_digest(key), service.admin_digest):
             raise HTTPException(
                 401, "send a valid key as 'Authorization: Bearer KEY'", {"WWW-Authenticate": "Bearer"}
             )
+
+
+def _from_base64(text: str) -> str:
+    try:
+        return base64.urlsafe_b64decode(text + "==").decode()
+    except ValueError:
+        return ""
 
 
 require_key = _RequireKey(scheme_name="key")

@@ -13,15 +13,24 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from resight.association.assignment import Decision, Status
 from resight.times import to_datetime
-from resight_service.api.context import Context
+from resight.traffic.conditions import Condition, State
+from resight_service.api.context import PROTOCOL, Context
 from resight_service.api.views import ReportView
 from resight_service.storage import StorageError, Store
 from resight_service.storage.events import Event, Gap
-from resight_service.storage.records import CameraChange, CameraHealth, CameraState, Change
+from resight_service.storage.records import (
+    AnyChange,
+    CameraChange,
+    CameraHealth,
+    CameraState,
+    Change,
+    LinkChange,
+)
 
 router = APIRouter(tags=["events"])
 
-Topic = Literal["decision", "camera"]
+Topic = Literal["decision", "camera", "link"]
+_TOPICS: dict[type, Topic] = {Change: "decision", CameraChange: "camera", LinkChange: "link"}
 
 
 class _CloudEvent(BaseModel):
@@ -61,6 +70,20 @@ class CameraEvent(_CloudEvent):
     data: CameraData
 
 
+class LinkData(Condition):
+    from_camera: str = Field(serialization_alias="from")
+    to_camera: str = Field(serialization_alias="to")
+    time: datetime = Field(description="Camera time")
+    previous_state: State
+
+
+class LinkEvent(_CloudEvent):
+    """A link has turned slow, has stopped matching, or is back to normal."""
+
+    type: Literal["resight.link.changed"] = "resight.link.changed"
+    data: LinkData
+
+
 class GapData(BaseModel):
     after: str = Field(description="The id that the subscriber had reached")
 
@@ -75,7 +98,7 @@ class GapEvent(_CloudEvent):
 @router.get("/events/schema")
 def get_event_schema() -> dict[str, Any]:
     """The JSON Schema of each message on the WebSocket `/v1/events?after=ID&camera=&status=&topic=`."""
-    return TypeAdapter(DecisionEvent | CameraEvent | GapEvent).json_schema(mode="serialization")
+    return TypeAdapter(DecisionEvent | CameraEvent | LinkEvent | GapEvent).json_schema(mode="serialization")
 
 
 @router.websocket("/events")
@@ -87,13 +110,14 @@ async def stream_events(
     statuses: Annotated[list[Status] | None, Query(alias="status")] = None,
     topics: Annotated[list[Topic] | None, Query(alias="topic")] = None,
 ) -> None:
-    def wanted(change: Change | CameraChange) -> bool:
+    def wanted(change: AnyChange) -> bool:
         """The decision before counts too, so that whoever saw a match also sees it withdrawn."""
-        topic = "camera" if isinstance(change, CameraChange) else "decision"
-        if topic not in (topics or (("decision",) if statuses else get_args(Topic))):
+        if _TOPICS[type(change)] not in (topics or (("decision",) if statuses else get_args(Topic))):
             return False
         if isinstance(change, CameraChange):
             return not cameras or change.camera in cameras
+        if isinstance(change, LinkChange):
+            return not cameras or not set(change.link).isdisjoint(cameras)
         decisions = change.record.decision, change.previous
         involved = {change.record.camera, *(decision.matched_camera for decision in decisions)}
         at_camera = not cameras or not involved.isdisjoint(cameras)
@@ -101,7 +125,7 @@ async def stream_events(
 
     service.check_camera(*cameras or ())
     start = await run_in_threadpool(service.store.events.last_number) if after is None else after
-    await socket.accept()
+    await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
     async with asyncio.TaskGroup() as tasks:
         sending = tasks.create_task(_send(socket, service.store, start, wanted))
         while (await socket.receive())["type"] != "websocket.disconnect":
@@ -109,9 +133,7 @@ async def stream_events(
         sending.cancel()
 
 
-async def _send(
-    socket: WebSocket, store: Store, after: int, wanted: Callable[[Change | CameraChange], bool]
-) -> None:
+async def _send(socket: WebSocket, store: Store, after: int, wanted: Callable[[AnyChange], bool]) -> None:
     source = f"/sites/{quote(store.site.name, safe='')}"
     # Sending on a socket that has just closed raises either, depending on who closed it.
     with suppress(WebSocketDisconnect, RuntimeError):
@@ -126,7 +148,7 @@ async def _send(
             )
 
 
-def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | CameraEvent | GapEvent:
+def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | CameraEvent | LinkEvent | GapEvent:
     if isinstance(event, Gap):
         return GapEvent(
             id=str(event.resumed), source=source, time=datetime.now(UTC), data=GapData(after=str(event.asked))
@@ -139,11 +161,15 @@ def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | CameraEvent
     if isinstance(change := event.change, CameraChange):
         data = CameraData(**dict(change.health), id=change.camera, previous_state=change.previous_state)
         return CameraEvent(**envelope, subject=change.camera, data=data)
+    if isinstance(change, LinkChange):
+        (first, last), time = change.link, to_datetime(change.assessment.time_us)
+        known = dict(change.assessment.condition) | {"previous_state": change.previous_state}
+        return LinkEvent(**envelope, data=LinkData(**known, from_camera=first, to_camera=last, time=time))
     record, previous = change.record, change.previous
-    first = previous.status == "pending"
+    is_first = previous.status == "pending"
     return DecisionEvent(
         **envelope,
-        type="resight.decision.made" if first else "resight.decision.revised",
+        type="resight.decision.made" if is_first else "resight.decision.revised",
         subject=record.id,
-        data=DecisionData(**dict(ReportView.of(record)), previous=None if first else previous),
+        data=DecisionData(**dict(ReportView.of(record)), previous=None if is_first else previous),
     )

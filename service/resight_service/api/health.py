@@ -1,8 +1,11 @@
 """The routes that say how the service is doing."""
 
+from datetime import datetime
+
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
+from resight.times import to_datetime
 from resight_service.api.context import Context
 from resight_service.api.problems import documented
 
@@ -11,6 +14,9 @@ probes = APIRouter(tags=["health"])
 
 
 class ServiceStatus(BaseModel):
+    site: str = Field(examples=["default"])
+    time_zone: str | None = Field(examples=["Europe/London"])
+    newest_time: datetime | None = Field(description="The camera time of the newest report")
     backlog: int = Field(description="The next three together. At zero, nothing changes without new input.")
     recordings_to_play: int
     reports_to_build: int
@@ -31,6 +37,9 @@ def get_status(service: Context) -> ServiceStatus:
     store = service.store
     backlog, (reports, matches) = store.backlog(), store.reports.totals()
     return ServiceStatus(
+        site=store.site.name,
+        time_zone=store.site.time_zone,
+        newest_time=max(map(to_datetime, store.reports.newest_us().values()), default=None),
         backlog=backlog.total,
         recordings_to_play=backlog.to_play,
         reports_to_build=backlog.to_build,

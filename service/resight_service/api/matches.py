@@ -63,9 +63,7 @@ def list_matches(
 
 def _match(record: Record, site: Site) -> Match:
     earlier = record.decision.candidates[0]
-    length_m = next(
-        (link.length_m for link in site.links if link.key == (earlier.camera, record.camera)), None
-    )
+    link = site.links_by_key.get((earlier.camera, record.camera))
     return Match(
         id=record.id,
         matched_report=earlier.report,
@@ -74,7 +72,7 @@ def _match(record: Record, site: Site) -> Match:
         time=to_datetime(record.time_us),
         probability=earlier.probability,
         travel_time_s=earlier.travel_time_s,
-        speed_kmh=round(3.6 * length_m / earlier.travel_time_s, 1) if length_m else None,
+        speed_kmh=link.speed_kmh(earlier.travel_time_s) if link else None,
         revision=record.revision,
         crop_url=crop_url(record.id),
         matched_crop_url=crop_url(earlier.report),

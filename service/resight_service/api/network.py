@@ -1,9 +1,14 @@
 """The route that describes the site's links."""
 
+from datetime import datetime
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from resight.directions import Name
+from resight.times import to_datetime
+from resight.traffic.conditions import Condition
+from resight.traffic.network import bridged_cameras
 from resight_service.api.context import Context
 from resight_service.api.matches import FromCamera, ToCamera
 from resight_service.api.paging import Cursor, Limit, Page, slice_page
@@ -21,6 +26,9 @@ class LinkView(BaseModel):
     min_probability: float = Field(examples=[0.8])
     length_m: float | None = Field(examples=[600])
     model: str = Field(description="The id of the link's model")
+    bridges: list[str] = Field(description="The cameras on the other way between its ends, if there is one")
+    condition: Condition
+    condition_time: datetime | None = Field(description="The camera time that `condition` is of")
 
 
 @router.get("/links")
@@ -33,10 +41,22 @@ def list_links(
 ) -> Page[LinkView]:
     """The links, in the site file's order."""
     service.check_camera(from_camera, to_camera)
-    views = [
-        LinkView(**link.model_dump(exclude={"model"}), model=service.model_ids[link.key])
-        for link in service.store.site.links
+    store = service.store
+    wanted = [
+        link
+        for link in store.site.links
         if from_camera in (None, link.from_camera) and to_camera in (None, link.to_camera)
     ]
-    items, following = slice_page(views, cursor, limit)
-    return Page(items=items, next=following, last_event_id=str(service.store.events.last_number()))
+    last_event, (links, following) = store.events.last_number(), slice_page(wanted, cursor, limit)
+    assessments = store.traffic.assessments(link.key for link in links)
+    items = [
+        LinkView(
+            **link.model_dump(exclude={"model"}),
+            model=service.rules[link.key].model.id,
+            bridges=list(bridged_cameras(store.site, link)),
+            condition=assessment.condition,
+            condition_time=to_datetime(assessment.time_us) if assessment.time_us else None,
+        )
+        for link, assessment in zip(links, assessments.values(), strict=True)
+    ]
+    return Page(items=items, next=following, last_event_id=str(last_event))

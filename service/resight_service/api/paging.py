@@ -64,5 +64,11 @@ def time_query(
 ) -> reports.Query:
     since_us, until_us = (None if bound is None else to_microseconds(bound) for bound in (since, until))
     return reports.Query(
-        camera, matched_only, since_us, until_us, order == "newest", from_cursor(cursor), limit
+        camera,
+        "matches" if matched_only else "reports",
+        since_us,
+        until_us,
+        order == "newest",
+        from_cursor(cursor),
+        limit,
     )

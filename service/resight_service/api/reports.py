@@ -8,11 +8,10 @@ from fastapi import Query as Parameter
 from resight.association.assignment import Status
 from resight.errors import InputError
 from resight.identification.evidence import Evidence
-from resight_service.api.context import Context, Service
+from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
 from resight_service.api.problems import documented
 from resight_service.api.views import ReportView, crop_url
-from resight_service.storage.records import Record
 
 router = APIRouter(tags=["reports"])
 
@@ -31,18 +30,22 @@ def list_reports(
     service: Context,
     camera: str | None = None,
     status: Status | None = None,
+    reviewed: Annotated[bool | None, Parameter(description="Whether a person has ruled on it")] = None,
     since: Since = None,
     until: Until = None,
     order: Order = "newest",
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[ReportView]:
-    """Reports with their decisions. With `status`, a page may be short and still have a `next`."""
+    """Reports with their decisions. With a filter, a page may be short and still have a `next`."""
     service.check_camera(camera)
     last_event = service.store.events.last_number()
     query = time_query(camera, since, until, order, limit, cursor, matched_only=status == "matched")
     records, place = service.store.reports.page(
-        query, lambda record: status in (None, record.decision.status)
+        query,
+        lambda record: (
+            status in (None, record.decision.status) and reviewed in (None, bool(record.decision.review))
+        ),
     )
     return Page(items=list(map(ReportView.of, records)), next=to_cursor(place), last_event_id=str(last_event))
 
@@ -50,7 +53,7 @@ def list_reports(
 @router.get("/reports/{id:path}", responses=documented(404))
 def get_report(report_id: ReportId, service: Context) -> ReportView:
     """One report with its current decision."""
-    return ReportView.of(_record(report_id, service))
+    return ReportView.of(service.store.reports.require(report_id))
 
 
 @router.get(
@@ -64,7 +67,7 @@ def get_crop(
     view: Annotated[int, Parameter(ge=0, description="0 is the best")] = 0,
 ) -> Response:
     """The report's crop, as the matcher saw it."""
-    digests = _record(report_id, service).crop_digests
+    digests = service.store.reports.require(report_id).crop_digests
     if view >= len(digests):
         raise InputError(f"report {report_id!r} has only {len(digests)} views, counted from 0", "not_found")
     if not (crop := service.store.bulk.crops([digests[view]])[digests[view]]):
@@ -79,7 +82,7 @@ def get_evidence(
     candidate: Annotated[str | None, Parameter(description="Otherwise the decision's likeliest")] = None,
 ) -> EvidenceView:
     """Why the report and a candidate scored as they did, patch by patch."""
-    candidates = _record(report_id, service).decision.candidates
+    candidates = service.store.reports.require(report_id).decision.candidates
     candidate = candidate or (candidates[0].report if candidates else None)
     if candidate is None:
         raise InputError(f"report {report_id!r} has no candidate to give evidence for", "not_found")
@@ -92,9 +95,3 @@ def get_evidence(
         "earlier_crop_url": crop_url(candidate, evidence.earlier_view),
     }
     return EvidenceView(**dict(evidence), **crops, report=report_id, candidate=candidate)
-
-
-def _record(report_id: str, service: Service) -> Record:
-    if not (record := service.store.reports.get([report_id]).get(report_id)):
-        raise InputError(f"there is no report {report_id!r}", "not_found")
-    return record

@@ -1,6 +1,7 @@
 """Reports as a gateway sends them: one vehicle, or a frame with many."""
 
 import base64
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
@@ -86,11 +87,15 @@ class _Vehicle(_Part):
     def report(self, camera: Camera, time_us: int, views: list[tuple[Upload, Box | None]]) -> Report:
         framing, box = Framing(camera.rectify, camera.mirror), views[0][1]
         heading = heading_of(self.direction) if isinstance(self.direction, str) else self.direction
+        crops = [views[0][0].crop(box, framing)]
+        for upload, own_box in views[1:]:
+            with suppress(InputError):  # a sliver at the picture's edge is no reason to lose the vehicle
+                crops.append(upload.crop(own_box, framing))
         report = Report(
             id=self.id or "",
             camera=camera.id,
             time_us=time_us,
-            crops=tuple(upload.crop(own_box, framing) for upload, own_box in views),
+            crops=tuple(crops),
             centre=(box[0] + box[2] / 2, box[1] + box[3] / 2) if box else None,
             vehicle_class=self.vehicle_class,
             heading_deg=None if heading is None else heading % 360,

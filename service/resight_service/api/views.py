@@ -59,6 +59,7 @@ class ReportView(BaseModel):
                             }
                         ],
                         "candidates_left_out": 0,
+                        "review": None,
                         "revision": 1,
                         "matched_crop_url": "/v1/crops/north-9",
                         "evidence_url": "/v1/evidence/south-17",

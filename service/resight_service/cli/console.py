@@ -56,8 +56,3 @@ def output_file(path: Path) -> Iterator[Path]:
     finally:
         if not device and draft.exists():
             draft.unlink()
-
-
-def spreadsheet_text(text: str) -> str:
-    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -15,13 +15,15 @@ from resight_service.cli.roles import given_key
 def demo(
     host: Host = "127.0.0.1",
     port: Annotated[int | None, Option(min=0, max=65535, help="Otherwise 8000, or a free one.")] = None,
-    seconds: Annotated[int, Option(min=20, max=3600, help="How much traffic to simulate.")] = 75,
+    seconds: Annotated[int, Option(min=20, max=3600, help="How much video to simulate.")] = 75,
     cameras: Annotated[int, Option(min=2, max=12, help="How many stand along the road.")] = 3,
     fleet_share: Annotated[float, Option(min=0, max=1, help="Of the traffic, in identical fleets.")] = 0,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same traffic.")] = 0,
-    stay: Annotated[bool, Option("--stay/--exit", help="What to do when the traffic has passed.")] = True,
+    stay: Annotated[
+        bool, Option("--stay/--exit", help="Whether to go on with live traffic when the video has ended.")
+    ] = True,
 ) -> None:
-    """Run the whole service on a simulated road, and print its matches."""
+    """Run the whole service on simulated traffic, with its dashboard."""
     from resight.simulation.road import record_road
     from resight_service.demo import listen_for_demo, run_demo
 
@@ -40,4 +42,4 @@ def demo(
                 fleet_share=fleet_share,
                 progress=progress,
             )
-        run_demo(road, Path(folder) / "data", listener, given_key(), stay)
+        run_demo(road, Path(folder) / "data", listener, given_key(), seed, stay)

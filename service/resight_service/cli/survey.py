@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from resight.errors import InputError
-from resight_service.cli.console import output_file, progress_bars, spreadsheet_text
+from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import Config, OutCsv
 
 if TYPE_CHECKING:
@@ -36,6 +36,16 @@ CACHE_NAME = "resight-cache"
 def match(
     config: Config,
     out: OutCsv,
+    tables: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="Also write travel times, origins and destinations, volumes and journeys."
+        ),
+    ] = None,
+    interval_s: Annotated[int | None, Option(help="Of those tables; otherwise 300.")] = None,
+    time_zone: Annotated[
+        str | None, Option(metavar="NAME", help="Of those tables; otherwise the site's, or UTC.")
+    ] = None,
     cache_dir: Annotated[
         Path | None,
         Option(metavar="DIR", help=f"Where detections are kept; otherwise {CACHE_NAME} beside the CSV."),
@@ -48,14 +58,19 @@ def match(
     """Match the vehicles in a site's recordings, and write a row for each report."""
     from resight.detection.playback import Recording
     from resight.site import read_site
+    from resight.site.table import known_time_zone
     from resight.survey.ai_city import ai_city_lines, check_exportable
     from resight.survey.cache import ReportCache
     from resight.survey.run import run_survey
+    from resight.traffic.periods import check_interval
 
     site = read_site(config)
     rules, recordings = site.load_rules(), [Recording(camera) for camera in site.cameras_of_kind("recording")]
     if not recordings:
         raise InputError(f"{config}: no camera has files as its 'source', so there is nothing to match")
+    zone = known_time_zone(time_zone or site.time_zone or "UTC")
+    if interval_s is not None:
+        check_interval(interval_s)
     if ai_city:
         check_exportable(recordings)
     for camera in site.cameras_of_kind("stream"):
@@ -73,6 +88,14 @@ def match(
         _write_rows(survey, draft)
         if journeys:
             journeys.write_text("".join(ai_city_lines(survey, recordings)))
+    if tables:
+        from resight.survey.tables import write_tables
+
+        try:
+            tables.mkdir(parents=True, exist_ok=True)
+            write_tables(site, recordings, survey, tables, interval_s, zone)
+        except OSError as error:
+            raise InputError(f"cannot write tables to {tables}: {error.strerror}") from error
     counts = Counter(decision.status for decision in survey.decisions.values())
     print(
         f"{len(survey.reports)} reports, {counts['matched']} matched, {counts['ambiguous']} ambiguous: {out}"
@@ -82,6 +105,7 @@ def match(
 def _write_rows(survey: "Survey", path: Path) -> None:
     from resight.directions import nearest_direction
     from resight.times import to_rfc3339
+    from resight.traffic.tables import spreadsheet_text
 
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)

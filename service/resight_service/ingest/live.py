@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import cycle
 from threading import Event, Thread
 
+from resight.crops import encode_snapshot
 from resight.detection.reporter import Reporter
 from resight.errors import InputError
 from resight.reports import Report
@@ -20,17 +21,20 @@ log = logging.getLogger(__name__)
 
 BACK_OFF_S = (0.25, 0.5, 1, 2, 3)  # the last is repeated, and bounds how long a returned stream goes unseen
 MAX_UNSTORED = 1000  # reports, while Redis is down; the oldest go first
+SNAPSHOT_US = 10_000_000
 RATE_MEMORY_S = 5.0
 MAX_BREAK_US = 3_000_000  # between frames, within one watched span
 
 
 class LiveCamera:
-    """Its thread never waits for Redis: the worker collects `reports`, `spans` and the health."""
+    """Its thread never waits for Redis: the worker collects `reports`, `spans`, `snapshot` and the health."""
 
     def __init__(self, camera: Camera, drawn_size: Size | None, before: CameraHealth) -> None:
         self.camera, self.reporter = camera, Reporter(camera, drawn_size)
         self.reports = deque[Report](maxlen=MAX_UNSTORED)
         self.spans = deque[Span](maxlen=MAX_UNSTORED)
+        self.snapshot: bytes | None = None
+        self._snapshot_us = 0
         self._urls, self._dropped = camera.stream_urls(), Dropped(undecoded=before.dropped_frames)
         self._dropped_reports = before.dropped_reports
         self._state: tuple[CameraState, str | None] = "connecting", None
@@ -89,6 +93,11 @@ class LiveCamera:
     def _look(self, frame: Frame) -> None:
         self._size = frame.size
         self._keep(self.reporter.step(frame))
+        if self.reporter.drawn_size and abs(frame.time_us - self._snapshot_us) >= SNAPSHOT_US:
+            self.snapshot, self._snapshot_us = (
+                encode_snapshot(frame.image, self.reporter.drawn_size),
+                frame.time_us,
+            )
         self._set_state("online", None)
         self._detected_at.append(time.monotonic())
         if self.spans and abs(frame.time_us - self.spans[-1][1]) < MAX_BREAK_US:

@@ -1,11 +1,14 @@
 """The site's recordings, played once. One worker plays them all, so that their reports come in time order."""
 
+import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from threading import Event, Thread
 
+from resight.crops import encode_snapshot
 from resight.detection.playback import Recording, Stretch, Tick, in_time_order
 from resight.errors import InputError
 from resight.spans import Span, covered_us
@@ -19,6 +22,7 @@ log = logging.getLogger(__name__)
 
 NOTE_EVERY_US = 5_000_000  # of video, between records of how far it is
 MAX_WARNINGS = 20
+_IDENTIFYING_BYTES = 200_000
 _ALL = "all"
 
 
@@ -38,14 +42,13 @@ def check_starts(store: Store, recordings: list[Recording]) -> None:
 
 
 def _starts(recording: Recording) -> dict[str, tuple[str, str]]:
-    """By each file's name and size alone, as it may have moved."""
-    return {
-        repr(("start", recording.camera.id, clip.file.path.name, clip.file.size_bytes)): (
-            clip.file.path.name,
-            str(clip.start_us),
-        )
-        for clip in recording.footage.clips
-    }
+    """Each file's name and start, by its name and content alone, as it may have moved."""
+    starts = {}
+    for file, start_us, _ in recording.footage.clips:
+        with file.path.open("rb") as content:
+            digest = hashlib.sha256(content.read(_IDENTIFYING_BYTES)).hexdigest()[:16]
+        starts[repr(("start", recording.camera.id, file.path.name, digest))] = file.path.name, str(start_us)
+    return starts
 
 
 class Recordings:
@@ -122,6 +125,10 @@ class Recordings:
 
     def _begin(self, recording: Recording) -> list[Stretch]:
         self._store.cameras.remember({name: start for name, (_, start) in _starts(recording).items()})
+        for frame in islice(recording.footage.clips[-1].file.frames(), 1):
+            self._store.bulk.put_snapshot(
+                recording.camera.id, encode_snapshot(frame.image, recording.drawn_size)
+            )
         if stretches := self._unplayed(recording):
             recording.log_warnings()
         return stretches

@@ -75,6 +75,9 @@ class Streams:
         reports, spans = list(live.reports.copy()), list(live.spans.copy())
         self._store.reports.accept([report for report in reports if report.time_us < before_us])
         self._store.cameras.add_watched(live.camera.id, spans)
+        if live.snapshot:
+            self._store.bulk.put_snapshot(live.camera.id, live.snapshot)
+            live.snapshot = None
         for report in reports:
             with suppress(ValueError):  # it was pushed out meanwhile
                 live.reports.remove(report)

@@ -1,6 +1,7 @@
-"""Crops and identifiers. Both expire, and are written before anything that refers to them."""
+"""Crops, identifiers and snapshots. All expire, and are written before anything that refers to them."""
 
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.keys import Keys
@@ -24,6 +25,17 @@ class Bulk:
 
     def crops(self, digests: Iterable[str]) -> dict[str, bytes | None]:
         return ask_each(self._client, digests, lambda to, digest: to.get(self._keys.crop(digest)))
+
+    def keep_crops(self, digests: Iterable[str], lifetime_s: int) -> None:
+        ask_each(
+            self._client, digests, lambda to, digest: to.expire(self._keys.crop(digest), lifetime_s, gt=True)
+        )
+
+    def put_snapshot(self, camera: str, jpeg: bytes) -> None:
+        self._client.set(self._keys.snapshot(camera), jpeg, CROP_LIFETIME_S)
+
+    def snapshot(self, camera: str) -> bytes | None:
+        return cast(bytes | None, self._client.get(self._keys.snapshot(camera)))
 
     def put_identifiers(self, identifiers: Mapping[IdentifierKey, bytes], lifetime_s: int) -> None:
         ask_each(

@@ -1,22 +1,22 @@
-"""The log of decisions and cameras' states. Events are numbered, so a reader can tell if it missed some."""
+"""The log of all changes. Events are numbered, so a reader can tell if it missed some."""
 
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
 from resight_service.storage.connection import Client, connect_async
 from resight_service.storage.keys import Keys
-from resight_service.storage.records import CameraChange, Change
+from resight_service.storage.records import AnyChange, CameraChange, Change, LinkChange
 
 KEPT = 100_000
 WAIT_MS = 5000
 BATCH = 200
 
-_KINDS: dict[bytes, type[Change | CameraChange]] = {b"change": Change, b"camera": CameraChange}
+_KINDS: dict[bytes, type[AnyChange]] = {b"link": LinkChange, b"change": Change, b"camera": CameraChange}
 
 
 class Event(NamedTuple):
     number: int
-    change: Change | CameraChange
+    change: AnyChange
 
 
 class Gap(NamedTuple):
@@ -39,8 +39,9 @@ class Events:
     def __init__(self, client: Client, keys: Keys, url: str) -> None:
         self._client, self._stream, self._url = client, keys.events, url
 
-    def publish(self, transaction: Client, change: Change) -> None:
-        transaction.xadd(self._stream, {"change": change.model_dump_json()}, id="0-*", maxlen=KEPT)
+    def publish(self, transaction: Client, change: AnyChange) -> None:
+        kind = next(name for name, kind in _KINDS.items() if isinstance(change, kind))
+        transaction.xadd(self._stream, {kind: change.model_dump_json()}, id="0-*", maxlen=KEPT)
 
     def last_number(self) -> int:
         newest = self._client.xrevrange(self._stream, count=1)

@@ -2,7 +2,10 @@
 
 from urllib.parse import quote
 
+from resight.association.rules import LinkKey
+
 FORMAT_VERSION = 1
+SIGNATURE_VERSION = 1  # to be raised when a search signature is made another way
 
 
 def _escaped(text: str) -> str:
@@ -22,6 +25,8 @@ class Keys:
         self.first_seen = self._key(
             "first-seen"
         )  # hash: files' starts and pictures' sizes, as ingest met them
+        self.reviews = self._key("reviews")  # hash: later report to its review
+        self.reviewed = self._key("reviewed")  # time index of those reports
         self.links = self._key("links")  # string: the links as the last matcher to start had them
         self.ledger_version = self._key("ledger-version")  # string: counts the matchers' commits
         self.to_build = self._key("stream", "reports")
@@ -40,6 +45,30 @@ class Keys:
     def matches(self, camera: str | None) -> str:
         """Time index of the reports that are matched."""
         return self._key("matches") if camera is None else self._key("matches", camera)
+
+    def passes(self, camera: str) -> str:
+        """Sorted set: the little of each report that the statistics need, by its time."""
+        return self._key("passes", camera)
+
+    def trips(self, link: LinkKey) -> str:
+        """Sorted set: the matches that stand, by the later report's time."""
+        return self._key("trips", *link)
+
+    def doubts(self, link: LinkKey) -> str:
+        """Sorted set: the ambiguous reports whose likeliest candidate is on the link, by their time."""
+        return self._key("doubts", *link)
+
+    def successor(self, earlier: str) -> str:
+        """Set: the report that continues it. As a set, it can be handed over in either order."""
+        return self._key("successor", earlier)
+
+    def assessment(self, link: LinkKey) -> str:
+        """String: the link's condition."""
+        return self._key("assessment", *link)
+
+    def signed_hours(self, camera: str) -> str:
+        """Sorted set: the hours that have signatures."""
+        return self._key("signed-hours", camera)
 
     def offered(self, camera: str) -> str:
         """Time index of the reports that a matcher has taken up."""
@@ -79,6 +108,13 @@ class Keys:
 
     def crop(self, digest: str) -> str:
         return f"{self._spread}:crop:{digest}"
+
+    def snapshot(self, camera: str) -> str:
+        return f"{self._spread}:snapshot:{_escaped(camera)}"
+
+    def signatures(self, camera: str, hour: int) -> str:
+        """Hash: report to its time and signature."""
+        return f"{self._spread}:signatures:{SIGNATURE_VERSION}:{_escaped(camera)}:{hour}"
 
     def identifier(self, crop_digest: str, model_id: str) -> str:
         return f"{self._spread}:identifier:{model_id}:{crop_digest}"

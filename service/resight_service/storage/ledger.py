@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from resight.association.assignment import Decision
 from resight.association.claims import Claim, Pair
+from resight.association.reviews import Review
 from resight.association.revision import Revision
 from resight.identification.evidence import Evidence
 from resight.site import Link, Site
@@ -80,6 +81,14 @@ class RedisLedger:
         )
         return {report_id: {member.decode() for member in members} for report_id, members in stored.items()}
 
+    def reviews(self, later: Collection[str]) -> dict[str, Review]:
+        ids = list(later)
+        stored = zip(ids, self._client.hmget(self._keys.reviews, ids) if ids else [], strict=True)
+        reviews = {report_id: Review.model_validate_json(review) for report_id, review in stored if review}
+        return {
+            id: one for id, one in reviews.items() if not one.confirmed or one.confirmed.link in self._links
+        }
+
     def evidence(self, later: str, earlier: str) -> Evidence | None:
         stored = self._client.hget(self._keys.evidence(later), earlier)
         return Evidence.model_validate_json(stored) if stored else None
@@ -107,7 +116,8 @@ class RedisLedger:
                     for record in sorted(records.values(), key=lambda record: record.time_us):
                         self._put_decision(transaction, record, revision.decisions[record.id])
                     transaction.incr(self._keys.ledger_version)
-                    self._queue.finish(transaction, entries)
+                    if entries:
+                        self._queue.finish(transaction, entries)
                     transaction.execute()
                 except redis.WatchError:
                     continue
@@ -134,6 +144,8 @@ class RedisLedger:
             transaction.hset(key, pair.earlier, shown.model_dump_json()).expire(key, CROP_LIFETIME_S)
 
     def _put_claims(self, transaction: Client, revision: Revision) -> None:
+        for later, review in revision.reviews.items():
+            transaction.hset(self._keys.reviews, later, review.model_dump_json())
         for later, claims in revision.claims.items():
             transaction.set(self._keys.claims(later), _CLAIMS.dump_json(claims))
             for claim in revision.old_claims[later]:
@@ -146,12 +158,12 @@ class RedisLedger:
             return
         announced = _gist(decision) != _gist(record.decision)
         updated = record.model_copy(update={"decision": decision, "revision": record.revision + announced})
-        self._reports.put_decision(transaction, updated)
+        self._reports.put_decision(transaction, updated, record.decision)
         if announced:
             change = Change(record=updated, previous=record.decision, wall_time_us=time.time_ns() // 1000)
             self._events.publish(transaction, change)
 
 
-def _gist(decision: Decision) -> tuple[str, str | None, float]:
+def _gist(decision: Decision) -> tuple[str, str | None, str | None, float]:
     """What a subscriber must hear of. Every new report nudges its neighbours' probabilities a little."""
-    return decision.status, decision.matched_report, round(decision.probability or 0, 1)
+    return decision.status, decision.matched_report, decision.review, round(decision.probability or 0, 1)

@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from resight.association.assignment import PENDING, Decision
+from resight.association.rules import LinkKey
+from resight.traffic.conditions import Condition, State
 
 CameraState = Literal[
     "unknown", "connecting", "online", "offline", "waiting", "reading", "finished", "failed"
@@ -49,3 +51,19 @@ class CameraChange(BaseModel):
     health: CameraHealth
     previous_state: CameraState
     wall_time_us: int
+
+
+class Assessment(BaseModel):
+    time_us: int = 0  # camera time
+    condition: Condition = Condition()
+    announced: State = "normal"  # the last known state: thin traffic is no news
+
+
+class LinkChange(BaseModel):
+    link: LinkKey
+    assessment: Assessment
+    previous_state: State
+    wall_time_us: int
+
+
+AnyChange = Change | CameraChange | LinkChange

@@ -7,31 +7,35 @@ from dataclasses import dataclass
 from typing import Literal
 
 from resight.association.assignment import Decision
+from resight.errors import InputError
 from resight.reports import Report
 from resight.site import Site
+from resight.traffic.observations import doubted_link
 from resight_service.storage.bulk import Bulk
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.keys import Keys, index_member, member_id
 from resight_service.storage.records import Record
+from resight_service.storage.traffic import pass_member, trip_member
 
 Outcome = Literal["accepted", "duplicate", "conflict"]
 
 MAX_SCANNED = 5000  # for one page; a filter that few reports pass gives a short page and a cursor
 
 _ACCEPT = """#!lua
-local report, all, of_camera, newest, queue = unpack(KEYS)
-local id, fingerprint, record, member, camera, time_us, lateness_us = unpack(ARGV, 1, 7)
+local report, all, of_camera, newest, queue, passes = unpack(KEYS)
+local id, fingerprint, record, member, camera, time_us, lateness_us, pass = unpack(ARGV, 1, 8)
 local known = redis.call('HGET', report, 'fingerprint')
 if known then return known == fingerprint and 'duplicate' or 'conflict' end
 local late = {}
-for index, other_us in ipairs(redis.call('ZMSCORE', newest, unpack(ARGV, 8))) do
+for index, other_us in ipairs(redis.call('ZMSCORE', newest, unpack(ARGV, 9))) do
     if other_us and tonumber(other_us) - tonumber(time_us) > tonumber(lateness_us) then
-        table.insert(late, ARGV[7 + index])
+        table.insert(late, ARGV[8 + index])
     end
 end
 redis.call('XADD', queue, '*', 'report', id)
 redis.call('ZADD', all, 0, member)
 redis.call('ZADD', of_camera, 0, member)
+redis.call('ZADD', passes, time_us, pass)
 redis.call('ZADD', newest, 'GT', time_us, camera)
 late = #late > 0 and cjson.encode(late) or '[]'
 redis.call('HSET', report, 'fingerprint', fingerprint, 'record', record, 'late', late)
@@ -42,7 +46,7 @@ return 'accepted'
 @dataclass(frozen=True)
 class Query:
     camera: str | None = None
-    matched_only: bool = False
+    among: Literal["reports", "matches", "reviews"] = "reports"
     since_us: int | None = None
     until_us: int | None = None  # exclusive
     newest_first: bool = True
@@ -73,15 +77,38 @@ class Reports:
         stored = ask_each(self._client, ids, lambda to, report_id: to.hgetall(self._keys.report(report_id)))
         return {report_id: _parse(fields) for report_id, fields in stored.items() if b"record" in fields}
 
-    def put_decision(self, transaction: Client, record: Record) -> None:
-        fields = {"decision": record.decision.model_dump_json(), "revision": record.revision}
-        transaction.hset(self._keys.report(record.id), mapping=fields)
-        member = index_member(record.time_us, record.id)
-        for index in (self._keys.matches(None), self._keys.matches(record.camera)):
-            if record.decision.status == "matched":
-                transaction.zadd(index, {member: 0})
-            else:
-                transaction.zrem(index, member)
+    def require(self, report_id: str) -> Record:
+        if not (record := self.get([report_id]).get(report_id)):
+            raise InputError(f"there is no report {report_id!r}", "not_found")
+        return record
+
+    def put_decision(self, transaction: Client, record: Record, previous: Decision) -> None:
+        """With every index that follows from it."""
+        decision, member, keys = record.decision, index_member(record.time_us, record.id), self._keys
+        transaction.hset(
+            keys.report(record.id),
+            mapping={"decision": decision.model_dump_json(), "revision": record.revision},
+        )
+        if decision.review:
+            transaction.zadd(keys.reviewed, {member: 0})
+        elif previous.review:
+            transaction.zrem(keys.reviewed, member)
+        if link := doubted_link(previous, record.camera):
+            transaction.zrem(keys.doubts(link), record.id)
+        if link := doubted_link(decision, record.camera):
+            transaction.zadd(keys.doubts(link), {record.id: record.time_us})
+        if decision.matched_report == previous.matched_report:
+            return
+        if previous.matched_report and previous.matched_camera:
+            trip = trip_member(record.id, previous.matched_report, previous.travel_time_s)
+            transaction.zrem(keys.trips((previous.matched_camera, record.camera)), trip)
+            transaction.srem(keys.successor(previous.matched_report), record.id)
+            transaction.zrem(keys.matches(None), member).zrem(keys.matches(record.camera), member)
+        if decision.matched_report and decision.matched_camera:
+            trip = trip_member(record.id, decision.matched_report, decision.travel_time_s)
+            transaction.zadd(keys.trips((decision.matched_camera, record.camera)), {trip: record.time_us})
+            transaction.sadd(keys.successor(decision.matched_report), record.id)
+            transaction.zadd(keys.matches(None), {member: 0}).zadd(keys.matches(record.camera), {member: 0})
 
     def page(self, query: Query, keep: Callable[[Record], bool]) -> tuple[list[Record], str | None]:
         """Records in time order, and the place to go on from, if there may be more."""
@@ -113,7 +140,11 @@ class Reports:
         return reports, matches
 
     def _members(self, query: Query, place: str | None) -> list[bytes]:
-        index = (self._keys.matches if query.matched_only else self._keys.reports)(query.camera)
+        index = {
+            "reports": self._keys.reports(query.camera),
+            "matches": self._keys.matches(query.camera),
+            "reviews": self._keys.reviewed,
+        }[query.among]
         low = index_member(query.since_us or 0)
         high = "~" if query.until_us is None else index_member(query.until_us)
         if query.newest_first:
@@ -144,6 +175,7 @@ class Reports:
             keys.reports(camera),
             keys.newest,
             keys.to_build,
+            keys.passes(camera),
         )
         stored = (report.id, fingerprint(report), record.model_dump_json(exclude_defaults=True))
         timing = (
@@ -151,6 +183,7 @@ class Reports:
             camera,
             report.time_us,
             round(self._site.lateness_s * 1e6),
+            pass_member(report.time_us, report.id, report.heading_deg),
         )
         pipeline.eval(_ACCEPT, len(touched), *touched, *stored, *timing, *linked)
 

@@ -13,6 +13,8 @@ from resight_service.storage.leases import Leases
 from resight_service.storage.ledger import RedisLedger
 from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
+from resight_service.storage.signatures import Signatures
+from resight_service.storage.traffic import Traffic
 
 
 class Backlog(NamedTuple):
@@ -40,6 +42,8 @@ class Store:
         self.reports = Reports(client, keys, site, self.bulk)
         self.cameras = Cameras(client, keys)
         self.events = Events(client, keys, url)
+        self.signatures = Signatures(client, keys)
+        self.traffic = Traffic(client, keys, site, self.cameras, self.events)
         self.to_match = Queue(client, keys.to_match, keys.dead_letters)
         self.to_build = Queue(client, keys.to_build, keys.dead_letters, following=keys.to_match)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events, self.to_match)

@@ -1,4 +1,4 @@
-"""The builder: an identifier from each view of a report, for each link that leaves its camera."""
+"""The builder: each report's identifiers for the links that leave its camera, and its search signature."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from resight.crops import decode_crop
 from resight.identification.encoding import Encoding
 from resight.identification.identifier import build_identifier
+from resight.search.signature import signature
 from resight_service.storage import Store
 from resight_service.storage.queues import Entry
 
@@ -29,14 +30,19 @@ class Builder:
 
     def handle(self, entries: Sequence[Entry]) -> None:
         records = self._store.reports.get(entry.report_id for entry in entries).values()
-        leaving = [record for record in records if self._site.links_from(record.camera)]
-        crops = self._store.bulk.crops(digest for record in leaving for digest in record.crop_digests)
-        identifiers = {}
-        for record in leaving:
-            for digest in record.crop_digests:
-                if crop := crops[digest]:
-                    encoding = Encoding(decode_crop(crop))
-                    for model in {self._models[link.key] for link in self._site.links_from(record.camera)}:
-                        identifiers[digest, model.id] = build_identifier(encoding, model).to_bytes()
+        views = {
+            record.id: record.crop_digests[: None if self._site.links_from(record.camera) else 1]
+            for record in records
+        }
+        crops = self._store.bulk.crops(digest for digests in views.values() for digest in digests)
+        encodings = {digest: Encoding(decode_crop(crop)) for digest, crop in crops.items() if crop}
+        identifiers = {
+            (digest, model.id): build_identifier(encodings[digest], model).to_bytes()
+            for record in records
+            for model in {self._models[link.key] for link in self._site.links_from(record.camera)}
+            for digest in encodings.keys() & record.crop_digests
+        }
         self._store.bulk.put_identifiers(identifiers, self._lifetime_s)
+        best_views = ((record, encodings.get(record.crop_digests[0])) for record in records)
+        self._store.signatures.put((record, signature(view)) for record, view in best_views if view)
         self.queue.pass_on(entries)

@@ -18,6 +18,7 @@ from resight_service.storage import Store
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
 from resight_service.workers.builder import warm_up_crop
+from resight_service.workers.link_watch import watch_links
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ class Matcher:
                 candidates[later].append((link, earlier))
         pairs, evidence = self._score(candidates, records)
         ledger.commit(entries, pairs, evidence, lambda: revise(ledger, arrived, pairs, self._rules))
+        watch_links(self._store, arrived.values())
 
     def _score(
         self, candidates: Mapping[str, list[tuple[Link, str]]], records: Mapping[str, Record]

@@ -32,6 +32,9 @@ class MemoryLedger:
             id: {c.later for own in self.stored.values() for c in own if c.earlier == id} for id in earlier
         }
 
+    def reviews(self, later):
+        return {}
+
     def add(self, reports, pairs):
         revision = revise(self, reports, pairs, RULES)
         self.pairs.update(pairs)

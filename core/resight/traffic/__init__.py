@@ -1,0 +1,1 @@
+"""From matches to what operators ask: journeys, travel times, volumes, and origins and destinations."""

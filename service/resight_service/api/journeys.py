@@ -1,0 +1,128 @@
+"""The routes that follow a vehicle from camera to camera."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from resight.times import to_datetime
+from resight.traffic.network import bridged_cameras
+from resight.traffic.tables import journey_rows
+from resight_service.api.context import Context
+from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
+from resight_service.api.periods import AS_CSV, Format, Period, Zone
+from resight_service.api.problems import documented
+from resight_service.api.reports import ReportId
+from resight_service.api.views import ReportView
+from resight_service.storage import Store
+from resight_service.storage.records import Record
+
+MAX_STEPS = 200  # each way: a bus on a loop never ends its journey
+
+router = APIRouter(tags=["journeys"])
+
+
+class Step(ReportView):
+    missed_cameras: list[str] = Field(description="Those that a link bridged since the step before")
+    speed_kmh: float | None = Field(description="Since the step before, if the link has a length")
+
+
+class Journey(BaseModel):
+    id: str = Field(description="Its first report's", examples=["north-9"])
+    origin: str = Field(examples=["north"])
+    destination: str = Field(description="So far", examples=["south"])
+    start: datetime
+    end: datetime
+    travel_time_s: float = Field(examples=[42.5])
+    probability: float = Field(description="That all its matches are right", examples=[0.998])
+    steps: list[Step]
+
+
+@router.get("/journeys", response_model=Page[Journey], responses=AS_CSV)
+def list_journeys(
+    service: Context,
+    origin: str | None = None,
+    destination: str | None = None,
+    min_steps: Annotated[int, Query(ge=2)] = 2,
+    since: Since = None,
+    until: Until = None,
+    order: Order = "newest",
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    time_zone: Zone = None,
+    format: Format = "json",
+) -> Page[Journey] | Response:
+    """Journeys by the time of their last report. A page may be short and have a `next`. CSV has no pages."""
+    service.check_camera(origin, destination)
+    store, last_event = service.store, service.store.events.last_number()
+
+    def wanted(cameras: list[str]) -> bool:
+        return (
+            len(cameras) >= min_steps and origin in (None, cameras[0]) and destination in (None, cameras[-1])
+        )
+
+    if format == "csv":
+        period = Period(service, store.site.cameras_by_id, since, until, time_zone)
+        seen = period.observe()
+        ended = (
+            one for one in seen.journeys(seen.span) if period.span[0] <= one[-1].time_us < period.span[1]
+        )
+        chosen = (one for one in ended if wanted([step.camera for step in one]))
+        return period.csv("journeys", journey_rows(store.site, chosen))
+    query = time_query(destination, since, until, order, limit, cursor, matched_only=True)
+    records, place = store.reports.page(query, lambda record: not store.traffic.successors([record.id]))
+    chains = [chain[::-1] for chain in _follow(store, records, _predecessors)]
+    items = [_journey(store, chain) for chain in chains if wanted([record.camera for record in chain])]
+    return Page(items=items, next=to_cursor(place), last_event_id=str(last_event))
+
+
+@router.get("/journeys/{id:path}", responses=documented(404))
+def get_journey(report_id: ReportId, service: Context) -> Journey:
+    """The journey that any one report belongs to."""
+    store, record = service.store, service.store.reports.require(report_id)
+    (before,) = _follow(store, [record], _predecessors)
+    (after,) = _follow(store, [record], lambda ends: store.traffic.successors(end.id for end in ends))
+    return _journey(store, before[::-1] + after[1:])
+
+
+def _predecessors(records: Iterable[Record]) -> dict[str, str]:
+    return {record.id: record.decision.matched_report for record in records if record.decision.matched_report}
+
+
+def _follow(
+    store: Store, starts: list[Record], neighbours: Callable[[list[Record]], Mapping[str, str]]
+) -> list[list[Record]]:
+    """All the chains grow by one report for each round trip."""
+    growing = chains = [[record] for record in starts]
+    for _ in range(MAX_STEPS):
+        following = neighbours([chain[-1] for chain in growing])
+        records = store.reports.get(following.values())
+        if not (growing := [chain for chain in growing if following.get(chain[-1].id) in records]):
+            break
+        for chain in growing:
+            chain.append(records[following[chain[-1].id]])
+    return chains
+
+
+def _journey(store: Store, chain: list[Record]) -> Journey:
+    steps, probability = [], 1.0
+    for before, record in zip([None, *chain], chain, strict=False):
+        link = before and store.site.links_by_key.get((before.camera, record.camera))
+        speed_kmh, missed = None, list(bridged_cameras(store.site, link)) if link else []
+        if before:
+            probability *= record.decision.probability or 0
+            speed_kmh = link.speed_kmh((record.time_us - before.time_us) / 1e6) if link else None
+        steps.append(Step(**dict(ReportView.of(record)), missed_cameras=missed, speed_kmh=speed_kmh))
+    first, last = chain[0], chain[-1]
+    return Journey(
+        id=first.id,
+        origin=first.camera,
+        destination=last.camera,
+        start=to_datetime(first.time_us),
+        end=to_datetime(last.time_us),
+        travel_time_s=(last.time_us - first.time_us) / 1e6,
+        probability=round(probability, 4),
+        steps=steps,
+    )

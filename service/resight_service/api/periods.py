@@ -1,0 +1,77 @@
+"""The period, intervals and format that the statistics' routes share."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Response
+
+from resight.errors import InputError
+from resight.site.table import TimeZone
+from resight.spans import Span
+from resight.times import to_microseconds
+from resight.traffic.observations import Observations
+from resight.traffic.periods import DAY_S, intervals, usual_interval_s
+from resight.traffic.tables import Rows, to_csv
+from resight_service.api.context import Service
+
+CONTEXT_US = 1_800_000_000  # loaded on each side, for usual rates and for the neighbours of a trip
+MAX_JOURNEY_US = 4 * 3_600_000_000
+JOURNEY_LINKS = 4  # a journey is taken to last at most this many of the longest window
+
+IntervalS = Annotated[
+    int | None, Query(description="It must divide a day. By default 300, or more in a long period.")
+]
+Zone = Annotated[
+    TimeZone | None,
+    Query(description="Of the intervals' clock, and of times in CSV. By default the site's, or UTC."),
+]
+Format = Annotated[Literal["json", "csv"], Query()]
+AS_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+
+
+class Period:
+    """A bound that is left out is where the data ends. If that is too much, it is the last day."""
+
+    def __init__(
+        self,
+        service: Service,
+        cameras: Collection[str],
+        since: datetime | None,
+        until: datetime | None,
+        zone: str | None,
+    ) -> None:
+        if since and until and since >= until:
+            raise InputError("'since' must be before 'until'")
+        self._store, self._cameras = service.store, cameras
+        self.zone = zone or service.store.site.time_zone or "UTC"
+        now_us, site = to_microseconds(datetime.now(UTC)), service.store.site
+        first_us, last_us = self._store.traffic.extent(cameras) or (now_us, now_us)
+        if any(health.state == "offline" for health in self._store.cameras.health(cameras).values()):
+            last_us = max(last_us, now_us)  # its outage goes on, though no data says so
+        end_us = to_microseconds(until) if until else last_us
+        start_us = to_microseconds(since) if since else min(first_us, end_us)
+        too_much = end_us - start_us > 1000 * DAY_S * 1e6 or not self._store.traffic.fits(
+            cameras, (start_us, end_us)
+        )
+        if not since and too_much:
+            start_us = max(start_us, end_us - DAY_S * 1_000_000)
+        self.span: Span = start_us, max(start_us, end_us)
+        longest_us = max((link.window_us[1] for link in site.links), default=0)
+        margin_us = max(CONTEXT_US, longest_us, min(MAX_JOURNEY_US, JOURNEY_LINKS * longest_us))
+        self._loaded = (
+            min(start_us, max(first_us, start_us - margin_us)),
+            max(self.span[1], min(last_us, end_us + margin_us)),
+        )
+
+    def observe(self) -> Observations:
+        return self._store.traffic.observe(self._cameras, self._loaded)
+
+    def intervals(self, interval_s: int | None) -> list[Span]:
+        return intervals(
+            self.span, usual_interval_s(self.span) if interval_s is None else interval_s, self.zone
+        )
+
+    def csv(self, name: str, rows: Rows) -> Response:
+        headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+        return Response(to_csv(rows, self.zone), media_type="text/csv; charset=utf-8", headers=headers)

@@ -1,0 +1,108 @@
+// The shell: sign-in, navigation, and running one view at a time.
+
+import { get, request, session, signOut, storeKey, storedKey } from "./api.js";
+import { badge, failure, field, h, loading, select, show } from "./dom.js";
+import { Events } from "./events.js";
+import { settings } from "./format.js";
+import { View } from "./view.js";
+import cameras from "./views/cameras.js";
+import journeys from "./views/journeys.js";
+import live from "./views/live.js";
+import match from "./views/match.js";
+import network from "./views/network.js";
+import originDestination from "./views/origin-destination.js";
+import review from "./views/review.js";
+import search from "./views/search.js";
+import travelTimes from "./views/travel-times.js";
+
+const MENU = {
+  live: ["Live", live],
+  network: ["Network", network],
+  "travel-times": ["Travel times", travelTimes],
+  "origin-destination": ["Origin–destination", originDestination],
+  journeys: ["Journeys", journeys],
+  review: ["Review", review],
+  search: ["Search", search],
+  cameras: ["Cameras", cameras],
+};
+const VIEWS = new Map(Object.entries({ ...MENU, match: ["Match", match] }));
+const RETRY_MS = 3000;
+
+const brand = () => h("span", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "resight");
+
+function showSignIn() {
+  const input = h("input", { type: "password", autocomplete: "current-password", required: true });
+  const message = h("div");
+  async function submit(event) {
+    event.preventDefault();
+    try {
+      await request("/v1/status", { key: input.value.trim() });
+      storeKey(input.value.trim());
+      start();
+    } catch (error) {
+      show(message, failure(error.status === 401 ? new Error("That key is not valid.") : error));
+    }
+  }
+  const button = h("button", { class: "primary" }, "Sign in");
+  const form = h("form", { class: "card sign-in", onsubmit: submit }, brand(), field("API key", input), button, message);
+  show(document.body, form);
+  input.focus();
+}
+
+async function start() {
+  if (!storedKey()) return showSignIn();
+  try {
+    showShell(await get("/v1/status"));
+  } catch (error) {
+    if (!storedKey()) return;
+    show(document.body, failure(new Error(`${error.message} Trying again…`)));
+    setTimeout(start, RETRY_MS);
+  }
+}
+
+function zoneChooser(status, onchange) {
+  const zones = [status.time_zone, Intl.DateTimeFormat().resolvedOptions().timeZone, "UTC"].filter(Boolean);
+  const all = [...new Set([...zones, ...Intl.supportedValuesOf("timeZone")])];
+  settings.zone = all.find((zone) => zone === localStorage.getItem("resight-zone")) ?? zones[0];
+  const chooser = select(all.map((zone) => [zone, zone]), settings.zone, (zone) => {
+    localStorage.setItem("resight-zone", (settings.zone = zone));
+    onchange();
+  });
+  chooser.ariaLabel = "Time zone";
+  return chooser;
+}
+
+function showShell(status) {
+  const signedIn = new AbortController();
+  const { signal } = signedIn;
+  session.addEventListener("ended", () => signedIn.abort(), { signal });
+  const events = new Events(status, signal);
+  const [main, connection] = [h("main"), h("span", { id: "connection", role: "status" }, badge("unknown", "connecting"))];
+  const nav = h("nav", {}, Object.entries(MENU).map(([name, [label]]) => h("a", { href: `#${name}` }, label)));
+  let shown;
+
+  function route() {
+    const [wanted, query] = location.hash.slice(1).split("?");
+    const name = VIEWS.has(wanted) ? wanted : "live";
+    const [title, render] = VIEWS.get(name);
+    shown?.abort();
+    shown = new AbortController();
+    for (const item of nav.children) item.ariaCurrent = item.hash === `#${name}` ? "page" : null;
+    document.title = `${title} · resight`;
+    const view = new View(name, new URLSearchParams(query), events, AbortSignal.any([signal, shown.signal]));
+    show(main, h("h1", {}, title), view.panel(() => render(view)));
+  }
+
+  const showState = () => show(connection, events.connected ? badge("online", "live") : badge("offline", "reconnecting"));
+  events.addEventListener("state", showState);
+  events.addEventListener("message", ({ detail }) => detail.type === "resight.stream.gap" && route());
+  addEventListener("hashchange", route, { signal });
+  const site = status.site !== "default" && h("span", { class: "site" }, status.site);
+  const tools = h("div", { class: "tools" }, connection, zoneChooser(status, route), h("button", { onclick: signOut }, "Sign out"));
+  show(document.body, h("header", {}, brand(), site, nav, tools), main);
+  route();
+}
+
+session.addEventListener("ended", showSignIn);
+show(document.body, loading());
+start();

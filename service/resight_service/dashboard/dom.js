@@ -1,0 +1,50 @@
+// Building elements. Text only ever becomes text nodes, so no name or id can turn into markup.
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
+
+export const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const show = (element, ...children) => element.replaceChildren(...present(children));
+
+export const link = (view, parameters, ...children) =>
+  h("a", { href: `#${view}?${new URLSearchParams(parameters)}` }, children);
+
+export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
+
+export function select(options, chosen, onchange) {
+  const items = options.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
+  return h("select", { onchange: (event) => onchange(event.target.value) }, items);
+}
+
+export const badge = (state, text = state.replace("_", " ")) => h("span", { class: `badge ${state}` }, text);
+
+export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+
+export const tile = (label, value, note) =>
+  h("div", { class: "tile" }, h("span", {}, label), h("strong", {}, value), note && h("small", {}, note));
+
+export function table(header, rows) {
+  const body = rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))));
+  const head = h("tr", {}, header.map((name) => h("th", { scope: "col" }, name)));
+  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+}
+
+export const empty = (text) => h("p", { class: "state empty" }, text);
+
+export const loading = () => h("p", { class: "state loading", role: "status" }, "Loading…");
+
+export const failure = (error, retry) =>
+  h("p", { class: "state error", role: "alert" }, error.message, retry && h("button", { onclick: retry }, "Try again"));

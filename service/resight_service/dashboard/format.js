@@ -1,0 +1,40 @@
+// Numbers and times as people read them. Times are in the zone that the operator chose.
+
+export const settings = { zone: "UTC" };
+
+const inZone = (time, options) => new Date(time).toLocaleString("sv", { timeZone: settings.zone, ...options });
+
+export const clock = (time) => inZone(time, { timeStyle: "medium" });
+export const shortClock = (time) => inZone(time, { timeStyle: "short" });
+export const dateAndTime = (time) => inZone(time, { dateStyle: "short", timeStyle: "medium" });
+
+export const zoneOffsetMs = (ms) => Date.parse(`${dateAndTime(ms).replace(" ", "T")}Z`) - Math.floor(ms / 1000) * 1000;
+
+// The instant at which the zone's clocks show "2026-01-05T08:00".
+export function instantOf(local) {
+  const asUtc = Date.parse(`${local}Z`);
+  return new Date(asUtc - zoneOffsetMs(asUtc - zoneOffsetMs(asUtc))).toISOString();
+}
+
+export function duration(seconds) {
+  if (seconds == null) return "–";
+  const whole = Math.round(seconds);
+  if (whole < 100) return `${seconds < 10 ? seconds.toFixed(1) : whole}\u00a0s`;
+  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}\u00a0min`;
+}
+
+export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
+
+// Only a person's word is shown as certain.
+export const chance = (probability) => (probability >= 0.995 ? ">99%" : percent(probability));
+
+export const count = (number) => (number == null ? "–" : Math.round(number).toLocaleString("en"));
+export const speed = (kmh) => (kmh == null ? "–" : `${Math.round(kmh)} km/h`);
+export const signed = (number) => `${number <= -0.05 ? "−" : "+"}${Math.abs(number).toFixed(1)}`;
+
+export const REASONS = {
+  camera_outage: "a camera was out",
+  near_window_bound: "trips crowd the window's bound",
+  matching_collapsed: "matching has collapsed",
+  too_few_samples: "too few trips",
+};

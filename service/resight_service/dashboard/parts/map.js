@@ -1,0 +1,76 @@
+// The network as a diagram: cameras in columns by their distance from where traffic enters.
+
+import { empty, h, svg } from "../dom.js";
+import { REASONS, duration, speed } from "../format.js";
+import { linkName } from "./roads.js";
+
+const RADIUS = 15;
+
+export function map({ cameras, links }) {
+  if (!links.length) return empty("The site has no links.");
+  const drawn = links.filter((link) => !link.bridges.length);
+  const upright = matchMedia("(max-width: 700px)").matches;
+  const [along, across] = upright ? [135, 150] : [200, 105];
+  const points = new Map();
+  for (const [id, [column, row]] of places(cameras, drawn)) {
+    const point = [(column + (upright ? 0.3 : 0.35)) * along, (row + (upright ? 0.35 : 0.55)) * across];
+    points.set(id, upright ? point.reverse() : point);
+  }
+  const margins = upright ? [90, 40] : [60, 50];
+  const [width, height] = margins.map((margin, axis) => Math.max(...[...points.values()].map((point) => point[axis])) + margin);
+  const opposed = (link) => drawn.some((other) => other.from === link.to && other.to === link.from);
+  const edges = drawn.map((link) => edge(link, points.get(link.from), points.get(link.to), opposed(link)));
+  const nodes = cameras.map((camera) => node(camera, points.get(camera.id), upright));
+  const style = { minWidth: `${0.55 * width}px`, maxWidth: `${1.5 * width}px` };
+  return h("div", { class: "scroll" }, svg("svg", { class: "map", viewBox: `0 0 ${width} ${height}`, style }, edges, nodes));
+}
+
+// A walk from each entry. A branch takes a new row, and the first way on keeps its own.
+function places(cameras, links) {
+  const placed = new Map();
+  let rows = 0;
+  function walk(id, column, row) {
+    placed.set(id, [column, row]);
+    const onward = links.filter((link) => link.from === id && !placed.has(link.to)).map((link) => link.to);
+    for (const next of onward) placed.set(next, null);
+    onward.forEach((next, index) => walk(next, column + 1, index ? rows++ : row));
+  }
+  const entries = cameras.filter(({ id }) => !links.some((link) => link.to === id));
+  for (const { id } of [...entries, ...cameras]) if (!placed.has(id)) walk(id, 0, rows++);
+  return placed;
+}
+
+function edge(link, [x1, y1], [x2, y2], opposed) {
+  const length = Math.hypot(x2 - x1, y2 - y1);
+  const [dx, dy] = length ? [(x2 - x1) / length, (y2 - y1) / length] : [1, 0];
+  const bow = length ? (opposed ? 52 : 0) : -90;
+  const [cx, cy] = [(x1 + x2) / 2 - dy * bow, (y1 + y2) / 2 + dx * bow];
+  const t = dx * dy ? 0.6 : 0.5; // a branch's label stands further on, clear of the one beside it
+  const [mx, my] = [[x1, cx, x2], [y1, cy, y2]].map(([a, b, c]) => (1 - t) ** 2 * a + 2 * t * (1 - t) * b + t ** 2 * c);
+  const angle = Math.atan2(y2 - cy, x2 - cx);
+  const { median_s, speed_kmh, unknown } = link.figures;
+  const note = { slow: "slow", not_matching: "not matching" }[link.state] ?? (speed_kmh == null ? "" : speed(speed_kmh));
+  return svg(
+    "a",
+    { class: `edge ${link.state}`, href: `#travel-times?${new URLSearchParams({ route: JSON.stringify([link.from, link.to]) })}` },
+    svg("title", {}, `${linkName(link)}${unknown ? `: ${REASONS[unknown]}` : ""}`),
+    svg("path", { class: "road", d: `M${x1},${y1} Q${cx},${cy} ${x2},${y2}` }),
+    svg("path", { class: "arrow", d: `M${-RADIUS - 2},0 l-14,-9 v18 z`, transform: `translate(${x2},${y2}) rotate(${(angle * 180) / Math.PI})` }),
+    svg("rect", { x: mx - 44, y: my - (note ? 22 : 15), width: 88, height: note ? 44 : 30, rx: 9 }),
+    svg("text", { class: "value", x: mx, y: my + (note ? -2 : 6) }, unknown ? "unknown" : duration(median_s)),
+    svg("text", { class: "note", x: mx, y: my + 14 }, note),
+  );
+}
+
+function node(camera, [x, y], upright) {
+  const name = camera.id.length > 16 ? `${camera.id.slice(0, 15)}…` : camera.id;
+  return svg(
+    "a",
+    { class: `node ${camera.state}`, href: `#cameras?${new URLSearchParams({ camera: camera.id })}` },
+    svg("title", {}, `${camera.id}: ${camera.state}${camera.error ? `, ${camera.error}` : ""}`),
+    svg("circle", { cx: x, cy: y, r: RADIUS }),
+    svg("circle", { class: "lens", cx: x, cy: y, r: 6 }),
+    svg("text", upright ? { class: "beside", x: x + RADIUS + 6, y: y + 5 } : { x, y: y - RADIUS - 10 }, name),
+    ["offline", "failed"].includes(camera.state) && svg("text", { class: "note", x, y: y + RADIUS + 16 }, camera.state),
+  );
+}

@@ -1,0 +1,44 @@
+// Every link's recent figures, and every camera's health.
+
+import { badge, card, h, link, table } from "../dom.js";
+import { REASONS, count, dateAndTime, duration, percent, speed } from "../format.js";
+import { map } from "../parts/map.js";
+import { RECENT_MINUTES, linkName, loadRoads } from "../parts/roads.js";
+
+export default (view) => view.livePanel(load, 5000, "link", "camera");
+
+async function load() {
+  const roads = await loadRoads();
+  const linkColumns = ["Link", "State", "Median", "p85", "Speed", "Trips", "Matched", "Coverage"];
+  const cameraColumns = ["Camera", "State", "Kind", "Frames a second", "Dropped frames", "Reports", "Last report"];
+  return [
+    card(null, map(roads)),
+    roads.links.length > 0 && card(`Links, last ${RECENT_MINUTES} minutes`, table(linkColumns, roads.links.map(linkRow))),
+    card("Cameras", table(cameraColumns, roads.cameras.map(cameraRow))),
+  ];
+}
+
+function linkRow(one) {
+  const { unknown, median_s, p85_s, speed_kmh, count: trips, match_rate, coverage } = one.figures;
+  const name = link("travel-times", { route: JSON.stringify([one.from, one.to]) }, linkName(one));
+  return [
+    [name, one.bridges.length > 0 && h("small", {}, ` when missed at ${one.bridges.join(", ")}`)],
+    badge(one.state),
+    unknown ? h("small", {}, REASONS[unknown]) : duration(median_s),
+    duration(p85_s),
+    speed(speed_kmh),
+    count(trips),
+    percent(match_rate),
+    percent(coverage),
+  ];
+}
+
+const cameraRow = (camera) => [
+  link("cameras", { camera: camera.id }, camera.id),
+  [badge(camera.state), camera.error && h("small", {}, ` ${camera.error}`)],
+  camera.kind,
+  camera.frame_rate ?? "–",
+  count(camera.dropped_frames),
+  count(camera.reports),
+  camera.last_report_time ? dateAndTime(camera.last_report_time) : "–",
+];

@@ -1,0 +1,59 @@
+"""Recording a person's word on a report, and all that follows from it."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from resight.association.claims import CERTAIN, Claim
+from resight.association.reviews import Review
+from resight.association.revision import Revision, revise
+from resight.association.rules import LinkKey, Rules
+from resight.errors import InputError
+from resight_service.storage import Store
+from resight_service.storage.records import Record
+
+Verdict = Literal["confirm", "reject", "withdraw"]
+
+KEPT_FOR_TRAINING_S = 90 * 86_400
+
+
+def review(
+    store: Store, rules: Mapping[LinkKey, Rules], later: str, verdict: Verdict, candidate: str | None
+) -> None:
+    def revised() -> Revision:
+        """It runs again if anything is committed meanwhile, so what it checks still holds."""
+        record, before = store.reports.require(later), store.ledger.reviews([later]).get(later, Review())
+        if verdict == "confirm":
+            claim = _confirmation(store, record, candidate)
+            given = Review(confirmed=claim, rejected=tuple(sorted(set(before.rejected) - {claim.earlier})))
+        elif verdict == "reject" and candidate:
+            store.reports.require(candidate)
+            confirmed = (
+                None if before.confirmed and before.confirmed.earlier == candidate else before.confirmed
+            )
+            given = before.model_copy(
+                update={"confirmed": confirmed, "rejected": tuple(sorted({*before.rejected, candidate}))}
+            )
+        else:
+            given = Review(continues_none=True, rejected=before.rejected) if verdict == "reject" else Review()
+        return revise(store.ledger, [later], [], rules, {later: given})
+
+    store.ledger.commit([], [], {}, revised)
+
+
+def _confirmation(store: Store, later: Record, candidate: str | None) -> Claim:
+    if not (candidate := candidate or later.decision.matched_report):
+        raise InputError(f"report {later.id!r} has no match to confirm: name a 'candidate'")
+    earlier = store.reports.require(candidate)
+    if (link := (earlier.camera, later.camera)) not in store.site.links_by_key:
+        raise InputError(f"there is no link from {earlier.camera!r} to {later.camera!r}")
+    if earlier.time_us >= later.time_us:
+        raise InputError(f"report {candidate!r} is not earlier than {later.id!r}")
+    for rival, word in store.ledger.reviews(
+        store.ledger.claimants([candidate])[candidate] - {later.id}
+    ).items():
+        if word.confirmed:
+            raise InputError(
+                f"{candidate!r} is confirmed as going on to {rival!r}: withdraw that first", "conflict"
+            )
+    store.bulk.keep_crops([*earlier.crop_digests, *later.crop_digests], KEPT_FOR_TRAINING_S)
+    return Claim(candidate, later.id, link, (later.time_us - earlier.time_us) / 1e6, CERTAIN, confirmed=True)

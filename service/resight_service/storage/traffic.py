@@ -1,0 +1,122 @@
+"""Reading what the statistics are made from, and keeping each link's condition."""
+
+import json
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import redis
+
+from resight.association.rules import LinkKey
+from resight.errors import InputError
+from resight.site import Site
+from resight.spans import Span
+from resight.traffic.observations import Observations, Pass
+from resight_service.storage.cameras import Cameras
+from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.events import Events
+from resight_service.storage.keys import Keys
+from resight_service.storage.records import Assessment, LinkChange
+
+MAX_REPORTS = 500_000  # for one query
+
+
+class Traffic:
+    def __init__(self, client: Client, keys: Keys, site: Site, cameras: Cameras, events: Events) -> None:
+        self._client, self._keys, self._site = client, keys, site
+        self._cameras, self._events = cameras, events
+
+    def extent(self, cameras: Collection[str]) -> Span | None:
+        """From the first to the last that these cameras have reported or watched."""
+        ends, pipeline = [], self._client.pipeline(transaction=False)
+        for camera in cameras:
+            for key in (self._keys.passes(camera), self._keys.watched(camera)):
+                pipeline.zrange(key, 0, 0, withscores=True).zrange(key, -1, -1, withscores=True)
+        replies = iter(pipeline.execute())
+        for first, last, first_watched, last_watched in zip(replies, replies, replies, replies, strict=True):
+            ends += [int(first[0][1]), int(last[0][1]) + 1] if first else []
+            ends += [int(first_watched[0][0]), int(last_watched[0][1])] if first_watched else []
+        return (min(ends), max(ends)) if ends else None
+
+    def fits(self, cameras: Iterable[str], span: Span) -> bool:
+        counts = ask_each(
+            self._client, cameras, lambda to, camera: to.zcount(self._keys.passes(camera), *span)
+        )
+        return bool(sum(counts.values()) <= MAX_REPORTS)
+
+    def observe(self, cameras: Collection[str], span: Span) -> Observations:
+        """In one transaction, so that no report has two successors."""
+        if not self.fits(cameras, span):
+            raise InputError(f"that period holds over {MAX_REPORTS:,} reports: shorten it", "period_too_long")
+        links = [link.key for link in self._site.links if link.to_camera in cameras]
+        transaction, bounds = self._client.pipeline(), (span[0], f"({span[1]}")
+        for camera in cameras:
+            transaction.zrangebyscore(self._keys.passes(camera), *bounds)
+        for link in links:
+            transaction.zrangebyscore(self._keys.trips(link), *bounds)
+        replies = map(_parsed, transaction.execute())
+        passes = {
+            camera: [Pass(time_us, id, camera, heading_deg) for time_us, id, heading_deg in next(replies)]
+            for camera in cameras
+        }
+        earlier = {later: earlier for trips in replies for later, earlier, _ in trips}
+        doubts = ask_each(
+            self._client,
+            links,
+            lambda to, link: to.zrangebyscore(self._keys.doubts(link), *bounds, withscores=True),
+        )
+        ambiguous = {link: [int(time_us) for _, time_us in own] for link, own in doubts.items()}
+        watched = {camera: self._cameras.watched(camera, span[0]) for camera in cameras}
+        return Observations(self._site, span, passes, earlier, ambiguous, watched)
+
+    def recent(
+        self, link: LinkKey, span: Span
+    ) -> tuple[list[tuple[int, float]], list[tuple[int, float | None]]]:
+        """Its trips, as arrival and travel time; and its last camera's reports, as time and heading."""
+        both = self._client.pipeline().zrangebyscore(self._keys.trips(link), *span, withscores=True)
+        trips, passes = both.zrangebyscore(self._keys.passes(link[1]), *span).execute()
+        return (
+            [(int(time_us), json.loads(trip)[2]) for trip, time_us in trips],
+            [(time_us, heading_deg) for time_us, _, heading_deg in _parsed(passes)],
+        )
+
+    def successors(self, ids: Iterable[str]) -> dict[str, str]:
+        """Of those that have one."""
+        stored = ask_each(
+            self._client, ids, lambda to, report_id: to.smembers(self._keys.successor(report_id))
+        )
+        return {report_id: min(later).decode() for report_id, later in stored.items() if later}
+
+    def assessments(self, links: Iterable[LinkKey]) -> dict[LinkKey, Assessment]:
+        stored = ask_each(self._client, links, lambda to, link: to.get(self._keys.assessment(link)))
+        return {link: Assessment.model_validate_json(one or "{}") for link, one in stored.items()}
+
+    def put_assessments(self, link: LinkKey, before: Assessment, steps: Sequence[Assessment]) -> None:
+        """With an event for each change. It does nothing if another matcher has got there first."""
+        with self._client.pipeline() as transaction, suppress(redis.WatchError):
+            transaction.watch(self._keys.assessment(link))
+            if self.assessments([link])[link] == before:
+                transaction.multi()
+                transaction.set(self._keys.assessment(link), steps[-1].model_dump_json())
+                for last, step in pairwise([before, *steps]):
+                    if step.announced != last.announced:
+                        now_us = time.time_ns() // 1000
+                        change = LinkChange(
+                            link=link, assessment=step, previous_state=last.announced, wall_time_us=now_us
+                        )
+                        self._events.publish(transaction, change)
+                transaction.execute()
+
+
+def pass_member(time_us: int, report_id: str, heading_deg: float | None) -> str:
+    return json.dumps([time_us, report_id, heading_deg])
+
+
+def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:
+    return json.dumps([later, earlier, travel_time_s])
+
+
+def _parsed(members: list[bytes]) -> list[Any]:
+    return list(json.loads(b"[%b]" % b",".join(members)))
