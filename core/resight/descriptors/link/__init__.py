@@ -1,0 +1,1 @@
+"""Descriptors as further evidence on the pairs that a link's cascade leaves undecided."""
