@@ -1,0 +1,42 @@
+"""Descriptors on real images, with less data than the documented runs. These fail if accuracy falls."""
+
+import numpy as np
+
+from resight.descriptors.experiments.bench import Bench, Setting
+from resight.descriptors.experiments.classes import read_classes
+from resight.descriptors.experiments.voting import References
+from resight.descriptors.family import METHODS
+from resight.descriptors.link.evidence import LinkDescriptors
+from resight.descriptors.link.train import train_descriptors
+from resight.descriptors.link.views import misframe
+from resight.evaluation.metrics import rank
+from resight.identification.scoring import score_pairs
+from resight.labelled import load_vehicles
+from resight.progress import silent
+
+
+def test_skica_recognizes_real_objects(shared, monkeypatch):
+    monkeypatch.setattr("resight.descriptors.experiments.classes.TEST_IMAGES", 100)
+    monkeypatch.setattr("resight.descriptors.experiments.bench.UPRIGHT_SPANS", (6,))
+    classes = read_classes(shared / "data/caltech")
+    bench, (training, test) = Bench(classes, "gradient", silent), classes.split(0)
+    descriptor = bench.fit(Setting(bench.samplings[0], METHODS["skica"]), training, 30)
+    references = References(list(bench.values(descriptor, training)), classes.labels[training])
+    answers = [references.by_class(references.votes(values)) for values in bench.values(descriptor, test)]
+    assert np.mean(answers == classes.labels[test]) >= 0.86
+
+
+def test_keypoints_cut_the_errors_on_turned_and_misframed_vehicles_by_a_third(shared, model):
+    training = load_vehicles(shared / "data/vehicles/train.csv", "near", "far")[::4]
+    link, random = LinkDescriptors("", *train_descriptors(training, model)), np.random.default_rng(0)
+    vehicles = load_vehicles(shared / "data/vehicles/test.csv", "near", "altered")[::2]
+    crops = [one.earlier[0] for one in vehicles], [misframe(one.later[0], random, 20) for one in vehicles]
+    scores = score_pairs(*crops, model).raw
+    earlier, later = ([link.describe(crop) for crop in own] for own in crops)
+    helped = scores.copy()
+    for (row, column), score in np.ndenumerate(scores):
+        if link.is_undecided(score):
+            helped[row, column] += link.weigh(earlier[row], later[column], score).contribution
+    before, after = rank([scores]), rank([helped])
+    assert after.eer <= 2 / 3 * before.eer
+    assert 1 - after.rank1 <= 2 / 3 * (1 - before.rank1)
