@@ -10,6 +10,7 @@ from resight.arrays import Floats, Integers
 from resight.descriptors.projection import squared_distances
 
 RIDGE = 0.01  # of a whitened variance, so that a direction in which no class happens to vary is not perfect
+NO_DIFFERENCE = 1e-6  # classes that are all alike leave only rounding errors to divide by
 
 
 class Scatter(NamedTuple):
@@ -39,10 +40,11 @@ def class_scatter(whitened: Floats, labels: Integers, dimensions: int) -> Scatte
     within = residuals.T @ residuals / len(residuals) + RIDGE * np.eye(whitened.shape[1], dtype=means.dtype)
     start = (means / np.sqrt(np.diag(within)))[:, :dimensions]
     distances = squared_distances(start, start)
-    weights = 1 / (1 + distances / distances.mean()) ** 2  # bounded, or two like classes would take it all
+    # Bounded, or two like classes would take all the weight.
+    weights = 1 / (1 + distances / max(distances.mean(), NO_DIFFERENCE)) ** 2
     between = means.T @ (weights.sum(axis=1)[:, None] * means - weights @ means)
     best = float(scipy.linalg.eigvalsh(between, within)[-1])
-    return Scatter(between / best, within)
+    return Scatter(between / max(best, NO_DIFFERENCE), within)
 
 
 def separability(features: Floats, labels: Integers) -> float:

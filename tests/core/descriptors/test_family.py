@@ -72,6 +72,13 @@ def test_patches_that_span_few_dimensions_give_few_features():
     assert np.isfinite(features).all()
 
 
+def test_classes_that_are_alike_leave_supervision_nothing_to_do():
+    vectors = np.tile(faint_classes()[0], (2, 1))
+    family = Family(vectors, np.repeat([0, 1], 900))
+    supervised, plain = (family.fit(METHODS[name], 3).features(vectors) for name in ("sica", "ica"))
+    np.testing.assert_allclose(supervised, plain, atol=1e-6)
+
+
 def test_nothing_to_learn_from_is_refused():
     with pytest.raises(InputError, match="too few distinct keypoints"):
         Family(np.ones((9, 4)), np.arange(9))
