@@ -3,6 +3,7 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import pytest
 from hypothesis import settings
 
@@ -13,6 +14,7 @@ from resight_service.storage import Store
 from resight_service.storage.server import private_redis
 from tests.support.samples import START, TWO_CAMERAS
 
+cv2.setNumThreads(1)  # the tests themselves share the cores
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

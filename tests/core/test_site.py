@@ -78,7 +78,10 @@ def test_a_start_with_no_offset_is_in_the_sites_time_zone(tmp_path):
     assert only_instant(camera.start, camera.time_zone) == to_microseconds(START)
 
 
-@pytest.mark.parametrize("source", ["'ftp://admin:hunter2@camera/live'", "['rtsp://admin:hunter2@camera']"])
+@pytest.mark.parametrize(
+    "source",
+    ["'ftp://admin:hunter2@camera/live'", "['rtsp://admin:hunter2@camera']", "'rtsp:/admin:hunter2@camera'"],
+)
 def test_a_password_in_a_bad_source_is_not_repeated(source, tmp_path):
     with pytest.raises(InputError, match="address") as raised:
         read(tmp_path, SITE.replace("'clips/north.mp4'", source))
@@ -94,14 +97,23 @@ def test_a_password_in_a_bad_source_is_not_repeated(source, tmp_path):
         ("RTSP://me:${SECRET}@camera:554/live", ["me:1%2F%40%23@"]),
         ("${WHOLE}", ["me:a%40b@"]),
         ("rtsp://camera:554/live", [""]),
+        ("rtsp://me:2024/abc@camera:554/live", ["me:2024%2Fabc@"]),
+        ("rtsp://${LOGIN}@camera:554/live", ["me:x@"]),
+        ("${BASE}/live", ["me:x@"]),
     ],
 )
 def test_a_password_may_hold_anything_and_is_never_shown(written, logins, monkeypatch):
     monkeypatch.setenv("SECRET", "1/@#")
     monkeypatch.setenv("WHOLE", "rtsp://me:a@b@camera:554/live")
+    monkeypatch.setenv("LOGIN", "me:x")
+    monkeypatch.setenv("BASE", "rtsp://me:x@camera:554")
     camera = Camera(id="a", source=written)
     assert camera.stream_urls() == [f"rtsp://{login}camera:554/live" for login in logins]
     assert "554" not in repr(camera)
+
+
+def test_an_at_sign_in_a_query_does_not_change_the_host():
+    assert Camera(id="a", source="rtsp://u:p@camera/x?a=b@c").stream_urls() == ["rtsp://u:p@camera/x?a=b@c"]
 
 
 def test_an_unset_variable_is_named_only_when_the_stream_is_opened():

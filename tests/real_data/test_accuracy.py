@@ -1,7 +1,9 @@
 """The product on real data, by the independent judges. These fail if accuracy falls."""
 
 import json
+import runpy
 import shutil
+import statistics
 from itertools import islice
 
 import pytest
@@ -47,6 +49,15 @@ def test_a_raw_avi_plays(shared):
     assert {frame.image.shape for frame in frames} == {(48, 48, 3)}
 
 
+def true_median_s(shared, camera):
+    """Of the traffic that the judge plans, with its default rounds and seed."""
+    plan = runpy.run_path(shared / "tools/replay.py")["plan_traffic"]
+    reports = {one.id: one for one in plan(shared / "data/vehicles/test.csv", "near", camera, 5, 0)}
+    return statistics.median(
+        one.seconds - reports[one.partner].seconds for one in reports.values() if one.partner
+    )
+
+
 @pytest.mark.parametrize(("camera", "precision", "recall"), [("far", 0.99, 0.97), ("altered", 0.98, 0.93)])
 def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(
     camera, precision, recall, shared, tmp_path
@@ -56,6 +67,8 @@ def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(
         with serving(shared / "tools/replay.toml", tmp_path / str(late_s)) as service, service.api() as api:
             options = ("--from", "near", "--to", camera, "--port", api.base_url.port, "--late", late_s)
             results.append(judge(shared / "tools/replay.py", shared / "data/vehicles/test.csv", *options))
+            times = api.get("/v1/links/upstream/downstream/travel-times").json()
+        assert times["summary"]["median_s"] == pytest.approx(true_median_s(shared, camera), rel=0.03)
         del results[-1]["reports_per_s"]
     assert results[0] == results[1]
     assert results[0]["precision"] >= precision

@@ -45,6 +45,25 @@ def test_match_goes_on_after_an_interruption_and_detects_only_what_changed(road,
     assert "2 of 3 stretches" in resight(*command).stderr
 
 
+def test_a_survey_gets_its_tables_and_a_plot(road, tmp_path):
+    options = ("--tables", tmp_path / "tables", "--interval-s", 60, "--time-zone", "Asia/Kolkata")
+    resight("match", "--config", road.site_file, "--out", tmp_path / "out.csv", *options)
+    rows = read_csv(tmp_path / "out.csv")
+    times, flows, volumes, journeys = (
+        read_csv(tmp_path / f"tables/{name}.csv")
+        for name in ("travel-times", "origin-destination", "volumes", "journeys")
+    )
+    first_link = [
+        float(row["travel_time_s"]) for row in rows if row["camera"] == "cam2" and row["status"] == "matched"
+    ]
+    assert (times[0]["start"], int(times[0]["count"])) == ("2026-01-05 13:30:00+05:30", len(first_link))
+    assert float(times[0]["median_s"]) == pytest.approx(np.median(first_link), abs=0.01)
+    assert sum(int(row["count"]) for row in volumes) == len(rows)
+    assert sum(int(row["count"]) for row in flows) == sum(row["status"] != "matched" for row in rows)
+    assert sum(row["step"] != "1" for row in journeys) == sum(row["status"] == "matched" for row in rows)
+    assert cv2.imread(str(tmp_path / "tables/travel-times.png")).std() > 10
+
+
 def test_given_tracks_come_out_as_ai_city_journeys(tmp_path):
     lines, tables = [], []
     for number, (camera, order) in enumerate({"north": (1, 2, 3), "south": (3, 1, 5)}.items(), 1):

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from resight.descriptors.link.evidence import LinkDescriptors
 from resight.identification.model import Model
 
 MIN_PROBABILITY = 0.8
@@ -19,6 +20,11 @@ class Rules:
     window_s: tuple[float, float]
     usual_s: tuple[float, float] | None = None  # the travel times of nine trips in ten
     min_probability: float = MIN_PROBABILITY
+    descriptors: LinkDescriptors | None = None
+
+    @property
+    def ids(self) -> dict[str, str | None]:
+        return {"model": self.model.id, "descriptors": self.descriptors.id if self.descriptors else None}
 
     def log_prior(self, travel_time_s: float) -> float:
         """How much likelier a travel time is for one vehicle than for two that merely share the window."""

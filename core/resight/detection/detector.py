@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from resight.arrays import Floats, Image
+from resight.detection import boxes
 from resight.detection.background import SAMPLE_INTERVAL_S, Background
 from resight.detection.blobs import find_blobs
 from resight.detection.illusions import is_ghost, opacity
@@ -62,7 +63,7 @@ class Detector:
                 self._shadows.learn(image, road, foreground, SHADOW_INTERVAL_S)
                 self._shadows_learned_s = time_s
             self._background.learn(image, time_s, *self._vehicles(seen, image, time_s))
-        return [self._sighting(track, warp) for track in seen]
+        return [self._sighting(track, warp) for track in seen + self._tracker.taken_in]
 
     def _vehicles(self, tracks: list[Track], image: Image, time_s: float) -> tuple[Image, Image]:
         """Masks of the vehicles that move, and of those that creep or wait."""
@@ -80,11 +81,12 @@ class Detector:
     def _sighting(self, track: Track, warp: Floats) -> Sighting:
         """Its box is where it would be if the camera were still. Its outline is where it is in the frame."""
         blob, to_picture = track.blob, self._zone.to_picture
+        wholeness = boxes.area(blob.box) if track.pieced else blob.area * blob.solidity**SHAPE_POWER
         return Sighting(
             track=track.number,
             box=to_picture(track.box.reshape(2, 2)).ravel(),
             outline=to_picture(np.column_stack([blob.hull + 0.5, np.ones(len(blob.hull))]) @ warp.T),
             centroid=to_picture(warp @ (blob.xs.mean() + 0.5, blob.ys.mean() + 0.5, 1)),
-            worth=blob.area * blob.solidity**SHAPE_POWER * PARTIAL_WORTH ** (track.at_rim + blob.joined),
+            worth=wholeness * PARTIAL_WORTH ** (track.at_rim + blob.joined),
             is_vehicle=track.is_vehicle and (self._zone.line is not None or track.travelled),
         )

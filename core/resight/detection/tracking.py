@@ -25,6 +25,7 @@ MAX_LEAP = 3  # of its own size, between two frames
 class Tracker:
     def __init__(self, zone: Zone) -> None:
         self.tracks: list[Track] = []
+        self.taken_in: list[Track] = []  # those that the last frame showed to be pieces of another
         self._zone, self._flow, self._count, self._time_s = zone, Flow(), 0, 0.0
 
     def update(self, image: Image, foreground: Image, blobs: list[Blob], time_s: float) -> None:
@@ -59,10 +60,12 @@ class Tracker:
         for track, own in parts.items():
             blob = unite(own) if len(own) > 1 else own[0]
             track.observe(blob, time_s, motions.get(track), blob.touches(self._zone.rim), self._zone.smallest)
+        self.taken_in = []
         for whole, piece in of_one_vehicle(list(parts)):
             if whole not in absorbed and piece not in absorbed:
                 whole.take_in(piece)
                 absorbed.add(piece)
+                self.taken_in.append(piece)
         self.tracks = [t for t in self.tracks if t not in absorbed and time_s - t.seen_s <= MAX_UNSEEN_S]
 
 

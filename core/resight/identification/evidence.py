@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
+from resight.descriptors.link.evidence import KeypointEvidence
 from resight.identification.cascade import Comparison, Step
 from resight.identification.pyramid import BOXES, SIDES
 from resight.identification.views import Verdict
@@ -18,7 +19,7 @@ class PatchEvidence(BaseModel):
 
 
 class Evidence(BaseModel):
-    """`baseline`, `alignment`, `colour`, `other_views` and the patches' contributions add up to the score."""
+    """The score is the sum of `baseline`, `alignment`, `colour`, `other_views` and each `contribution`."""
 
     model: str = Field(description="The id of the model that scored the pair")
     score: float = Field(
@@ -31,10 +32,13 @@ class Evidence(BaseModel):
     colour: float
     other_views: float = Field(description="What the other views that were tried took from the score")
     patches: list[PatchEvidence] = Field(description="In the cascade's order")
+    keypoints: KeypointEvidence | None = Field(
+        description="If the link has descriptors, and they were needed"
+    )
 
 
 def explain(verdict: Verdict, model_id: str) -> Evidence:
-    comparison = verdict.best
+    comparison, by_keypoints = verdict.best, verdict.keypoints.contribution if verdict.keypoints else 0
     baseline, alignment, layout, histogram, _ = comparison.parts
     return Evidence(
         model=model_id,
@@ -44,7 +48,8 @@ def explain(verdict: Verdict, model_id: str) -> Evidence:
         baseline=round(baseline, 4),
         alignment=round(alignment, 4),
         colour=round(layout + histogram, 4),
-        other_views=round(verdict.score - comparison.score, 4),
+        other_views=round(verdict.score - by_keypoints - comparison.score, 4),
+        keypoints=verdict.keypoints,
         patches=[_explain_step(step, comparison) for step in comparison.steps],
     )
 

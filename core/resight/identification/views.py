@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+from resight.descriptors.link.evidence import KeypointEvidence
 from resight.identification.cascade import Comparison, compare
 from resight.identification.encoding import Encoding
 from resight.identification.identifier import Identifier
@@ -18,6 +19,7 @@ class Verdict(NamedTuple):
     cohort_score: float  # of the two best views, so that it means the same for every pair
     best: Comparison
     best_views: tuple[int, int]
+    keypoints: KeypointEvidence | None = None  # part of the score, if the link's descriptors were used
 
 
 def compare_views(earlier: Sequence[Identifier], later: Sequence[Encoding], model: Model) -> Verdict:

@@ -13,7 +13,7 @@ from resight.identification.evidence import Evidence, explain
 from resight.identification.identifier import build_identifier
 from resight.identification.model import Model
 from resight.identification.views import compare_views
-from resight.search.signature import likeness, signature
+from resight.search.signature import likeness
 
 SIFTED = 400  # that the query's cascade is run on; raising it finds more, and takes longer
 FINALISTS = 50  # whose own cascades are run on the query as well
@@ -34,7 +34,7 @@ def search(
 ) -> list[Found]:
     """The best first. `gallery` has each report's signature; `crops` fetches those that are kept."""
     asked, ids = Encoding(query), sorted(gallery)
-    alike = likeness(signature(asked), b"".join(map(gallery.__getitem__, ids)))
+    alike = likeness(query, b"".join(map(gallery.__getitem__, ids)))
     bonus = {ids[index]: LIKENESS_WEIGHT * float(alike[index]) for index in np.argsort(-alike)[:SIFTED]}
     identifier, stored = build_identifier(asked, model), crops(list(bonus))
     verdicts = {

@@ -12,6 +12,8 @@ PARTS = (CELLS * CELLS * DIRECTIONS, 3 * COLOUR_CELLS[0] * COLOUR_CELLS[1], HIST
 SIZE = sum(PARTS)
 WEIGHTS = (0.45, 0.2, 0.35)
 SHRINKAGE = 2  # of the mean variance, added to each before whitening
+# Zoom, and shifts across and down: a signature has no alignment, so the query is tried in several framings.
+SHIFTS = ((1, 0, 0), (1.2, 0, 0), (0.83, 0, 0), (1, 0.08, 0), (1, -0.08, 0), (1, 0, 0.08), (1, 0, -0.08))
 SAMPLED = 4000  # signatures that the whitening is estimated from
 
 
@@ -26,18 +28,26 @@ def signature(encoding: Encoding) -> bytes:
     return bytes(np.rint(np.concatenate(list(scaled))).astype(np.int8))
 
 
-def likeness(query: bytes, gallery: bytes) -> Floats:
+def likeness(query: Image, gallery: bytes) -> Floats:
     """From -1 to 1, for each of the gallery's signatures. What all its vehicles share counts for little."""
-    signatures = np.frombuffer(query + gallery, np.int8).reshape(-1, SIZE)
-    total = np.zeros(len(signatures) - 1, np.float32)
+    asked = b"".join(signature(Encoding(_shifted(query, shift))) for shift in SHIFTS)
+    signatures = np.frombuffer(asked + gallery, np.int8).reshape(-1, SIZE)
+    total = np.zeros((len(signatures) - len(SHIFTS), len(SHIFTS)), np.float32)
     for weight, part in zip(WEIGHTS, np.split(signatures, np.cumsum(PARTS)[:-1], axis=1), strict=True):
         values = _unit(part.astype(np.float32))
         values -= values.mean(axis=0)
         sample = values[:: 1 + len(values) // SAMPLED]
         variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
         whitened = _unit(values @ (axes / np.sqrt(variances + SHRINKAGE * variances.mean() + 1e-9)))
-        total += weight * whitened[1:] @ whitened[0]
-    return total
+        total += weight * whitened[len(SHIFTS) :] @ whitened[: len(SHIFTS)].T
+    return np.asarray(total.max(axis=1))
+
+
+def _shifted(crop: Image, shift: tuple[float, float, float]) -> Image:
+    (height, width), (zoom, across, down) = crop.shape[:2], shift
+    warp = cv2.getRotationMatrix2D((width / 2, height / 2), 0, zoom)
+    warp[:, 2] += across * width, down * height
+    return cv2.warpAffine(crop, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
 def _edges(grey: Floats) -> Floats:

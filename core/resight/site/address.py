@@ -9,7 +9,8 @@ from resight.errors import InputError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_HOST_AND_PATH = re.compile(r"[^:/@]+(:\d+)?/")
+# What a URL parser would read, up to a path with no @ in it or a query. Any other @ ends a password.
+_PLAIN = re.compile(r"(?:(?P<login>[^/?#]*)@)?(?P<host>[\w.-]+(:\d+)?)/[^@?]*(\?|$)")
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class Address:
 
     @staticmethod
     def is_one(written: str) -> bool:
-        return "://" in written or bool(_VARIABLE.fullmatch(written))
+        return "://" in written or bool(_VARIABLE.match(written))
 
     def __post_init__(self) -> None:
-        if not _VARIABLE.fullmatch(self.written):
+        if not _VARIABLE.match(self.written):
             _parts(self.written)
 
     def urls(self) -> list[str]:
@@ -29,10 +30,12 @@ class Address:
 
         Variables are read only now, so roles that open no stream need no password.
         """
-        if _VARIABLE.fullmatch(self.written):
+        if _VARIABLE.match(self.written):
             scheme, user, password, place = _parts(_expand(self.written).strip())
         else:
             scheme, user, password, place = map(_expand, _parts(self.written))
+            if not password:  # one variable may hold both
+                user, _, password = user.partition(":")
         if not user and not password:
             return [f"{scheme}://{place}"]
         readings = (unquote(user), unquote(password)), (user, password)
@@ -43,7 +46,10 @@ class Address:
 def _parts(address: str) -> tuple[str, str, str, str]:
     """Scheme, user, password and the rest. A URL parser would end the password at a `#`, `/` or `?`."""
     scheme, _, rest = address.partition("://")
-    login, _, place = ("", "", rest) if _HOST_AND_PATH.match(rest) else rest.rpartition("@")
+    if plain := _PLAIN.match(rest):
+        login, place = plain["login"] or "", rest[plain.start("host") :]
+    else:
+        login, _, place = rest.rpartition("@")
     if scheme.lower() not in SCHEMES or not place:
         raise InputError(f"a stream's address must be SCHEME://HOST/PATH, with one of {', '.join(SCHEMES)}")
     user, _, password = login.partition(":")

@@ -17,6 +17,7 @@ class Link(Table):
     to_direction: Direction | None = None
     length_m: Annotated[float, Field(gt=0)] | None = None
     model: LocalPath | None = None
+    descriptors: LocalPath | None = None
     usual_travel_time_s: tuple[float, float] | None = None
     min_probability: Annotated[float, Field(ge=0.5, lt=1)] = MIN_PROBABILITY
 

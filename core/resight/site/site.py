@@ -9,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from resight.association.rules import LinkKey, Rules
+from resight.descriptors.link.file import load_descriptors
 from resight.errors import InputError, naming_camera
 from resight.identification.model import load_model
 from resight.site.camera import Camera, Kind
@@ -73,7 +74,11 @@ class Site(Table):
         models = {path: load_model(path) for path in {link.model for link in self.links}}
         return {
             link.key: Rules(
-                models[link.model], link.travel_time_s, link.usual_travel_time_s, link.min_probability
+                models[link.model],
+                link.travel_time_s,
+                link.usual_travel_time_s,
+                link.min_probability,
+                load_descriptors(link.descriptors, models[link.model]) if link.descriptors else None,
             )
             for link in self.links
         }

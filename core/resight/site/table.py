@@ -1,5 +1,6 @@
 """What the site file's tables share: how their keys are read, and the kinds of value."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,8 +23,10 @@ from resight.text_files import beside, suggest
 def local_path(written: Any, info: ValidationInfo) -> Any:
     if not isinstance(written, str):
         return written
-    if "://" in written:  # not repeated in the message, as an address may hold a password
-        raise ValueError("must be a file, not an address")
+    if "://" in written or re.match(
+        r"(rtsp|http)s?:", written, re.IGNORECASE
+    ):  # not repeated in the message, as an address may hold a password
+        raise ValueError("must be a file, or else one address of the form SCHEME://HOST/PATH")
     if any(character < " " for character in written):
         raise ValueError(f"{written!r} holds a TOML escape: write paths with / or in single quotes")
     return beside(info.context["file"], written) if info.context else Path(written)

@@ -12,7 +12,6 @@ from resight.association.revision import decide
 from resight.association.rules import LinkKey, Rules
 from resight.detection.playback import Recording, Stretch
 from resight.errors import InputError
-from resight.identification.model import Model
 from resight.progress import Progress
 from resight.reports import Report
 from resight.site import Link, Site
@@ -38,7 +37,7 @@ def run_survey(
     stretches = [stretch for recording in recordings for stretch in recording.stretches()]
     reports = sorted(_detect_all(stretches, cache, progress), key=lambda report: (report.time_us, report.id))
     jobs = [
-        partial(_score, link, _upstream(link, later, stretches), later, rules[link.key].model, cache)
+        partial(_score, link, _upstream(link, later, stretches), later, rules[link.key], cache)
         for link in site.links
         for later in stretches
         if later.camera.id == link.to_camera
@@ -94,7 +93,7 @@ def _score(
     link: Link,
     earlier: Sequence[Stretch],
     later: Stretch,
-    model: Model,
+    rules: Rules,
     cache: ReportCache,
     tell: Callable[[float], None],
 ) -> list[Pair]:
@@ -103,7 +102,7 @@ def _score(
         raise InputError("the cache folder was emptied during the run: run it again")
     downstream, *upstream = (reports or [] for reports in loaded)
     pairs, length_us = list[Pair](), later.length_us()
-    for pair in score_link(link, [report for own in upstream for report in own], downstream, model):
+    for pair in score_link(link, [report for own in upstream for report in own], downstream, rules):
         if not pairs or pair.later != pairs[-1].later:
             tell(later.length_us(pair.later_time_us) / length_us)
         pairs.append(pair)

@@ -3,8 +3,8 @@
 A camera sees a vehicle with one chance, and each link matches two sightings with a chance of its own. Given
 those, the pieces are a linear function of the true journeys, which non-negative least squares inverts.
 
-A broken trip looks just like one vehicle leaving and another joining. So each chance is taken to be the lowest
-that leaves no path with fewer than no vehicles; and a link's, no lower than its ambiguous reports make credible.
+A broken trip looks just like one vehicle leaving and another joining. So the chances are those that explain
+the pieces by the fewest kinds of journey. A link's ambiguous reports limit how much it can be said to miss.
 """
 
 import math
@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import minimize, nnls
 
 from resight.arrays import Floats
 from resight.association.rules import LinkKey
@@ -25,11 +25,11 @@ from resight.traffic.network import bridged_cameras
 MAX_PATHS = 100  # the commonest are corrected, and the rest stand as they were seen
 MAX_STEPS = 12
 MIN_JOURNEYS = 30  # of two reports or more, to estimate anything from
-DETECTION_RATES = np.linspace(1, 0.75, 26).tolist()
-MISSES_PER_DOUBT = (1.5, 5)  # missed matches for each ambiguous report: a first guess, and the most
+MIN_DETECTION_RATE = 0.7
+MISSES_PER_DOUBT = (2.5, 5)  # missed matches for each ambiguous report: a first guess, and the most
 SILENT_MISSES = 0.05  # of a link's matches, with no ambiguous report to show for them
-SLACK = 0.2  # in chi-squared, within which a fit is as good as the best
-PASSES, HALVINGS = 3, 6
+THRIFT = 3  # in chi-squared: what each further kind of journey must earn. Raising it corrects more.
+MAX_FITS = 600
 
 Path = tuple[str, ...]
 
@@ -63,10 +63,8 @@ def mend(
     model = _Breakage(
         modelled, seen, bridges, {link: credible(link, MISSES_PER_DOUBT[0], 0) for link in matched}
     )
-    for _ in range(PASSES):
-        model.lower_detection_rate()
-        for link in () if match_recall else sorted({step for path in modelled for step in pairwise(path)}):
-            model.lower_recall(link, credible(link, MISSES_PER_DOUBT[1], SILENT_MISSES))
+    adjusted = () if match_recall else sorted({step for path in modelled for step in pairwise(path)})
+    model.estimate({link: credible(link, MISSES_PER_DOUBT[1], SILENT_MISSES) for link in adjusted})
     flows, errors, matrix = raw.copy(), np.sqrt(raw), model.weighted_matrix()
     flows[: len(modelled)] = model.fit()[0]
     errors[: len(modelled)] = np.linalg.norm(np.linalg.pinv(matrix), axis=1)
@@ -85,27 +83,24 @@ class _Breakage:
         self.detection_rate, self.recalls, self._paths = 1.0, recalls, paths
         self._jumps = [_jumps(path, bridges) for path in paths]
         possible = {piece for chances in self._chances() for piece in chances}
-        rows = sorted(piece for piece in possible if _filled_in(piece, bridges) in paths)
+        rows = sorted(piece for piece in possible if piece not in seen or _filled_in(piece, bridges) in paths)
         self._rows = {piece: row for row, piece in enumerate(rows)}
         self._counts = np.array([seen.get(piece, 0) for piece in rows], float)
         self._weights = 1 / np.sqrt(self._counts + 1)
 
-    def lower_detection_rate(self) -> None:
-        misfits = []
-        for self.detection_rate in DETECTION_RATES:
-            misfits.append(self.fit()[1])
-        self.detection_rate = DETECTION_RATES[np.flatnonzero(np.array(misfits) <= min(misfits) + SLACK)[-1]]
+    def estimate(self, least_recalls: Mapping[LinkKey, float]) -> None:
+        """Set the detection rate, and those links' recalls."""
+        noise = np.sqrt(self._counts[[self._rows[path] for path in self._paths]] + 1)
 
-    def lower_recall(self, link: LinkKey, least: float) -> None:
-        """By bisection, since the misfit is level until some flow reaches zero, and then climbs."""
-        self.recalls[link] = good = 1.0
-        best = self.fit()[1]
-        for _ in range(HALVINGS):
-            self.recalls[link] = middle = (least + good) / 2
-            misfit = self.fit()[1]
-            least, good = (least, middle) if misfit <= best + SLACK else (middle, good)
-            best = min(best, misfit)
-        self.recalls[link] = good
+        def cost(chances: Floats) -> float:
+            self.detection_rate, *recalls = chances.tolist()
+            self.recalls.update(zip(least_recalls, recalls, strict=True))
+            flows, misfit = self.fit()
+            return float(misfit + THRIFT * np.log1p(flows / noise).sum())
+
+        guess = [0.95, *(self.recalls[link] for link in least_recalls)]
+        bounds = [(least, 1) for least in (MIN_DETECTION_RATE, *least_recalls.values())]
+        cost(minimize(cost, guess, bounds=bounds, options={"maxfun": MAX_FITS, "eps": 1e-4, "ftol": 1e-5}).x)
 
     def fit(self) -> tuple[Floats, float]:
         flows, residual = nnls(
@@ -119,7 +114,7 @@ class _Breakage:
             for piece, chance in chances.items():
                 if (row := self._rows.get(piece)) is not None:
                     matrix[row, column] = chance
-        return matrix * self._weights[:, None]
+        return np.asarray(matrix * self._weights[:, None])
 
     def _chances(self) -> list[dict[Path, float]]:
         return [

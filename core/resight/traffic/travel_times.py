@@ -1,5 +1,6 @@
 """How long a link or a route takes, in intervals by time of arrival."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
@@ -134,14 +135,14 @@ class _Route:
         )
 
     def _best_match_rate(self) -> float:
-        """The upper quartile, over runs of 40 reports."""
+        """Nearly the best, over runs of 40 reports."""
         matched = np.diff(np.searchsorted(self._arrived_us, self._reports_us[::40]))
-        return float(np.quantile(matched / 40, 0.75)) if len(matched) else 0
+        return float(np.quantile(matched / 40, 0.95)) if len(matched) else 0
 
 
 def has_collapsed(matched: int, reports: int, usual_rate: float) -> bool:
     expected = usual_rate * reports
-    return matched < COLLAPSE * expected and expected >= 2 * MIN_COUNT
+    return matched < COLLAPSE * expected and matched < expected - 2.5 * math.sqrt(expected)
 
 
 def _trip_to(last: Pass, observations: Observations, cameras: Sequence[str]) -> list[Pass] | None:

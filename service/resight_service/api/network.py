@@ -26,6 +26,7 @@ class LinkView(BaseModel):
     min_probability: float = Field(examples=[0.8])
     length_m: float | None = Field(examples=[600])
     model: str = Field(description="The id of the link's model")
+    descriptors: str | None = Field(description="The id of its descriptors, if it has any")
     bridges: list[str] = Field(description="The cameras on the other way between its ends, if there is one")
     condition: Condition
     condition_time: datetime | None = Field(description="The camera time that `condition` is of")
@@ -51,8 +52,7 @@ def list_links(
     assessments = store.traffic.assessments(link.key for link in links)
     items = [
         LinkView(
-            **link.model_dump(exclude={"model"}),
-            model=service.rules[link.key].model.id,
+            **link.model_dump() | service.rules[link.key].ids,
             bridges=list(bridged_cameras(store.site, link)),
             condition=assessment.condition,
             condition_time=to_datetime(assessment.time_us) if assessment.time_us else None,

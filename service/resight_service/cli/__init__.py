@@ -7,7 +7,7 @@ import sys
 import typer
 
 from resight.errors import InputError
-from resight_service.cli import demo, learning, roles, scoring, setup, survey
+from resight_service.cli import demo, descriptors, learning, roles, scoring, setup, survey
 from resight_service.logs import one_line, set_up_logging
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     scoring.score,
 ):
     app.command()(command)
+app.add_typer(descriptors.app, name="descriptors")
 for role in (roles.api, roles.ingest, roles.builder, roles.matcher):
     app.command(rich_help_panel="One role, on a Redis that you run")(role)
 

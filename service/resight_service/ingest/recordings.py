@@ -78,7 +78,7 @@ class Recordings:
     def _keep_lease(self, owning: Event, done: Event) -> None:
         while not done.is_set():
             with suppress(StorageError):
-                (owning.set if self._leases.renew([_ALL]) else owning.clear)()
+                (owning.set if self._leases.renew([_ALL], evenly=False) else owning.clear)()
             done.wait(LEASE_S / 4)
         with suppress(StorageError):
             self._leases.leave()

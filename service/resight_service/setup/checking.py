@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Literal, NamedTuple
 
+from resight.descriptors.link.file import load_descriptors
 from resight.detection.playback import Recording
 from resight.detection.zone import Zone
 from resight.errors import InputError, naming_camera
@@ -90,7 +91,11 @@ def _rate_warnings(rate: float) -> list[str]:
 def _check_link(link: Link, upstream: list[Span] | None, downstream: list[Span] | None) -> Iterator[Finding]:
     name, (shortest_us, longest_us) = f"link {link.from_camera!r} to {link.to_camera!r}", link.window_us
     try:
-        yield Finding("ok", f"{name}: model {load_model(link.model).id}")
+        model = load_model(link.model)
+        descriptors = (
+            f" and descriptors {load_descriptors(link.descriptors, model).id}" if link.descriptors else ""
+        )
+        yield Finding("ok", f"{name}: model {model.id}{descriptors}")
     except InputError as error:
         yield Finding("problem", f"{name}: {error}")
     if upstream and downstream:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from resight.association.claims import Pair, shortlist
 from resight.association.revision import revise
 from resight.crops import decode_crop
+from resight.descriptors.link.weighing import with_keypoints
 from resight.identification.cascade import compare
 from resight.identification.encoding import Encoding
 from resight.identification.evidence import Evidence, explain
@@ -28,7 +29,10 @@ class Matcher:
         self._store, self._rules = store, store.site.load_rules()
         self._models = {link: rules.model for link, rules in self._rules.items()}
         self.queue = store.to_match
-        links = [(link.model_dump(exclude={"model"}), self._models[link.key].id) for link in store.site.links]
+        links = [
+            (link.model_dump(exclude={"model", "descriptors"}), self._rules[link.key].ids)
+            for link in store.site.links
+        ]
         if store.ledger.links_changed(repr(links)):
             log.warning(
                 "The links or their models have changed. That applies to new reports only: "
@@ -62,20 +66,26 @@ class Matcher:
             for digest in records[earlier].crop_digests
         }
         identifiers = self._identifiers(wanted)
-        crops = self._store.bulk.crops(
-            digest for later in candidates for digest in records[later].crop_digests
+        described = (earlier for own in candidates.values() for link, earlier in own if link.descriptors)
+        stored = self._store.bulk.crops(
+            digest for id in {*candidates, *described} for digest in records[id].crop_digests
         )
+
+        def crops(report_id: str) -> list[bytes]:
+            return [crop for crop in map(stored.get, records[report_id].crop_digests) if crop]
+
         pairs, evidence = list[Pair](), {}
         for later, own in candidates.items():
-            views = [
-                Encoding(decode_crop(crop)) for crop in map(crops.get, records[later].crop_digests) if crop
-            ]
-            scored = {}
+            views, scored = [Encoding(decode_crop(crop)) for crop in crops(later)], {}
             for link, earlier in own:
                 model, digests = self._models[link.key], records[earlier].crop_digests
                 built = [identifiers[digest, model] for digest in digests if (digest, model) in identifiers]
                 if built and views:
                     verdict = compare_views(built, views, model)
+                    if link.descriptors and len(crops(earlier)) == len(built):  # else they have expired
+                        verdict = with_keypoints(
+                            verdict, self._rules[link.key].descriptors, crops(earlier), crops(later)
+                        )
                     scored[_pair(link, records[earlier], records[later], verdict)] = verdict
             pairs += scored
             for pair in shortlist(list(scored)):

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resight.association.assignment import REACH, UNMATCHED
-from resight.association.claims import Pair
+from resight.association.claims import CERTAIN, Claim, Pair
+from resight.association.reviews import Review
 from resight.association.revision import decide, revise
 from resight.association.rules import Rules
 from resight.identification.model import load_model
@@ -16,6 +17,7 @@ RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], Rules(load_model(), 
 class MemoryLedger:
     def __init__(self):
         self.pairs, self.stored, self.decisions, self.claims_read = set(), defaultdict(list), {}, 0
+        self.reviewed = {}
 
     def incoming(self, later):
         return {id: [pair for pair in self.pairs if pair.later == id] for id in later}
@@ -33,10 +35,11 @@ class MemoryLedger:
         }
 
     def reviews(self, later):
-        return {}
+        return {id: self.reviewed[id] for id in later if id in self.reviewed}
 
-    def add(self, reports, pairs):
-        revision = revise(self, reports, pairs, RULES)
+    def add(self, reports, pairs, reviews=None):
+        revision = revise(self, reports, pairs, RULES, reviews)
+        self.reviewed.update(revision.reviews)
         self.pairs.update(pairs)
         self.stored.update(revision.claims)
         self.decisions.update(revision.decisions)
@@ -73,6 +76,36 @@ def test_any_order_of_arrival_settles_as_deciding_all_at_once(seed, alike_share,
     assert ledger.decisions == {id: expected.get(id, UNMATCHED) for id in times}
     matched = [decision.matched_report for decision in expected.values() if decision.matched_report]
     assert len(matched) == len(set(matched))
+
+
+@given(st.integers(0, 2**32))
+def test_a_persons_word_stands_whatever_arrives_and_in_whatever_order(seed):
+    random = np.random.default_rng(seed)
+    pairs = [
+        Pair(f"a{m}", f"b{n}", ("a", "b"), m, n + 2, random.normal(7, 4), -4)
+        for n in range(12)
+        for m in (n - 1, n, n + 1)
+    ]
+    reviews = {
+        "b3": Review(confirmed=Claim("a4", "b3", ("a", "b"), 1e-6, CERTAIN, confirmed=True)),
+        "b6": Review(continues_none=True),
+        "b8": Review(rejected=("a8",)),
+    }
+    steps = [([pair.later], [pair], None) for pair in pairs] + [
+        ([id], [], {id: one}) for id, one in reviews.items()
+    ]
+    settled = []
+    for _ in range(2):
+        ledger = MemoryLedger()
+        for index in random.permutation(len(steps)):
+            ledger.add(*steps[index])
+        settled.append(ledger.decisions)
+    decisions = settled[0]
+    assert decisions == settled[1]
+    assert [id for id, one in decisions.items() if one.matched_report == "a4"] == ["b3"]
+    assert (decisions["b3"].probability, decisions["b3"].review) == (1, "confirmed")
+    assert (decisions["b6"].status, decisions["b6"].review) == ("unmatched", "rejected")
+    assert "a8" not in [candidate.report for candidate in decisions["b8"].candidates]
 
 
 def test_an_endless_chain_of_look_alikes_is_revised_only_nearby():

@@ -28,11 +28,25 @@ def offsets_s(reports):
 @pytest.mark.parametrize("stretch_s", [10, 900])
 def test_no_vehicle_is_lost_or_doubled_where_files_or_stretches_meet(stretch_s, tmp_path, monkeypatch):
     monkeypatch.setattr(playback, "STRETCH_US", stretch_s * 1_000_000)
-    monkeypatch.setattr(playback, "LEAD_IN_US", 6_000_000)
+    monkeypatch.setattr(playback, "LEAD_IN_US", 5_000_000)
     for name, period in {"1.mp4": (0, 14.1), "2.mp4": (14.1, 29)}.items():
         film(tmp_path / name, traffic, *period)
-    reports = played(Camera(id="a", source=tmp_path / "*.mp4", start=START, line=LINE))
+    reports = played(Camera(id="a", source=tmp_path / "*.mp4", start=START, line=LINE, longest_wait_s=1))
     assert offsets_s(reports) == pytest.approx(CROSSINGS_S, abs=0.05)
+
+
+@pytest.mark.parametrize("line", [LINE, None])
+def test_a_vehicle_that_waits_across_the_start_of_a_stretch_is_reported_once(line, tmp_path, monkeypatch):
+    monkeypatch.setattr(playback, "STRETCH_US", 20_000_000)
+    monkeypatch.setattr(playback, "LEAD_IN_US", 5_000_000)
+    film(tmp_path / "a.mp4", lambda t: scene((np.interp(t, (5, 7, 24, 26), (-30, 150, 150, 360)), 60)), 0, 28)
+    assert (
+        len(played(Camera(id="a", source=tmp_path / "a.mp4", start=START, line=line, longest_wait_s=20))) == 1
+    )
+
+
+def test_a_single_frame_gives_no_report_and_no_error(tmp_path):
+    assert played(Camera(id="a", source=film(tmp_path / "a.mp4", traffic, 2, 2.1), start=START)) == []
 
 
 def test_a_report_needs_at_most_the_look_ahead_and_what_is_settled_is_final():

@@ -116,7 +116,8 @@ def test_a_long_shadow_is_no_vehicle_and_joins_none(lanes, shade):
 
 
 @pytest.mark.parametrize("paint", [120, 128], ids=["the-same", "nearly"])
-def test_a_vehicle_of_the_roads_colour_gives_one_whole_crop(paint):
+@with_and_without_a_line
+def test_a_vehicle_of_the_roads_colour_gives_one_whole_crop(paint, settings):
     def picture_at(t):
         x, image = round(160 + 90 * (t - 4)), ROAD.copy()
         cv2.rectangle(image, (x - 32, 45), (x + 32, 75), (paint,) * 3, cv2.FILLED)
@@ -124,7 +125,7 @@ def test_a_vehicle_of_the_roads_colour_gives_one_whole_crop(paint):
             cv2.rectangle(image, (x + start, 46), (x + end, 74), GLASS, cv2.FILLED)
         return image
 
-    (report,) = detect(picture_at)
+    (report,) = detect(picture_at, **settings)
     assert decode_crop(report.crops[0]).shape[:2] == pytest.approx((39, 85), abs=5)
 
 

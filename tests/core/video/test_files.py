@@ -6,6 +6,8 @@ from resight.detection.playback import Recording
 from resight.errors import InputError
 from resight.site import Camera
 from resight.video.files import VideoFile
+from resight.video.frames import Frame
+from resight.video.writing import write_mp4
 from tests.support.samples import START
 from tests.support.videos import write_video
 
@@ -28,6 +30,12 @@ def test_times_count_from_the_first_frame_at_any_rate(tmp_path):
 def test_b_frames_keep_their_times(name, tmp_path):
     recording = VideoFile(write_video(tmp_path / name, range(0, 5000, 100), b_frames=3))
     assert [frame.time_us / 1e6 for frame in recording.frames()] == pytest.approx(np.arange(50) / 10)
+
+
+def test_b_frames_keep_their_times_when_the_rate_drops(tmp_path):
+    times_us = [*range(0, 4_000_000, 25_000), *range(4_000_000, 8_000_000, 200_000)]
+    write_mp4(tmp_path / "a.mp4", (Frame(at, np.zeros((64, 64, 3), np.uint8)) for at in times_us), 40)
+    assert [frame.time_us for frame in VideoFile(tmp_path / "a.mp4").frames()] == times_us
 
 
 def test_time_goes_on_where_timestamps_start_again(tmp_path):

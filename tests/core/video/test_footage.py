@@ -58,14 +58,14 @@ def test_metadata_gives_the_start(tmp_path):
 
 
 def test_gaps_and_overlaps_are_reported_and_no_time_is_played_twice(tmp_path):
-    names = [f"20260105_0800{second:02}.mp4" for second in (0, 5, 20, 22)]
+    names = [f"20260105_0800{second:02}.mp4" for second in (0, 5, 20, 23)]
     played = footage(tmp_path, names, start_pattern=PATTERN, time_zone="UTC")
     assert played.warnings == [
         f"a gap of 12.0 s from 2026-01-05T08:00:08Z, between {names[1]} and {names[2]}",
-        f"{names[3]} overlaps {names[2]} by 2.0 s, which are played once",
+        f"{names[3]} overlaps {names[2]} by 1.0 s, which are played once",
     ]
     tenths = [(frame.time_us - to_microseconds(START)) // 100_000 for frame in played.frames()]
-    assert tenths == [*range(80), *range(200, 260)]
+    assert tenths == [*range(80), *range(200, 270)]
 
 
 def test_the_hour_that_repeats_is_played_in_order(tmp_path):
@@ -92,6 +92,7 @@ def test_an_unreadable_file_is_left_out_unless_that_would_shift_others(tmp_path)
     ("settings", "cause"),
     [
         ({}, "needs 'start'"),
+        ({"source": "r**/*.mp4", "start": START}, r"r\*\*"),
         ({"source": "*.avi", "start": START}, r"no file matches .*\*\.avi"),
         ({"source": ["*.mp4", "absent.mp4"], "start": START}, r"cannot read the video .*absent"),
         ({"start_pattern": "%Y-%m-%d %H"}, "holds no time of the form"),

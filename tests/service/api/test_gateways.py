@@ -58,7 +58,13 @@ def test_further_views_are_kept_and_used(api, store):
     api.post("/v1/reports", json=submission(3, "north", 0))
     api.post(
         "/v1/reports",
-        json=submission(3, "south", 40, image=text_of(hidden), views=[{"image": text_of(crop(3, "south"))}]),
+        json=submission(
+            3,
+            "south",
+            40,
+            image=text_of(hidden),
+            views=[{"image": text_of(hidden[:8])}, {"image": text_of(crop(3, "south"))}],
+        ),
     )
     drain(store)
     shown = api.get("/v1/reports/south-3").json()

@@ -87,7 +87,7 @@ def test_every_route_under_v1_needs_the_key(api):
     assert len(routes) >= 11
     with Api(api.base_url, "wrong") as stranger:
         for method, path in routes:
-            assert stranger.request(method, re.sub(r"{.*}", "x", path)).status_code == 401
+            assert stranger.request(method, re.sub(r"{.*?}", "x", path)).status_code == 401
             assert paths[path][method]["security"] == [{"key": []}]
         del stranger.headers["Authorization"]
         assert stranger.get("/v1/status").status_code == 401

@@ -59,6 +59,13 @@ def test_as_a_recorder_adds_and_deletes_files_each_vehicle_is_stored_once(
     assert "nothing new" in resight("ingest", "--config", site_file, "--redis-url", redis_url).stderr
 
 
+def test_work_that_does_not_divide_is_shared_as_evenly_as_it_can_be(store):
+    workers = [store.leases("streams") for _ in range(3)]
+    for _ in range(3):
+        shares = [worker.renew("abcd") for worker in workers]
+    assert (sorted(map(len, shares)), set().union(*shares)) == ([1, 1, 2], set("abcd"))
+
+
 def test_an_interrupted_recording_goes_on_under_another_worker(store, tmp_path, monkeypatch):
     record(tmp_path, 0, 25)
     stop, accept = Event(), store.reports.accept

@@ -6,13 +6,17 @@ from dataclasses import replace
 from threading import Event
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 import pytest
 import redis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from resight.crops import encode_crop
+from resight.crops import decode_crop, encode_crop
+from resight.descriptors.link.file import save_descriptors
+from resight.descriptors.link.train import train_descriptors
+from resight.labelled import Vehicle
 from resight.site import Site, read_site
 from resight.survey.matching import match_reports
 from resight_service.storage import Store, queues
@@ -21,7 +25,7 @@ from resight_service.workers import loop
 from resight_service.workers.builder import Builder
 from resight_service.workers.matcher import Matcher
 from tests.support.running import drain, eventually
-from tests.support.samples import TWO_CAMERAS, report, traffic
+from tests.support.samples import TWO_CAMERAS, crop, report, traffic
 
 
 @pytest.fixture
@@ -198,3 +202,32 @@ def test_a_link_takes_only_the_directions_that_it_names(headings, linked, site_f
         push(store, *reports)
         offline = match_reports(store.site, reports, store.site.load_rules())["south-1"]
         assert matched(store, "south-1") == offline.matched_report == ("north-1" if linked else None)
+
+
+def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site_file, redis_url, model):
+    vehicles = [Vehicle([crop(n, "north")], [crop(n, "south")]) for n in range(100, 130)]
+    save_descriptors(*train_descriptors(vehicles, model), site_file.with_name("own.npz"))
+    plain = read_site(site_file)
+    site_file.write_text(site_file.read_text() + 'descriptors = "own.npz"')
+    turned = [
+        replace(one, crops=(encode_crop(turn(one.crops[0])),)) if one.camera == "south" else one
+        for one in traffic(18)
+    ]
+    with closing(Store(redis_url, read_site(site_file))) as store:
+        push(store, *turned)
+        assert_decided_as_in_one_go(store, turned)
+        pairs = [(f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
+        found = sum(matched(store, later) == earlier for later, earlier in pairs)
+        shown = next(one for pair in pairs if (one := store.ledger.evidence(*pair)) and one.keypoints)
+    without = match_reports(plain, turned, plain.load_rules())
+    assert found > sum(without[later].matched_report == earlier for later, earlier in pairs)
+    parts = [shown.baseline, shown.alignment, shown.colour, shown.other_views, shown.keypoints.contribution]
+    assert sum(parts) + sum(patch.contribution for patch in shown.patches) == pytest.approx(
+        shown.score, abs=0.01
+    )
+
+
+def turn(jpeg):
+    image = decode_crop(jpeg)
+    warp = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), 30, 0.85)
+    return cv2.warpAffine(image, warp, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)

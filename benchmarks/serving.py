@@ -1,0 +1,48 @@
+"""The whole service on a private Redis, for the benchmarks that go through the API."""
+
+import tempfile
+import time
+import tomllib
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from threading import Event
+
+import httpx
+
+from resight.reports import Report
+from resight.site import Site
+from resight_service.processes import address_of, listen
+from resight_service.storage import Store
+from resight_service.storage.server import private_redis
+from resight_service.supervisor import supervise
+
+KEY = "benchmark"
+
+
+@contextmanager
+def serving(site_text: str) -> Iterator[tuple[Store, httpx.Client]]:
+    site = Site.model_validate(tomllib.loads(site_text))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        private_redis(Path(folder)) as redis,
+        closing(Store(redis.url, site)) as store,
+        listen("127.0.0.1", 0) as listener,
+    ):
+        store.access.set_up(KEY)
+        headers = {"Authorization": f"Bearer {KEY}"}
+        with (
+            supervise(site, redis, store.access.admin_digest(), listener) as supervisor,
+            httpx.Client(base_url=address_of(listener), headers=headers, trust_env=False, timeout=60) as api,
+        ):
+            supervisor.wait_until_ready(Event())
+            yield store, api
+
+
+def push_and_settle(store: Store, reports: Iterable[Report]) -> None:
+    remaining = iter(reports)
+    while batch := list(islice(remaining, 100)):
+        store.reports.accept(batch)
+    while store.backlog().total:
+        time.sleep(0.1)

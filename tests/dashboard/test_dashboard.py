@@ -1,0 +1,165 @@
+import tomllib
+from dataclasses import replace
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+from resight.crops import encode_crop, encode_snapshot
+from resight.site import Camera
+from tests.support.drawn import ROAD
+from tests.support.running import KEY, drain
+from tests.support.samples import crop, report, traffic
+
+MARKUP = "<img src=x onerror=alert(1)>/?#"
+AS_DRAGGED_FILE = """bytes => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([new Uint8Array(bytes)], "van.jpg"));
+    return transfer;
+}"""
+VIEWS = (
+    "Live",
+    "Network",
+    "Travel times",
+    "Origin\u2013destination",
+    "Journeys",
+    "Review",
+    "Search",
+    "Cameras",
+)
+
+
+@pytest.fixture
+def site_file(site_file):
+    extra = f'[[cameras]]\nid = "{MARKUP}"\nsource = "rtsp://unused/"\n'
+    site_file.write_text(
+        site_file.read_text() + f'{extra}[[links]]\nfrom = "south"\nto = "{MARKUP}"\ntravel_time_s = [1, 99]'
+    )
+    return site_file
+
+
+def push(store, *reports):
+    store.reports.accept(reports)
+    drain(store)
+
+
+def trip(vehicle, start_s=0):
+    return report(vehicle, "north", start_s), report(vehicle, "south", start_s + 40)
+
+
+def open_view(page, name):
+    page.get_by_role("navigation").get_by_role("link", name=name).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(name)
+    expect(page.locator(".loading")).to_have_count(0)
+
+
+def test_signing_in_and_out(visitor):
+    visitor.get_by_label("API key").fill("wrong")
+    visitor.keyboard.press("Enter")
+    expect(visitor.get_by_role("alert")).to_have_text("That key is not valid.")
+    visitor.get_by_label("API key").fill(KEY)
+    visitor.keyboard.press("Enter")
+    expect(visitor.get_by_text("No matches yet")).to_be_visible()
+    visitor.reload()
+    visitor.get_by_role("button", name="Sign out").click()
+    visitor.reload()
+    expect(visitor.get_by_label("API key")).to_be_visible()
+
+
+def test_the_feed_follows_matches_and_leads_to_their_evidence_and_journey(page, store):
+    push(store, *trip(1), *trip(2, 9))
+    expect(page.locator(".feed > a")).to_have_count(2)
+    push(store, report(2, "north", 10, "twin"))
+    expect(page.locator(".feed > a")).to_have_count(1)
+    page.locator(".feed > a").click()
+    expect(page.locator(".evidence img")).to_have_count(2)
+    expect(page.locator(".patches .bar")).to_have_count(
+        len(store.ledger.evidence("south-1", "north-1").patches)
+    )
+    page.get_by_role("slider").fill("2")
+    expect(page.locator(".patch:visible")).to_have_text(["1", "2", "1", "2"])
+    page.get_by_role("link", name="Journey", exact=True).click()
+    expect(page.locator(".chain .stop strong")).to_have_text(["north", "south"])
+
+
+def test_it_reconnects_by_itself_and_misses_nothing(page, store, server):
+    expect(page.get_by_text("No matches yet")).to_be_visible()
+    server.stop()
+    expect(page.locator("#connection")).to_have_text("reconnecting")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    push(store, *trip(1))
+    server.start()
+    expect(page.locator("#connection")).to_have_text("live")
+    expect(page.locator(".feed > a")).to_have_count(1)
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_review_queue_is_driven_by_keys(page, store):
+    def decision(report_id):
+        return store.reports.require(report_id).decision
+
+    def press(key, then):
+        page.keyboard.press(key)
+        expect(then).to_be_visible()
+
+    push(store, *trip(1), report(1, "north", 1, "twin-1"), *trip(2, 200), report(2, "north", 201, "twin-2"))
+    second_choice = decision("south-2").candidates[1].report
+    open_view(page, "Review")
+    press("2", page.locator(".choices > :nth-child(2)[aria-pressed=true]"))
+    press("y", page.get_by_text("2 of 2"))
+    press("n", page.get_by_text("That was the last"))
+    assert (decision("south-2").matched_report, decision("south-1").review) == (second_choice, "rejected")
+    press("u", page.get_by_text("2 of 2"))
+    assert (decision("south-1").status, decision("south-1").review) == ("ambiguous", None)
+
+
+def test_a_dropped_photo_finds_its_vehicle(page, store):
+    def drop(content):
+        transfer = page.evaluate_handle(AS_DRAGGED_FILE, list(content))
+        page.dispatch_event(".drop", "drop", {"dataTransfer": transfer})
+
+    push(store, *(report(n, "north", n) for n in range(12)))
+    open_view(page, "Search")
+    drop(b"not a picture")
+    expect(page.get_by_role("alert")).to_contain_text("van.jpg is not a picture")
+    drop(encode_crop(crop(7, "south")))
+    expect(page.locator(".hits > button").first).to_contain_text("08:00:07")
+    expect(page.locator(".evidence img")).to_have_count(2)
+
+
+def test_a_zone_and_line_drawn_on_the_snapshot_give_toml_for_the_site_file(page, store):
+    store.bulk.put_snapshot(MARKUP, encode_snapshot(ROAD, (320, 180)))
+    open_view(page, "Cameras")
+    area = page.locator(".canvas svg").bounding_box()
+    shapes = {"zone": [(20, 30), (300, 30), (160, 170)], "line": [(100, 90), (220, 90)]}
+    for name, points in shapes.items():
+        page.get_by_role("button", name=f"Draw {name}").click()
+        for x, y in points:
+            page.mouse.click(area["x"] + x * area["width"] / 320, area["y"] + y * area["height"] / 180)
+    camera = Camera(id="a", **tomllib.loads(page.locator("pre").inner_text()))
+    assert (list(camera.zone), list(camera.line), camera.picture_size) == (*shapes.values(), (320, 180))
+
+
+def test_travel_times_download_in_the_chosen_time_zone(page, store):
+    push(store, *traffic(18))
+    open_view(page, "Travel times")
+    page.get_by_label("Time zone").select_option("Asia/Tokyo")
+    expect(page.get_by_role("cell", name="2026-01-05 17:00")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert "2026-01-05 17:00:00+09:00" in download.value.path().read_text()
+
+
+@pytest.mark.parametrize("width", [1400, 380])
+def test_every_view_fits_the_window_empty_and_full_and_names_stay_text(width, page, store):
+    page.set_viewport_size({"width": width, "height": 800})
+    odd = replace(report(1, "north", 80, MARKUP), camera=MARKUP)
+    for reports in ([], [*traffic(12), odd]):
+        push(store, *reports)
+        for name in VIEWS[::-1]:
+            open_view(page, name)
+            expect(page.get_by_role("alert")).to_have_count(0)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+            assert page.locator("img[src=x]").count() == 0
+    page.goto(f"{page.url.partition('#')[0]}#journeys?report={quote(MARKUP, safe='')}")
+    expect(page.locator(".chain .stop strong")).to_have_text(["north", "south", MARKUP])
