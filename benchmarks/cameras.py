@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import av
@@ -13,9 +14,11 @@ import numpy as np
 
 from resight.detection.reporter import LOOK_AHEAD_S, Reporter
 from resight.site import Camera
+from resight.site.table import Point
 from resight.video.files import VideoFile
 
 SIZE, RATE, BITS_PER_S, SECONDS, ROUNDS = (1280, 720), 15, 2_000_000, 40, 3
+HALF = ((0, 260), (1280, 260), (1280, 620), (0, 620))
 
 
 def as_a_camera_sends(source: Path, skip_s: float, target: Path) -> None:
@@ -43,9 +46,12 @@ def decode(path: Path) -> float:
     return (time.process_time() - start) / count
 
 
-def detect(path: Path) -> float:
-    """The whole picture is the zone. The opening, which is done once, is left out."""
-    reporter, times = Reporter(Camera(id="road", line=((0, 0.6 * SIZE[1]), (SIZE[0], 0.6 * SIZE[1])))), []
+def detect(path: Path, zone: tuple[Point, ...] | None = None) -> float:
+    """The opening, which is done once, is left out."""
+    reporter, times = (
+        Reporter(Camera(id="road", zone=zone, line=((0, 0.6 * SIZE[1]), (SIZE[0], 0.6 * SIZE[1])))),
+        [],
+    )
     for frame in VideoFile(path).frames():
         reporter.step(frame)
         if frame.time_us > (LOOK_AHEAD_S + 0.2) * 1e6:
@@ -59,14 +65,20 @@ def main() -> None:
     parser.add_argument("--skip", type=float, default=0, help="seconds of it")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    work: dict[str, Callable[[Path], float]] = {"decoding alone": decode, "decoding and detection": detect}
+    work: dict[str, Callable[[Path], float]] = {
+        "decoding alone": decode,
+        "and detection": detect,
+        "in a zone of half": partial(detect, zone=HALF),
+    }
     with tempfile.TemporaryDirectory() as folder:
         as_a_camera_sends(arguments.video, arguments.skip, path := Path(folder) / "720p.mp4")
         rounds = [[run(path) for run in work.values()] for _ in range(ROUNDS)]
     medians_s = [statistics.median(times) for times in zip(*rounds, strict=True)]
     for name, frame_s in zip(work, medians_s, strict=True):
-        print(f"{name:23} {frame_s * 1000:5.2f} ms a frame, {1 / frame_s / RATE:5.1f} cameras a core")
-    print(f"{'ratio':23} {medians_s[1] / medians_s[0]:5.2f}")
+        cameras, ratio = 1 / frame_s / RATE, frame_s / medians_s[0]
+        print(
+            f"{name:18} {frame_s * 1000:5.2f} ms a frame, {ratio:4.2f} times decoding, {cameras:4.1f} cameras"
+        )
 
 
 if __name__ == "__main__":

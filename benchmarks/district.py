@@ -27,7 +27,7 @@ def print_median_errors(
     api: httpx.Client, journeys: list[list[Passing]], interval_s: int, hours: float
 ) -> None:
     """The truth is of every vehicle that did not stop, reported or not."""
-    errors, unknown = [], 0
+    errors, unknown, ideal = [], 0, 0
     for link in USUAL_S:
         legs = [
             (a, b)
@@ -37,12 +37,19 @@ def print_median_errors(
         ]
         for number, found in enumerate(link_intervals(api, link, interval_s, hours)):
             truth_s = [b.time_s - a.time_s for a, b in legs if b.time_s // interval_s == number]
+            seen_s = [
+                b.time_s - a.time_s
+                for a, b in legs
+                if b.time_s // interval_s == number and a.reported and b.reported
+            ]
+            ideal += abs(statistics.median(seen_s) / statistics.median(truth_s) - 1) <= 0.03
             unknown += bool(found["unknown"])
             errors += [] if found["unknown"] else [abs(found["median_s"] / statistics.median(truth_s) - 1)]
     within = sum(error <= 0.03 for error in errors)
     print(
         f"Medians of {interval_s} s: {within} of {len(errors)} within 3%, "
-        f"mean error {statistics.mean(errors):.1%}, worst {max(errors):.1%}; {unknown} unknown"
+        f"mean error {statistics.mean(errors):.1%}, worst {max(errors):.1%}; {unknown} unknown. "
+        f"A perfect matcher would have {ideal}."
     )
 
 

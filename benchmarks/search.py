@@ -16,6 +16,8 @@ from resight.arrays import Image
 from resight.crops import encode_crop
 from resight.labelled import Vehicle, load_vehicles
 from resight.reports import Report
+from resight.simulation.rendering import VIEWS, Renderer
+from resight.simulation.vehicles import random_vehicle
 from resight_service.storage import Store
 
 GALLERY, TRIPS_PER_S, START_US = 10_000, 5, 1_767_600_000_000_000
@@ -34,6 +36,17 @@ def variations(vehicles: list[Vehicle]) -> Iterator[Image]:
         top, left, bottom, right = (random.uniform(0, 0.08, 4) * (crop.shape[:2] * 2)).astype(int)
         cut = crop[top : len(crop) - bottom, left : crop.shape[1] - right]
         yield cv2.convertScaleAbs(cut[:, :: random.choice([1, -1])], alpha=random.uniform(0.85, 1.15))
+
+
+def simulated(vehicles: list[Vehicle]) -> Iterator[Image]:
+    """Their crops, and then simulated vehicles, each different."""
+    yield from (crop for one in vehicles for crop in (*one.earlier, *one.later))
+    random = np.random.default_rng(0)
+    for renderer in cycle([Renderer(view, random) for view in VIEWS]):
+        yield renderer.crop(random_vehicle(random))
+
+
+FILLS = {"variations": variations, "simulated": simulated}
 
 
 def keep_traffic_coming(store: Store, vehicles: list[Vehicle], stop: Event) -> None:
@@ -55,12 +68,15 @@ def main() -> None:
     parser.add_argument("others", type=Path, help="a manifest of other vehicles, to fill the gallery")
     parser.add_argument("--from", dest="from_camera", required=True)
     parser.add_argument("--to", dest="to_camera", required=True)
+    parser.add_argument("--fill", choices=FILLS, default="variations", help="what follows the others' crops")
     arguments = parser.parse_args()
     sought, others = (
         load_vehicles(path, arguments.from_camera, arguments.to_camera)
         for path in (arguments.sought, arguments.others)
     )
-    gallery = [one.earlier[0] for one in sought] + list(islice(variations(others), GALLERY - len(sought)))
+    gallery = [one.earlier[0] for one in sought] + list(
+        islice(FILLS[arguments.fill](others), GALLERY - len(sought))
+    )
     with serving(SITE) as (store, api):
         push_and_settle(
             store,

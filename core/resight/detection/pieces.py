@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.arrays import Flags, Floats
 from resight.detection import boxes
 from resight.detection.blobs import Blob, unite
 from resight.detection.track import Track
@@ -20,12 +20,14 @@ MAX_LENGTH = 2.8  # of the breadth
 SAME_SPEED = 0.2
 
 
-def is_fragment(blob: Blob, main: Blob, track: Track, predicted: Floats) -> bool:
+def is_fragment(blob: Blob, main: Blob, track: Track, predicted: Floats, rim: Flags) -> bool:
     """A roof cut off by a road-coloured windscreen completes the outline; a second vehicle spoils it."""
     if boxes.shared_area(blob.box, predicted) < FRAGMENT_OVERLAP * boxes.area(blob.box):
         return False
     completes = blob.area < 0.6 * main.area and unite([main, blob]).solidity > FRAGMENT_SOLIDITY
-    return completes or (track.pieced and _stacked(main, blob, track.velocity, max_gap=MAX_LENGTH))
+    if completes or not track.pieced:
+        return completes
+    return main.touches(rim) or _stacked(main, blob, track.velocity, MAX_LENGTH, of_strips=True)
 
 
 def of_one_vehicle(tracks: list[Track]) -> Iterator[tuple[Track, Track]]:

@@ -14,13 +14,13 @@ SHADES = np.geomspace(0.12, 0.82, 25)  # a shadow's brightness, as a share of th
 BAND = 2  # neighbouring shades that count as one
 OUTLINE_SHARE = 0.15  # of a region's outline, for a shade to get that region's vote
 ONE_SIDED = 0.5  # how far from the middle that shade must lie, of the outline's radius
-MAJORITY = 0.28  # of the votes; where there are no long shadows, dark paint gets half of that
-TOLERANCE = 0.2  # of a shadow's brightness
+MAJORITY = 0.32  # of the votes; where there are no long shadows, dark paint gets up to a quarter
+TOLERANCE = 0.28  # of a shadow's brightness
 NOISE = 5  # grey levels
 MAX_TINT = 0.7
 EDGE = 10  # grey levels across three pixels
 MIN_AREA = 300  # working pixels; in a smaller region, a shadow is too thin to tell from an edge
-FRINGE = 4  # working pixels of half-shadow and blur
+FRINGE, MIN_FRINGE = 0.08, 4  # of half-shadow and blur: a share of a region's side, and working pixels
 MEND = 0.5  # of a region's side: the widest gap in a dark vehicle that is closed again
 MIN_BODY = 0.06  # of its region; less is a road marking or a shadow's tip
 
@@ -62,7 +62,7 @@ class Shadows:
 
     def _hear(self, image: Image, road: Image, region: Image) -> None:
         """A region votes for the shades that lie flat along its outline."""
-        inner = narrowed(region, 3)
+        inner = narrowed(region, _fringe(region) - 1)
         ring = inner > narrowed(inner, 1)
         if ring.sum() < 2:
             return
@@ -88,13 +88,18 @@ def _regions(foreground: Image) -> Iterator[tuple[_Window, Image]]:
     for outline in cv2.findContours(foreground, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         if cv2.contourArea(outline) >= MIN_AREA:
             left, top, width, height = cv2.boundingRect(outline)
-            x, y = max(0, left - FRINGE), max(0, top - FRINGE)
-            window = np.s_[y : top + height + FRINGE, x : left + width + FRINGE]
+            x, y = max(0, left - MIN_FRINGE), max(0, top - MIN_FRINGE)
+            window = np.s_[y : top + height + MIN_FRINGE, x : left + width + MIN_FRINGE]
             region = np.zeros_like(foreground[window])
             yield (
                 window,
                 cv2.drawContours(region, [outline], 0, 1, cv2.FILLED, offset=(-x, -y)) & foreground[window],
             )
+
+
+def _fringe(region: Image) -> int:
+    """The half-shadow is wider where vehicles are larger."""
+    return max(MIN_FRINGE, round(FRINGE * math.sqrt(cv2.countNonZero(region))))
 
 
 def _flat(image: Image) -> Image:
@@ -106,11 +111,12 @@ def _without_shadow(image: Image, road: Image, region: Image, shade: Floats) -> 
     shaded = scaled(road, shade)
     grey, shaded_grey = (cv2.cvtColor(one, cv2.COLOR_BGR2GRAY) for one in (image, shaded))
     tolerance = cv2.convertScaleAbs(shaded_grey, alpha=TOLERANCE, beta=NOISE)
+    reach = _fringe(region)
     # A shadow keeps the road's own marks, and has no edges of its own inside.
     alike = (difference(image, shaded) <= tolerance) & _flat(cv2.addWeighted(grey, 1, shaded_grey, -1, 128))
-    broad, near_road = widened(narrowed(alike.view(np.uint8) & region, 1), 1), widened(1 - region, FRINGE)
+    broad, near_road = widened(narrowed(alike.view(np.uint8) & region, 1), 1), widened(1 - region, reach)
     shadow = regions_with(broad, broad & near_road)
-    fringe = widened(shadow, FRINGE) & near_road | widened(shadow, 1)
+    fringe = widened(shadow, reach) & near_road | widened(shadow, 1)
     between = (largest_channel(cv2.subtract(image, road)) <= NOISE) & (
         largest_channel(cv2.subtract(shaded, image)) <= tolerance
     )

@@ -92,7 +92,7 @@ class Track:
 
     def take_in(self, piece: "Track") -> None:
         self.blob, self.pieced = unite([self.blob, piece.blob]), True
-        self.box, piece.drives = self.blob.box, False
+        self.box = self.blob.box
 
     def _extend_run(self, shift: Floats, steady: bool, smallest: float) -> bool:
         """Whether it has now run as a vehicle does. Shake and leaves jump and turn back."""

@@ -41,7 +41,7 @@ class Tracker:
         suitors |= _by_leap(lost, [blob for blob in blobs if blob not in suitors], time_s)
 
         parts: dict[Track, list[Blob]] = {}
-        absorbed: set[Track] = set()
+        absorbed, self.taken_in = set[Track](), []
         for blob, tracks in suitors.items():
             owners = _distinct(tracks, predicted)
             shares = _shares(blob, owners, predicted)
@@ -49,10 +49,11 @@ class Tracker:
                 track: [share] for track, share in zip(owners, shares, strict=True) if share.area >= MIN_AREA
             }
             absorbed |= set(tracks) - set(owners)
+            self.taken_in += [track for track in tracks if track not in owners and owners[0].pieced]
 
         for blob in (blob for blob in blobs if blob not in suitors):
             host = max(parts, key=lambda track: boxes.shared_area(predicted[track], blob.box), default=None)
-            if host and is_fragment(blob, parts[host][0], host, predicted[host]):
+            if host and is_fragment(blob, parts[host][0], host, predicted[host], self._zone.rim):
                 parts[host].append(blob)
             else:
                 self._count += 1
@@ -60,12 +61,13 @@ class Tracker:
         for track, own in parts.items():
             blob = unite(own) if len(own) > 1 else own[0]
             track.observe(blob, time_s, motions.get(track), blob.touches(self._zone.rim), self._zone.smallest)
-        self.taken_in = []
         for whole, piece in of_one_vehicle(list(parts)):
             if whole not in absorbed and piece not in absorbed:
                 whole.take_in(piece)
                 absorbed.add(piece)
                 self.taken_in.append(piece)
+        for piece in self.taken_in:
+            piece.drives = False
         self.tracks = [t for t in self.tracks if t not in absorbed and time_s - t.seen_s <= MAX_UNSEEN_S]
 
 

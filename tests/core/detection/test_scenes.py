@@ -98,15 +98,14 @@ def test_vehicles_that_touch_are_reported_apart(speed, offset):
     assert sorted(report.centre[1] for report in found) == pytest.approx([60, 60 + offset[1]], abs=3)
 
 
-@pytest.mark.parametrize("shade", [0.3, 0.5, 0.7])
+@pytest.mark.parametrize(("shade", "softness"), [(0.3, 0.1), (0.4, 1.8), (0.7, 0.1)])
 @pytest.mark.parametrize("lanes", [(40, 95), (40,), (-20,)], ids=["joins-two", "next-lane", "from-outside"])
-def test_a_long_shadow_is_no_vehicle_and_joins_none(lanes, shade):
+def test_a_long_shadow_is_no_vehicle_and_joins_none(lanes, shade, softness):
     def picture_at(t):
-        x, image = round(160 + 90 * (t - 4)), ROAD.copy()
+        x, light = round(160 + 90 * (t - 4)), np.ones((HEIGHT, WIDTH))
         for y in lanes:
-            image[max(0, y) : y + 58, max(0, x - 25) : max(0, x + 25)] = (
-                ROAD[max(0, y) : y + 58, max(0, x - 25) : max(0, x + 25)] * shade
-            )
+            light[max(0, y) : y + 58, max(0, x - 25) : max(0, x + 25)] = shade
+        image = (ROAD * cv2.GaussianBlur(light, (0, 0), softness)[..., None]).astype(np.uint8)
         for y in lanes:
             draw_car(image, x, y)
         return image
