@@ -26,7 +26,7 @@ def review(
             claim = _confirmation(store, record, candidate)
             given = Review(confirmed=claim, rejected=tuple(sorted(set(before.rejected) - {claim.earlier})))
         elif verdict == "reject" and candidate:
-            store.reports.require(candidate)
+            _candidate(store, record, candidate)
             confirmed = (
                 None if before.confirmed and before.confirmed.earlier == candidate else before.confirmed
             )
@@ -40,14 +40,19 @@ def review(
     store.ledger.commit([], [], {}, revised)
 
 
-def _confirmation(store: Store, later: Record, candidate: str | None) -> Claim:
-    if not (candidate := candidate or later.decision.matched_report):
-        raise InputError(f"report {later.id!r} has no match to confirm: name a 'candidate'")
+def _candidate(store: Store, later: Record, candidate: str) -> Record:
     earlier = store.reports.require(candidate)
-    if (link := (earlier.camera, later.camera)) not in store.site.links_by_key:
+    if (earlier.camera, later.camera) not in store.site.links_by_key:
         raise InputError(f"there is no link from {earlier.camera!r} to {later.camera!r}")
     if earlier.time_us >= later.time_us:
         raise InputError(f"report {candidate!r} is not earlier than {later.id!r}")
+    return earlier
+
+
+def _confirmation(store: Store, later: Record, candidate: str | None) -> Claim:
+    if not (candidate := candidate or later.decision.matched_report):
+        raise InputError(f"report {later.id!r} has no match to confirm: name a 'candidate'")
+    earlier = _candidate(store, later, candidate)
     for rival, word in store.ledger.reviews(
         store.ledger.claimants([candidate])[candidate] - {later.id}
     ).items():
@@ -56,4 +61,11 @@ def _confirmation(store: Store, later: Record, candidate: str | None) -> Claim:
                 f"{candidate!r} is confirmed as going on to {rival!r}: withdraw that first", "conflict"
             )
     store.bulk.keep_crops([*earlier.crop_digests, *later.crop_digests], KEPT_FOR_TRAINING_S)
-    return Claim(candidate, later.id, link, (later.time_us - earlier.time_us) / 1e6, CERTAIN, confirmed=True)
+    return Claim(
+        candidate,
+        later.id,
+        (earlier.camera, later.camera),
+        (later.time_us - earlier.time_us) / 1e6,
+        CERTAIN,
+        confirmed=True,
+    )

@@ -42,7 +42,10 @@ class Decision(BaseModel):
     candidates_left_out: int = Field(
         0, description="Look-alikes beyond the limit of those weighed in full. They lower the probability."
     )
-    review: Literal["confirmed", "rejected"] | None = Field(None, description="If a person has ruled on it")
+    review: Literal["confirmed", "rejected", "narrowed"] | None = Field(
+        None,
+        description="If a person has ruled on it. `narrowed`: they rejected a candidate, and others remain.",
+    )
 
 
 PENDING, UNMATCHED = Decision(status="pending"), Decision(status="unmatched")

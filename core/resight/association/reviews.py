@@ -19,6 +19,10 @@ class Review(BaseModel):
         return [claim for claim in claims if claim.earlier not in self.rejected]
 
     def mark(self, decision: Decision) -> Decision:
-        if self.confirmed or self.continues_none or self.rejected:
-            return decision.model_copy(update={"review": "confirmed" if self.confirmed else "rejected"})
+        if self.confirmed:
+            return decision.model_copy(update={"review": "confirmed"})
+        if self.continues_none or self.rejected:
+            return decision.model_copy(
+                update={"review": "rejected" if decision.status == "unmatched" else "narrowed"}
+            )
         return decision

@@ -8,6 +8,7 @@ from resight.detection.blobs import Blob
 from resight.detection.pixels import narrowed
 
 SEE_THROUGH = 0.8  # the correlation with the road behind
+_OUTER = 0.13  # of its side, which is blur and half-shadow
 _SAMPLED = 400
 
 
@@ -29,7 +30,7 @@ def opacity(blob: Blob, image: Image, road: Image) -> int:
     left, top, right, bottom = blob.box.astype(int).tolist()
     mask = np.zeros((bottom - top + 2, right - left + 2), np.uint8)
     mask[blob.ys - top + 1, blob.xs - left + 1] = 1
-    ys, xs = np.nonzero(narrowed(mask, 2))
+    ys, xs = np.nonzero(narrowed(mask, max(2, round(_OUTER * blob.area**0.5))))
     if len(xs) < _SAMPLED / 4:
         return 0
     at = tuple(values[:: max(1, len(xs) // _SAMPLED)] for values in (ys + top - 1, xs + left - 1))

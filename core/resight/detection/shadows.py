@@ -20,7 +20,7 @@ NOISE = 5  # grey levels
 MAX_TINT = 0.7
 EDGE = 10  # grey levels across three pixels
 MIN_AREA = 300  # working pixels; in a smaller region, a shadow is too thin to tell from an edge
-FRINGE, MIN_FRINGE = 0.08, 4  # of half-shadow and blur: a share of a region's side, and working pixels
+FRINGE, MIN_FRINGE = 0.11, 4  # of half-shadow and blur: a share of a region's side, and working pixels
 MEND = 0.5  # of a region's side: the widest gap in a dark vehicle that is closed again
 MIN_BODY = 0.06  # of its region; less is a road marking or a shadow's tip
 

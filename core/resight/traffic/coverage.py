@@ -11,6 +11,8 @@ from resight.traffic.observations import Observations
 MIN_SILENCE_US = 120_000_000
 MIN_MISSING = 15  # reports that a silent gateway should have sent, going by its neighbours
 LATE_HEARTBEAT_US = 60_000_000
+MAX_SILENCE_US = 6 * 3_600_000_000  # no road that is worth a camera is empty for longer
+GRACE_US = 300_000_000  # before the first report and after the last, in which the road may just be empty
 
 
 def coverage(outages: list[Span], interval: Span) -> float:
@@ -24,6 +26,10 @@ def outages(observations: Observations, camera: str) -> list[Span]:
     if observations.site.cameras_by_id[camera].kind != "gateway":
         return _between([min([start_us, *bounds]), *bounds, max([end_us, *bounds])])
     times_us = [one.time_us for one in observations.passes[camera]]
+    if not times_us and not watched:
+        return [observations.span]
+    first_us, last_us = observations.extent
+    unknown = [(start_us, first_us - GRACE_US), (last_us + GRACE_US, end_us)]
     # A report shows that it was watching, even if its heartbeats were lost.
     unheard = (
         piece
@@ -34,7 +40,7 @@ def outages(observations: Observations, camera: str) -> list[Span]:
         if piece[1] - piece[0] > LATE_HEARTBEAT_US
     )
     unvouched = (gap for gap in _odd_silences(observations, camera, times_us) if not covered_us(watched, gap))
-    return joined([*unheard, *unvouched])
+    return joined([*unheard, *unvouched, *((start, end) for start, end in unknown if start < end)])
 
 
 def _between(bounds: list[int]) -> list[Span]:
@@ -45,8 +51,6 @@ def _odd_silences(observations: Observations, camera: str, times_us: list[int]) 
     """An empty road is empty at the next camera too. The start of a jam makes a shorter gap."""
     linked = {end for link in observations.site.links if camera in link.key for end in link.key} - {camera}
     neighbours = [one for other in linked for one in observations.passes.get(other, [])]
-    if not neighbours:
-        return []
     others_us = np.sort([one.time_us for one in neighbours])
     chains = (list(islice(observations.chain_to(one), 2)) for one in observations.passes[camera][:200])
     travels_us = [chain[0].time_us - chain[1].time_us for chain in chains if len(chain) == 2]
@@ -54,5 +58,5 @@ def _odd_silences(observations: Observations, camera: str, times_us: list[int]) 
     long = np.diff(bounds) > max(MIN_SILENCE_US, 3 * np.median(travels_us or [0]))
     passed = np.diff(np.searchsorted(others_us, bounds))
     ratio = len(times_us) / max(1, passed[~long].sum()) if times_us else 1
-    odd = np.flatnonzero(long & (passed * min(ratio, 1) >= MIN_MISSING))
+    odd = np.flatnonzero(long & (passed * min(ratio, 1) >= MIN_MISSING) | (np.diff(bounds) > MAX_SILENCE_US))
     return [(int(bounds[index]), int(bounds[index + 1])) for index in odd]

@@ -38,6 +38,8 @@ class Observations:
     earlier: Mapping[str, str]  # each matched report's predecessor
     ambiguous: Mapping[LinkKey, Sequence[int]]  # such reports' times, by their likeliest candidate's link
     watched: Mapping[str, Sequence[Span]]  # by camera
+    extent: Span  # of all that is known of these cameras, in the span or not
+    usual_match_rates: Mapping[LinkKey, float]  # from before the span, where they are known
 
     @classmethod
     def of(
@@ -61,6 +63,8 @@ class Observations:
             {id: decision.matched_report for id, decision in decisions.items() if decision.matched_report},
             ambiguous,
             watched,
+            (min(ends), max(ends)),
+            {},
         )
 
     def chain_to(self, last: Pass) -> Iterator[Pass]:

@@ -1,7 +1,7 @@
 """How long a link or a route takes, in intervals by time of arrival."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import Literal
@@ -10,11 +10,12 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from resight.arrays import Flags
+from resight.association.rules import LinkKey
 from resight.directions import heads
 from resight.spans import Span
 from resight.times import to_datetime
 from resight.traffic.coverage import coverage, outages
-from resight.traffic.network import route_links
+from resight.traffic.network import bridged_cameras, route_links
 from resight.traffic.observations import Observations, Pass
 from resight.traffic.stops import stopped
 
@@ -22,7 +23,7 @@ MIN_COUNT = 5
 MIN_COVERAGE = 0.8
 NEAR_BOUND = 0.08  # of the bound
 CROWDED_SHARE, CROWDED_COUNT = 0.15, 3
-COLLAPSE = 0.4  # of the usual match rate
+COLLAPSE = 0.5  # of the usual match rate
 
 Reason = Literal["camera_outage", "near_window_bound", "matching_collapsed", "too_few_samples"]
 
@@ -72,10 +73,15 @@ class _Route:
         links, self._links = route_links(observations.site, cameras), observations.site.links_by_key
         lengths_m = [link.length_m for link in links if link.length_m]
         self.length_m = sum(lengths_m) if len(lengths_m) == len(links) else None
+        bridged = {
+            link.key: bridged_cameras(observations.site, link)
+            for link in observations.site.links
+            if link.to_camera in cameras
+        }
         ending = [
             one for one in observations.passes[cameras[-1]] if heads(one.heading_deg, links[-1].to_direction)
         ]
-        trips = [trip for last in ending if (trip := _trip_to(last, observations, cameras))]
+        trips = [trip for last in ending if (trip := _trip_to(last, observations, cameras, bridged))]
         self._reports_us = np.array([one.time_us for one in ending], np.int64)
         self._arrived_us = np.array([trip[-1].time_us for trip in trips], np.int64)
         self._travel_s = np.array([(trip[-1].time_us - trip[0].time_us) / 1e6 for trip in trips])
@@ -83,19 +89,20 @@ class _Route:
         self._near_bound: Flags = np.array([any(map(self._crowds, pairwise(trip))) for trip in trips], bool)
         self._outages = [outages(observations, camera) for camera in cameras]
         self._usual_us = round(1e6 * np.median(self._travel_s)) if trips else 0
-        self._span, self._usual_rate = observations.span, self._best_match_rate()
+        known_rate = math.prod(observations.usual_match_rates.get(link.key, 0) for link in links)
+        self._span, self._usual_rate = observations.span, max(known_rate, self._best_match_rate())
 
     def figures(self, interval: Span, whole: bool) -> Figures:
         own = slice(*np.searchsorted(self._arrived_us, interval))
         reports = int(np.diff(np.searchsorted(self._reports_us, interval))[0])
         travel_s, matched = self._travel_s[own][~self._stopped[own]], int(own.stop - own.start)
-        watched, near_bound = self._coverage(interval), (self._near_bound[own] & ~self._stopped[own]).sum()
+        watched, near_bound = self._coverage(interval), self._near_bound[own].sum()
         reason: Reason | None = None
         if watched < MIN_COVERAGE and (not whole or len(travel_s) < MIN_COUNT):
             reason = "camera_outage"
         elif near_bound >= max(CROWDED_COUNT, CROWDED_SHARE * len(travel_s)):
             reason = "near_window_bound"
-        elif not whole and has_collapsed(matched, reports, self._usual_rate):
+        elif has_collapsed(matched, reports, self._usual_rate * watched):
             reason = "matching_collapsed"  # the few that still match may be the few that were quick
         elif len(travel_s) < MIN_COUNT:
             reason = "too_few_samples"
@@ -145,15 +152,16 @@ def has_collapsed(matched: int, reports: int, usual_rate: float) -> bool:
     return matched < COLLAPSE * expected and matched < expected - 2.5 * math.sqrt(expected)
 
 
-def _trip_to(last: Pass, observations: Observations, cameras: Sequence[str]) -> list[Pass] | None:
-    trip, remaining = list[Pass](), list(cameras)
-    for one in observations.chain_to(last):
-        while remaining and remaining[-1] != one.camera:
-            remaining.pop()
-        if not remaining:
+def _trip_to(
+    last: Pass, observations: Observations, cameras: Sequence[str], bridged: Mapping[LinkKey, tuple[str, ...]]
+) -> list[Pass] | None:
+    """A camera may be passed over only by a link that bridges it, and not by another road."""
+    trip, remaining = [last], tuple(cameras[:-1])
+    for later, earlier in pairwise(observations.chain_to(last)):
+        ways = (earlier.camera,), (earlier.camera, *bridged[earlier.camera, later.camera])
+        if not (way := next((way for way in ways if remaining[-len(way) :] == way), None)):
             return None
-        remaining.pop()
-        trip.append(one)
+        trip, remaining = [earlier, *trip], remaining[: -len(way)]
         if not remaining:
-            return trip[::-1]
+            return trip
     return None

@@ -1,6 +1,6 @@
 """The routes that follow a vehicle from camera to camera."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated
 
@@ -72,9 +72,15 @@ def list_journeys(
         chosen = (one for one in ended if wanted([step.camera for step in one]))
         return period.csv("journeys", journey_rows(store.site, chosen))
     query = time_query(destination, since, until, order, limit, cursor, matched_only=True)
-    records, place = store.reports.page(query, lambda record: not store.traffic.successors([record.id]))
-    chains = [chain[::-1] for chain in _follow(store, records, _predecessors)]
-    items = [_journey(store, chain) for chain in chains if wanted([record.camera for record in chain])]
+    chains = dict[str, list[Record]]()
+
+    def ends_a_wanted_journey(record: Record) -> bool:
+        if not store.traffic.successor(record.id):
+            chains[record.id] = _follow(store, record, lambda one: one.decision.matched_report)[::-1]
+        return record.id in chains and wanted([step.camera for step in chains[record.id]])
+
+    records, place = store.reports.page(query, ends_a_wanted_journey)
+    items = [_journey(store, chains[record.id]) for record in records]
     return Page(items=items, next=to_cursor(place), last_event_id=str(last_event))
 
 
@@ -82,28 +88,16 @@ def list_journeys(
 def get_journey(report_id: ReportId, service: Context) -> Journey:
     """The journey that any one report belongs to."""
     store, record = service.store, service.store.reports.require(report_id)
-    (before,) = _follow(store, [record], _predecessors)
-    (after,) = _follow(store, [record], lambda ends: store.traffic.successors(end.id for end in ends))
+    before = _follow(store, record, lambda one: one.decision.matched_report)
+    after = _follow(store, record, lambda one: store.traffic.successor(one.id))
     return _journey(store, before[::-1] + after[1:])
 
 
-def _predecessors(records: Iterable[Record]) -> dict[str, str]:
-    return {record.id: record.decision.matched_report for record in records if record.decision.matched_report}
-
-
-def _follow(
-    store: Store, starts: list[Record], neighbours: Callable[[list[Record]], Mapping[str, str]]
-) -> list[list[Record]]:
-    """All the chains grow by one report for each round trip."""
-    growing = chains = [[record] for record in starts]
-    for _ in range(MAX_STEPS):
-        following = neighbours([chain[-1] for chain in growing])
-        records = store.reports.get(following.values())
-        if not (growing := [chain for chain in growing if following.get(chain[-1].id) in records]):
-            break
-        for chain in growing:
-            chain.append(records[following[chain[-1].id]])
-    return chains
+def _follow(store: Store, start: Record, neighbour: Callable[[Record], str | None]) -> list[Record]:
+    chain = [start]
+    while len(chain) <= MAX_STEPS and (report_id := neighbour(chain[-1])):
+        chain.append(store.reports.require(report_id))
+    return chain
 
 
 def _journey(store: Store, chain: list[Record]) -> Journey:

@@ -29,6 +29,11 @@ class Page(BaseModel, Generic[Item]):
     last_event_id: str = Field(description="Open `/v1/events?after=` this to miss no change to the list")
 
 
+def check_order(since: datetime | None, until: datetime | None) -> None:
+    if since and until and since >= until:
+        raise InputError("'since' must be before 'until'")
+
+
 def to_cursor(place: str | None) -> str | None:
     return None if place is None else base64.urlsafe_b64encode(place.encode()).decode().rstrip("=")
 

@@ -11,9 +11,11 @@ from resight.site.table import TimeZone
 from resight.spans import Span
 from resight.times import to_microseconds
 from resight.traffic.observations import Observations
-from resight.traffic.periods import DAY_S, intervals, usual_interval_s
+from resight.traffic.periods import DAY_S, MAX_INTERVALS, intervals, usual_interval_s
 from resight.traffic.tables import Rows, to_csv
 from resight_service.api.context import Service
+from resight_service.api.paging import check_order
+from resight_service.storage.traffic import DAY_US
 
 CONTEXT_US = 1_800_000_000  # loaded on each side, for usual rates and for the neighbours of a trip
 MAX_JOURNEY_US = 4 * 3_600_000_000
@@ -40,22 +42,26 @@ class Period:
         since: datetime | None,
         until: datetime | None,
         zone: str | None,
+        interval_s: int | None = None,
     ) -> None:
-        if since and until and since >= until:
-            raise InputError("'since' must be before 'until'")
+        check_order(since, until)
+        if any(bound and not 1970 <= bound.year < 2200 for bound in (since, until)):
+            raise InputError("'since' and 'until' must lie between 1970 and 2200")
+        self._interval_s = interval_s
         self._store, self._cameras = service.store, cameras
         self.zone = zone or service.store.site.time_zone or "UTC"
         now_us, site = to_microseconds(datetime.now(UTC)), service.store.site
         first_us, last_us = self._store.traffic.extent(cameras) or (now_us, now_us)
-        if any(health.state == "offline" for health in self._store.cameras.health(cameras).values()):
+        offline = any(health.state == "offline" for health in self._store.cameras.health(cameras).values())
+        if offline and now_us - last_us < DAY_US:
             last_us = max(last_us, now_us)  # its outage goes on, though no data says so
         end_us = to_microseconds(until) if until else last_us
         start_us = to_microseconds(since) if since else min(first_us, end_us)
-        too_much = end_us - start_us > 1000 * DAY_S * 1e6 or not self._store.traffic.fits(
-            cameras, (start_us, end_us)
-        )
-        if not since and too_much:
-            start_us = max(start_us, end_us - DAY_S * 1_000_000)
+        longest_us = 1_000_000 * MAX_INTERVALS * (interval_s or DAY_S)
+        if not since and (
+            end_us - start_us > longest_us or not self._store.traffic.fits(cameras, (start_us, end_us))
+        ):
+            start_us = max(start_us, end_us - min(DAY_US, longest_us))
         self.span: Span = start_us, max(start_us, end_us)
         longest_us = max((link.window_us[1] for link in site.links), default=0)
         margin_us = max(CONTEXT_US, longest_us, min(MAX_JOURNEY_US, JOURNEY_LINKS * longest_us))
@@ -67,10 +73,9 @@ class Period:
     def observe(self) -> Observations:
         return self._store.traffic.observe(self._cameras, self._loaded)
 
-    def intervals(self, interval_s: int | None) -> list[Span]:
-        return intervals(
-            self.span, usual_interval_s(self.span) if interval_s is None else interval_s, self.zone
-        )
+    def intervals(self) -> list[Span]:
+        interval_s = usual_interval_s(self.span) if self._interval_s is None else self._interval_s
+        return intervals(self.span, interval_s, self.zone)
 
     def csv(self, name: str, rows: Rows) -> Response:
         headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}

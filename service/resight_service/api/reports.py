@@ -30,7 +30,7 @@ def list_reports(
     service: Context,
     camera: str | None = None,
     status: Status | None = None,
-    reviewed: Annotated[bool | None, Parameter(description="Whether a person has ruled on it")] = None,
+    reviewed: Annotated[bool | None, Parameter(description="Whether a person has settled it")] = None,
     since: Since = None,
     until: Until = None,
     order: Order = "newest",
@@ -44,7 +44,8 @@ def list_reports(
     records, place = service.store.reports.page(
         query,
         lambda record: (
-            status in (None, record.decision.status) and reviewed in (None, bool(record.decision.review))
+            status in (None, record.decision.status)
+            and reviewed in (None, record.decision.review in ("confirmed", "rejected"))
         ),
     )
     return Page(items=list(map(ReportView.of, records)), next=to_cursor(place), last_event_id=str(last_event))

@@ -33,6 +33,7 @@ class Word(BaseModel):
     verdict: Literal["confirm", "reject"]
     candidate: str | None = Field(
         None,
+        min_length=1,
         max_length=200,
         description="The earlier report. To reassign, confirm another than the match. Left out, "
         "`confirm` means the match that stands, and `reject` means that the report continues none at all.",

@@ -14,6 +14,7 @@ from resight.search.ranking import search
 from resight.times import to_microseconds
 from resight_service.api.bodies import is_multipart, read_form, read_json
 from resight_service.api.context import Context, Service
+from resight_service.api.paging import check_order
 from resight_service.api.problems import describe, documented
 from resight_service.api.submission import BoxField, Picture
 from resight_service.api.views import ReportView
@@ -75,6 +76,7 @@ def _answer(body: Any, service: Service) -> Hits:
     except ValidationError as error:
         raise InputError(describe(error.errors())) from error
     service.check_camera(*question.cameras)
+    check_order(question.since, question.until)
     store, query = service.store, decode_crop(_query_crop(question, service))
     span = (
         to_microseconds(question.since) if question.since else 0,
@@ -102,6 +104,8 @@ def _query_crop(question: Question, service: Service) -> bytes:
         raise InputError("give either an 'image' or a 'report' to search for")
     if question.image is not None:
         return Upload(question.image).crop(question.box)
+    if question.box:
+        raise InputError("'box' goes with an 'image', and not with a 'report'")
     digest = service.store.reports.require(question.report or "").crop_digests[0]
     if not (crop := service.store.bulk.crops([digest])[digest]):
         raise InputError(f"the crop of report {question.report!r} has expired", "not_found")

@@ -57,8 +57,8 @@ def get_route_travel_times(
 ) -> TravelTimes | Response:
     """How long the vehicles took that went the whole way along linked cameras."""
     route_links(service.store.site, cameras)
-    period = Period(service, set(cameras), since, until, time_zone)
-    result = travel_times(period.observe(), cameras, period.span, period.intervals(interval_s))
+    period = Period(service, set(cameras), since, until, time_zone, interval_s)
+    result = travel_times(period.observe(), cameras, period.span, period.intervals())
     return period.csv("travel-times", tables.travel_time_rows([result])) if format == "csv" else result
 
 
@@ -72,8 +72,8 @@ def list_travel_times(
     format: Format = "json",
 ) -> AllTravelTimes | Response:
     """Those of every link."""
-    period = Period(service, service.store.site.cameras_by_id, since, until, time_zone)
-    parts, seen = period.intervals(interval_s), period.observe()
+    period = Period(service, service.store.site.cameras_by_id, since, until, time_zone, interval_s)
+    parts, seen = period.intervals(), period.observe()
     items = [travel_times(seen, link.key, period.span, parts) for link in service.store.site.links]
     return (
         period.csv("travel-times", tables.travel_time_rows(items))
@@ -97,8 +97,8 @@ def list_volumes(
     site = service.store.site
     wanted = [camera] if camera else list(site.cameras_by_id)
     needed = {*wanted, *(end for link in site.links if camera in link.key for end in link.key)}
-    period = Period(service, needed, since, until, time_zone)
-    parts, seen = period.intervals(interval_s), period.observe()
+    period = Period(service, needed, since, until, time_zone, interval_s)
+    parts, seen = period.intervals(), period.observe()
     items = [volumes(seen, one, period.span, parts) for one in wanted]
     return period.csv("volumes", tables.volume_rows(items)) if format == "csv" else Volumes(items=items)
 

@@ -62,6 +62,13 @@ class RedisLedger:
         )
         return list(dict.fromkeys(found))
 
+    def reached_us(self, cameras: Iterable[str]) -> dict[str, int]:
+        """The newest time that has been entered of each camera, or 0."""
+        newest = ask_each(
+            self._client, cameras, lambda to, camera: to.zrange(self._keys.offered(camera), -1, -1)
+        )
+        return {camera: int(last[0].partition(b":")[0]) if last else 0 for camera, last in newest.items()}
+
     def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]:
         return self._pairs(later, self._keys.incoming)
 

@@ -20,6 +20,7 @@ from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import Assessment, LinkChange
 
+DAY_US = 86_400_000_000
 MAX_REPORTS = 500_000  # for one query
 
 
@@ -29,16 +30,23 @@ class Traffic:
         self._cameras, self._events = cameras, events
 
     def extent(self, cameras: Collection[str]) -> Span | None:
-        """From the first to the last that these cameras have reported or watched."""
-        ends, pipeline = [], self._client.pipeline(transaction=False)
+        """From the first to the last that these cameras have reported, and watched within a day of that.
+
+        The limit keeps today's heartbeat from stretching last year's recording.
+        """
+        reported_us, watched_us, pipeline = list[int](), list[int](), self._client.pipeline(transaction=False)
         for camera in cameras:
             for key in (self._keys.passes(camera), self._keys.watched(camera)):
                 pipeline.zrange(key, 0, 0, withscores=True).zrange(key, -1, -1, withscores=True)
         replies = iter(pipeline.execute())
         for first, last, first_watched, last_watched in zip(replies, replies, replies, replies, strict=True):
-            ends += [int(first[0][1]), int(last[0][1]) + 1] if first else []
-            ends += [int(first_watched[0][0]), int(last_watched[0][1])] if first_watched else []
-        return (min(ends), max(ends)) if ends else None
+            reported_us += [int(first[0][1]), int(last[0][1]) + 1] if first else []
+            watched_us += [int(first_watched[0][0]), int(last_watched[0][1])] if first_watched else []
+        if reported_us:
+            watched_us = [
+                at for at in watched_us if min(reported_us) - DAY_US < at < max(reported_us) + DAY_US
+            ]
+        return (min(ends), max(ends)) if (ends := reported_us + watched_us) else None
 
     def fits(self, cameras: Iterable[str], span: Span) -> bool:
         counts = ask_each(
@@ -69,7 +77,10 @@ class Traffic:
         )
         ambiguous = {link: [int(time_us) for _, time_us in own] for link, own in doubts.items()}
         watched = {camera: self._cameras.watched(camera, span[0]) for camera in cameras}
-        return Observations(self._site, span, passes, earlier, ambiguous, watched)
+        rates = {link: one.condition.usual_match_rate or 0 for link, one in self.assessments(links).items()}
+        return Observations(
+            self._site, span, passes, earlier, ambiguous, watched, self.extent(cameras) or span, rates
+        )
 
     def recent(
         self, link: LinkKey, span: Span
@@ -82,12 +93,9 @@ class Traffic:
             [(time_us, heading_deg) for time_us, _, heading_deg in _parsed(passes)],
         )
 
-    def successors(self, ids: Iterable[str]) -> dict[str, str]:
-        """Of those that have one."""
-        stored = ask_each(
-            self._client, ids, lambda to, report_id: to.smembers(self._keys.successor(report_id))
-        )
-        return {report_id: min(later).decode() for report_id, later in stored.items() if later}
+    def successor(self, earlier: str) -> str | None:
+        later = self._client.srandmember(self._keys.successor(earlier))
+        return later.decode() if later else None
 
     def assessments(self, links: Iterable[LinkKey]) -> dict[LinkKey, Assessment]:
         stored = ask_each(self._client, links, lambda to, link: to.get(self._keys.assessment(link)))

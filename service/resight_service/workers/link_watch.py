@@ -12,12 +12,16 @@ MAX_STEPS = 30  # at once; a longer silence is skipped
 
 
 def watch_links(store: Store, decided: Iterable[Record]) -> None:
-    reached_us: dict[Link, int] = {}
-    for record in sorted(decided, key=lambda record: record.time_us):
-        reached_us |= dict.fromkeys(store.site.links_to(record.camera), record.time_us // STEP_US * STEP_US)
-    assessments = store.traffic.assessments(link.key for link in reached_us)
-    for link, until_us in reached_us.items():
-        if until_us > (before := assessments[link.key]).time_us:
+    """A link is judged as far as both its cameras have come, unless the first is too late to wait for."""
+    cameras, lateness_us = {record.camera for record in decided}, round(store.site.lateness_s * 1e6)
+    links = [link for link in store.site.links if not cameras.isdisjoint(link.key)]
+    reached_us = store.ledger.reached_us(camera for link in links for camera in link.key)
+    for link, before in zip(
+        links, store.traffic.assessments(link.key for link in links).values(), strict=True
+    ):
+        first_us, last_us = (reached_us[camera] for camera in link.key)
+        until_us = min(last_us, max(first_us + link.window_us[0], last_us - lateness_us)) // STEP_US * STEP_US
+        if until_us > before.time_us:
             store.traffic.put_assessments(link.key, before, _steps(store, link, before, until_us))
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import tomllib
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -29,9 +30,10 @@ from resight.traffic.volumes import volumes
 SECOND = 1_000_000
 
 
-def site_of(*links, window_s=(10, 600), **camera_settings):
+def site_of(*links, window_s=(10, 600), bridges=(), **camera_settings):
     cameras = [{"id": id, **camera_settings} for id in dict.fromkeys(end for link in links for end in link)]
     listed = [{"from": a, "to": b, "travel_time_s": window_s, "length_m": 500} for a, b in links]
+    listed += [{"from": a, "to": b, "travel_time_s": window_s, "length_m": 1000} for a, b in bridges]
     return Site.model_validate({"cameras": cameras, "links": listed})
 
 
@@ -99,6 +101,14 @@ def test_a_jam_at_or_beyond_the_window_gives_unknown_and_no_flattering_median(ja
     assert late.count >= 5
 
 
+def test_a_period_wholly_in_such_a_jam_is_judged_by_the_links_usual_match_rate():
+    seen = observe(site_of("ab", window_s=(10, 120)), corridor(lambda at: 900 if at % 36 else 50))
+    assert (
+        by_interval(replace(seen, usual_match_rates={("a", "b"): 0.9})).summary.unknown
+        == "matching_collapsed"
+    )
+
+
 def test_thin_traffic_gives_unknown():
     first = by_interval(observe(site_of("ab"), corridor(lambda at: 50)[::20])).intervals[0]
     assert (first.unknown, first.count, first.median_s, first.coverage) == ("too_few_samples", 3, None, 1)
@@ -117,8 +127,11 @@ def test_an_outage_gives_unknown_with_the_coverage(known_by):
     assert [one.count for one in counts[2:5]] == [50, 17, None]
 
 
-def test_a_route_counts_those_that_went_all_the_way_even_if_missed_between():
-    site = site_of("ab", "bc", "ac", "ad", "dc")
+@pytest.mark.parametrize(("bridged", "count"), [(True, 20), (False, 10)], ids=["bridge", "another-road"])
+def test_a_route_counts_those_that_went_all_the_way_even_if_missed_between(bridged, count):
+    site = (
+        site_of("ab", "bc", "ad", "dc", bridges=["ac"]) if bridged else site_of("ab", "bc", "ad", "dc", "ac")
+    )
     ways = [
         [("a", 0), ("b", 40), ("c", 100)],
         [("a", 0), ("c", 100)],
@@ -129,7 +142,12 @@ def test_a_route_counts_those_that_went_all_the_way_even_if_missed_between():
         site, [[(camera, at + start) for camera, at in way] for start in range(0, 900, 90) for way in ways]
     )
     summary = by_interval(seen, "abc").summary
-    assert (summary.count, summary.median_s, summary.speed_kmh, summary.match_rate) == (20, 100, 36, 0.5)
+    assert (summary.count, summary.median_s, summary.speed_kmh, summary.match_rate) == (
+        count,
+        100,
+        36,
+        count / 40,
+    )
 
 
 def test_a_link_bridges_only_the_road_that_it_follows():

@@ -13,6 +13,7 @@ from websockets.sync.client import connect
 
 from resight.crops import encode_crop
 from resight.labelled import load_vehicles
+from resight_service.storage.records import LinkChange
 from tests.support.running import KEY, drain, receive
 from tests.support.samples import crop, report, traffic
 
@@ -124,7 +125,8 @@ def test_the_statistics_agree_with_the_matches(api, store):
         ("travel-times?time_zone=Mars", 422, "unknown time zone"),
         ("volumes?interval_s=7", 422, "divide a day"),
         ("volumes?since=2026-01-02T00:00:00Z&until=2026-01-01T00:00:00Z", 422, "before 'until'"),
-        ("volumes?since=0001-01-01T00:00:00Z&until=9999-12-31T00:00:00Z", 422, "shorten it"),
+        ("volumes?since=1990-01-01T00:00:00Z&until=2100-12-31T00:00:00Z", 422, "shorten it"),
+        ("volumes?until=9999-12-31T23:59:59Z&format=csv&time_zone=Asia/Tokyo", 422, "between 1970 and 2200"),
         ("journeys/nobody", 404, "no report 'nobody'"),
     ],
 )
@@ -149,6 +151,33 @@ def test_a_link_that_turns_slow_and_then_stops_matching_says_so(api, store):
     ]
     assert (events[0]["median_s"], events[0]["usual_s"]) == pytest.approx((120, 40), abs=2)
     assert api.get("/v1/links?from=south").json()["items"][0]["condition"]["state"] == "not_matching"
+
+
+def test_a_late_gateway_raises_no_alarm(api, store):
+    push(
+        store,
+        *(one for n in range(40) for one in (report(n, "north", 6 * n), report(n, "south", 6 * n + 40))),
+    )
+    push(store, *(report(n, "south", 6 * n + 40) for n in range(40, 110)))
+    push(store, *(report(n, "north", 6 * n) for n in range(40, 110)))
+    assert api.get("/v1/links?to=south").json()["items"][0]["condition"]["state"] == "normal"
+    assert not any(isinstance(event.change, LinkChange) for event in store.events.since(0))
+
+
+def test_time_of_which_nothing_is_known_is_not_zero_vehicles(api, store):
+    push(store, *traffic(6))
+    api.post("/v1/heartbeats", json={"camera": "south"})  # today's, long after those reports
+    assert len(api.get("/v1/travel-times?interval_s=900").json()["items"][0]["intervals"]) == 1
+    for query in ("camera=north&since=2025-03-01T00:00:00Z&until=2025-03-02T00:00:00Z", "camera=east"):
+        summary = api.get(f"/v1/volumes?{query}").json()["items"][0]["summary"]
+        assert (summary["count"], summary["coverage"]) == (None, 0)
+
+
+def test_rejecting_one_of_several_candidates_leaves_the_report_in_the_queue(api, store):
+    push(store, *(report(1, "north", n, f"twin-{n}") for n in range(3)), report(1, "south", 40))
+    api.put("/v1/reviews/south-1", json={"verdict": "reject", "candidate": "twin-0"})
+    (waiting,) = api.get("/v1/reports?status=ambiguous&reviewed=false").json()["items"]
+    assert (waiting["decision"]["review"], len(waiting["decision"]["candidates"])) == ("narrowed", 2)
 
 
 def test_search_finds_a_vehicle_by_photo_or_by_report(api, store):
@@ -190,6 +219,7 @@ def test_a_persons_word_wins_and_corrects_journeys_and_statistics(api, store):
 
     assert rule("south-1", "reject").json()["decision"]["status"] == "unmatched"
     assert rule("rival", "reject", "north-2").json()["decision"]["review"] == "rejected"
+    assert rule("rival", "reject", "rival").status_code == rule("rival", "reject", "").status_code == 422
     assert api.decisions()["south-2"]["matched_report"] == "north-2"
     assert [one["id"] for one in api.get("/v1/reviews").json()["items"]] == ["rival", "south-1"]
     withdrawn = api.delete("/v1/reviews/south-1").json()["decision"]

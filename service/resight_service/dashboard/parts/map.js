@@ -21,7 +21,7 @@ export function map({ cameras, links }) {
   const opposed = (link) => drawn.some((other) => other.from === link.to && other.to === link.from);
   const edges = drawn.map((link) => edge(link, points.get(link.from), points.get(link.to), opposed(link)));
   const nodes = cameras.map((camera) => node(camera, points.get(camera.id), upright));
-  const style = { minWidth: `${0.55 * width}px`, maxWidth: `${1.5 * width}px` };
+  const style = { minWidth: `${0.7 * width}px`, minHeight: `${0.7 * height}px`, maxWidth: `${1.5 * width}px` };
   return h("div", { class: "scroll" }, svg("svg", { class: "map", viewBox: `0 0 ${width} ${height}`, style }, edges, nodes));
 }
 

@@ -25,12 +25,12 @@ export function bounds(view, usual = "60") {
 
 export function periodFields(view, usual = "60") {
   const chosen = view.get("period", usual);
-  function bound(label, name) {
-    const value = view.get(name) && dateAndTime(view.get(name)).slice(0, 16).replace(" ", "T");
-    const onblur = ({ target }) => target.value !== value && view.set({ [name]: target.value && instantOf(target.value) });
-    return field(label, h("input", { type: "datetime-local", value, onblur }));
-  }
-  const custom = chosen === "custom" && [bound("From", "since"), bound("To", "until")];
+  const [since, until] = ["since", "until"].map((name) => {
+    const value = Date.parse(view.get(name)) ? dateAndTime(view.get(name)).slice(0, 16).replace(" ", "T") : "";
+    return h("input", { type: "datetime-local", value });
+  });
+  const apply = () => view.set({ since: since.value && instantOf(since.value), until: until.value && instantOf(until.value) });
+  const custom = chosen === "custom" && [field("From", since), field("To", until), h("button", { onclick: apply }, "Apply")];
   return [field("Period", select(CHOICES, chosen, (period) => view.set({ period }))), custom];
 }
 

@@ -17,7 +17,7 @@ export default function match(view) {
     const controls = h(
       "div",
       { class: "controls" },
-      h("span", { class: "verdict" }, badge(decision.status), decision.review && badge(decision.review), summary(decision)),
+      h("span", { class: "verdict" }, badge(decision.status), decision.review && badge(decision.review, decision.review.replace("narrowed", "a candidate was rejected")), summary(decision)),
       chosen && h("button", { class: "primary", onclick: act("PUT", { verdict: "confirm", candidate: chosen }) }, "Same vehicle"),
       chosen && h("button", { onclick: act("PUT", { verdict: "reject", candidate: chosen }) }, "Not the same"),
       decision.review && h("button", { onclick: act("DELETE") }, "Withdraw review"),

@@ -10,7 +10,7 @@ const QUEUES = [["ambiguous", "Ambiguous"], ["matched", "Matched"]];
 const BATCH = 200;
 
 export default async function review(view) {
-  const status = view.get("queue", "ambiguous");
+  const status = view.get("queue") === "matched" ? "matched" : "ambiguous";
   const queue = await getAll("/v1/reports", { status, reviewed: false }, BATCH);
   const [ruled, message] = [[], h("div")];
   let [place, choice, busy] = [0, 0, false];

@@ -14,7 +14,7 @@ const ROWS = 100;
 export default async function travelTimes(view) {
   const links = await getAll("/v1/links");
   if (!links.length) return empty("The site has no links.");
-  const route = view.get("route") ? JSON.parse(view.get("route")) : [links[0].from, links[0].to];
+  const route = parsed(view.get("route")) ?? [links[0].from, links[0].to];
   const parameters = { camera: route, interval_s: view.get("interval") || AUTOMATIC_S[view.get("period", "60")], time_zone: settings.zone };
   const controls = [
     routeFields(view, links, route),
@@ -24,6 +24,14 @@ export default async function travelTimes(view) {
   ];
   const load = async () => figures(await get("/v1/routes/travel-times", { ...parameters, ...(await bounds(view)) }));
   return [h("div", { class: "controls" }, controls), view.panel(load, { everyMs: 15_000 })];
+}
+
+function parsed(route) {
+  try {
+    return [...JSON.parse(route)];
+  } catch {
+    return null;
+  }
 }
 
 // A first link, and then one choice for each further camera.
