@@ -14,11 +14,9 @@ import numpy as np
 
 from resight.detection.reporter import LOOK_AHEAD_S, Reporter
 from resight.site import Camera
-from resight.site.table import Point
 from resight.video.files import VideoFile
 
 SIZE, RATE, BITS_PER_S, SECONDS, ROUNDS = (1280, 720), 15, 2_000_000, 40, 3
-HALF = ((0, 260), (1280, 260), (1280, 620), (0, 620))
 
 
 def as_a_camera_sends(source: Path, skip_s: float, target: Path) -> None:
@@ -46,10 +44,16 @@ def decode(path: Path) -> float:
     return (time.process_time() - start) / count
 
 
-def detect(path: Path, zone: tuple[Point, ...] | None = None) -> float:
-    """The opening, which is done once, is left out."""
+def detect(path: Path, smallest_vehicle: float | None = None) -> float:
+    """The whole picture is the zone. The opening, which is done once, is left out."""
     reporter, times = (
-        Reporter(Camera(id="road", zone=zone, line=((0, 0.6 * SIZE[1]), (SIZE[0], 0.6 * SIZE[1])))),
+        Reporter(
+            Camera(
+                id="road",
+                smallest_vehicle=smallest_vehicle,
+                line=((0, 0.6 * SIZE[1]), (SIZE[0], 0.6 * SIZE[1])),
+            )
+        ),
         [],
     )
     for frame in VideoFile(path).frames():
@@ -68,7 +72,7 @@ def main() -> None:
     work: dict[str, Callable[[Path], float]] = {
         "decoding alone": decode,
         "and detection": detect,
-        "in a zone of half": partial(detect, zone=HALF),
+        "of 5% or larger": partial(detect, smallest_vehicle=0.05),
     }
     with tempfile.TemporaryDirectory() as folder:
         as_a_camera_sends(arguments.video, arguments.skip, path := Path(folder) / "720p.mp4")

@@ -1,5 +1,6 @@
 """Tracks that another detector made, in MOTChallenge or AI City form."""
 
+import csv
 import math
 import re
 from collections import defaultdict
@@ -52,10 +53,13 @@ class GivenTracks:
         return found
 
     def _add(self, line: str, camera: str) -> None:
-        of_all_cameras = not re.search("[,;]", line)
+        delimiter = next((one for one in ";\t," if one in line), " ")
+        of_all_cameras = delimiter == " "
         try:
-            cells = [float(cell.strip('" ')) for cell in re.split(r"\s*[,;]\s*|\s+", line.rstrip(",;"))]
-        except ValueError:
+            texts = next(csv.reader([line.rstrip(",;")], delimiter=delimiter, skipinitialspace=True))
+            decimal_comma = delimiter == ";" and "." not in line
+            cells = [float(text.replace(",", ".") if decimal_comma else text) for text in texts]
+        except (ValueError, csv.Error):
             cells = []
         if len(cells) < 6 + of_all_cameras or not all(map(math.isfinite, cells[:7])):
             raise ValueError(

@@ -11,7 +11,7 @@ from resight.framing import MIN_SIDE
 from resight.site import Camera
 from resight.video.frames import Size
 
-SMALLEST_VEHICLE = 0.02  # of the zone's side, unless the camera says; lowering it costs time
+SMALLEST_VEHICLE = 0.025  # of the zone's side, unless the camera says; lowering it costs time
 SMALLEST_PIXELS = 6  # what the smallest vehicle is shrunk to
 MIN_WORKING_SIDE = 100
 ASPECT_TOLERANCE = 0.03
@@ -44,8 +44,10 @@ class Zone:
         given = camera.smallest_vehicle
         smallest = given * height if given else SMALLEST_VEHICLE * math.sqrt(across * down)
         scale = max(SMALLEST_PIXELS / smallest, MIN_WORKING_SIDE / math.sqrt(across * down))
-        scale = 1 if scale > 0.85 else scale  # a slight shrinking would only blur
-        self.smallest = max(SMALLEST_PIXELS, smallest * scale)  # in working pixels
+        scale = 1 if scale > 0.7 else scale  # a small picture has no detail to spare
+        self.smallest = (
+            max(SMALLEST_PIXELS, smallest * scale) if given else SMALLEST_PIXELS
+        )  # in working pixels
         self._origin, self._window = np.array([left, top]), np.s_[top : top + down, left : left + across]
         self._working_size = max(1, round(across * scale)), max(1, round(down * scale))
         self._scale = np.divide(self._working_size, (across, down))

@@ -32,8 +32,11 @@ export async function request(path, { parameters, method = "GET", body, key = st
   }
   if (response.ok) return response;
   if (response.status === 401 && key === storedKey()) signOut();
-  const detail = (await response.json().catch(() => ({}))).detail ?? `the service answered ${response.status}`;
-  throw Object.assign(new Error(`${detail[0].toUpperCase()}${detail.slice(1)}.`), { status: response.status });
+  const detail =
+    (await response.json().catch(() => ({}))).detail ?? `the service answered ${response.status}`;
+  throw Object.assign(new Error(`${detail[0].toUpperCase()}${detail.slice(1)}.`), {
+    status: response.status,
+  });
 }
 
 export const get = async (path, parameters) => (await request(path, { parameters })).json();

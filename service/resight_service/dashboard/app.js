@@ -44,7 +44,14 @@ function showSignIn() {
     }
   }
   const button = h("button", { class: "primary" }, "Sign in");
-  const form = h("form", { class: "card sign-in", onsubmit: submit }, brand(), field("API key", input), button, message);
+  const form = h(
+    "form",
+    { class: "card sign-in", onsubmit: submit },
+    brand(),
+    field("API key", input),
+    button,
+    message,
+  );
   show(document.body, form);
   input.focus();
 }
@@ -64,10 +71,14 @@ function zoneChooser(status, onchange) {
   const zones = [status.time_zone, Intl.DateTimeFormat().resolvedOptions().timeZone, "UTC"].filter(Boolean);
   const all = [...new Set([...zones, ...Intl.supportedValuesOf("timeZone")])];
   settings.zone = all.find((zone) => zone === localStorage.getItem("resight-zone")) ?? zones[0];
-  const chooser = select(all.map((zone) => [zone, zone]), settings.zone, (zone) => {
-    localStorage.setItem("resight-zone", (settings.zone = zone));
-    onchange();
-  });
+  const chooser = select(
+    all.map((zone) => [zone, zone]),
+    settings.zone,
+    (zone) => {
+      localStorage.setItem("resight-zone", (settings.zone = zone));
+      onchange();
+    },
+  );
   chooser.ariaLabel = "Time zone";
   return chooser;
 }
@@ -77,8 +88,15 @@ function showShell(status) {
   const { signal } = signedIn;
   session.addEventListener("ended", () => signedIn.abort(), { signal });
   const events = new Events(status, signal);
-  const [main, connection] = [h("main"), h("span", { id: "connection", role: "status" }, badge("unknown", "connecting"))];
-  const nav = h("nav", {}, Object.entries(MENU).map(([name, [label]]) => h("a", { href: `#${name}` }, label)));
+  const [main, connection] = [
+    h("main"),
+    h("span", { id: "connection", role: "status" }, badge("unknown", "connecting")),
+  ];
+  const nav = h(
+    "nav",
+    {},
+    Object.entries(MENU).map(([name, [label]]) => h("a", { href: `#${name}` }, label)),
+  );
   let shown;
 
   function route() {
@@ -90,15 +108,26 @@ function showShell(status) {
     for (const item of nav.children) item.ariaCurrent = item.hash === `#${name}` ? "page" : null;
     document.title = `${title} · resight`;
     const view = new View(name, new URLSearchParams(query), events, AbortSignal.any([signal, shown.signal]));
-    show(main, h("h1", {}, title), view.panel(() => render(view)));
+    show(
+      main,
+      h("h1", {}, title),
+      view.panel(() => render(view)),
+    );
   }
 
-  const showState = () => show(connection, events.connected ? badge("online", "live") : badge("offline", "reconnecting"));
+  const showState = () =>
+    show(connection, events.connected ? badge("online", "live") : badge("offline", "reconnecting"));
   events.addEventListener("state", showState);
   events.addEventListener("message", ({ detail }) => detail.type === "resight.stream.gap" && route());
   addEventListener("hashchange", route, { signal });
   const site = status.site !== "default" && h("span", { class: "site" }, status.site);
-  const tools = h("div", { class: "tools" }, connection, zoneChooser(status, route), h("button", { onclick: signOut }, "Sign out"));
+  const tools = h(
+    "div",
+    { class: "tools" },
+    connection,
+    zoneChooser(status, route),
+    h("button", { onclick: signOut }, "Sign out"),
+  );
   show(document.body, h("header", {}, brand(), site, nav, tools), main);
   route();
 }

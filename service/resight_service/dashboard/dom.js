@@ -12,7 +12,8 @@ function fill(element, attributes, children) {
 
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
-export const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+export const h = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
@@ -31,14 +32,25 @@ export function select(options, chosen, onchange) {
 
 export const badge = (state, text = state.replace("_", " ")) => h("span", { class: `badge ${state}` }, text);
 
-export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+export const card = (title, ...children) =>
+  h("section", { class: "card" }, title && h("h2", {}, title), children);
 
 export const tile = (label, value, note) =>
   h("div", { class: "tile" }, h("span", {}, label), h("strong", {}, value), note && h("small", {}, note));
 
 export function table(header, rows) {
-  const body = rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))));
-  const head = h("tr", {}, header.map((name) => h("th", { scope: "col" }, name)));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      row.map((cell) => h("td", {}, cell)),
+    ),
+  );
+  const head = h(
+    "tr",
+    {},
+    header.map((name) => h("th", { scope: "col" }, name)),
+  );
   return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
 
@@ -47,4 +59,9 @@ export const empty = (text) => h("p", { class: "state empty" }, text);
 export const loading = () => h("p", { class: "state loading", role: "status" }, "Loading…");
 
 export const failure = (error, retry) =>
-  h("p", { class: "state error", role: "alert" }, error.message, retry && h("button", { onclick: retry }, "Try again"));
+  h(
+    "p",
+    { class: "state error", role: "alert" },
+    error.message,
+    retry && h("button", { onclick: retry }, "Try again"),
+  );

@@ -2,13 +2,15 @@
 
 export const settings = { zone: "UTC" };
 
-const inZone = (time, options) => new Date(time).toLocaleString("sv", { timeZone: settings.zone, ...options });
+const inZone = (time, options) =>
+  new Date(time).toLocaleString("sv", { timeZone: settings.zone, ...options });
 
 export const clock = (time) => inZone(time, { timeStyle: "medium" });
 export const shortClock = (time) => inZone(time, { timeStyle: "short" });
 export const dateAndTime = (time) => inZone(time, { dateStyle: "short", timeStyle: "medium" });
 
-export const zoneOffsetMs = (ms) => Date.parse(`${dateAndTime(ms).replace(" ", "T")}Z`) - Math.floor(ms / 1000) * 1000;
+export const zoneOffsetMs = (ms) =>
+  Date.parse(`${dateAndTime(ms).replace(" ", "T")}Z`) - Math.floor(ms / 1000) * 1000;
 
 // The instant at which the zone's clocks show "2026-01-05T08:00".
 export function instantOf(local) {

@@ -16,7 +16,8 @@ export class View {
   // Choices live in the address, so that a view can be bookmarked or put on a wall.
   set(changes) {
     const parameters = new URLSearchParams(this.parameters);
-    for (const [name, value] of Object.entries(changes)) value ? parameters.set(name, value) : parameters.delete(name);
+    for (const [name, value] of Object.entries(changes))
+      value ? parameters.set(name, value) : parameters.delete(name);
     location.hash = `${this.name}?${parameters}`;
   }
 

@@ -80,10 +80,12 @@ MOT = "1,7,10,20,30,40,1,-1,-1,-1\n2,7,12,20,30,40,1,-1,-1,-1\n"
     "text",
     [
         MOT,
-        "\ufeffframe;id;x;y;w;h\r\n\r\n" + MOT.replace(",", ";").replace("\n", "\r\n"),
+        "\ufeffframe;id;x;y;w;h\r\n\r\n"
+        + MOT.replace(",", ";").replace("\n", "\r\n").replace(";20;", ";20,0;"),
+        MOT.replace(",", "\t"),
         "12 7 1 10 20 30 40 -1 -1\n13 7 1 0 0 5 5 -1 -1\n12 7 2 12.0 20 30 40 -1 -1",
     ],
-    ids=["MOTChallenge", "spreadsheet", "AI City"],
+    ids=["MOTChallenge", "spreadsheet", "tabs", "AI City"],
 )
 def test_tracks_are_read_in_either_form(text, tmp_path):
     (tmp_path / "tracks.txt").write_bytes(text.encode())
@@ -96,6 +98,7 @@ def test_tracks_are_read_in_either_form(text, tmp_path):
     [
         (MOT + "3,7,oops", "line 3: give numbers"),
         (MOT.replace(",7,", ",-1,"), "line 1: .* its track's number"),
+        (MOT + '3,7,"1,200",20,30,40', "line 3: give numbers"),
         (MOT * 2, "line 3: track 7 stands twice"),
         ("13 7 1 0 0 5 5 -1 -1", "no track of this camera"),
     ],

@@ -11,14 +11,34 @@ const colour = (index) => `hsl(${(index * 67 + 35) % 360} 95% 66%)`;
 // `sides` are the earlier and the later crop, each as its source and caption.
 export function evidence(found, sides) {
   const patches = found?.patches ?? [];
-  const boxes = ["earlier_box", "later_box"].map((side) => patches.map((patch, index) => box(patch[side], index)));
-  const dots = ["earlier", "later"].map((side) => (found?.keypoints?.matches ?? []).map((one, index) => dot(one[side], index)));
-  const figures = sides.map(([source, caption], side) =>
-    h("figure", {}, crop(source, { size: "large", over: [boxes[side], dots[side]] }), h("figcaption", {}, caption)),
+  const boxes = ["earlier_box", "later_box"].map((side) =>
+    patches.map((patch, index) => box(patch[side], index)),
   );
-  if (!found) return h("div", { class: "evidence" }, figures, h("p", { class: "muted" }, "No evidence is kept for this pair."));
+  const dots = ["earlier", "later"].map((side) =>
+    (found?.keypoints?.matches ?? []).map((one, index) => dot(one[side], index)),
+  );
+  const figures = sides.map(([source, caption], side) =>
+    h(
+      "figure",
+      {},
+      crop(source, { size: "large", over: [boxes[side], dots[side]] }),
+      h("figcaption", {}, caption),
+    ),
+  );
+  if (!found)
+    return h(
+      "div",
+      { class: "evidence" },
+      figures,
+      h("p", { class: "muted" }, "No evidence is kept for this pair."),
+    );
 
-  const slider = h("input", { type: "range", min: 0, max: patches.length, value: Math.min(FIRST_SHOWN, patches.length) });
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    max: patches.length,
+    value: Math.min(FIRST_SHOWN, patches.length),
+  });
   const shownCount = h("span");
   function reveal(only = null) {
     const wanted = (index) => (only === null ? index < slider.value : index === only);
@@ -39,14 +59,19 @@ export function evidence(found, sides) {
   const largestPatch = Math.max(...patches.map((patch) => Math.abs(patch.contribution)), 0.1);
   const patchBars = patches.map((patch, index) => {
     const swatch = h("b", { style: { background: colour(index) } }, index + 1);
-    return bar(swatch, patch.contribution, largestPatch, { onpointerenter: () => reveal(index), onpointerleave: () => reveal() });
+    return bar(swatch, patch.contribution, largestPatch, {
+      onpointerenter: () => reveal(index),
+      onpointerleave: () => reveal(),
+    });
   });
   const total = patches.reduce((sum, patch) => sum + patch.contribution, 0);
   const parts = h(
     "div",
     { class: "parts" },
     h("h3", {}, `Appearance score ${signed(found.score)}`),
-    [...whole, ["Patches", total]].map(([name, value]) => bar(name, value, Math.max(largest, Math.abs(total)))),
+    [...whole, ["Patches", total]].map(([name, value]) =>
+      bar(name, value, Math.max(largest, Math.abs(total))),
+    ),
     h("label", { class: "field" }, shownCount, slider),
     h("div", { class: "patches" }, patchBars),
   );
@@ -59,7 +84,11 @@ function box([left, top, width, height], index) {
   return h("span", { class: "patch", style }, h("b", { style: { background: colour(index) } }, index + 1));
 }
 
-const dot = ([x, y], index) => h("span", { class: "keypoint", style: { left: `${100 * x}%`, top: `${100 * y}%`, background: colour(index) } });
+const dot = ([x, y], index) =>
+  h("span", {
+    class: "keypoint",
+    style: { left: `${100 * x}%`, top: `${100 * y}%`, background: colour(index) },
+  });
 
 function bar(label, value, largest, attributes = {}) {
   const length = 50 * Math.min(1, Math.abs(value) / largest);

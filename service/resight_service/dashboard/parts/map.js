@@ -17,12 +17,22 @@ export function map({ cameras, links }) {
     points.set(id, upright ? point.reverse() : point);
   }
   const margins = upright ? [90, 40] : [60, 50];
-  const [width, height] = margins.map((margin, axis) => Math.max(...[...points.values()].map((point) => point[axis])) + margin);
+  const [width, height] = margins.map(
+    (margin, axis) => Math.max(...[...points.values()].map((point) => point[axis])) + margin,
+  );
   const opposed = (link) => drawn.some((other) => other.from === link.to && other.to === link.from);
   const edges = drawn.map((link) => edge(link, points.get(link.from), points.get(link.to), opposed(link)));
   const nodes = cameras.map((camera) => node(camera, points.get(camera.id), upright));
-  const style = { minWidth: `${0.7 * width}px`, minHeight: `${0.7 * height}px`, maxWidth: `${1.5 * width}px` };
-  return h("div", { class: "scroll" }, svg("svg", { class: "map", viewBox: `0 0 ${width} ${height}`, style }, edges, nodes));
+  const style = {
+    minWidth: `${0.7 * width}px`,
+    minHeight: `${0.7 * height}px`,
+    maxWidth: `${1.5 * width}px`,
+  };
+  return h(
+    "div",
+    { class: "scroll" },
+    svg("svg", { class: "map", viewBox: `0 0 ${width} ${height}`, style }, edges, nodes),
+  );
 }
 
 // A walk from each entry. A branch takes a new row, and the first way on keeps its own.
@@ -46,16 +56,27 @@ function edge(link, [x1, y1], [x2, y2], opposed) {
   const bow = length ? (opposed ? 52 : 0) : -90;
   const [cx, cy] = [(x1 + x2) / 2 - dy * bow, (y1 + y2) / 2 + dx * bow];
   const t = dx * dy ? 0.6 : 0.5; // a branch's label stands further on, clear of the one beside it
-  const [mx, my] = [[x1, cx, x2], [y1, cy, y2]].map(([a, b, c]) => (1 - t) ** 2 * a + 2 * t * (1 - t) * b + t ** 2 * c);
+  const [mx, my] = [
+    [x1, cx, x2],
+    [y1, cy, y2],
+  ].map(([a, b, c]) => (1 - t) ** 2 * a + 2 * t * (1 - t) * b + t ** 2 * c);
   const angle = Math.atan2(y2 - cy, x2 - cx);
   const { median_s, speed_kmh, unknown } = link.figures;
-  const note = { slow: "slow", not_matching: "not matching" }[link.state] ?? (speed_kmh == null ? "" : speed(speed_kmh));
+  const note =
+    { slow: "slow", not_matching: "not matching" }[link.state] ?? (speed_kmh == null ? "" : speed(speed_kmh));
   return svg(
     "a",
-    { class: `edge ${link.state}`, href: `#travel-times?${new URLSearchParams({ route: JSON.stringify([link.from, link.to]) })}` },
+    {
+      class: `edge ${link.state}`,
+      href: `#travel-times?${new URLSearchParams({ route: JSON.stringify([link.from, link.to]) })}`,
+    },
     svg("title", {}, `${linkName(link)}${unknown ? `: ${REASONS[unknown]}` : ""}`),
     svg("path", { class: "road", d: `M${x1},${y1} Q${cx},${cy} ${x2},${y2}` }),
-    svg("path", { class: "arrow", d: `M${-RADIUS - 2},0 l-14,-9 v18 z`, transform: `translate(${x2},${y2}) rotate(${(angle * 180) / Math.PI})` }),
+    svg("path", {
+      class: "arrow",
+      d: `M${-RADIUS - 2},0 l-14,-9 v18 z`,
+      transform: `translate(${x2},${y2}) rotate(${(angle * 180) / Math.PI})`,
+    }),
     svg("rect", { x: mx - 44, y: my - (note ? 22 : 15), width: 88, height: note ? 44 : 30, rx: 9 }),
     svg("text", { class: "value", x: mx, y: my + (note ? -2 : 6) }, unknown ? "unknown" : duration(median_s)),
     svg("text", { class: "note", x: mx, y: my + 14 }, note),
@@ -71,6 +92,7 @@ function node(camera, [x, y], upright) {
     svg("circle", { cx: x, cy: y, r: RADIUS }),
     svg("circle", { class: "lens", cx: x, cy: y, r: 6 }),
     svg("text", upright ? { class: "beside", x: x + RADIUS + 6, y: y + 5 } : { x, y: y - RADIUS - 10 }, name),
-    ["offline", "failed"].includes(camera.state) && svg("text", { class: "note", x, y: y + RADIUS + 16 }, camera.state),
+    ["offline", "failed"].includes(camera.state) &&
+      svg("text", { class: "note", x, y: y + RADIUS + 16 }, camera.state),
   );
 }

@@ -10,7 +10,9 @@ const caption = (report) => [h("strong", {}, report.camera), ` ${dateAndTime(rep
 export async function pair(report, candidate) {
   const [earlier, found] = await Promise.all([
     get(about("reports", candidate)),
-    get(about("evidence", report.id), { candidate }).catch((error) => (error.status === 404 ? null : Promise.reject(error))),
+    get(about("evidence", report.id), { candidate }).catch((error) =>
+      error.status === 404 ? null : Promise.reject(error),
+    ),
   ]);
   return evidence(found, [
     [found?.earlier_crop_url ?? earlier.crop_url, caption(earlier)],

@@ -20,25 +20,44 @@ export async function lastMinutes(minutes) {
 
 export function bounds(view, usual = "60") {
   const chosen = view.get("period", usual);
-  return chosen === "custom" ? { since: view.get("since"), until: view.get("until") } : lastMinutes(Number(chosen) || usual);
+  return chosen === "custom"
+    ? { since: view.get("since"), until: view.get("until") }
+    : lastMinutes(Number(chosen) || usual);
 }
 
 export function periodFields(view, usual = "60") {
   const chosen = view.get("period", usual);
   const [since, until] = ["since", "until"].map((name) => {
-    const value = Date.parse(view.get(name)) ? dateAndTime(view.get(name)).slice(0, 16).replace(" ", "T") : "";
+    const value = Date.parse(view.get(name))
+      ? dateAndTime(view.get(name)).slice(0, 16).replace(" ", "T")
+      : "";
     return h("input", { type: "datetime-local", value });
   });
-  const apply = () => view.set({ since: since.value && instantOf(since.value), until: until.value && instantOf(until.value) });
-  const custom = chosen === "custom" && [field("From", since), field("To", until), h("button", { onclick: apply }, "Apply")];
-  return [field("Period", select(CHOICES, chosen, (period) => view.set({ period }))), custom];
+  const apply = () =>
+    view.set({ since: since.value && instantOf(since.value), until: until.value && instantOf(until.value) });
+  const custom = chosen === "custom" && [
+    field("From", since),
+    field("To", until),
+    h("button", { onclick: apply }, "Apply"),
+  ];
+  return [
+    field(
+      "Period",
+      select(CHOICES, chosen, (period) => view.set({ period })),
+    ),
+    custom,
+  ];
 }
 
 export function csvButton(view, path, name, parameters = {}, label = "Download CSV") {
   const message = h("span");
   async function onclick() {
     try {
-      await download(path, { ...parameters, ...(await bounds(view)), format: "csv", time_zone: settings.zone }, `${name}.csv`);
+      await download(
+        path,
+        { ...parameters, ...(await bounds(view)), format: "csv", time_zone: settings.zone },
+        `${name}.csv`,
+      );
       show(message);
     } catch (error) {
       show(message, failure(error));

@@ -20,11 +20,25 @@ export default async function live(view) {
 async function loadOverview() {
   const [roads, status] = await Promise.all([loadRoads(), get("/v1/status")]);
   const down = roads.cameras.filter((camera) => ["offline", "failed"].includes(camera.state));
-  const troubled = roads.links.filter((one) => ["slow", "not_matching"].includes(one.state) && !one.bridges.length);
+  const troubled = roads.links.filter(
+    (one) => ["slow", "not_matching"].includes(one.state) && !one.bridges.length,
+  );
   const tiles = [
-    tile("Reports", count(status.reports), status.newest_time ? `newest at ${clock(status.newest_time)}` : "none yet"),
-    tile("Matches", count(status.matches), status.backlog ? `${count(status.backlog)} waiting` : "up to date"),
-    tile("Links in trouble", troubled.length, `of ${roads.links.filter((one) => !one.bridges.length).length}`),
+    tile(
+      "Reports",
+      count(status.reports),
+      status.newest_time ? `newest at ${clock(status.newest_time)}` : "none yet",
+    ),
+    tile(
+      "Matches",
+      count(status.matches),
+      status.backlog ? `${count(status.backlog)} waiting` : "up to date",
+    ),
+    tile(
+      "Links in trouble",
+      troubled.length,
+      `of ${roads.links.filter((one) => !one.bridges.length).length}`,
+    ),
     tile("Cameras down", down.length, `of ${roads.cameras.length}`),
   ];
   const alerts = [
@@ -33,22 +47,35 @@ async function loadOverview() {
   ];
   return [
     h("div", { class: "tiles" }, tiles),
-    alerts.length > 0 && h("ul", { class: "alerts" }, alerts.map((alert) => h("li", {}, alert))),
+    alerts.length > 0 &&
+      h(
+        "ul",
+        { class: "alerts" },
+        alerts.map((alert) => h("li", {}, alert)),
+      ),
     card(`Median travel times, last ${RECENT_MINUTES} minutes`, map(roads)),
     await trend(troubled[0] ?? roads.links.toSorted((a, b) => b.figures.count - a.figures.count)[0]),
   ];
 }
 
 function explain({ state, condition, figures }) {
-  if (state === "slow") return `${duration(condition.median_s)} now, against a usual ${duration(condition.usual_s)}`;
+  if (state === "slow")
+    return `${duration(condition.median_s)} now, against a usual ${duration(condition.usual_s)}`;
   return figures.unknown ? REASONS[figures.unknown] : "few of its vehicles are matched";
 }
 
 async function trend(one) {
   if (!one) return null;
-  const { intervals } = await get("/v1/routes/travel-times", { camera: [one.from, one.to], interval_s: 180, ...(await lastMinutes(45)) });
+  const { intervals } = await get("/v1/routes/travel-times", {
+    camera: [one.from, one.to],
+    interval_s: 180,
+    ...(await lastMinutes(45)),
+  });
   const width = innerWidth > 1100 ? 0.62 * innerWidth : innerWidth - 60;
-  return intervals.some((interval) => !interval.unknown) && card(linkName(one), chart(intervals, { width, height: 170, counts: false }));
+  return (
+    intervals.some((interval) => !interval.unknown) &&
+    card(linkName(one), chart(intervals, { width, height: 170, counts: false }))
+  );
 }
 
 async function feed(view) {
@@ -82,7 +109,13 @@ async function feed(view) {
 
 function row({ id, camera, time, crop_url, decision }) {
   const title = h("strong", {}, linkName({ from: decision.matched_camera, to: camera }));
-  const text = h("span", { class: "text" }, title, h("small", {}, `${clock(time)} · took ${duration(decision.travel_time_s)}`));
-  const sure = decision.review === "confirmed" ? badge("confirmed") : badge("matched", chance(decision.probability));
+  const text = h(
+    "span",
+    { class: "text" },
+    title,
+    h("small", {}, `${clock(time)} · took ${duration(decision.travel_time_s)}`),
+  );
+  const sure =
+    decision.review === "confirmed" ? badge("confirmed") : badge("matched", chance(decision.probability));
   return link("match", { report: id }, crop(decision.matched_crop_url), crop(crop_url), text, sure);
 }

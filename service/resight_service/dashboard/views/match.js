@@ -13,22 +13,51 @@ export default function match(view) {
     const { decision } = report;
     const chosen = view.get("candidate") || decision.candidates[0]?.report;
     const message = h("div");
-    const act = (method, body) => () => send(method, about("reviews", id), body).then(panel.refresh, (error) => show(message, failure(error)));
+    const act = (method, body) => () =>
+      send(method, about("reviews", id), body).then(panel.refresh, (error) => show(message, failure(error)));
     const controls = h(
       "div",
       { class: "controls" },
-      h("span", { class: "verdict" }, badge(decision.status), decision.review && badge(decision.review, decision.review.replace("narrowed", "a candidate was rejected")), summary(decision)),
-      chosen && h("button", { class: "primary", onclick: act("PUT", { verdict: "confirm", candidate: chosen }) }, "Same vehicle"),
-      chosen && h("button", { onclick: act("PUT", { verdict: "reject", candidate: chosen }) }, "Not the same"),
+      h(
+        "span",
+        { class: "verdict" },
+        badge(decision.status),
+        decision.review &&
+          badge(decision.review, decision.review.replace("narrowed", "a candidate was rejected")),
+        summary(decision),
+      ),
+      chosen &&
+        h(
+          "button",
+          { class: "primary", onclick: act("PUT", { verdict: "confirm", candidate: chosen }) },
+          "Same vehicle",
+        ),
+      chosen &&
+        h("button", { onclick: act("PUT", { verdict: "reject", candidate: chosen }) }, "Not the same"),
       decision.review && h("button", { onclick: act("DELETE") }, "Withdraw review"),
       link("journeys", { report: id }, "Journey"),
       link("search", { report: id }, "Find similar"),
     );
-    const alone = [crop(report.crop_url, { size: "medium" }), empty("It has no candidate. Use Find similar to look for one.")];
-    const rivals = decision.candidates.filter((candidate) => candidate.report !== chosen).map((candidate) =>
-      link("match", { report: id, candidate: candidate.report }, crop(about("crops", candidate.report), { size: "medium" }), `${candidate.camera} · ${chance(candidate.probability)}`),
-    );
-    return [controls, message, card(null, chosen ? await pair(report, chosen) : alone), rivals.length > 0 && card("Other candidates", h("div", { class: "choices" }, rivals))];
+    const alone = [
+      crop(report.crop_url, { size: "medium" }),
+      empty("It has no candidate. Use Find similar to look for one."),
+    ];
+    const rivals = decision.candidates
+      .filter((candidate) => candidate.report !== chosen)
+      .map((candidate) =>
+        link(
+          "match",
+          { report: id, candidate: candidate.report },
+          crop(about("crops", candidate.report), { size: "medium" }),
+          `${candidate.camera} · ${chance(candidate.probability)}`,
+        ),
+      );
+    return [
+      controls,
+      message,
+      card(null, chosen ? await pair(report, chosen) : alone),
+      rivals.length > 0 && card("Other candidates", h("div", { class: "choices" }, rivals)),
+    ];
   });
   view.on("decision", ({ subject }) => subject === id && panel.refresh());
   return panel;

@@ -10,10 +10,19 @@ export default (view) => view.livePanel(load, 5000, "link", "camera");
 async function load() {
   const roads = await loadRoads();
   const linkColumns = ["Link", "State", "Median", "p85", "Speed", "Trips", "Matched", "Coverage"];
-  const cameraColumns = ["Camera", "State", "Kind", "Frames a second", "Dropped frames", "Reports", "Last report"];
+  const cameraColumns = [
+    "Camera",
+    "State",
+    "Kind",
+    "Frames a second",
+    "Dropped frames",
+    "Reports",
+    "Last report",
+  ];
   return [
     card(null, map(roads)),
-    roads.links.length > 0 && card(`Links, last ${RECENT_MINUTES} minutes`, table(linkColumns, roads.links.map(linkRow))),
+    roads.links.length > 0 &&
+      card(`Links, last ${RECENT_MINUTES} minutes`, table(linkColumns, roads.links.map(linkRow))),
     card("Cameras", table(cameraColumns, roads.cameras.map(cameraRow))),
   ];
 }

@@ -6,21 +6,32 @@ import { count, percent } from "../format.js";
 import { bounds, csvButton, periodFields } from "../parts/period.js";
 
 export default function originDestination(view) {
-  const kinds = [["corrected", "Corrected for misses"], ["count", "As matched"]];
+  const kinds = [
+    ["corrected", "Corrected for misses"],
+    ["count", "As matched"],
+  ];
   const controls = [
     periodFields(view),
-    field("Counts", select(kinds, view.get("counts", "corrected"), (counts) => view.set({ counts }))),
+    field(
+      "Counts",
+      select(kinds, view.get("counts", "corrected"), (counts) => view.set({ counts })),
+    ),
     csvButton(view, "/v1/origin-destination", "origin-destination"),
     csvButton(view, "/v1/volumes", "volumes", {}, "Volumes CSV"),
   ];
-  const load = async () => tables(await get("/v1/origin-destination", await bounds(view)), view.get("counts") !== "count");
+  const load = async () =>
+    tables(await get("/v1/origin-destination", await bounds(view)), view.get("counts") !== "count");
   return [h("div", { class: "controls" }, controls), view.panel(load, { everyMs: 30_000 })];
 }
 
 function tables(found, corrected) {
   if (!found.cameras.some((camera) => camera.reports)) return empty("There are no reports in this period.");
   const rows = found.flows.map((flow) => [
-    link("journeys", { origin: flow.origin, destination: flow.destination }, `${flow.origin} → ${flow.destination}${flow.u_turn ? " (U-turn)" : ""}`),
+    link(
+      "journeys",
+      { origin: flow.origin, destination: flow.destination },
+      `${flow.origin} → ${flow.destination}${flow.u_turn ? " (U-turn)" : ""}`,
+    ),
     count(flow.count),
     percent(flow.share),
     count(flow.corrected),
@@ -28,13 +39,18 @@ function tables(found, corrected) {
     `${count(flow.low)} – ${count(flow.high)}`,
   ]);
   const columns = ["Journey", "As matched", "Share", "Corrected", "Share", "Could be"];
-  return [card("From each row to each column", matrix(found, corrected), h("p", { class: "muted" }, method(found))), rows.length > 0 && card("Flows", table(columns, rows))];
+  return [
+    card("From each row to each column", matrix(found, corrected), h("p", { class: "muted" }, method(found))),
+    rows.length > 0 && card("Flows", table(columns, rows)),
+  ];
 }
 
 function matrix({ flows, cameras }, corrected) {
   const value = (estimate) => (corrected ? estimate.corrected : estimate.count);
   const largest = Math.max(1, ...flows.map(value));
-  const destinations = cameras.map((one) => one.camera).filter((id) => flows.some((flow) => flow.destination === id));
+  const destinations = cameras
+    .map((one) => one.camera)
+    .filter((id) => flows.some((flow) => flow.destination === id));
   function cell(origin, destination) {
     const flow = flows.find((one) => one.origin === origin && one.destination === destination);
     if (!flow) return h("small", {}, "·");

@@ -6,7 +6,10 @@ import { chance, duration } from "../format.js";
 import { crop } from "../parts/crop.js";
 import { pair } from "../parts/pair.js";
 
-const QUEUES = [["ambiguous", "Ambiguous"], ["matched", "Matched"]];
+const QUEUES = [
+  ["ambiguous", "Ambiguous"],
+  ["matched", "Matched"],
+];
 const BATCH = 200;
 
 export default async function review(view) {
@@ -29,14 +32,17 @@ export default async function review(view) {
     busy = false;
   };
   const move = (to) => ([place, choice] = [Math.max(0, Math.min(to, queue.length)), 0]);
-  const rule = (verdict) => step(async () => {
-    const report = queue[place];
-    if (!report) return;
-    const candidate = verdict === "confirm" ? report.decision.candidates[choice].report : undefined;
-    queue[place].ruling = (await send("PUT", about("reviews", report.id), { verdict, candidate })).decision.review;
-    ruled.push(place);
-    move(place + 1);
-  });
+  const rule = (verdict) =>
+    step(async () => {
+      const report = queue[place];
+      if (!report) return;
+      const candidate = verdict === "confirm" ? report.decision.candidates[choice].report : undefined;
+      queue[place].ruling = (
+        await send("PUT", about("reviews", report.id), { verdict, candidate })
+      ).decision.review;
+      ruled.push(place);
+      move(place + 1);
+    });
   const undo = step(async () => {
     if (!ruled.length) return;
     await send("DELETE", about("reviews", queue[ruled.at(-1)].id));
@@ -54,30 +60,59 @@ export default async function review(view) {
 
   const panel = view.panel(async () => {
     const report = queue[place];
-    if (!report) return empty(queue.length ? `That was the last of ${queue.length}. Reload for more.` : "Nothing is waiting for review.");
+    if (!report)
+      return empty(
+        queue.length
+          ? `That was the last of ${queue.length}. Reload for more.`
+          : "Nothing is waiting for review.",
+      );
     const { candidates } = report.decision;
     const choices = candidates.map((candidate, index) =>
       h(
         "button",
         { "aria-pressed": String(index === choice), onclick: choose(index) },
         crop(about("crops", candidate.report), { size: "medium" }),
-        h("span", {}, h("kbd", {}, index + 1), ` ${chance(candidate.probability)} · ${duration(candidate.travel_time_s)}`),
+        h(
+          "span",
+          {},
+          h("kbd", {}, index + 1),
+          ` ${chance(candidate.probability)} · ${duration(candidate.travel_time_s)}`,
+        ),
       ),
     );
-    const title = [`${place + 1} of ${queue.length}${queue.length === BATCH ? " or more" : ""} `, report.ruling && badge(report.ruling)];
-    return [card(title, await pair(report, candidates[choice].report)), card("Candidates", h("div", { class: "choices" }, choices))];
+    const title = [
+      `${place + 1} of ${queue.length}${queue.length === BATCH ? " or more" : ""} `,
+      report.ruling && badge(report.ruling),
+    ];
+    return [
+      card(title, await pair(report, candidates[choice].report)),
+      card("Candidates", h("div", { class: "choices" }, choices)),
+    ];
   });
 
   function onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.matches("select, input")) return;
+    if (
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      event.repeat ||
+      event.target.matches("select, input")
+    )
+      return;
     const action = /^[1-9]$/.test(event.key) ? choose(event.key - 1) : actions[event.key.toLowerCase()]?.[2];
-    if (action) event.preventDefault(), action();
+    if (action) (event.preventDefault(), action());
   }
   addEventListener("keydown", onKey, { signal: view.signal });
-  const exportSet = () => download("/v1/training-set", {}, "training-set.zip").catch((error) => show(message, failure(error)));
+  const exportSet = () =>
+    download("/v1/training-set", {}, "training-set.zip").catch((error) => show(message, failure(error)));
   const controls = [
-    field("Queue", select(QUEUES, status, (chosen) => view.set({ queue: chosen }))),
-    Object.values(actions).map(([key, label, onclick]) => h("button", { onclick, class: key === "Y" && "primary" }, h("kbd", {}, key), ` ${label}`)),
+    field(
+      "Queue",
+      select(QUEUES, status, (chosen) => view.set({ queue: chosen })),
+    ),
+    Object.values(actions).map(([key, label, onclick]) =>
+      h("button", { onclick, class: key === "Y" && "primary" }, h("kbd", {}, key), ` ${label}`),
+    ),
     h("button", { onclick: exportSet }, "Download training set"),
   ];
   return [h("div", { class: "controls" }, controls), message, panel];
