@@ -52,11 +52,20 @@ def _odd_silences(observations: Observations, camera: str, times_us: list[int]) 
     linked = {end for link in observations.site.links if camera in link.key for end in link.key} - {camera}
     neighbours = [one for other in linked for one in observations.passes.get(other, [])]
     others_us = np.sort([one.time_us for one in neighbours])
-    chains = (list(islice(observations.chain_to(one), 2)) for one in observations.passes[camera][:200])
+    chains = (
+        list(islice(observations.chain_to(one), 2))
+        for one in [*observations.passes[camera][:200], *neighbours[:200]]
+    )
     travels_us = [chain[0].time_us - chain[1].time_us for chain in chains if len(chain) == 2]
     bounds = np.array([observations.span[0], *times_us, observations.span[1]])
-    long = np.diff(bounds) > max(MIN_SILENCE_US, 3 * np.median(travels_us or [0]))
+    trip_us = 1.5 * np.median(travels_us or [0])
+    long = np.diff(bounds) > max(MIN_SILENCE_US, 2 * trip_us)
     passed = np.diff(np.searchsorted(others_us, bounds))
     ratio = len(times_us) / max(1, passed[~long].sum()) if times_us else 1
-    odd = np.flatnonzero(long & (passed * min(ratio, 1) >= MIN_MISSING) | (np.diff(bounds) > MAX_SILENCE_US))
+    # At the ends of a silence, the neighbours still see what this camera saw before it, or sees after.
+    meanwhile = np.searchsorted(others_us, bounds[1:] - trip_us) - np.searchsorted(
+        others_us, bounds[:-1] + trip_us
+    )
+    missed = meanwhile * min(ratio, 1)
+    odd = np.flatnonzero(long & (missed >= MIN_MISSING) | (np.diff(bounds) > MAX_SILENCE_US))
     return [(int(bounds[index]), int(bounds[index + 1])) for index in odd]

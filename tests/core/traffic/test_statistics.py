@@ -109,6 +109,11 @@ def test_a_period_wholly_in_such_a_jam_is_judged_by_the_links_usual_match_rate()
     )
 
 
+def test_a_road_that_is_empty_for_a_while_is_no_outage():
+    journeys = [[("a", at), ("b", at + 50)] for at in range(0, 3000, 2) if not 900 < at < 1800]
+    assert {one.coverage for one in by_interval(observe(site_of("ab"), journeys)).intervals} == {1}
+
+
 def test_thin_traffic_gives_unknown():
     first = by_interval(observe(site_of("ab"), corridor(lambda at: 50)[::20])).intervals[0]
     assert (first.unknown, first.count, first.median_s, first.coverage) == ("too_few_samples", 3, None, 1)
