@@ -206,7 +206,9 @@ def test_a_link_takes_only_the_directions_that_it_names(headings, linked, site_f
 
 def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site_file, redis_url, model):
     vehicles = [Vehicle([crop(n, "north")], [crop(n, "south")]) for n in range(100, 130)]
-    save_descriptors(*train_descriptors(vehicles, model), site_file.with_name("own.npz"))
+    descriptor, calibration = train_descriptors(vehicles, model)
+    known = calibration._replace(undecided=(-4, 12), weights=(1, 1, 0.5))  # a fit to so few is unstable
+    save_descriptors(descriptor, known, site_file.with_name("own.npz"))
     site_file.write_text(site_file.read_text() + 'descriptors = "own.npz"')
     turned = [
         replace(one, crops=(encode_crop(turn(one.crops[0])),)) if one.camera == "south" else one
@@ -219,7 +221,10 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
     descriptors = store.site.load_rules()["north", "south"].descriptors
     assert not any(descriptors.is_undecided(one.score) for one in evidence if not one.keypoints)
     shown = next(one for one in evidence if one.keypoints)
-    assert (shown.keypoints.descriptors, abs(shown.keypoints.contribution) > 0.1) == (descriptors.id, True)
+    assert shown.keypoints.descriptors == descriptors.id
+    assert shown.keypoints.contribution == pytest.approx(
+        1 + len(shown.keypoints.matches) ** 0.5 / 2, abs=1e-3
+    )
     parts = [shown.baseline, shown.alignment, shown.colour, shown.other_views, shown.keypoints.contribution]
     assert sum(parts) + sum(patch.contribution for patch in shown.patches) == pytest.approx(
         shown.score, abs=0.01
