@@ -64,12 +64,13 @@ class Stream:
                 reader.join()
 
     def _open(self) -> InputContainer:
+        started = time.monotonic()
         try:
             container: InputContainer = av.open(
                 self._url, options=_OPTIONS, timeout=TIMEOUT_S, **LENIENT_TAGS
             )
         except (av.FFmpegError, OSError) as error:
-            raise _explained(error) from None
+            raise _if_silent(started) or _explained(error) from None
         streams = container.streams.video
         if (
             not streams
@@ -82,7 +83,7 @@ class Stream:
 
     def _read(self, container: InputContainer) -> None:
         clock, timed, in_step = StreamClock(), container.format.name not in _UNTIMED, True
-        ended = StreamError("the stream ended")
+        ended, now = StreamError("the stream ended"), time.monotonic()
         try:
             for packet in container.demux(container.streams.video[0]):
                 if self._closing.is_set() or not packet.size:
@@ -106,7 +107,7 @@ class Stream:
             ended = _explained(error)
         finally:
             with self._changed:
-                self._ended = ended
+                self._ended = _if_silent(now) or ended
                 self._changed.notify()
 
     def _decode(self, codec: av.VideoCodecContext) -> Iterator[Frame]:
@@ -132,12 +133,16 @@ class Stream:
                 raise StreamError(f"nothing that it sent for {NO_PICTURE_S:g} s could be decoded")
 
 
+def _if_silent(since: float) -> StreamError | None:
+    """FFmpeg names a time-out by whatever it was reading just then, so the clock must tell."""
+    silent = time.monotonic() - since >= 0.95 * TIMEOUT_S
+    return StreamError(f"the camera sent nothing for {TIMEOUT_S:g} s") if silent else None
+
+
 def _explained(error: av.FFmpegError | OSError) -> StreamError:
     """The error's own text holds the address, so only its cause is taken."""
     if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
         return LoginRefusedError("the camera refused the user name or password")
-    if isinstance(error, av.ExitError | TimeoutError):
-        return StreamError(f"the camera sent nothing for {TIMEOUT_S:g} s")
     if isinstance(error, av.HTTPNotFoundError):
         return StreamError("the camera has no stream at that path")
     if isinstance(error, av.InvalidDataError | av.EOFError):
