@@ -85,9 +85,10 @@ def plot_patches(vehicles: Sequence[Vehicle], model: Model, path: Path) -> None:
     figure.suptitle("The first patches, from red to blue, and where they matched")
     for vehicle, column in zip(drawn, figure.subplots(2, len(drawn), squeeze=False).T, strict=True):
         identifier = build_identifier(Encoding(vehicle.earlier[0]), model)
-        evidence = explain(compare_views([identifier], [Encoding(vehicle.later[0])], model), model.id)
+        later = model.correct(vehicle.later[0])
+        evidence = explain(compare_views([identifier], [Encoding(later)], model), model.id)
         column[1].set_title(f"score {evidence.score:.1f}")
-        for axes, crop in zip(column, (vehicle.earlier[0], vehicle.later[0]), strict=True):
+        for axes, crop in zip(column, (vehicle.earlier[0], later), strict=True):
             axes.imshow(crop[..., ::-1], extent=(0, 1, 1, 0))
             axes.set_axis_off()
         for place, patch in enumerate(evidence.patches[:DRAWN_PATCHES]):

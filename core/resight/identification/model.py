@@ -6,11 +6,13 @@ import zipfile
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from resight.arrays import Floats, Integers
+from resight.arrays import Floats, Image, Integers
 from resight.errors import InputError
+from resight.identification.camera_change import NO_CHANGE, Box, CameraChange
 from resight.identification.dependency import DIFFERENCES
 from resight.identification.hyper_features import FACTORS, NAMES
 
@@ -44,42 +46,64 @@ class Model(PatchModel):
     cohort_weights: (
         Floats  # constant, score, then mean and spread of the later and the earlier report's cohort
     )
+    change: CameraChange = NO_CHANGE
 
     @cached_property
     def id(self) -> str:
         """A digest of the coefficients."""
-        content = b"".join(getattr(self, field.name).tobytes() for field in fields(self))
+        content = b"".join(array.tobytes() for array in self._arrays().values())
         return hashlib.sha256(content).hexdigest()[:12]
 
+    def correct(self, crop: Image) -> Image:
+        """A later crop as the earlier camera would have seen it. Encode this in its place."""
+        return self.change.correct(crop)
+
+    def uncorrected_box(self, box: Box, aspect: float | None = None) -> Box:
+        """Where a box of a corrected crop lies in the stored one, whose width over height makes it exact."""
+        return self.change.uncorrected_box(box, aspect)
+
+    def to_bytes(self) -> bytes:
+        content = io.BytesIO()
+        np.savez(content, format_version=FORMAT_VERSION, **self._arrays())
+        return content.getvalue()
+
     def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+        path.write_bytes(self.to_bytes())
+
+    def _arrays(self) -> dict[str, Any]:
+        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "change"}
+        return own | self.change.arrays()
 
 
 def load_model(path: Path | None = None) -> Model:
     """Read a model file, or the default model."""
     path = path or DEFAULT_PATH
     try:
-        content = io.BytesIO(path.read_bytes())
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from error
+    return model_from_bytes(content, str(path))
+
+
+def model_from_bytes(content: bytes, name: str) -> Model:
+    """The name is what an error calls it."""
     try:
-        with np.load(content, allow_pickle=False) as archive:
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             arrays = dict(archive)
         version = int(arrays.pop("format_version"))
     except (ValueError, TypeError, KeyError, EOFError, OSError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a resight model") from error
+        raise InputError(f"{name} is not a resight model") from error
     if version != FORMAT_VERSION:
         raise InputError(
-            f"{path} is a model of format version {version}, but this resight reads {FORMAT_VERSION}: "
+            f"{name} is a model of format version {version}, but this resight reads {FORMAT_VERSION}: "
             "upgrade resight, or train the model again"
         )
     if not _sound(arrays):
         raise InputError(
-            f"the model {path} is damaged: its coefficients are missing, misshapen or not finite"
+            f"the model {name} is damaged: its coefficients are missing, misshapen or not finite"
         )
-    return Model(**arrays)
+    change = CameraChange(**{key: arrays.pop(key) for key in NO_CHANGE.arrays()})
+    return Model(**arrays, change=change)
 
 
 def _sound(arrays: dict[str, Floats]) -> bool:
@@ -96,10 +120,11 @@ def _sound(arrays: dict[str, Floats]) -> bool:
         "thresholds": (DEPTH + 1, 2),
         "cohort_prior": (2,),
         "cohort_weights": (6,),
-    }
+    } | {name: array.shape for name, array in NO_CHANGE.arrays().items()}
     return (
         {name: array.shape for name, array in arrays.items()} == shapes
         and all(array.dtype.kind in "if" and np.isfinite(array).all() for array in arrays.values())
         and terms.dtype.kind == "i"
         and bool(((terms >= 0) & (terms < FACTORS)).all())
+        and bool(arrays["usual_aspect"][0] > 0)
     )

@@ -29,7 +29,7 @@ def score_pairs(
     identifiers = [build_identifier(Encoding(crop), model) for crop in earlier]
     raw, common, searches = (np.zeros((len(earlier), len(later))) for _ in range(3))
     for column, crop in enumerate(later):
-        encoding = Encoding(crop)
+        encoding = Encoding(model.correct(crop))
         for row, identifier in enumerate(identifiers):
             result = compare(identifier, encoding, model)
             raw[row, column], common[row, column] = result.score, result.cohort_score

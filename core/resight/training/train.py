@@ -1,18 +1,21 @@
 """Training from start to end."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from resight.arrays import Floats
 from resight.errors import InputError
 from resight.identification.alignment import NO_DISTORTION, align, build_views
+from resight.identification.camera_change import CameraChange
 from resight.identification.encoding import Encoding
 from resight.identification.model import Model
 from resight.labelled import Vehicle
 from resight.progress import Progress, counted, silent
 from resight.training.calibration import calibrate, trace_groups
-from resight.training.groups import Groups
+from resight.training.change import learn_change
+from resight.training.groups import Different, Groups
 from resight.training.patch_model import fit_patch_model, sample_patches
 
 MIN_VEHICLES = 30
@@ -28,8 +31,25 @@ def require_enough(vehicles: Sequence[Vehicle]) -> None:
 
 def train(vehicles: Sequence[Vehicle], *, any_camera: bool = False, progress: Progress = silent) -> Model:
     """Learn a model. With `any_camera` it is meant for other cameras than these, and trusts theirs less."""
-    groups = Groups(vehicles, any_camera)
-    distortion = NO_DISTORTION if any_camera else typical_distortion(vehicles)
+    if any_camera:
+        return _fit(Groups(vehicles, any_camera), NO_DISTORTION, progress)
+    return train_under(learn_change(vehicles, progress), vehicles, progress=progress)
+
+
+def train_under(
+    change: CameraChange,
+    vehicles: Sequence[Vehicle],
+    *,
+    different: Different | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Learn the rest of a link's model, once its camera change is known."""
+    corrected = [vehicle._replace(later=list(map(change.correct, vehicle.later))) for vehicle in vehicles]
+    groups = Groups(corrected, any_camera=False, different=different)
+    return replace(_fit(groups, typical_distortion(corrected), progress), change=change)
+
+
+def _fit(groups: Groups, distortion: Floats, progress: Progress) -> Model:
     patch_model = fit_patch_model(sample_patches(counted(groups, "Sampling patches", progress), distortion))
     return calibrate(
         patch_model, trace_groups(counted(groups, "Calibrating cascades", progress), patch_model)
