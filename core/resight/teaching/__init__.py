@@ -1,0 +1,1 @@
+"""How a link learns its own model from its own traffic, with no labels."""
