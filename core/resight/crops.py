@@ -1,6 +1,7 @@
 """From an image as it arrives to the crop that is stored, and back to pixels."""
 
 import io
+import struct
 
 import cv2
 import numpy as np
@@ -22,6 +23,8 @@ JPEG_SETTINGS = (
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
 )
 _ORIENTATION_TAG = 0x0112
+_JFIF_START = b"\xff\xd8\xff\xe0\x00\x10JFIF\x00"
+_FRAME, _SCAN, _TABLES = 0xFFC0, 0xFFDA, (0xFFC4, 0xFFDB, 0xFFDD)  # JPEG markers
 _TURNS = {
     2: Transpose.FLIP_LEFT_RIGHT,
     3: Transpose.ROTATE_180,
@@ -39,6 +42,10 @@ class Upload:
     """An image as it arrives, checked and turned upright. It is decoded once for any number of boxes."""
 
     def __init__(self, content: bytes) -> None:
+        self._stored_as_is: bytes | None = content
+        if picture := _open_plain(content):
+            self._picture = picture
+            return
         picture = _open(content)
         turn = _turn_upright(picture)
         plain = picture.format == "JPEG" and picture.mode == "RGB" and "exif" not in picture.info
@@ -81,11 +88,39 @@ def encode_snapshot(picture: Image, size: tuple[int, int]) -> bytes:
 
 def decode_crop(content: bytes) -> Image:
     """The BGR pixels of a stored crop."""
-    return _pixels(_as_rgb(_open(content)))
+    return _pixels(_open_plain(content) or _as_rgb(_open(content)))
 
 
 def _pixels(picture: PIL.Image.Image) -> Image:
     return cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR)
+
+
+def _open_plain(content: bytes) -> PIL.Image.Image | None:
+    """A sound, small colour JPEG with no tags. Pillow's reading of a header costs as much as decoding one."""
+    size = _plain_size(content)
+    if not size or not 0 < min(size) <= max(size) <= MAX_SIDE:
+        return None
+    try:
+        return PIL.Image.frombytes("RGB", size, content, "jpeg", "RGB", "")
+    except (ValueError, OSError):  # `_open` will say what is wrong
+        return None
+
+
+def _plain_size(content: bytes) -> tuple[int, int] | None:
+    """Width and height, if the header has only tables and one baseline frame of three 8-bit channels."""
+    if not content.startswith(_JFIF_START):
+        return None
+    at, size = 20, None
+    while at + 10 <= len(content):
+        marker, length, bits, height, width, channels = struct.unpack_from(">HHBHHB", content, at)
+        if marker == _SCAN:
+            return size
+        if marker == _FRAME and not size and (bits, channels) == (8, 3):
+            size = width, height
+        elif marker not in _TABLES or length < 2:
+            break
+        at += 2 + length
+    return None
 
 
 def _open(content: bytes) -> PIL.Image.Image:

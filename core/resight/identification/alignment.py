@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from resight.arrays import Floats, Integers
-from resight.identification.kernels import sample_field, search_fields, shear_to_fit, window_statistics
+from resight.identification.kernels import align_middles, stack_views
 from resight.identification.pyramid import SIDES, Pyramid
 
 LEVEL, MARGIN, REACH = 2, 6, 9  # in pixels of that level
@@ -28,24 +28,24 @@ class Views:
 
     level: Floats
     warps: Floats
-    fields: Integers
+    stack: Integers
     windows: Floats
 
 
 def build_views(pyramid: Pyramid, distortion: Floats) -> Views:
     linear = distortion @ _STRETCHES
     warps = np.dstack([linear, 0.5 - linear.sum(axis=2) / 2])  # each keeps the centre where it is
-    start, side = MARGIN - REACH, LENGTH + 2 * REACH
-    fields = np.array([sample_field(pyramid[LEVEL], warp, start, start, side, side) for warp in warps])
-    windows = np.array([window_statistics(field, LENGTH, LENGTH) for field in fields])
-    return Views(pyramid[LEVEL], warps, fields, windows)
+    return Views(pyramid[LEVEL], warps, *stack_views(pyramid[LEVEL], warps, MARGIN, REACH))
+
+
+def align_all(middles: Integers, views: Views) -> tuple[Floats, Floats]:
+    """For each middle: the best correlation, and the warp from its crop to the later one that gave it."""
+    if middles.shape[1:] != (LENGTH, LENGTH, 2):
+        raise ValueError(f"middles cannot have the shape {middles.shape}")
+    middles = np.ascontiguousarray(middles, np.int16)
+    return align_middles(middles, views.level, views.warps, views.stack, views.windows)
 
 
 def align(middle: Integers, views: Views) -> tuple[float, Floats]:
-    """The best correlation, and the warp from the earlier crop to the later one that gave it."""
-    found = search_fields(views.fields, views.windows, middle)
-    best = found[:, 0].argmax()
-    correlation, top, left = found[best].tolist()
-    warp = views.warps[best].copy()
-    warp[:, 2] += warp[:, :2] @ (left - REACH, top - REACH) / SIDES[LEVEL]
-    return shear_to_fit(views.level, warp, middle, MARGIN, correlation)
+    correlations, warps = align_all(middle[None], views)
+    return float(correlations[0]), warps[0]

@@ -18,12 +18,8 @@ class Match(NamedTuple):
 def best_match(field: Integers, patch: Integers) -> Match:
     """Where a patch correlates best with a field (equation 1). A flat patch or window scores 0."""
     field, patch = _checked("field", field), _checked("patch", patch)
-    rows, columns = field.shape[0] - patch.shape[0] + 1, field.shape[1] - patch.shape[1] + 1
-    if rows < kernels.ROWS or columns < kernels.LANES:
-        raise InputError(
-            f"a field of shape {field.shape} leaves a patch of shape {patch.shape} fewer than "
-            f"{kernels.ROWS} rows or {kernels.LANES} columns of offsets"
-        )
+    if patch.shape[0] > field.shape[0] or patch.shape[1] > field.shape[1]:
+        raise InputError(f"a field of shape {field.shape} leaves a patch of shape {patch.shape} no offsets")
     return Match(*kernels.search(field, patch))
 
 

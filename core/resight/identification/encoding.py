@@ -4,7 +4,8 @@ from functools import cached_property
 
 from resight.arrays import Floats, Image, Integers
 from resight.identification import alignment, colour, hyper_features
-from resight.identification.pyramid import build_pyramid, cut_patch, square
+from resight.identification.kernels import sample_field
+from resight.identification.pyramid import NO_WARP, build_pyramid, cut_patch, square
 
 
 class Encoding:
@@ -19,7 +20,12 @@ class Encoding:
 
     @property
     def hyper_features(self) -> Floats:
-        return hyper_features.describe(self.pyramid, self.thumbnail)
+        return hyper_features.describe(self.pyramid, self.fields, self.thumbnail)
+
+    @cached_property
+    def fields(self) -> tuple[Integers, ...]:
+        """Of each whole level."""
+        return tuple(sample_field(level, NO_WARP, 0, 0, *level.shape) for level in self.pyramid)
 
     @cached_property
     def middle(self) -> Integers:

@@ -1,11 +1,11 @@
 """Why a pair scored as it did, patch by patch, in a form to store and to draw."""
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from resight.descriptors.link.evidence import KeypointEvidence
-from resight.identification.cascade import Comparison, Step
-from resight.identification.pyramid import BOXES, SIDES
+from resight.identification.cascade import Comparison
+from resight.identification.pyramid import BOXES, FRACTIONS, SIDES
 from resight.identification.views import Verdict
 
 Box = tuple[float, float, float, float]
@@ -16,6 +16,11 @@ class PatchEvidence(BaseModel):
     later_box: Box = Field(description="Where it matched best, as fractions of the later crop")
     distance: float = Field(description="1 - normalized correlation")
     contribution: float = Field(description="What it added to the score")
+
+
+_PATCHES = TypeAdapter(list[PatchEvidence])
+_SIDES = np.array(SIDES)[BOXES[:, :1]]
+_EARLIER_BOXES = FRACTIONS[:, [1, 0, 3, 2]]
 
 
 class Evidence(BaseModel):
@@ -50,23 +55,22 @@ def explain(verdict: Verdict, model_id: str) -> Evidence:
         colour=round(layout + histogram, 4),
         other_views=round(verdict.score - by_keypoints - comparison.score, 4),
         keypoints=verdict.keypoints,
-        patches=[_explain_step(step, comparison) for step in comparison.steps],
+        patches=_explain_steps(comparison),
     )
 
 
-def _explain_step(step: Step, comparison: Comparison) -> PatchEvidence:
-    level, *pixels = BOXES[step.box].tolist()
-    top, left, height, width = (value / SIDES[level] for value in pixels)
-    shift = np.divide((step.shift_across, step.shift_down), SIDES[level])
-    centre = comparison.warp @ (left + width / 2 + shift[0], top + height / 2 + shift[1], 1)
-    size = np.diag(comparison.warp) * (width, height)  # the shear is left out, to keep it a box
-    return PatchEvidence(
-        earlier_box=_rounded(left, top, width, height),
-        later_box=_rounded(*(centre - size / 2).tolist(), *size.tolist()),
-        distance=round(step.distance, 4),
-        contribution=round(step.log_ratio * comparison.patch_weight, 4),
+def _explain_steps(comparison: Comparison) -> list[PatchEvidence]:
+    (boxes, found), warp = comparison.searched, comparison.warp
+    earlier = _EARLIER_BOXES[boxes]
+    centres = (earlier[:, :2] + earlier[:, 2:] / 2 + found[:, 1::-1] / _SIDES[boxes]) @ warp[:, :2].T + warp[
+        :, 2
+    ]
+    sizes = warp.diagonal() * earlier[:, 2:]  # the shear is left out, to keep it a box
+    places = np.concatenate([earlier, centres - sizes / 2, sizes], axis=1).round(3).tolist()
+    figures = (found[:, 2:] * (1, comparison.patch_weight)).round(4).tolist()
+    return _PATCHES.validate_python(
+        [
+            {"earlier_box": place[:4], "later_box": place[4:], "distance": distance, "contribution": added}
+            for place, (distance, added) in zip(places, figures, strict=True)
+        ]
     )
-
-
-def _rounded(left: float, top: float, width: float, height: float) -> Box:
-    return round(left, 3), round(top, 3), round(width, 3), round(height, 3)

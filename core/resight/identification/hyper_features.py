@@ -1,13 +1,15 @@
 """A patch's position and look, from integral images, and polynomials of them (sections 4.2 and 4.3)."""
 
+import math
 from itertools import combinations_with_replacement, pairwise, product
 
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image, Integers
-from resight.identification.kernels import FIELD_LIMIT, sample_field
-from resight.identification.pyramid import BOXES, FRACTIONS, NO_WARP, SIDES, Pyramid
+from resight.arrays import Floats, Integers
+from resight.identification.compiling import compiled, inner
+from resight.identification.kernels import FIELD_LIMIT
+from resight.identification.pyramid import BOXES, FRACTIONS, Pyramid
 
 NAMES = (
     "x", "y", "size", "aspect",
@@ -37,47 +39,102 @@ BINS: Integers = (
 FACTORS = _CONSTANT + 1 + len(_RANGES)
 
 _TOP, _LEFT, _HEIGHT, _WIDTH = FRACTIONS.T
-_POSITION = (_LEFT + _WIDTH / 2, _TOP + _HEIGHT / 2, np.log(_HEIGHT * _WIDTH), np.log(_WIDTH / _HEIGHT))
+_POSITION = np.array(
+    [_LEFT + _WIDTH / 2, _TOP + _HEIGHT / 2, np.log(_HEIGHT * _WIDTH), np.log(_WIDTH / _HEIGHT)]
+)
+_PLANES = 9  # whose means over a box make its look
 
 
-def describe(pyramid: Pyramid, colour: Floats) -> Floats:
+def describe(pyramid: Pyramid, fields: tuple[Integers, ...], thumbnail: Floats) -> Floats:
     """One row of NAMES for each of BOXES."""
-    means = np.vstack(
-        [
-            _box_means(_planes(pyramid[level], colour), BOXES[BOXES[:, 0] == level])
-            for level in range(len(SIDES))
-        ]
-    )
-    grey, grey_squared, across, down, across_squared, down_squared, mixed, unlike_road, saturation = means.T
-    across_energy, down_energy = across_squared - across**2, down_squared - down**2
-    energy = np.maximum(across_energy + down_energy, 0) + 1e-3
-    vertical, diagonal = (across_energy - down_energy) / energy, 2 * (mixed - across * down) / energy
-    contrast = np.log(np.sqrt(np.maximum(grey_squared - grey**2, 0)) + 2)
-    everywhere = np.ones(len(BOXES))
-    look = (grey, contrast, grey.mean() * everywhere, unlike_road, saturation)
-    edges = (np.sqrt(energy), vertical, diagonal, np.hypot(vertical, diagonal), energy.mean() * everywhere)
-    return np.column_stack([*_POSITION, *look, *edges])
+    colours = tuple(np.asarray(cv2.resize(thumbnail, level.shape)) for level in pyramid)
+    return _describe(pyramid, fields, colours, BOXES, _POSITION).T
 
 
 def monomials(standardized: Floats, terms: Integers) -> Floats:
-    inside = (standardized[:, _BINNED] >= _LOWS) & (standardized[:, _BINNED] < _HIGHS)
-    factors = np.column_stack([np.clip(standardized, -LIMIT, LIMIT), np.ones(len(standardized)), inside])
-    products: Floats = factors[:, terms[:, 0]] * factors[:, terms[:, 1]] * factors[:, terms[:, 2]]
-    return products
+    """One column for each of the terms."""
+    return _monomials(np.ascontiguousarray(standardized.T, float), np.ascontiguousarray(terms, np.intp)).T
 
 
-def _planes(level: Floats, colour: Floats) -> Image:
-    field = sample_field(level, NO_WARP, 0, 0, len(level), len(level)).astype(np.float32) / FIELD_LIMIT
-    across, down = field[..., 0], field[..., 1]
-    lightness, red, blue = cv2.split(cv2.resize(colour, level.shape))
-    edges = (across, down, across**2, down**2, across * down)
-    return np.dstack([level, level**2, *edges, np.sqrt(np.abs(lightness)), np.sqrt(np.hypot(red, blue))])
+@inner
+def _integrate(level: Floats, field: Integers, colour: Floats, sums: Floats) -> None:
+    """Fill `sums` with a level's integral images. Its first row and column stay zero."""
+    side = len(level)
+    greys, gradients, colours = level.reshape(-1), field.reshape(-1), colour.reshape(-1)
+    unlike_road, saturation = np.empty(side * side, np.float32), np.empty(side * side, np.float32)
+    for at in range(side * side):
+        red, blue = colours[3 * at + 1], colours[3 * at + 2]
+        unlike_road[at] = math.sqrt(abs(colours[3 * at]))
+        saturation[at] = math.sqrt(math.sqrt(red * red + blue * blue))
+    for y in range(side):
+        row = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        for x in range(side):
+            at = y * side + x
+            grey, across, down = float(greys[at]), float(gradients[2 * at]), float(gradients[2 * at + 1])
+            row = (
+                row[0] + grey, row[1] + grey * grey, row[2] + across, row[3] + down,
+                row[4] + across * across, row[5] + down * down, row[6] + across * down,
+                row[7] + unlike_road[at], row[8] + saturation[at],
+            )  # fmt: skip
+            for plane in range(_PLANES):
+                sums[y + 1, x + 1, plane] = sums[y, x + 1, plane] + row[plane]
 
 
-def _box_means(planes: Image, boxes: Integers) -> Floats:
-    sums = np.asarray(cv2.integral(planes, sdepth=cv2.CV_64F), np.float64)
-    _, top, left, height, width = boxes.T
-    bottom, right = top + height, left + width
-    totals = sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
-    means: Floats = totals / (height * width)[:, None]
-    return means
+@compiled
+def _describe(
+    pyramid: Pyramid, fields: tuple[Integers, ...], colours: Pyramid, boxes: Integers, position: Floats
+) -> Floats:
+    count, side = len(boxes), len(pyramid[0])
+    out, sums, means = (
+        np.empty((_CONSTANT, count)),
+        np.empty((side + 1, side + 1, _PLANES)),
+        np.empty(_PLANES),
+    )
+    for at in range(side + 1):
+        for plane in range(_PLANES):
+            sums[0, at, plane] = sums[at, 0, plane] = 0
+    level, crop_brightness, crop_energy = -1, 0.0, 0.0
+    for box in range(count):
+        if boxes[box, 0] != level:
+            level = boxes[box, 0]
+            _integrate(pyramid[level], fields[level], colours[level], sums)
+        top, left, height, width = boxes[box, 1], boxes[box, 2], boxes[box, 3], boxes[box, 4]
+        for plane in range(_PLANES):
+            below = sums[top + height, left + width, plane] - sums[top + height, left, plane]
+            means[plane] = (below - sums[top, left + width, plane] + sums[top, left, plane]) / (
+                height * width
+            )
+        grey, across, down = means[0], means[2], means[3]
+        across_energy = (means[4] - across * across) / FIELD_LIMIT**2
+        down_energy = (means[5] - down * down) / FIELD_LIMIT**2
+        energy = max(across_energy + down_energy, 0.0) + 1e-3
+        vertical = (across_energy - down_energy) / energy
+        diagonal = 2 * (means[6] - across * down) / FIELD_LIMIT**2 / energy
+        contrast = math.log(math.sqrt(max(means[1] - grey * grey, 0.0)) + 2)
+        for feature in range(len(position)):
+            out[feature, box] = position[feature, box]
+        out[4, box], out[5, box], out[7, box], out[8, box] = grey, contrast, means[7], means[8]
+        out[9, box], out[10, box], out[11, box] = math.sqrt(energy), vertical, diagonal
+        out[12, box] = math.sqrt(vertical * vertical + diagonal * diagonal)
+        crop_brightness, crop_energy = crop_brightness + grey, crop_energy + energy
+    for box in range(count):
+        out[6, box], out[13, box] = crop_brightness / count, crop_energy / count
+    return out
+
+
+@compiled
+def _monomials(features: Floats, terms: Integers) -> Floats:
+    out = np.ones((len(terms), features.shape[1]))
+    for term in range(len(terms)):
+        products = out[term]
+        for factor in terms[term]:
+            if factor < _CONSTANT:
+                values = features[factor]
+                for at in range(len(values)):
+                    products[at] *= min(max(values[at], -LIMIT), LIMIT)
+            elif factor > _CONSTANT:
+                which = factor - _CONSTANT - 1
+                values = features[_BINNED[which]]
+                for at in range(len(values)):
+                    products[at] *= _LOWS[which] <= values[at] < _HIGHS[which]
+    return out

@@ -1,8 +1,12 @@
 """Building a cascade from one crop (sections 3.3 and 5.3), and its stored form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from resight.arrays import Floats, Integers
 from resight.errors import InputError
@@ -12,50 +16,81 @@ from resight.identification.encoding import Encoding
 from resight.identification.hyper_features import monomials
 from resight.identification.information import mutual_information
 from resight.identification.model import DEPTH, PatchModel
-from resight.identification.pyramid import BOXES, NO_WARP, SHAPES, cut_patch
+from resight.identification.pyramid import BOXES, NO_WARP, SHAPES
 
 FORMAT_VERSION = 1
-_RECORD = np.dtype(
-    [
-        ("version", "u1"),
-        ("boxes", "<i2", DEPTH),
-        ("curves", "<f8", (DEPTH, 5)),
-        ("middle", "i1", (alignment.LENGTH, alignment.LENGTH, 2)),
-        ("layout", "<f4", colour.LAYOUT_SIZE),
-        ("histogram", "<f4", colour.HISTOGRAM_SIZE),
-        ("patches", "i1", (DEPTH, 2 * max(height * width for height, width in SHAPES))),
-    ]
-)
+
+Records = NDArray[np.void]
+
+
+@cache
+def _record(depth: int) -> np.dtype[Any]:
+    return np.dtype(
+        [
+            ("version", "u1"),
+            ("boxes", "<i2", (depth,)),
+            ("curves", "<f8", (depth, 5)),
+            ("middle", "i1", (alignment.LENGTH, alignment.LENGTH, 2)),
+            ("layout", "<f4", colour.LAYOUT_SIZE),
+            ("histogram", "<f4", colour.HISTOGRAM_SIZE),
+            ("patches", "i1", (depth, 2 * max(height * width for height, width in SHAPES))),
+        ]
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Identifier:
-    boxes: list[int]  # rows of BOXES, most informative first
-    curves: Floats  # see gamma.ratio_curves
-    middle: Integers
-    layout: Floats
-    histogram: Floats
-    patches: list[Integers]
+    """It is kept in its stored form, which matching reads as it is."""
+
+    content: bytes
+    depth: int = DEPTH
 
     def to_bytes(self) -> bytes:
-        patches = np.zeros(_RECORD["patches"].shape, np.int8)
-        for row, patch in zip(patches, self.patches, strict=True):
-            row[: patch.size] = patch.ravel()
-        values = (FORMAT_VERSION, self.boxes, self.curves, self.middle, self.layout, self.histogram, patches)
-        return np.array(values, _RECORD).tobytes()
+        return self.content
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Identifier":
-        if len(content) != _RECORD.itemsize or content[0] != FORMAT_VERSION:
+        if len(content) != _record(DEPTH).itemsize or content[0] != FORMAT_VERSION:
             raise InputError(f"not an identifier of format version {FORMAT_VERSION}")
-        _, boxes, curves, middle, layout, histogram, rows = np.frombuffer(content, _RECORD)[0]
-        patches = [
+        return cls(content)
+
+    @cached_property
+    def boxes(self) -> list[int]:
+        """Rows of BOXES, most informative first."""
+        return list(self._part("boxes").tolist())
+
+    @cached_property
+    def curves(self) -> Floats:
+        """See gamma.ratio_curves."""
+        return self._part("curves").copy()
+
+    @cached_property
+    def middle(self) -> Integers:
+        return self._part("middle").astype(np.int16)
+
+    @cached_property
+    def layout(self) -> Floats:
+        return self._part("layout").copy()
+
+    @cached_property
+    def histogram(self) -> Floats:
+        return self._part("histogram").copy()
+
+    @cached_property
+    def patches(self) -> list[Integers]:
+        rows, shapes = self._part("patches").astype(np.int16), BOXES[self.boxes, 3:].tolist()
+        return [
             row[: 2 * height * width].reshape(height, width, 2)
-            for row, (height, width) in zip(rows.astype(np.int16), BOXES[boxes, 3:].tolist(), strict=True)
+            for row, (height, width) in zip(rows, shapes, strict=True)
         ]
-        return cls(
-            boxes.tolist(), curves.copy(), middle.astype(np.int16), layout.copy(), histogram.copy(), patches
-        )
+
+    def _part(self, name: str) -> NDArray[Any]:
+        return np.asarray(as_records([self])[name][0])
+
+
+def as_records(identifiers: Sequence[Identifier]) -> Records:
+    """One or more identifiers of one depth, side by side."""
+    return np.frombuffer(b"".join([one.content for one in identifiers]), _record(identifiers[0].depth))
 
 
 def build_identifier(
@@ -65,11 +100,10 @@ def build_identifier(
     design = monomials(standardized, model.terms)
     same, different = gamma.predict(design, model.same), gamma.predict(design, model.different)
     boxes = order_patches(mutual_information(same, different), standardized, model.dependency, depth, order)
-    return Identifier(
-        boxes=boxes,
-        curves=gamma.ratio_curves(same[boxes], different[boxes]),
-        middle=encoding.middle,
-        layout=colour.layout(encoding.thumbnail, NO_WARP),
-        histogram=encoding.histogram,
-        patches=[cut_patch(encoding.pyramid, BOXES[box]) for box in boxes],
-    )
+    patches = np.zeros(_record(depth)["patches"].shape, np.int8)
+    for row, (level, top, left, height, width) in zip(patches, BOXES[boxes].tolist(), strict=True):
+        row[: 2 * height * width] = encoding.fields[level][top : top + height, left : left + width].ravel()
+    curves = gamma.ratio_curves(same[boxes], different[boxes])
+    layout = colour.layout(encoding.thumbnail, NO_WARP)
+    values = FORMAT_VERSION, boxes, curves, encoding.middle, layout, encoding.histogram, patches
+    return Identifier(np.array(values, _record(depth)).tobytes(), depth)

@@ -1,201 +1,396 @@
-"""The compiled correlation search (section 3.2.2).
+"""The compiled correlation search (section 3.2.2), and the alignment and the cascade that repeat it.
 
 Kernels that call each other share this file, because Numba's disk cache misses edits to any other.
 
 A *field* is an int16 array (height, width, 2) of horizontal and vertical derivatives. The paper's two
 diagonal channels are sums of these, so its four-channel correlation equals the two-channel one.
+Inner kernels see a field as flat *pixels*: one int32 for each pair of derivatives.
 A *warp* is a 2x3 affine map between crops, in fractions of their sides.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+import math
+import operator
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic, models, register_model
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.extending import intrinsic, models, overload, register_model
 
 from resight.arrays import Floats, Integers
+from resight.identification.compiling import compiled, inner
 
 FIELD_LIMIT = 127
 MAX_PIXELS = (2**31 - 1) // (2 * FIELD_LIMIT**2)  # above this, a sum of products could overflow int32
 HALF_CONTRAST = 6.0  # the gradient, in grey levels per pixel, that is encoded at half strength
 RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
 SHEAR = 0.13
-LANES = 8  # offsets side by side in one vector
-ROWS = 5  # vectors in flight, to hide the latency of the additions
+RATIO_RANGE = (-2.0, 3.0)  # so that one hidden patch, or one lucky one, cannot decide a pair
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+# Vectors. The loops here are too short for the compiler to vectorize well, so they say how.
 
-
-def _compiled(function: Function) -> Function:
-    # No "nnan" or "ninf", and no "reassoc": NaN is still handled, and sums keep their order.
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
-    return cast(Function, njit(**options)(function))
-
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# LANES offsets lie side by side in one vector, and the sums and pixels of ROWS such fit in the registers.
+if "+avx512bw" in _FEATURES:
+    LANES, ROWS, _DOT_INSTRUCTION = 16, 10, "llvm.x86.avx512.pmaddw.d.512"
+else:
+    LANES, ROWS, _DOT_INSTRUCTION = 8, 5, "llvm.x86.avx2.pmadd.wd" if "+avx2" in _FEATURES else ""
 
 _I32 = ir.IntType(32)
-_SUMS = ir.VectorType(_I32, LANES)
-_PAIRS = ir.VectorType(ir.IntType(16), 2 * LANES)
+_PIXELS = ir.VectorType(_I32, LANES)
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
-    """A vector register: LANES sums, or LANES pixels of a field."""
+class _Vector(types.Type):  # type: ignore[misc]
+    """LANES numbers. Operators work lane by lane, and a plain number on the right stands in every lane."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
 
 
-_LANES = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _SUMS))
+@register_model(_Vector)  # type: ignore[untyped-decorator]
+def _vector_model(manager: Any, kind: Any) -> Any:
+    lane = manager.lookup(kind.dtype).get_value_type()
+    return models.PrimitiveModel(manager, kind, ir.VectorType(lane, LANES))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, place: Any, pointee: Any) -> Any:
-    array, index = place
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
 
 
-def _pick(builder: Any, vector: Any, positions: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_I32, len(positions)), positions))
+def _read(builder: Any, pointer: Any, kind: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
+
+
+def _write(builder: Any, pointer: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _pick(builder: Any, vector: Any, positions: Any) -> Any:
+    mask = ir.Constant(ir.VectorType(_I32, len(positions)), list(positions))
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, LANES), None)
+    return _pick(builder, builder.insert_element(empty, value, _I32(0)), [0] * LANES)
+
+
+def _in_lanes(context: Any, builder: Any, value: Any, kind: Any, vector: Any) -> Any:
+    return value if kind == vector else _repeat(builder, context.cast(builder, value, kind, vector.dtype))
+
+
+def _define_operator(symbol: Any, instruction: Any, result: Any = None) -> None:
+    """`instruction` takes the builder, whether the lanes are floats, and both operands."""
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def apply(typing: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            right = _in_lanes(context, builder, values[1], second, first)
+            return instruction(builder, first.dtype in types.real_domain, values[0], right)
+
+        return (result or first)(first, second), generate
+
+    def choose(first: Any, second: Any) -> Any:
+        def run(first: Any, second: Any) -> Any:
+            return apply(first, second)
+
+        return run if isinstance(first, _Vector) else None
+
+    overload(symbol)(choose)
+
+
+def _arithmetic(name: str) -> Any:
+    return lambda builder, floats, *operands: getattr(builder, "f" + name if floats else name)(*operands)
+
+
+def _comparison(sign: str) -> Any:
+    return lambda builder, floats, *pair: (builder.fcmp_ordered if floats else builder.icmp_signed)(
+        sign, *pair
+    )
+
+
+for _symbol, _name in (
+    (operator.add, "add"),
+    (operator.sub, "sub"),
+    (operator.mul, "mul"),
+    (operator.truediv, "div"),
+    (operator.and_, "and_"),
+    (operator.lshift, "shl"),
+    (operator.rshift, "ashr"),
+):
+    _define_operator(_symbol, _arithmetic(_name))
+for _symbol, _sign in ((operator.gt, ">"), (operator.ge, ">="), (operator.le, "<=")):
+    _define_operator(_symbol, _comparison(_sign), _Vector(types.boolean))
+
+
+def _float_function(name: str) -> Any:
+    def define(typing: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _call(builder, f"llvm.{name}.v{LANES}f{vector.dtype.bitwidth}", values[0].type, values)
+
+        return vector(vector), generate
+
+    return intrinsic(define)
+
+
+_sqrt, _rint = _float_function("sqrt"), _float_function("rint")
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _zeros(typing: Any) -> Any:
-    return _LANES(), lambda *_: ir.Constant(_SUMS, [0] * LANES)
+def _full(typing: Any, value: Any, dtype: Any) -> Any:
+    vector = _Vector(dtype.instance_type)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _in_lanes(context, builder, values[0], value, vector)
+
+    return vector(value, dtype), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _load(typing: Any, field: Any, at: Any) -> Any:
-    """LANES neighbouring pixels."""
+def _convert(typing: Any, vector: Any, dtype: Any) -> Any:
+    """From integers to floats, or back towards zero."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, field, arguments, _SUMS), align=2)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convert = builder.fptosi if vector.dtype in types.real_domain else builder.sitofp
+        return convert(values[0], context.get_value_type(signature.return_type))
 
-    return _LANES(field, types.intp), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _repeat(typing: Any, patch: Any, at: Any) -> Any:
-    """One pixel in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pixel = builder.load(_pointer(context, builder, patch, arguments, _I32), align=2)
-        return _pick(builder, builder.insert_element(ir.Constant(_SUMS, None), pixel, _I32(0)), [0] * LANES)
-
-    return _LANES(patch, types.intp), generate
+    return _Vector(dtype.instance_type)(vector, dtype), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _multiply_add(typing: Any, sums: Any, first: Any, second: Any) -> Any:
-    """Add the dot product of two pixels to each lane. LLVM makes this one vpmaddwd on x86."""
+def _where(typing: Any, condition: Any, vector: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(*values[:2], _in_lanes(context, builder, values[2], otherwise, vector))
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.VectorType(_I32, 2 * LANES)
-        products = builder.mul(*(builder.sext(builder.bitcast(run, _PAIRS), wide) for run in arguments[1:]))
-        across, down = (_pick(builder, products, list(range(start, 2 * LANES, 2))) for start in (0, 1))
-        return builder.add(arguments[0], builder.add(across, down))
-
-    return _LANES(sums, first, second), generate
+    return vector(condition, vector, otherwise), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _store(typing: Any, sums: Any, out: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[0], _pointer(context, builder, out, arguments[1:], _SUMS), align=4)
+def _lane(typing: Any, vector: Any, number: Any) -> Any:
+    return vector.dtype(vector, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load(typing: Any, array: Any, at: Any) -> Any:
+    """From a flat position in a contiguous array. Like `_store`, it checks no bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _pointer(context, builder, array, *values)
+        return _read(builder, pointer, context.get_value_type(signature.return_type))
+
+    return _Vector(array.dtype)(array, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _write(builder, _pointer(context, builder, array, *values[:2]), values[2])
         return context.get_dummy_value()
 
-    return types.none(sums, out, types.intp), generate
+    return types.none(array, types.intp, _Vector(array.dtype)), generate
 
 
-@_compiled
-def _products(field: Integers, patch: Integers) -> Integers:
-    """The patch's dot product with the field at every offset, of which there are LANES x ROWS or more."""
-    height, width = patch.shape[:2]
-    rows, columns = field.shape[0] - height + 1, field.shape[1] - width + 1
-    stride = 2 * field.shape[1]
-    out = np.empty((rows, columns), np.int32)
-    for block_row in range(0, rows, ROWS):
-        top = min(block_row, rows - ROWS)  # the last block overlaps its neighbour, to stay in bounds
-        for block_column in range(0, columns, LANES):
-            left = min(block_column, columns - LANES)
-            sums_0 = sums_1 = sums_2 = sums_3 = sums_4 = _zeros()
-            for x in range(width):
-                # Going down a column, each row that is loaded serves all five rows of offsets.
-                at = top * stride + 2 * (left + x)
-                row_0, row_1 = _load(field, at), _load(field, at + stride)
-                row_2, row_3 = _load(field, at + 2 * stride), _load(field, at + 3 * stride)
-                for y in range(height):
-                    row_4, pixel = _load(field, at + (y + 4) * stride), _repeat(patch, 2 * (y * width + x))
-                    sums_0 = _multiply_add(sums_0, row_0, pixel)
-                    sums_1 = _multiply_add(sums_1, row_1, pixel)
-                    sums_2 = _multiply_add(sums_2, row_2, pixel)
-                    sums_3 = _multiply_add(sums_3, row_3, pixel)
-                    sums_4 = _multiply_add(sums_4, row_4, pixel)
-                    row_0, row_1, row_2, row_3 = row_1, row_2, row_3, row_4
-            _store(sums_0, out, top * columns + left)
-            _store(sums_1, out, (top + 1) * columns + left)
-            _store(sums_2, out, (top + 2) * columns + left)
-            _store(sums_3, out, (top + 3) * columns + left)
-            _store(sums_4, out, (top + 4) * columns + left)
+@intrinsic  # type: ignore[untyped-decorator]
+def _neighbours(typing: Any, level: Any, shift: Any, places: Any, at: Any) -> Any:
+    """The float32 at `shift + places[at + lane]` for each lane, and the one after it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        origin = _pointer(context, builder, level, *values[:2])
+        first_place = _pointer(context, builder, places, *values[2:])
+        pairs = ir.Constant(ir.VectorType(ir.DoubleType(), LANES), None)  # one load fetches both
+        for lane in map(_I32, range(LANES)):
+            pointer = builder.gep(origin, [builder.load(builder.gep(first_place, [lane]))])
+            pairs = builder.insert_element(pairs, _read(builder, pointer, ir.DoubleType()), lane)
+        floats = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        halves = [_pick(builder, floats, range(start, 2 * LANES, 2)) for start in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(_Vector(types.float32), 2)(level, types.intp, places, types.intp), generate
+
+
+def _dot(builder: Any, first: Any, second: Any) -> Any:
+    """Of two pixels, in each lane."""
+    halves, wide = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(_I32, 2 * LANES)
+    runs = [builder.bitcast(run, halves) for run in (first, second)]
+    if _DOT_INSTRUCTION:
+        return _call(builder, _DOT_INSTRUCTION, _PIXELS, runs)
+    products = builder.mul(*(builder.sext(run, wide) for run in runs))
+    return builder.add(*(_pick(builder, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
+
+
+def _block_multiplier(rows: int) -> Any:
+    """A kernel for a patch's dot products at `rows` x LANES offsets, which stay in registers throughout.
+
+    Going down a column of the patch, each row of the field that is loaded serves every row of offsets.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (field, patch, out), (at, stride, depth), (height, width), (to, pitch) = (
+            values[:3],
+            *(cgutils.unpack_tuple(builder, numbers) for numbers in values[3:]),
+        )
+        kinds, number = signature.args, at.type
+
+        def place(start: Any, count: Any, step: Any) -> Any:
+            return builder.add(start, builder.mul(count, step))
+
+        def field_row(column: Any, y: Any) -> Any:
+            return _read(
+                builder, _pointer(context, builder, kinds[0], field, place(column, y, stride)), _PIXELS
+            )
+
+        sums = [cgutils.alloca_once_value(builder, _PIXELS(None)) for _ in range(rows)]
+        held = [cgutils.alloca_once(builder, _PIXELS) for _ in range(rows - 1)]
+        counter = cgutils.alloca_once(builder, number)
+        with cgutils.for_range(builder, width) as x:
+            column = place(at, x.index, depth)
+            for row, register in enumerate(held):
+                builder.store(field_row(column, number(row)), register)
+            builder.store(number(0), counter)
+            # Unrolled, the rows need not move between registers. LLVM spoils that for the portable `_dot`.
+            turns = [builder.append_basic_block() for _ in range(rows if _DOT_INSTRUCTION else 1)]
+            done = builder.append_basic_block()
+            builder.branch(turns[0])
+            for turn, following in zip(turns, turns[1:] + turns[:1], strict=True):
+                builder.position_at_end(turn)
+                y = builder.load(counter)
+                pointer = _pointer(context, builder, kinds[1], patch, place(x.index, y, width))
+                pixel = _repeat(builder, builder.load(pointer))
+                window = [*map(builder.load, held), field_row(column, builder.add(y, number(rows - 1)))]
+                for total, run in zip(sums, window, strict=True):
+                    builder.store(builder.add(builder.load(total), _dot(builder, run, pixel)), total)
+                for register, run in zip(held, window[1:], strict=True):
+                    builder.store(run, register)
+                builder.store(builder.add(y, number(1)), counter)
+                builder.cbranch(builder.icmp_signed("<", builder.load(counter), height), following, done)
+            builder.position_at_end(done)
+        for row, total in enumerate(sums):
+            pointer = _pointer(context, builder, kinds[2], out, place(to, number(row), pitch))
+            _write(builder, pointer, builder.load(total))
+        return context.get_dummy_value()
+
+    def define(typing: Any, field: Any, patch: Any, out: Any, source: Any, shape: Any, target: Any) -> Any:
+        triple, pair = types.UniTuple(types.intp, 3), types.UniTuple(types.intp, 2)
+        return types.none(field, patch, out, triple, pair, pair), generate
+
+    return intrinsic(define)
+
+
+_multiply_block, _multiply_tall_block = _block_multiplier(ROWS), _block_multiplier(ROWS + 1)
+
+# The search. It takes a *stack*: `depth` fields of one size, laid out (y, x, field), so that a row of
+# offsets in all of them is one run that fills its vectors. `stride` is the length of a row of the stack.
+
+
+@inner
+def _padded(height: int, stride: int) -> Integers:
+    """Room for pixels, and for the whole blocks that are read past their end and then ignored."""
+    return np.empty((height + ROWS) * stride + LANES, np.int32)
+
+
+@inner
+def _windows(stack: Integers, stride: int, depth: int, shape: tuple[int, int], rows: int) -> Floats:
+    """For the window at each offset: both channels' sums and 1 / norm, which is 0 where it is flat.
+
+    Rows are filled up to whole vectors, with NaN for 1 / norm.
+    """
+    height, width = shape
+    columns, wide = stride - (width - 1) * depth, stride + 2 * LANES
+    strips = np.empty((rows, 3, wide), np.int32)  # the sums down each column of a window
+    for x in range(0, stride, LANES):
+        across = down = squares = _full(0, np.int32)
+        for y in range(rows + height - 1):
+            pixels = _load(stack, y * stride + x)
+            first, second = pixels << 16 >> 16, pixels >> 16
+            across, down, squares = across + first, down + second, squares + first * first + second * second
+            top = y - height + 1
+            if top >= 0:
+                _store(strips, 3 * top * wide + x, across)
+                _store(strips, (3 * top + 1) * wide + x, down)
+                _store(strips, (3 * top + 2) * wide + x, squares)
+                pixels = _load(stack, top * stride + x)
+                first, second = pixels << 16 >> 16, pixels >> 16
+                across, down = across - first, down - second
+                squares = squares - first * first - second * second
+    pitch = -(-columns // LANES) * LANES
+    out = np.empty((3, rows, pitch))
+    for y in range(rows):
+        for x in range(0, columns, LANES):
+            across = down = squares = _full(0, np.int32)
+            for step in range(width):
+                at = 3 * y * wide + x + step * depth
+                across, down = across + _load(strips, at), down + _load(strips, at + wide)
+                squares = squares + _load(strips, at + 2 * wide)
+            sum_across, sum_down = _convert(across, np.float64), _convert(down, np.float64)
+            spread = _convert(squares, np.float64) * (height * width)
+            spread = spread - sum_across * sum_across - sum_down * sum_down  # exact, as all are integers
+            scale = _where(spread > 0, _full(1, np.float64) / _sqrt(spread), 0)
+            _store(out, y * pitch + x, sum_across)
+            _store(out, (rows + y) * pitch + x, sum_down)
+            scale = _where(_load(_LANE_NUMBERS, 0) <= columns - 1 - x, scale, np.nan)
+            _store(out, (2 * rows + y) * pitch + x, scale)
     return out
 
 
-@_compiled
-def window_statistics(field: Integers, height: int, width: int) -> Floats:
-    """For each window of a size: both channels' means and 1 / norm, which is 0 where it is flat."""
-    integral = np.zeros((3, field.shape[0] + 1, field.shape[1] + 1), np.int32)
-    for y in range(field.shape[0]):
-        across = down = squares = 0
-        for x in range(field.shape[1]):
-            across += field[y, x, 0]
-            down += field[y, x, 1]
-            squares += field[y, x, 0] * field[y, x, 0] + field[y, x, 1] * field[y, x, 1]
-            integral[0, y + 1, x + 1] = integral[0, y, x + 1] + across
-            integral[1, y + 1, x + 1] = integral[1, y, x + 1] + down
-            integral[2, y + 1, x + 1] = integral[2, y, x + 1] + squares
-    rows, columns, pixels = field.shape[0] - height + 1, field.shape[1] - width + 1, height * width
-    out = np.empty((3, rows, columns))
-    for plane in range(3):
-        for y in range(rows):
-            for x in range(columns):
-                right = np.uintp(x + width)  # unsigned, or the test for a negative index stops vectorizing
-                below = integral[plane, y + height, right] - integral[plane, y + height, x]
-                out[plane, y, x] = below - integral[plane, y, right] + integral[plane, y, x]
-    planes = out.reshape(3, -1)
-    for at in range(rows * columns):
-        spread = planes[2, at] * pixels - planes[0, at] ** 2 - planes[1, at] ** 2  # exact, in integers
-        planes[0, at] *= 1 / pixels
-        planes[1, at] *= 1 / pixels
-        planes[2, at] = np.sqrt(pixels / spread) if spread > 0 else 0.0
-    return out
-
-
-@_compiled
-def _patch_statistics(patch: Integers) -> tuple[int, int, float]:
-    """Both channels' sums and 1 / norm, which is 0 if the patch is flat."""
-    values, pixels = patch.ravel(), patch.size // 2
-    across = down = squares = 0
-    for pixel in range(pixels):
-        across += values[2 * pixel]
-        down += values[2 * pixel + 1]
-        squares += values[2 * pixel] * values[2 * pixel] + values[2 * pixel + 1] * values[2 * pixel + 1]
-    spread = squares * pixels - across * across - down * down
-    return across, down, np.sqrt(pixels / spread) if spread > 0 else 0.0
-
-
-@_compiled
+@inner
 def _best_offset(
-    products: Integers, windows: Floats, patch: tuple[int, int, float]
+    stack: Integers, stride: int, depth: int, windows: Floats, patch: Integers, shape: tuple[int, int]
 ) -> tuple[float, int, int]:
-    across, down, scale = patch
-    best, best_y, best_x = -np.inf, 0, 0
-    for y in range(products.shape[0]):
-        for x in range(products.shape[1]):
-            value = (products[y, x] - across * windows[0, y, x] - down * windows[1, y, x]) * windows[2, y, x]
-            if value > best:
-                best, best_y, best_x = value, y, x
-    return best * scale, best_y, best_x
+    """The highest correlation, its row, and its place in that row. Of equals, the first."""
+    _, rows, pitch = windows.shape
+    products = np.empty((rows + ROWS, pitch), np.int32)
+    tall = -rows % (ROWS + 1) < -rows % ROWS  # whichever blocks overhang less
+    for y in range(0, rows, ROWS + 1 if tall else ROWS):
+        for x in range(0, pitch, LANES):
+            source, target = (y * stride + x, stride, depth), (y * pitch + x, pitch)
+            if tall:
+                _multiply_tall_block(stack, patch, products, source, shape, target)
+            else:
+                _multiply_block(stack, patch, products, source, shape, target)
+
+    pixels, across, down, squares = shape[0] * shape[1], 0, 0, 0
+    for at in range(pixels):
+        first, second = np.int16(patch[at]), patch[at] >> 16
+        across, down, squares = across + first, down + second, squares + first * first + second * second
+    spread = squares * pixels - across * across - down * down
+
+    highest, places = _full(-np.inf, np.float64), _full(0, np.int32)
+    for at in range(0, rows * pitch, LANES):
+        value = _convert(_load(products, at), np.float64) * pixels
+        value = value - _load(windows, at) * across - _load(windows, rows * pitch + at) * down
+        value = value * _load(windows, 2 * rows * pitch + at)
+        higher = value > highest
+        highest, places = _where(higher, value, highest), _where(higher, _full(at, np.int32), places)
+    best, place = -np.inf, 0
+    for lane in range(LANES):
+        value_there, at = _lane(highest, lane), _lane(places, lane) + lane
+        if value_there > best or (value_there == best and at < place):
+            best, place = value_there, at
+    return best / math.sqrt(spread) if spread > 0 else 0.0, place // pitch, place % pitch
 
 
-@_compiled
+@inner
+def _search(
+    field: Integers, size: tuple[int, int], patch: Integers, shape: tuple[int, int]
+) -> tuple[float, int, int]:
+    windows = _windows(field, size[1], np.intp(1), shape, size[0] - shape[0] + 1)  # type: ignore[arg-type]
+    return _best_offset(field, size[1], np.intp(1), windows, patch, shape)  # type: ignore[arg-type]
+
+
+@inner
+def _as_pixels(field: Integers) -> Integers:
+    return field.reshape(field.size).view(np.int32)
+
+
+@compiled
 def within_limit(values: Integers) -> bool:
     flat, beyond = values.ravel(), False
     for at in range(flat.size):
@@ -203,81 +398,187 @@ def within_limit(values: Integers) -> bool:
     return not beyond
 
 
-@_compiled
+@compiled
 def search(field: Integers, patch: Integers) -> tuple[float, int, int]:
     """The highest normalized correlation and its row and column. Unchecked: see `correlation.best_match`."""
-    windows = window_statistics(field, patch.shape[0], patch.shape[1])
-    return _best_offset(_products(field, patch), windows, _patch_statistics(patch))
+    size, pixels = (field.shape[0], field.shape[1]), _as_pixels(field)
+    padded = _padded(*size)
+    for at in range(len(pixels)):
+        padded[at] = pixels[at]
+    return _search(padded, size, _as_pixels(patch), (patch.shape[0], patch.shape[1]))
 
 
-@_compiled
-def search_fields(fields: Integers, windows: Floats, patch: Integers) -> Floats:
-    """`search` in each of a stack of fields, whose window statistics are known."""
-    statistics = _patch_statistics(patch)
-    out = np.empty((len(fields), 3))
-    for index in range(len(fields)):
-        out[index, 0], out[index, 1], out[index, 2] = _best_offset(
-            _products(fields[index], patch), windows[index], statistics
-        )
-    return out
+# Fields, as seen through a warp.
 
 
-@_compiled
+@inner
+def _sample(level: Floats, warp: Floats, corner: tuple[int, int], size: tuple[int, int]) -> Integers:
+    (top, left), (height, width), side = corner, size, len(level)
+    stride = width + 2
+    count = (height + 2) * stride
+    # Each row's last vector spills into the next row, which is written after it.
+    places, work = np.empty(count + 2 * LANES, np.int32), np.empty((3, count + 2 * LANES), np.float32)
+    rightwards, downwards, grey = work[0], work[1], work[2]
+    _store(places, count, _full(0, np.int32))
+    for y in range(height + 2):
+        first_column = warp[0, 0] * (left - 0.5) + warp[0, 1] * (top + y - 0.5) + warp[0, 2] * side - 0.5
+        first_row = warp[1, 0] * (left - 0.5) + warp[1, 1] * (top + y - 0.5) + warp[1, 2] * side - 0.5
+        for x in range(0, stride, LANES):
+            steps = _convert(_load(_LANE_NUMBERS, 0) + x, np.float32)
+            column, row = steps * warp[0, 0] + first_column, steps * warp[1, 0] + first_row
+            inside = (column >= 0) & (column <= side - 1) & (row >= 0) & (row <= side - 1)
+            j = _convert(_where(inside, _where(column <= side - 2, column, side - 2), 0), np.int32)
+            i = _convert(_where(inside, _where(row <= side - 2, row, side - 2), 0), np.int32)
+            _store(places, y * stride + x, i * side + j)
+            _store(rightwards, y * stride + x, _where(inside, column - _convert(j, np.float32), np.nan))
+            _store(downwards, y * stride + x, row - _convert(i, np.float32))
+    for at in range(0, count, LANES):
+        upper, upper_right = _neighbours(level, 0, places, at)
+        lower, lower_right = _neighbours(level, side, places, at)
+        upper = upper + _load(rightwards, at) * (upper_right - upper)
+        lower = lower + _load(rightwards, at) * (lower_right - lower)
+        _store(grey, at, upper + _load(downwards, at) * (lower - upper))
+    field = _padded(height, width)
+    for y in range(height):
+        for x in range(0, width, LANES):
+            at = (y + 1) * stride + x + 1
+            across = _load(grey, at + 1) - _load(grey, at - 1)
+            down = _load(grey, at + stride) - _load(grey, at - stride)
+            gain = _full(FIELD_LIMIT, np.float32) / (_sqrt(across * across + down * down) + 2 * HALF_CONTRAST)
+            first, second = _convert(_rint(across * gain), np.int32), _convert(_rint(down * gain), np.int32)
+            _store(field, y * width + x, _where(gain > 0, (first & 0xFFFF) + (second << 16), 0))  # 0 for NaN
+    return field
+
+
+@compiled
 def sample_field(level: Floats, warp: Floats, top: int, left: int, height: int, width: int) -> Integers:
     """The field of a box of a pyramid level, as seen through a warp. It is zero outside the crop.
 
     Contrast is compressed, so that faint markings count beside the outline and exposure matters little.
     """
-    size = level.shape[0]
-    grey = np.empty((height + 2, width + 2), np.float32)
-    for y in range(height + 2):
-        for x in range(width + 2):
-            across, down = left + x - 0.5, top + y - 0.5
-            column = warp[0, 0] * across + warp[0, 1] * down + warp[0, 2] * size - 0.5
-            row = warp[1, 0] * across + warp[1, 1] * down + warp[1, 2] * size - 0.5
-            if 0 <= column <= size - 1 and 0 <= row <= size - 1:
-                i, j = min(int(row), size - 2), min(int(column), size - 2)
-                upper = level[i, j] + (column - j) * (level[i, j + 1] - level[i, j])
-                lower = level[i + 1, j] + (column - j) * (level[i + 1, j + 1] - level[i + 1, j])
-                grey[y, x] = upper + (row - i) * (lower - upper)
-            else:
-                grey[y, x] = np.nan
-    field = np.empty((height, width, 2), np.int16)
-    for y in range(height):
-        for x in range(width):
-            across, down = grey[y + 1, x + 2] - grey[y + 1, x], grey[y + 2, x + 1] - grey[y, x + 1]
-            gain = FIELD_LIMIT / (np.sqrt(across * across + down * down) + 2 * HALF_CONTRAST)
-            inside = gain > 0  # false for NaN
-            field[y, x, 0] = np.rint(across * gain) if inside else 0
-            field[y, x, 1] = np.rint(down * gain) if inside else 0
-    return field
+    pixels = _sample(level, warp, (top, left), (height, width))
+    return pixels[: height * width].view(np.int16).reshape(height, width, 2)
 
 
-@_compiled
-def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: int) -> tuple[float, int, int]:
-    """`search` within RADIUS of where a warp puts a patch. Returns the correlation and the shift."""
-    height, width = patch.shape[0] + 2 * RADIUS, patch.shape[1] + 2 * RADIUS
-    correlation, y, x = search(sample_field(level, warp, top - RADIUS, left - RADIUS, height, width), patch)
+@inner
+def _search_near(
+    level: Floats, warp: Floats, patch: Integers, corner: tuple[int, int], shape: tuple[int, int]
+) -> tuple[float, int, int]:
+    size = shape[0] + 2 * RADIUS, shape[1] + 2 * RADIUS
+    field = _sample(level, warp, (corner[0] - RADIUS, corner[1] - RADIUS), size)
+    correlation, y, x = _search(field, size, patch, shape)
     return correlation, y - RADIUS, x - RADIUS
 
 
-@_compiled
-def shear_to_fit(
-    level: Floats, warp: Floats, patch: Integers, margin: int, correlation: float
-) -> tuple[float, Floats]:
-    """Shear a warp along each axis, for as long as a central patch correlates better. Returns both."""
+@compiled
+def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: int) -> tuple[float, int, int]:
+    """`search` within RADIUS of where a warp puts a patch. Returns the correlation and the shift."""
+    return _search_near(level, warp, _as_pixels(patch), (top, left), (patch.shape[0], patch.shape[1]))
+
+
+# The alignment.
+
+
+@compiled
+def stack_views(level: Floats, warps: Floats, margin: int, reach: int) -> tuple[Integers, Floats]:
+    """The stack and the windows, for seeking a level's middle within `reach` through each warp."""
+    depth, length, start = len(warps), len(level) - 2 * margin, margin - reach
+    side = length + 2 * reach
+    stack = _padded(side, side * depth)
+    for view in range(depth):
+        field = _sample(level, warps[view], (start, start), (side, side))
+        for at in range(side * side):
+            stack[np.uintp(at * depth + view)] = field[at]
+    return stack, _windows(stack, side * depth, depth, (length, length), 2 * reach + 1)
+
+
+@inner
+def _move(warp: Floats, down: float, across: float) -> None:
+    for axis in range(2):
+        warp[axis, 2] += warp[axis, 0] * across + warp[axis, 1] * down
+
+
+@inner
+def _copy_warp(source: Floats, target: Floats) -> None:
+    for axis in range(2):
+        for term in range(3):
+            target[axis, term] = source[axis, term]
+
+
+@inner
+def _shear_to_fit(level: Floats, warp: Floats, middle: Integers, length: int, correlation: float) -> float:
+    """Shear a warp along each axis, for as long as the middle correlates better."""
+    trial, margin = np.empty((2, 3)), (len(level) - length) // 2
     for axis in range(2):
         for step in (SHEAR, -SHEAR):
             before = correlation
             for _ in range(2):
-                trial = warp.copy()
+                _copy_warp(warp, trial)
                 trial[axis, 1 - axis] += step
                 trial[axis, 2] -= step / 2  # about the centre
-                found, down, across = search_near(level, trial, patch, margin, margin)
+                found, down, across = _search_near(level, trial, middle, (margin, margin), (length, length))
                 if found <= correlation:
                     break
-                trial[:, 2] += (trial[:, 0] * across + trial[:, 1] * down) / len(level)
-                correlation, warp = found, trial
+                _move(trial, down / len(level), across / len(level))
+                _copy_warp(trial, warp)
+                correlation = found
             if correlation > before:
                 break
-    return correlation, warp
+    return correlation
+
+
+@compiled
+def align_middles(
+    middles: Integers, level: Floats, warps: Floats, stack: Integers, windows: Floats
+) -> tuple[Floats, Floats]:
+    """For each middle, its best correlation in the result of `stack_views` and then sheared, and the warp."""
+    count, depth, length, reach = len(middles), len(warps), middles.shape[1], windows.shape[1] // 2
+    stride = (length + 2 * reach) * depth
+    correlations, found = np.empty(count), np.empty((count, 2, 3))
+    for index in range(count):
+        middle, warp = _as_pixels(middles[index]), found[index]
+        correlation, y, place = _best_offset(stack, stride, depth, windows, middle, (length, length))
+        _copy_warp(warps[place % depth], warp)
+        _move(warp, (y - reach) / len(level), (place // depth - reach) / len(level))
+        correlations[index] = _shear_to_fit(level, warp, middle, length, correlation)
+    return correlations, found
+
+
+# The cascade.
+
+
+@compiled
+def run_cascades(
+    pyramid: tuple[Floats, ...],
+    warps: Floats,
+    boxes: Integers,
+    patches: Integers,
+    curves: Floats,
+    scores: Floats,
+    patch_weights: Floats,
+    thresholds: Floats,
+) -> tuple[Integers, Floats]:
+    """Seek each candidate's patches in turn, until its score leaves that depth's thresholds.
+
+    `scores` has the whole-crop cues' part, by candidate and depth, and the patches' part is added to it.
+    Returns the depths reached, and for each step the shift down and across, the distance and the log ratio.
+    """
+    count, most = boxes.shape[:2]
+    depths, steps = np.empty(count, np.intp), np.empty((count, most, 4))
+    for index in range(count):
+        depth, total = 0, 0.0
+        while depth < most:
+            box, curve, step = boxes[index, depth], curves[index, depth], steps[index, depth]
+            correlation, down, across = _search_near(
+                pyramid[box[0]], warps[index], patches[index, depth], (box[1], box[2]), (box[3], box[4])
+            )
+            held = min(max(1 - correlation, curve[3]), curve[4])
+            ratio = curve[0] + curve[1] * math.log(held) + curve[2] * held
+            ratio = min(max(ratio, RATIO_RANGE[0]), RATIO_RANGE[1]) if correlation != 0 else 0.0
+            step[0], step[1], step[2], step[3] = down, across, 1 - correlation, ratio
+            depth, total = depth + 1, total + ratio
+            scores[index, depth] += patch_weights[depth] * total
+            if not thresholds[depth, 0] <= scores[index, depth] <= thresholds[depth, 1]:
+                break
+        depths[index] = depth
+    return depths, steps

@@ -1,9 +1,12 @@
 """A crop's Gaussian pyramid, and the boxes on it that can become patches (section 3.2.1)."""
 
+import math
+
 import cv2
 import numpy as np
 
 from resight.arrays import Floats, Image, Integers
+from resight.identification.compiling import compiled, inner
 from resight.identification.kernels import sample_field
 
 SIDES = (64, 45, 32)
@@ -17,10 +20,53 @@ Pyramid = tuple[Floats, ...]
 
 def square(crop: Image) -> Image:
     """Squaring every crop aligns vehicles roughly, whatever their distance."""
-    shrinking = min(crop.shape[:2]) >= SIDES[0]
-    return cv2.resize(
-        crop, (SIDES[0], SIDES[0]), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-    )
+    if min(crop.shape[:2]) < SIDES[0] or crop.shape[2:] != (3,) or crop.dtype != np.uint8:
+        shrinking = min(crop.shape[:2]) >= SIDES[0]
+        return cv2.resize(
+            crop, (SIDES[0],) * 2, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+        )
+    return _shrink(np.require(crop, requirements="CW"), SIDES[0])
+
+
+@inner
+def _shares(length: int, side: int) -> tuple[Integers, Floats]:
+    """For each of `side` cells along `length` pixels: a first pixel, and the shares of those from it on."""
+    cell = length / side
+    taps = min(math.ceil(cell) + 1, length)
+    firsts, shares = np.empty(side, np.intp), np.empty((side, taps), np.float32)
+    for index in range(side):
+        firsts[index] = min(int(index * cell), length - taps)
+        for tap in range(taps):
+            pixel = firsts[index] + tap
+            shares[index, tap] = (
+                max(min(pixel + 1.0, (index + 1) * cell) - max(pixel, index * cell), 0.0) / cell
+            )
+    return firsts, shares
+
+
+@compiled
+def _shrink(crop: Image, side: int) -> Image:
+    """OpenCV's INTER_AREA, several times faster by merging whole rows first."""
+    height, width = crop.shape[:2]
+    (tops, row_shares), (lefts, column_shares) = _shares(height, side), _shares(width, side)
+    rows, merged = crop.reshape(height, 3 * width), np.empty(3 * width, np.float32)
+    out = np.empty((side, side, 3), np.uint8)
+    for y in range(side):
+        for at in range(len(merged)):
+            merged[at] = 0
+        for tap in range(row_shares.shape[1]):
+            row, share = rows[tops[y] + tap], row_shares[y, tap]
+            for at in range(len(merged)):
+                merged[at] += share * np.float32(row[at])
+        for x in range(side):
+            blue = green = red = np.float32(0)
+            for tap in range(column_shares.shape[1]):
+                first, share = 3 * (lefts[x] + tap), column_shares[x, tap]
+                blue += share * merged[np.uintp(first)]  # unsigned, to spare the test for a negative index
+                green += share * merged[np.uintp(first + 1)]
+                red += share * merged[np.uintp(first + 2)]
+            out[y, x, 0], out[y, x, 1], out[y, x, 2] = np.rint(blue), np.rint(green), np.rint(red)
+    return out
 
 
 def build_pyramid(squared: Image) -> Pyramid:

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
 from typing import NamedTuple
 
 from resight.descriptors.link.evidence import KeypointEvidence
-from resight.identification.cascade import Comparison, compare
+from resight.identification.cascade import Comparison, compare_all
 from resight.identification.encoding import Encoding
 from resight.identification.identifier import Identifier
 from resight.identification.model import Model
@@ -23,13 +22,35 @@ class Verdict(NamedTuple):
 
 
 def compare_views(earlier: Sequence[Identifier], later: Sequence[Encoding], model: Model) -> Verdict:
+    return compare_candidates([earlier], later, model)[0]
+
+
+def compare_candidates(
+    candidates: Sequence[Sequence[Identifier]], later: Sequence[Encoding], model: Model
+) -> list[Verdict]:
+    """A verdict on each candidate, given as the identifiers of its views. None depends on the others."""
+    firsts = compare_all([views[0] for views in candidates], later[0], model)
+    tried = [{(0, 0): first} for first in firsts]
+    undecided = [index for index, first in enumerate(firsts) if UNDECIDED[0] < first.score < UNDECIDED[1]]
+    for later_view, encoding in enumerate(later):
+        wanted = [
+            (index, view)
+            for index in undecided
+            for view in range(len(candidates[index]))
+            if view or later_view
+        ]
+        found = compare_all([candidates[index][view] for index, view in wanted], encoding, model)
+        for (index, view), comparison in zip(wanted, found, strict=True):
+            tried[index][view, later_view] = comparison
+    return [_verdict(comparisons) for comparisons in tried]
+
+
+def _verdict(tried: dict[tuple[int, int], Comparison]) -> Verdict:
     """The mean of likelihood ratios is one too: a clear view outweighs a hidden one, and luck is paid for."""
-    first = compare(earlier[0], later[0], model)
-    tried = {(0, 0): first}
-    if UNDECIDED[0] < first.score < UNDECIDED[1]:
-        for views in list(product(range(len(earlier)), range(len(later))))[1:]:
-            tried[views] = compare(earlier[views[0]], later[views[1]], model)
-    best_views = max(tried, key=lambda views: tried[views].score)
+    first = tried[0, 0]
+    if len(tried) == 1:
+        return Verdict(first.score, first.cohort_score, first, (0, 0))
+    best_views = max(sorted(tried), key=lambda views: tried[views].score)
     best = tried[best_views]
     mean = math.fsum(math.exp(other.score - best.score) for other in tried.values()) / len(tried)
     return Verdict(best.score + math.log(mean), first.cohort_score, best, best_views)

@@ -1,5 +1,7 @@
 """A few hundred bytes of a crop's edges and colours, by which thousands can be sifted at once."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -16,16 +18,17 @@ SHRINKAGE = 2  # of the mean variance, added to each before whitening
 SHIFTS = ((1, 0, 0), (1.2, 0, 0), (0.83, 0, 0), (1, 0.08, 0), (1, -0.08, 0), (1, 0, 0.08), (1, 0, -0.08))
 SAMPLED = 4000  # signatures that the whitening is estimated from
 
+_COLOUR_GAINS = np.array([1, 4, 4], np.float32)
+_ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+_HEADINGS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
+
 
 def signature(encoding: Encoding) -> bytes:
-    colours = cv2.resize(encoding.thumbnail[3:-3, 5:-5], COLOUR_CELLS, interpolation=cv2.INTER_AREA) * (
-        1,
-        4,
-        4,
-    )
-    parts = _edges(encoding.pyramid[1]), np.sign(colours) * np.sqrt(np.abs(colours)), encoding.histogram
-    scaled = (part.ravel() * 127 / (np.abs(part).max() + 1e-9) for part in parts)
-    return bytes(np.rint(np.concatenate(list(scaled))).astype(np.int8))
+    colours = cv2.resize(encoding.thumbnail[3:-3, 5:-5], COLOUR_CELLS, interpolation=cv2.INTER_AREA)
+    colours = colours * _COLOUR_GAINS
+    parts = _edges(encoding.pyramid[1]), np.copysign(np.sqrt(np.abs(colours)), colours), encoding.histogram
+    scaled = [part.ravel() * (127 / (np.abs(part).max() + 1e-9)) for part in parts]
+    return np.rint(np.concatenate(scaled)).astype(np.int8).tobytes()
 
 
 def likeness(query: Image, gallery: bytes) -> Floats:
@@ -51,17 +54,23 @@ def _shifted(crop: Image, shift: tuple[float, float, float]) -> Image:
 
 
 def _edges(grey: Floats) -> Floats:
-    strength, angle = cv2.cartToPolar(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
-    directions = np.arange(DIRECTIONS, dtype=np.float32) * np.float32(2 * np.pi / DIRECTIONS)
-    closeness = np.cos(angle[..., None] - directions).clip(0)
-    energy = (strength / (strength + 60))[..., None] * closeness * closeness * closeness
-    halves = np.dsplit(energy, 2)  # OpenCV takes four channels at a time
-    return np.asarray(np.sqrt(np.dstack([_pooled(half) for half in halves])))
+    """By cell and direction. An edge counts by the cube of its cosine to the direction."""
+    across, down = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
+    gradients = np.array([across.ravel(), down.ravel()])
+    strength = np.sqrt(gradients[0] ** 2 + gradients[1] ** 2)
+    closeness = np.maximum(_HEADINGS @ (gradients / (strength + 1e-6)), 0)
+    energy = closeness * closeness * closeness * (strength / (strength + 60))
+    pooling = _pooling(len(grey))
+    return np.asarray(
+        np.sqrt(pooling @ energy.reshape(DIRECTIONS, *grey.shape) @ pooling.T).transpose(1, 2, 0)
+    )
 
 
-def _pooled(channels: Floats) -> Image:
-    blurred = cv2.GaussianBlur(np.ascontiguousarray(channels), (0, 0), 2.5)
-    return cv2.resize(blurred[4:-4, 4:-4], (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+@cache
+def _pooling(side: int) -> Floats:
+    """The matrix that blurs along one axis, drops the rim and averages each cell."""
+    blurred = cv2.GaussianBlur(np.eye(side, dtype=np.float32), (1, 0), sigmaX=0, sigmaY=2.5)
+    return np.asarray(cv2.resize(blurred[4:-4], (side, CELLS), interpolation=cv2.INTER_AREA), np.float32)
 
 
 def _unit(rows: Floats) -> Floats:

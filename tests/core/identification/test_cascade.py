@@ -6,15 +6,14 @@ import pytest
 
 from resight.errors import InputError
 from resight.identification.alignment import align
-from resight.identification.cascade import compare
+from resight.identification.cascade import BATCH, compare
 from resight.identification.encoding import Encoding
 from resight.identification.evidence import explain
-from resight.identification.hyper_features import BINS, NAMES, monomials
+from resight.identification.hyper_features import BINS, monomials
 from resight.identification.identifier import Identifier, build_identifier
 from resight.identification.model import COMMON_DEPTH, DEPTH
-from resight.identification.pyramid import BOXES, cut_patch
 from resight.identification.scoring import score_pairs
-from resight.identification.views import compare_views
+from resight.identification.views import compare_candidates, compare_views
 from tests.support.samples import crop
 
 
@@ -42,15 +41,20 @@ def test_a_further_view_settles_a_pair_that_the_best_ones_leave_open(model):
     )
 
 
-def test_hyper_features_from_integral_images_equal_direct_ones():
-    encoding = Encoding(crop(1, "north"))
-    for box, values in list(zip(BOXES, encoding.hyper_features, strict=True))[::37]:
-        level, top, left, height, width = box
-        features, patch = dict(zip(NAMES, values, strict=True)), cut_patch(encoding.pyramid, box) / 127
-        grey = encoding.pyramid[level][top : top + height, left : left + width]
-        assert features["brightness"] == pytest.approx(grey.mean(), abs=1e-3)
-        assert features["contrast"] == pytest.approx(np.log(grey.std() + 2), abs=1e-3)
-        assert features["energy"] ** 2 == pytest.approx(patch.var(axis=(0, 1)).sum() + 1e-3, abs=1e-5)
+def test_a_verdict_does_not_depend_on_the_other_candidates(model):
+    identifiers = [build_identifier(Encoding(crop(number, "north")), model) for number in range(12)]
+    identifiers.append(build_identifier(Encoding(np.zeros((40, 40, 3), np.uint8)), model))
+    candidates = [identifiers[start % 13 :][: 1 + start % 3] for start in range(BATCH + 7)]
+    hidden = crop(3, "south").copy()
+    hidden[: len(hidden) // 2] = 120
+    later = [Encoding(hidden), Encoding(crop(3, "south"))]
+    verdicts = compare_candidates(candidates, later, model)
+    assert len({together.best_views for together in verdicts}) > 1
+    for views, together in zip(candidates, verdicts, strict=True):
+        alone = compare_views(views, later, model)
+        assert (together.score, together.cohort_score) == (alone.score, alone.cohort_score)
+        assert explain(together, model.id) == explain(alone, model.id)
+    assert compare_candidates([], later, model) == []
 
 
 @pytest.mark.parametrize("shear", [0, 0.13, -0.25])

@@ -1,0 +1,139 @@
+"""Time the library against cv2.matchTemplate and ResNet-18: one thread, CPU time, interleaved rounds."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from resight.arrays import Floats, Image, Integers
+from resight.crops import decode_crop, encode_crop
+from resight.identification.correlation import best_match
+from resight.identification.encoding import Encoding
+from resight.identification.identifier import Identifier, build_identifier
+from resight.identification.model import Model, load_model
+from resight.identification.views import Verdict, compare_candidates
+from resight.labelled import Vehicle, load_vehicles
+
+PATCH, OFFSETS = 25, 20  # the paper's search
+CANDIDATES, SEARCHES_PER_PAIR = 15, 4.3
+SEARCH_CASES, SEARCH_ROUNDS = 50, 60
+REPORTS, EMBEDDINGS, REPORT_ROUNDS = 50, 5, 30  # in a round, and rounds
+
+
+class Timing(NamedTuple):
+    """Medians over the rounds, for one search or one report."""
+
+    ours_s: float
+    peer_s: float
+    peer: str
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_s / self.ours_s
+
+
+def time_patch_search() -> Timing:
+    """Ours includes its normalization and input checks."""
+    random, side = np.random.default_rng(0), PATCH + OFFSETS - 1
+    fields = random.integers(-127, 128, (SEARCH_CASES, side, side, 2), np.int16)
+    patches = random.integers(-127, 128, (SEARCH_CASES, PATCH, PATCH, 2), np.int16)
+    ours = [partial(best_match, *case) for case in zip(fields, patches, strict=True)]
+    theirs = [
+        partial(_opencv_search, *map(_four_channels, case)) for case in zip(fields, patches, strict=True)
+    ]
+    np.testing.assert_allclose([run() for run in ours], [run() for run in theirs], atol=1e-4)
+    return _race(lambda: ours, {"cv2.matchTemplate": theirs}, SEARCH_ROUNDS)
+
+
+def opencv_reports_per_s(search: Timing) -> float:
+    """If a report cost only the paper's searches. `search` is from `time_patch_search`."""
+    return 1 / (CANDIDATES * SEARCHES_PER_PAIR * search.peer_s)
+
+
+def time_report(vehicles: Sequence[Vehicle], model: Model) -> Timing:
+    """From a JPEG to its identifier and its verdicts, against the network alone on a ready input."""
+    from resnet import SHAPE, embedders  # only this needs the benchmark extra
+
+    if len(vehicles) < CANDIDATES:
+        raise ValueError(f"{CANDIDATES} vehicles are needed")
+    random = np.random.default_rng(0)
+    stored = [build_identifier(Encoding(vehicle.earlier[0]), model).to_bytes() for vehicle in vehicles]
+
+    def new_report() -> Callable[[], object]:
+        drawn = random.choice(len(vehicles), CANDIDATES, replace=False)
+        jpeg = encode_crop(_with_noise(vehicles[drawn[0]].later[0], random))
+        return partial(_handle_report, jpeg, [stored[index] for index in drawn], model)
+
+    images = random.standard_normal((EMBEDDINGS, *SHAPE), np.float32)
+    peers = {
+        f"ResNet-18, {runtime}": [partial(embed, image) for image in images]
+        for runtime, embed in embedders().items()
+    }
+    return _race(lambda: [new_report() for _ in range(REPORTS)], peers, REPORT_ROUNDS)
+
+
+def identifier_bytes(crop: Image, model: Model) -> int:
+    return len(build_identifier(Encoding(crop), model).to_bytes())
+
+
+def _handle_report(jpeg: bytes, candidates: list[bytes], model: Model) -> tuple[bytes, list[Verdict]]:
+    encoding, earlier = Encoding(decode_crop(jpeg)), [[Identifier.from_bytes(one)] for one in candidates]
+    return build_identifier(encoding, model).to_bytes(), compare_candidates(earlier, [encoding], model)
+
+
+def _with_noise(crop: Image, random: np.random.Generator) -> Image:
+    """So that no two reports have the same bytes."""
+    return np.asarray((crop + random.integers(-2, 3, crop.shape)).clip(0, 255), np.uint8)
+
+
+Jobs = Sequence[Callable[[], object]]
+
+
+def _race(ours: Callable[[], Jobs], peers: Mapping[str, Jobs], rounds: int) -> Timing:
+    """Against the fastest peer. A first round warms everything, and is dropped."""
+    cv2.setNumThreads(1)
+    times = [[_mean_s(jobs) for jobs in (ours(), *peers.values())] for _ in range(rounds + 1)]
+    ours_s, *peers_s = map(statistics.median, zip(*times[1:], strict=True))
+    return Timing(ours_s, *min(zip(peers_s, peers, strict=True)))
+
+
+def _mean_s(jobs: Jobs) -> float:
+    start = time.process_time()
+    for job in jobs:
+        job()
+    return (time.process_time() - start) / len(jobs)
+
+
+def _four_channels(field: Integers) -> Floats:
+    across, down = field[..., 0], field[..., 1]
+    return np.dstack([across, down, (across + down) / 2**0.5, (across - down) / 2**0.5]).astype(np.float32)
+
+
+def _opencv_search(field: Floats, patch: Floats) -> tuple[float, int, int]:
+    _, best, _, (left, top) = cv2.minMaxLoc(cv2.matchTemplate(field, patch, cv2.TM_CCOEFF_NORMED))
+    return best, top, left
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("--from", dest="from_camera", required=True)
+    parser.add_argument("--to", dest="to_camera", required=True)
+    arguments, model = parser.parse_args(), load_model()
+    vehicles = load_vehicles(arguments.manifest, arguments.from_camera, arguments.to_camera)
+    search = time_patch_search()
+    for name, timing in (("Patch search", search), ("One report", time_report(vehicles, model))):
+        ours_us, peer_us = timing.ours_s * 1e6, timing.peer_s * 1e6
+        print(f"{name}: {ours_us:.1f} us, {timing.ratio:.1f}x faster than {timing.peer} ({peer_us:.1f} us)")
+    print(f"Identifier: {identifier_bytes(vehicles[0].earlier[0], model)} bytes")
+    print(f"OpenCV, doing only the paper's searches: {opencv_reports_per_s(search):.0f} reports a second")
+
+
+if __name__ == "__main__":
+    main()
