@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from resight.arrays import Floats, Integers
-from resight.identification.kernels import align_middles, stack_views
+from resight.identification.kernels import align_middles, sample_views
 from resight.identification.pyramid import SIDES, Pyramid
 
 LEVEL, MARGIN, REACH = 2, 6, 9  # in pixels of that level
@@ -28,6 +28,7 @@ class Views:
 
     level: Floats
     warps: Floats
+    fields: Integers
     stack: Integers
     windows: Floats
 
@@ -35,7 +36,7 @@ class Views:
 def build_views(pyramid: Pyramid, distortion: Floats) -> Views:
     linear = distortion @ _STRETCHES
     warps = np.dstack([linear, 0.5 - linear.sum(axis=2) / 2])  # each keeps the centre where it is
-    return Views(pyramid[LEVEL], warps, *stack_views(pyramid[LEVEL], warps, MARGIN, REACH))
+    return Views(pyramid[LEVEL], warps, *sample_views(pyramid[LEVEL], warps, MARGIN, REACH))
 
 
 def align_all(middles: Integers, views: Views) -> tuple[Floats, Floats]:
@@ -43,7 +44,7 @@ def align_all(middles: Integers, views: Views) -> tuple[Floats, Floats]:
     if middles.shape[1:] != (LENGTH, LENGTH, 2):
         raise ValueError(f"middles cannot have the shape {middles.shape}")
     middles = np.ascontiguousarray(middles, np.int16)
-    return align_middles(middles, views.level, views.warps, views.stack, views.windows)
+    return align_middles(middles, views.level, views.warps, views.fields, views.stack, views.windows)
 
 
 def align(middle: Integers, views: Views) -> tuple[float, Floats]:

@@ -18,13 +18,13 @@ class Match(NamedTuple):
 def best_match(field: Integers, patch: Integers) -> Match:
     """Where a patch correlates best with a field (equation 1). A flat patch or window scores 0."""
     field, patch = _checked("field", field), _checked("patch", patch)
-    if patch.shape[0] > field.shape[0] or patch.shape[1] > field.shape[1]:
+    if len(patch) > len(field) or patch.shape[1] > field.shape[1]:
         raise InputError(f"a field of shape {field.shape} leaves a patch of shape {patch.shape} no offsets")
-    return Match(*kernels.search(field, patch))
+    return Match._make(kernels.search(field, patch))
 
 
 def _checked(name: str, values: Integers) -> Integers:
-    if values.ndim != 3 or values.shape[2] != 2 or values.dtype.kind != "i":
+    if values.shape[2:] != (2,) or values.dtype.kind != "i":
         raise InputError(f"{name} must be integers of shape (h, w, 2), not {values.dtype} {values.shape}")
     if not 0 < values.size // 2 <= kernels.MAX_PIXELS:
         raise InputError(f"{name} must have 1 to {kernels.MAX_PIXELS} pixels, not {values.size // 2}")

@@ -47,7 +47,7 @@ _PLANES = 9  # whose means over a box make its look
 
 def describe(pyramid: Pyramid, fields: tuple[Integers, ...], thumbnail: Floats) -> Floats:
     """One row of NAMES for each of BOXES."""
-    colours = tuple(np.asarray(cv2.resize(thumbnail, level.shape)) for level in pyramid)
+    colours = tuple(np.asarray(cv2.resize(thumbnail, level.shape), np.float32) for level in pyramid)
     return _describe(pyramid, fields, colours, BOXES, _POSITION).T
 
 

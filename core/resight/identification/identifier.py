@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from resight.arrays import Floats, Integers
 from resight.errors import InputError
 from resight.identification import alignment, colour, gamma
+from resight.identification.compiling import compiled
 from resight.identification.dependency import Order, order_patches
 from resight.identification.encoding import Encoding
 from resight.identification.hyper_features import monomials
@@ -19,6 +20,7 @@ from resight.identification.model import DEPTH, PatchModel
 from resight.identification.pyramid import BOXES, NO_WARP, SHAPES
 
 FORMAT_VERSION = 1
+_PATCH_BYTES = 2 * max(height * width for height, width in SHAPES)
 
 Records = NDArray[np.void]
 
@@ -33,7 +35,7 @@ def _record(depth: int) -> np.dtype[Any]:
             ("middle", "i1", (alignment.LENGTH, alignment.LENGTH, 2)),
             ("layout", "<f4", colour.LAYOUT_SIZE),
             ("histogram", "<f4", colour.HISTOGRAM_SIZE),
-            ("patches", "i1", (depth, 2 * max(height * width for height, width in SHAPES))),
+            ("patches", "i1", (depth, _PATCH_BYTES)),
         ]
     )
 
@@ -99,11 +101,22 @@ def build_identifier(
     standardized = model.standardize(encoding.hyper_features)
     design = monomials(standardized, model.terms)
     same, different = gamma.predict(design, model.same), gamma.predict(design, model.different)
-    boxes = order_patches(mutual_information(same, different), standardized, model.dependency, depth, order)
-    patches = np.zeros(_record(depth)["patches"].shape, np.int8)
-    for row, (level, top, left, height, width) in zip(patches, BOXES[boxes].tolist(), strict=True):
-        row[: 2 * height * width] = encoding.fields[level][top : top + height, left : left + width].ravel()
+    information = mutual_information(same, different)
+    boxes = np.array(order_patches(information, standardized, model.dependency, depth, order), np.intp)
+    patches = _pack_patches(encoding.fields, BOXES[boxes])
     curves = gamma.ratio_curves(same[boxes], different[boxes])
     layout = colour.layout(encoding.thumbnail, NO_WARP)
     values = FORMAT_VERSION, boxes, curves, encoding.middle, layout, encoding.histogram, patches
     return Identifier(np.array(values, _record(depth)).tobytes(), depth)
+
+
+@compiled
+def _pack_patches(fields: tuple[Integers, ...], boxes: Integers) -> Integers:
+    rows = np.zeros((len(boxes), _PATCH_BYTES), np.int8)
+    for index in range(len(boxes)):
+        field, at = fields[boxes[index, 0]], 0
+        for y in range(boxes[index, 1], boxes[index, 1] + boxes[index, 3]):
+            for x in range(boxes[index, 2], boxes[index, 2] + boxes[index, 4]):
+                rows[index, at], rows[index, at + 1] = field[y, x, 0], field[y, x, 1]
+                at += 2
+    return rows

@@ -26,6 +26,7 @@ MAX_PIXELS = (2**31 - 1) // (2 * FIELD_LIMIT**2)  # above this, a sum of product
 HALF_CONTRAST = 6.0  # the gradient, in grey levels per pixel, that is encoded at half strength
 RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
 SHEAR = 0.13
+LEADS = 32  # the best places of the alignment's coarse search, around which it looks closely
 RATIO_RANGE = (-2.0, 3.0)  # so that one hidden patch, or one lucky one, cannot decide a pair
 
 # Vectors. The loops here are too short for the compiler to vectorize well, so they say how.
@@ -213,6 +214,8 @@ def _neighbours(typing: Any, level: Any, shift: Any, places: Any, at: Any) -> An
         halves = [_pick(builder, floats, range(start, 2 * LANES, 2)) for start in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
+    if (level.dtype, level.layout) != (types.float32, "C"):
+        return None  # so that Numba refuses the call
     return types.UniTuple(_Vector(types.float32), 2)(level, types.intp, places, types.intp), generate
 
 
@@ -224,6 +227,17 @@ def _dot(builder: Any, first: Any, second: Any) -> Any:
         return _call(builder, _DOT_INSTRUCTION, _PIXELS, runs)
     products = builder.mul(*(builder.sext(run, wide) for run in runs))
     return builder.add(*(_pick(builder, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _dots(typing: Any, first: Any, second: Any) -> Any:
+    return first(first, second), lambda _, builder, __, values: _dot(builder, *values)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _total(typing: Any, integers: Any) -> Any:
+    name = f"llvm.vector.reduce.add.v{LANES}i32"
+    return types.int32(integers), lambda _, builder, __, values: _call(builder, name, _I32, values)
 
 
 def _block_multiplier(rows: int) -> Any:
@@ -297,6 +311,28 @@ def _padded(height: int, stride: int) -> Integers:
 
 
 @inner
+def _channels(pixel: int) -> tuple[int, int]:
+    return ((pixel & 0xFFFF) ^ 0x8000) - 0x8000, pixel >> 16
+
+
+@inner
+def _moments(patch: Integers, pixels: int) -> tuple[int, int, float]:
+    """Both channels' sums and 1 / norm, which is 0 if the patch is flat."""
+    across = down = squares = _full(0, np.int32)
+    whole = pixels - pixels % LANES
+    for at in range(0, whole, LANES):
+        run = _load(patch, at)
+        across, down, squares = across + (run << 16 >> 16), down + (run >> 16), squares + _dots(run, run)
+    sum_across, sum_down, sum_squares = _total(across), _total(down), _total(squares)
+    for at in range(whole, pixels):
+        first, second = _channels(patch[at])
+        sum_across, sum_down = sum_across + first, sum_down + second
+        sum_squares += first * first + second * second
+    spread = sum_squares * pixels - sum_across * sum_across - sum_down * sum_down
+    return sum_across, sum_down, 1 / math.sqrt(spread) if spread > 0 else 0.0
+
+
+@inner
 def _windows(stack: Integers, stride: int, depth: int, shape: tuple[int, int], rows: int) -> Floats:
     """For the window at each offset: both channels' sums and 1 / norm, which is 0 where it is flat.
 
@@ -310,7 +346,7 @@ def _windows(stack: Integers, stride: int, depth: int, shape: tuple[int, int], r
         for y in range(rows + height - 1):
             pixels = _load(stack, y * stride + x)
             first, second = pixels << 16 >> 16, pixels >> 16
-            across, down, squares = across + first, down + second, squares + first * first + second * second
+            across, down, squares = across + first, down + second, squares + _dots(pixels, pixels)
             top = y - height + 1
             if top >= 0:
                 _store(strips, 3 * top * wide + x, across)
@@ -319,7 +355,7 @@ def _windows(stack: Integers, stride: int, depth: int, shape: tuple[int, int], r
                 pixels = _load(stack, top * stride + x)
                 first, second = pixels << 16 >> 16, pixels >> 16
                 across, down = across - first, down - second
-                squares = squares - first * first - second * second
+                squares = squares - _dots(pixels, pixels)
     pitch = -(-columns // LANES) * LANES
     out = np.empty((3, rows, pitch))
     for y in range(rows):
@@ -341,10 +377,10 @@ def _windows(stack: Integers, stride: int, depth: int, shape: tuple[int, int], r
 
 
 @inner
-def _best_offset(
+def _correlations(
     stack: Integers, stride: int, depth: int, windows: Floats, patch: Integers, shape: tuple[int, int]
-) -> tuple[float, int, int]:
-    """The highest correlation, its row, and its place in that row. Of equals, the first."""
+) -> Floats:
+    """At every offset, row after row, with NaN where a row was filled up."""
     _, rows, pitch = windows.shape
     products = np.empty((rows + ROWS, pitch), np.int32)
     tall = -rows % (ROWS + 1) < -rows % ROWS  # whichever blocks overhang less
@@ -356,33 +392,35 @@ def _best_offset(
             else:
                 _multiply_block(stack, patch, products, source, shape, target)
 
-    pixels, across, down, squares = shape[0] * shape[1], 0, 0, 0
-    for at in range(pixels):
-        first, second = np.int16(patch[at]), patch[at] >> 16
-        across, down, squares = across + first, down + second, squares + first * first + second * second
-    spread = squares * pixels - across * across - down * down
-
-    highest, places = _full(-np.inf, np.float64), _full(0, np.int32)
-    for at in range(0, rows * pitch, LANES):
+    pixels, count = shape[0] * shape[1], rows * pitch
+    across, down, scale = _moments(patch, pixels)
+    out = np.empty(count)
+    for at in range(0, count, LANES):
         value = _convert(_load(products, at), np.float64) * pixels
-        value = value - _load(windows, at) * across - _load(windows, rows * pitch + at) * down
-        value = value * _load(windows, 2 * rows * pitch + at)
-        higher = value > highest
-        highest, places = _where(higher, value, highest), _where(higher, _full(at, np.int32), places)
-    best, place = -np.inf, 0
-    for lane in range(LANES):
-        value_there, at = _lane(highest, lane), _lane(places, lane) + lane
-        if value_there > best or (value_there == best and at < place):
-            best, place = value_there, at
-    return best / math.sqrt(spread) if spread > 0 else 0.0, place // pitch, place % pitch
+        value = value - _load(windows, at) * across - _load(windows, count + at) * down
+        _store(out, at, value * _load(windows, 2 * count + at) * scale)
+    return out
 
 
 @inner
 def _search(
     field: Integers, size: tuple[int, int], patch: Integers, shape: tuple[int, int]
 ) -> tuple[float, int, int]:
-    windows = _windows(field, size[1], np.intp(1), shape, size[0] - shape[0] + 1)  # type: ignore[arg-type]
-    return _best_offset(field, size[1], np.intp(1), windows, patch, shape)  # type: ignore[arg-type]
+    """The highest correlation, and its row and column. Of equals, the first."""
+    depth: Any = np.intp(1)  # a literal would have the kernels compiled once more
+    windows = _windows(field, size[1], depth, shape, size[0] - shape[0] + 1)
+    correlations = _correlations(field, size[1], depth, windows, patch, shape)
+    highest, places = _full(-np.inf, np.float64), _full(0, np.int32)
+    for at in range(0, len(correlations), LANES):
+        values = _load(correlations, at)
+        higher = values > highest
+        highest, places = _where(higher, values, highest), _where(higher, _full(at, np.int32), places)
+    best, place = -np.inf, 0
+    for lane in range(LANES):
+        value, at = _lane(highest, lane), _lane(places, lane) + lane
+        if value > best or (value == best and at < place):
+            best, place = value, at
+    return best, place // windows.shape[2], place % windows.shape[2]
 
 
 @inner
@@ -392,10 +430,11 @@ def _as_pixels(field: Integers) -> Integers:
 
 @compiled
 def within_limit(values: Integers) -> bool:
-    flat, beyond = values.ravel(), False
+    lowest = highest = values.dtype.type(0)  # of the array's own type, so that many fit in a vector
+    flat = values.ravel()
     for at in range(flat.size):
-        beyond |= (flat[at] > FIELD_LIMIT) | (flat[at] < -FIELD_LIMIT)
-    return not beyond
+        lowest, highest = min(lowest, flat[at]), max(highest, flat[at])
+    return bool(lowest >= -FIELD_LIMIT and highest <= FIELD_LIMIT)
 
 
 @compiled
@@ -476,20 +515,111 @@ def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: in
     return _search_near(level, warp, _as_pixels(patch), (top, left), (patch.shape[0], patch.shape[1]))
 
 
-# The alignment.
+# The alignment. All views are searched at half resolution, and then in full around the best places.
+
+
+@inner
+def _halve(field: Integers, side: int, out: Integers, first: int, depth: int) -> None:
+    """Write the sums of a square field's 2x2 blocks into a stack."""
+    for y in range(side // 2):
+        for x in range(side // 2):
+            across = down = 0
+            for step in (0, 1, side, side + 1):
+                pixel = _channels(field[np.uintp(2 * (y * side + x) + step)])
+                across, down = across + pixel[0], down + pixel[1]
+            out[np.uintp((y * (side // 2) + x) * depth + first)] = (across & 0xFFFF) + (down << 16)
 
 
 @compiled
-def stack_views(level: Floats, warps: Floats, margin: int, reach: int) -> tuple[Integers, Floats]:
-    """The stack and the windows, for seeking a level's middle within `reach` through each warp."""
+def sample_views(level: Floats, warps: Floats, margin: int, reach: int) -> tuple[Integers, Integers, Floats]:
+    """To seek a level's middle within `reach`: each warp's field, their halved stack, and its windows."""
     depth, length, start = len(warps), len(level) - 2 * margin, margin - reach
     side = length + 2 * reach
-    stack = _padded(side, side * depth)
+    fields, stack = np.empty((depth, side * side + LANES), np.int32), _padded(side // 2, side // 2 * depth)
     for view in range(depth):
         field = _sample(level, warps[view], (start, start), (side, side))
-        for at in range(side * side):
-            stack[np.uintp(at * depth + view)] = field[at]
-    return stack, _windows(stack, side * depth, depth, (length, length), 2 * reach + 1)
+        for at in range(0, side * side, LANES):
+            _store(fields[view], at, _load(field, at))
+        _halve(field, side, stack, view, depth)
+    return fields, stack, _windows(stack, side // 2 * depth, depth, (length // 2, length // 2), reach + 1)
+
+
+@inner
+def _leads(correlations: Floats) -> Integers:
+    """The places of the LEADS highest, best first."""
+    values, places = np.empty(LEADS), np.empty(LEADS, np.intp)
+    for rank in range(LEADS):
+        values[rank], places[rank] = -np.inf, 0
+    for start in range(0, len(correlations), LANES):
+        if _total(_where(_load(correlations, start) > values[-1], _full(1, np.int32), 0)):
+            for at in range(start, start + LANES):
+                if correlations[at] > values[-1]:
+                    rank = LEADS - 1
+                    while rank and correlations[at] > values[rank - 1]:
+                        values[rank], places[rank] = values[rank - 1], places[rank - 1]
+                        rank -= 1
+                    values[rank], places[rank] = correlations[at], at
+    return places
+
+
+@inner
+def _accumulate(sums: Any, window: Any, patch: Any) -> Any:
+    products, squares, across, down = sums
+    across, down = across + _dots(window, _full(1, np.int32)), down + (window >> 16)
+    return products + _dots(window, patch), squares + _dots(window, window), across, down
+
+
+@inner
+def _normalize(sums: Any, pixels: int, moments: tuple[int, int, float]) -> float:
+    across, down = _total(sums[2]), _total(sums[3])
+    spread = _total(sums[1]) * pixels - across * across - down * down
+    shared = _total(sums[0]) * pixels - across * moments[0] - down * moments[1]
+    return float(shared * moments[2] / math.sqrt(spread)) if spread > 0 else 0.0
+
+
+@inner
+def _three_correlations(
+    fields: Integers, start: int, side: int, middle: Integers, length: int, moments: tuple[int, int, float]
+) -> tuple[float, float, float]:
+    """Of a middle, with the windows at a flat position and the next two. Both are read past their ends."""
+    zeros, pixels = _full(0, np.int32), length * length
+    first = second = third = zeros, zeros, zeros, zeros
+    for x in range(0, length, LANES):
+        inside = _where(_load(_LANE_NUMBERS, 0) <= length - 1 - x, _full(-1, np.int32), 0)
+        for y in range(length):
+            at, patch = start + y * side + x, _load(middle, y * length + x)
+            first = _accumulate(first, _load(fields, at) & inside, patch)
+            second = _accumulate(second, _load(fields, at + 1) & inside, patch)
+            third = _accumulate(third, _load(fields, at + 2) & inside, patch)
+    return (
+        _normalize(first, pixels, moments),
+        _normalize(second, pixels, moments),
+        _normalize(third, pixels, moments),
+    )
+
+
+@inner
+def _best_view(
+    middle: Integers, length: int, fields: Integers, stack: Integers, windows: Floats
+) -> tuple[float, int, int, int]:
+    """The highest correlation, its view, and its shift down and across."""
+    depth, reach, pitch = len(fields), windows.shape[1] - 1, windows.shape[2]
+    side, half, padded = length + 2 * reach, length // 2, _padded(length, length)
+    for at in range(length * length):
+        padded[at] = middle[at]
+    halved, moments = np.empty(half * half, np.int32), _moments(middle, length * length)
+    _halve(middle, length, halved, np.intp(0), np.intp(1))  # type: ignore[arg-type]
+    best = (-np.inf, 0, 0, 0)
+    for lead in _leads(_correlations(stack, side // 2 * depth, depth, windows, halved, (half, half))):
+        row, (column, view) = lead // pitch, divmod(lead % pitch, depth)
+        left = min(max(2 * column - 1, 0), 2 * reach - 2)
+        for y in range(max(2 * row - 1, 0), min(2 * row + 1, 2 * reach) + 1):
+            start = view * fields.shape[1] + y * side + left
+            correlations = _three_correlations(fields, start, side, padded, length, moments)
+            for x in range(3):
+                if correlations[x] > best[0]:
+                    best = correlations[x], view, y - reach, left + x - reach
+    return best
 
 
 @inner
@@ -529,17 +659,16 @@ def _shear_to_fit(level: Floats, warp: Floats, middle: Integers, length: int, co
 
 @compiled
 def align_middles(
-    middles: Integers, level: Floats, warps: Floats, stack: Integers, windows: Floats
+    middles: Integers, level: Floats, warps: Floats, fields: Integers, stack: Integers, windows: Floats
 ) -> tuple[Floats, Floats]:
-    """For each middle, its best correlation in the result of `stack_views` and then sheared, and the warp."""
-    count, depth, length, reach = len(middles), len(warps), middles.shape[1], windows.shape[1] // 2
-    stride = (length + 2 * reach) * depth
+    """For each middle, its best correlation in the result of `sample_views`, then sheared, and the warp."""
+    count, length = middles.shape[:2]
     correlations, found = np.empty(count), np.empty((count, 2, 3))
     for index in range(count):
         middle, warp = _as_pixels(middles[index]), found[index]
-        correlation, y, place = _best_offset(stack, stride, depth, windows, middle, (length, length))
-        _copy_warp(warps[place % depth], warp)
-        _move(warp, (y - reach) / len(level), (place // depth - reach) / len(level))
+        correlation, view, down, across = _best_view(middle, length, fields, stack, windows)
+        _copy_warp(warps[view], warp)
+        _move(warp, down / len(level), across / len(level))
         correlations[index] = _shear_to_fit(level, warp, middle, length, correlation)
     return correlations, found
 

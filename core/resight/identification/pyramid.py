@@ -25,7 +25,7 @@ def square(crop: Image) -> Image:
         return cv2.resize(
             crop, (SIDES[0],) * 2, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
         )
-    return _shrink(np.require(crop, requirements="CW"), SIDES[0])
+    return _shrink(np.require(crop, requirements=["C", "W"]), SIDES[0])
 
 
 @inner

@@ -28,7 +28,7 @@ def signature(encoding: Encoding) -> bytes:
     colours = colours * _COLOUR_GAINS
     parts = _edges(encoding.pyramid[1]), np.copysign(np.sqrt(np.abs(colours)), colours), encoding.histogram
     scaled = [part.ravel() * (127 / (np.abs(part).max() + 1e-9)) for part in parts]
-    return np.rint(np.concatenate(scaled)).astype(np.int8).tobytes()
+    return bytes(np.rint(np.concatenate(scaled)).astype(np.int8))
 
 
 def likeness(query: Image, gallery: bytes) -> Floats:
