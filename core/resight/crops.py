@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -41,12 +42,13 @@ Box = tuple[float, float, float, float]  # left, top, width and height in pixels
 class Upload:
     """An image as it arrives, checked and turned upright. It is decoded once for any number of boxes."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, spend: Callable[[int], None] | None = None) -> None:
+        """`spend` is told how many pixels are about to be decoded, unless they are few. It may refuse."""
         self._stored_as_is: bytes | None = content
         if picture := _open_plain(content):
             self._picture = picture
             return
-        picture = _open(content)
+        picture = _open(content, spend)
         turn = _turn_upright(picture)
         plain = picture.format == "JPEG" and picture.mode == "RGB" and "exif" not in picture.info
         self._stored_as_is = content if plain and turn is None and max(picture.size) <= MAX_SIDE else None
@@ -123,15 +125,19 @@ def _plain_size(content: bytes) -> tuple[int, int] | None:
     return None
 
 
-def _open(content: bytes) -> PIL.Image.Image:
+def _open(content: bytes, spend: Callable[[int], None] | None = None) -> PIL.Image.Image:
     if not content:
         raise InputError("the image is empty", "image_unreadable")
     too_large = InputError(f"the image has more than {MAX_PIXELS:,} pixels", "image_too_large")
     try:
         picture = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
         if picture.width * picture.height <= MAX_PIXELS:
+            if spend:
+                spend(picture.width * picture.height)
             picture.load()
             return picture
+    except InputError:
+        raise
     except PIL.UnidentifiedImageError as error:
         raise InputError(f"not an image in one of {', '.join(FORMATS)}", "image_unreadable") from error
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:

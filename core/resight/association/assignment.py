@@ -1,14 +1,13 @@
 """Settling rival claims, so that a report has at most one predecessor and one successor."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from resight.association.claims import Claim, to_odds
-from resight.association.rules import LinkKey, Rules
 
 AMBIGUOUS_PROBABILITY = 0.4  # that the report continues some candidate
 LISTED_PROBABILITY = 0.05
@@ -42,6 +41,9 @@ class Decision(BaseModel):
     candidates_left_out: int = Field(
         0, description="Look-alikes beyond the limit of those weighed in full. They lower the probability."
     )
+    model: str | None = Field(
+        None, description="The id of the model that scored its best candidate. Null if it had none."
+    )
     review: Literal["confirmed", "rejected", "narrowed"] | None = Field(
         None,
         description="If a person has ruled on it. `narrowed`: they rejected a candidate, and others remain.",
@@ -51,12 +53,12 @@ class Decision(BaseModel):
 PENDING, UNMATCHED = Decision(status="pending"), Decision(status="unmatched")
 
 
-def assign(claims: Iterable[Claim], rules: Mapping[LinkKey, Rules]) -> dict[str, Decision]:
+def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
     """Decisions by later report. One that is missing is unmatched."""
-    ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim))
+    ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim.earlier, claim.later))
     spoken_for = {claim.earlier for claim in ranked if claim.confirmed}
     ranked = [claim for claim in ranked if claim.confirmed or claim.earlier not in spoken_for]
-    decisions = _Contest([claim for claim in ranked if not claim.late], rules).decisions()
+    decisions = _Contest([claim for claim in ranked if not claim.late]).decisions()
     matches = {
         later: decision.matched_report for later, decision in decisions.items() if decision.matched_report
     }
@@ -64,14 +66,13 @@ def assign(claims: Iterable[Claim], rules: Mapping[LinkKey, Rules]) -> dict[str,
     leftovers = [claim for claim in ranked if claim.later not in matches and claim.earlier not in taken]
     if reopened := {claim.later for claim in leftovers if claim.late}:
         decisions |= {
-            later: new for later, new in _Contest(leftovers, rules).decisions().items() if later in reopened
+            later: new for later, new in _Contest(leftovers).decisions().items() if later in reopened
         }
     return decisions
 
 
 class _Contest:
-    def __init__(self, ranked: list[Claim], rules: Mapping[LinkKey, Rules]) -> None:
-        self._rules = rules
+    def __init__(self, ranked: list[Claim]) -> None:
         claims = _without_needless_bridges(ranked)
         self._holder = _mutual_best(claims)
         self._by_later: dict[str, list[Claim]] = defaultdict(list)
@@ -97,12 +98,12 @@ class _Contest:
             for claim in sorted(claims, key=lambda claim: -odds[claim])
             if odds[claim] / total >= LISTED_PROBABILITY
         )
-        shown = partial(Decision, candidates=candidates, candidates_left_out=left_out)
+        best = max(claims, key=odds.__getitem__)
+        shown = partial(Decision, candidates=candidates, candidates_left_out=left_out, model=best.model)
         if 1 - 1 / total < AMBIGUOUS_PROBABILITY:
             return shown(status="unmatched")
-        best = max(claims, key=odds.__getitem__)
         probability = round(odds[best] / total, 4)
-        if probability <= self._rules[best.link].min_probability or self._holder.get(best.earlier) != later:
+        if probability <= best.min_probability or self._holder.get(best.earlier) != later:
             return shown(status="ambiguous", probability=probability)
         return shown(
             status="matched",

@@ -1,12 +1,13 @@
 """Which earlier reports a report has a fair claim on, and at what odds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from resight.association.rules import LinkKey, Rules
+from resight.association.rules import MIN_PROBABILITY, LinkKey, Rulebook, Rules
 from resight.identification import cohort
 
+MAX_CANDIDATES = 1000  # of one report on one link: the nearest in time
 SHORTLIST = 8  # the candidates of one report that are weighed
 TAIL_WEIGHT = 8.0  # even among false candidates, the best has a few times the odds of all the rest
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
@@ -26,6 +27,7 @@ class Pair(NamedTuple):
     score: float
     cohort_score: float
     late: bool = False  # one of the two arrived late
+    model: str | None = None  # that scored it
 
     @property
     def travel_time_s(self) -> float:
@@ -42,6 +44,18 @@ class Claim(NamedTuple):
     left_out: int = 0  # look-alikes of the same report that the shortlist had no room for
     left_out_odds: float = 0
     confirmed: bool = False  # by a person
+    model: str | None = None
+    min_probability: float = MIN_PROBABILITY
+
+
+def standing(pairs: Iterable[Pair], rules: Rulebook) -> list[Pair]:
+    """Without those that an earlier version of their link scored, and the present one would not have."""
+    kept = []
+    for pair in pairs:
+        link = rules[pair.link].at(pair.later_time_us)
+        if link.allows(pair.later_time_us - pair.earlier_time_us) and pair.model in (None, link.model.id):
+            kept.append(pair)
+    return kept
 
 
 def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
@@ -58,22 +72,22 @@ def precedes(first: Pair, second: Pair) -> bool:
     return _informs(first, second) and first.later_time_us < second.later_time_us
 
 
-def weigh(
-    incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rules: Mapping[LinkKey, Rules]
-) -> list[Claim]:
+def weigh(incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rules: Rulebook) -> list[Claim]:
     """One report's claims, from its own pairs and the outgoing pairs of its shortlisted candidates."""
     listed, claims = shortlist(incoming), []
     one_of_each = {(pair.link, pair.late): pair for pair in listed}
-    crowds = {kind: _crowd(pair, incoming, listed, rules[pair.link]) for kind, pair in one_of_each.items()}
+    links = {pair.link: rules[pair.link].at(pair.later_time_us) for pair in listed}
+    crowds = {kind: _crowd(pair, incoming, listed, links[pair.link]) for kind, pair in one_of_each.items()}
     for pair in listed:
-        crowd, link = crowds[pair.link, pair.late], rules[pair.link]
+        crowd, link = crowds[pair.link, pair.late], links[pair.link]
         of_later = [other.cohort_score for other in crowd.members if other is not pair]
         of_earlier = [other.cohort_score for other in outgoing[pair.earlier] if precedes(other, pair)]
         ratio = cohort.correct(pair.score, of_later, of_earlier, link.model)
         log_odds = round(ratio + crowd.log_prior + link.log_prior(pair.travel_time_s), 6)
         if log_odds > MIN_LOG_ODDS:
             trip = pair.earlier, pair.later, pair.link, pair.travel_time_s
-            claims.append(Claim(*trip, log_odds, pair.late, crowd.left_out, crowd.left_out_odds))
+            odds = log_odds, pair.late, crowd.left_out, crowd.left_out_odds
+            claims.append(Claim(*trip, *odds, model=link.model.id, min_probability=link.min_probability))
     return claims
 
 
@@ -90,7 +104,8 @@ def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: Rules
     members = [other for other in incoming if _informs(other, pair)]
     # Rough ratios, corrected by the later report's cohort alone.
     offset = cohort.correct(0, [other.cohort_score for other in members], [], link.model)
-    ratios = {other: offset + cohort.score_weight(link.model) * other.score for other in members}
+    weight = cohort.score_weight(link.model)
+    ratios = {other: offset + weight * other.score for other in members}
     # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
     # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.
     runners_up = sorted(ratios.values(), reverse=True)[1:]
@@ -110,4 +125,4 @@ def _rank(pair: Pair) -> tuple[float, str]:
 
 
 def _informs(other: Pair, pair: Pair) -> bool:
-    return other.link == pair.link and (pair.late or not other.late)
+    return other.link == pair.link and other.model == pair.model and (pair.late or not other.late)

@@ -12,6 +12,7 @@ class Review(BaseModel):
     confirmed: Claim | None = None
     rejected: tuple[str, ...] = ()  # candidates that it is not
     continues_none: bool = False
+    overruled: tuple[Claim, ...] = ()  # the matcher's, to go back to when the pair scores have expired
 
     def overrule(self, claims: list[Claim]) -> list[Claim]:
         if self.confirmed or self.continues_none:

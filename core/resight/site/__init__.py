@@ -2,6 +2,6 @@
 
 from resight.site.camera import Camera
 from resight.site.link import Link
-from resight.site.site import Site, read_site
+from resight.site.site import Site, parse_site, read_site
 
-__all__ = ["Camera", "Link", "Site", "read_site"]
+__all__ = ["Camera", "Link", "Site", "parse_site", "read_site"]

@@ -14,6 +14,7 @@ from resight.errors import InputError, naming_camera
 from resight.identification.model import load_model
 from resight.site.camera import Camera, Kind
 from resight.site.link import Link
+from resight.site.service import Origin, Retention
 from resight.site.table import Name, Table, TimeZone
 from resight.text_files import read_text, suggest
 from resight.times import only_instant
@@ -23,6 +24,8 @@ class Site(Table):
     name: Name = "default"
     time_zone: TimeZone | None = None
     lateness_s: Annotated[float, Field(ge=0, le=86_400)] = 600
+    allowed_origins: tuple[Origin, ...] = ()
+    retention: Retention = Retention()
     cameras: Annotated[tuple[Camera, ...], Field(min_length=1)]
     links: tuple[Link, ...] = ()
 
@@ -65,17 +68,25 @@ class Site(Table):
         return [camera for camera in self.cameras if camera.kind == kind]
 
     def links_from(self, camera: str) -> list[Link]:
-        return [link for link in self.links if link.from_camera == camera]
+        return self._links_by_end[0].get(camera, [])
 
     def links_to(self, camera: str) -> list[Link]:
-        return [link for link in self.links if link.to_camera == camera]
+        return self._links_by_end[1].get(camera, [])
+
+    @cached_property
+    def _links_by_end(self) -> tuple[dict[str, list[Link]], dict[str, list[Link]]]:
+        starting, ending = dict[str, list[Link]](), dict[str, list[Link]]()
+        for link in self.links:
+            starting.setdefault(link.from_camera, []).append(link)
+            ending.setdefault(link.to_camera, []).append(link)
+        return starting, ending
 
     def load_rules(self) -> dict[LinkKey, Rules]:
         models = {path: load_model(path) for path in {link.model for link in self.links}}
         return {
             link.key: Rules(
                 models[link.model],
-                link.travel_time_s,
+                link.bound_s,
                 link.usual_travel_time_s,
                 link.min_probability,
                 load_descriptors(link.descriptors, models[link.model]) if link.descriptors else None,
@@ -85,10 +96,13 @@ class Site(Table):
 
 
 def read_site(path: Path) -> Site:
+    return parse_site(read_text(path, "site file"), path)
+
+
+def parse_site(text: str, path: Path) -> Site:
+    """The files that it names are relative to `path`."""
     try:
-        return Site.model_validate(
-            tomllib.loads(read_text(path, "site file")), context={"file": path.absolute()}
-        )
+        return Site.model_validate(tomllib.loads(text), context={"file": path.absolute()})
     except tomllib.TOMLDecodeError as error:
         hint = "; write paths with / or in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
         raise InputError(f"{path} is not valid TOML: {error}{hint}") from error

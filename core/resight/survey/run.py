@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from resight.association.assignment import UNMATCHED, Decision
+from resight.association.assignment import Decision
 from resight.association.claims import Pair
-from resight.association.revision import decide
 from resight.association.rules import LinkKey, Rules
 from resight.detection.playback import Recording, Stretch
 from resight.errors import InputError
+from resight.links.history import History
+from resight.links.replay import Replay
 from resight.progress import Progress
 from resight.reports import Report
 from resight.site import Link, Site
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 class Survey(NamedTuple):
     reports: list[Report]  # in time order, and without their crops
     decisions: dict[str, Decision]
+    histories: dict[LinkKey, History]
 
 
 def run_survey(
@@ -35,7 +37,7 @@ def run_survey(
     progress: Progress,
 ) -> Survey:
     stretches = [stretch for recording in recordings for stretch in recording.stretches()]
-    reports = sorted(_detect_all(stretches, cache, progress), key=lambda report: (report.time_us, report.id))
+    reports = sorted(detect_all(stretches, cache, progress), key=lambda report: (report.time_us, report.id))
     jobs = [
         partial(_score, link, _upstream(link, later, stretches), later, rules[link.key], cache)
         for link in site.links
@@ -43,11 +45,11 @@ def run_survey(
         if later.camera.id == link.to_camera
     ]
     scored = run_jobs(jobs, lambda shares: progress("Matching", sum(shares) / len(shares)))
-    decisions = decide((pair for pairs in scored for pair in pairs), rules)
-    return Survey(reports, {report.id: decisions.get(report.id, UNMATCHED) for report in reports})
+    replay = Replay(site.links, rules, reports, [pair for pairs in scored for pair in pairs])
+    return Survey(reports, replay.decisions(), replay.histories)
 
 
-def _detect_all(stretches: Sequence[Stretch], cache: ReportCache, progress: Progress) -> list[Report]:
+def detect_all(stretches: Sequence[Stretch], cache: ReportCache, progress: Progress) -> list[Report]:
     reports, missing = list[Report](), list[Stretch]()
     for stretch in stretches:
         if (kept := cache.load(stretch)) is None:
@@ -84,7 +86,7 @@ def _without_crops(reports: Sequence[Report]) -> list[Report]:
 
 
 def _upstream(link: Link, later: Stretch, stretches: Sequence[Stretch]) -> list[Stretch]:
-    first_us = later.from_us - link.window_us[1]
+    first_us = later.from_us - link.bound_us[1]
     own = (stretch for stretch in stretches if stretch.camera.id == link.from_camera)
     return [stretch for stretch in own if stretch.until_us > first_us and stretch.from_us < later.until_us]
 

@@ -26,7 +26,7 @@ def bridged_cameras(site: Site, link: Link) -> tuple[str, ...]:
         way = ways.popleft()
         here, lengths_m = way[-1].to_camera, [step.length_m or 0 for step in way]
         too_long = link.length_m and sum(lengths_m) > 1.2 * link.length_m
-        if here in reached or too_long or sum(step.window_us[0] for step in way) > link.window_us[1]:
+        if here in reached or too_long or sum(step.bound_us[0] for step in way) > link.bound_us[1]:
             continue
         if here == link.to_camera:
             return tuple(step.to_camera for step in way[:-1])

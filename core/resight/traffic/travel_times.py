@@ -134,7 +134,7 @@ class _Route:
 
     def _crowds(self, leg: tuple[Pass, Pass]) -> bool:
         """Where many are this near the window's bound, others are beyond it and were never compared."""
-        shortest_us, longest_us = self._links[leg[0].camera, leg[1].camera].window_us
+        shortest_us, longest_us = self._links[leg[0].camera, leg[1].camera].bound_us
         margin_us = NEAR_BOUND * (longest_us - shortest_us)
         travel_us = leg[1].time_us - leg[0].time_us
         return travel_us > longest_us - margin_us or travel_us < shortest_us + min(

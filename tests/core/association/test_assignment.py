@@ -13,7 +13,7 @@ MODEL, LINK = load_model(), ("a", "b")
 
 
 def assign(claims, **settings):
-    return assignment.assign(claims, {claim.link: Rules(MODEL, (20, 600), **settings) for claim in claims})
+    return assignment.assign(claim._replace(**settings) for claim in claims)
 
 
 def decided(*scores_and_travel_times_s, **settings):

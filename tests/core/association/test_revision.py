@@ -19,6 +19,11 @@ class MemoryLedger:
         self.pairs, self.stored, self.decisions, self.claims_read = set(), defaultdict(list), {}, 0
         self.reviewed = {}
 
+    def scored_until_us(self, links):
+        return {
+            link: max((p.later_time_us for p in self.pairs if p.link == link), default=0) for link in links
+        }
+
     def incoming(self, later):
         return {id: [pair for pair in self.pairs if pair.later == id] for id in later}
 

@@ -1,0 +1,1 @@
+"""How a link finds its travel time and follows it, and how links are found."""

@@ -1,0 +1,139 @@
+"""A link's versions: which window and which model were in effect from which camera time."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from resight.association.rules import Rules, Timeline
+from resight.descriptors.link.evidence import LinkDescriptors
+from resight.identification.model import Model
+from resight.site import Link
+
+KEPT_MODELS = 20  # that can be gone back to, besides those that decided a report that is still kept
+
+State = Literal["learning", "ready", "degraded"]
+Origin = Literal["default", "file", "learned", "chosen"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Timing(_Frozen):
+    from_us: int = 0
+    state: State = "learning"
+    window_s: tuple[float, float]
+    usual_s: tuple[float, float] | None
+    min_probability: float
+    trusted: bool
+    samples: int = 0  # the confident matches that it was fitted to
+    fitted_us: int = 0  # the time of the last report that it was fitted to
+    usual_share: float = 0  # of the reports, those that matched in a usual time
+
+    @classmethod
+    def open(cls, link: Link, from_us: int = 0, state: State = "learning", trusted: bool = True) -> Self:
+        """The link's whole bound."""
+        return cls(
+            from_us=from_us,
+            state=state,
+            window_s=link.bound_s,
+            usual_s=link.usual_travel_time_s,
+            min_probability=link.min_probability,
+            trusted=trusted,
+        )
+
+    def decides_as(self, other: "Timing") -> bool:
+        return all(
+            getattr(self, name) == getattr(other, name)
+            for name in ("window_s", "usual_s", "min_probability", "trusted")
+        )
+
+
+class Outcome(_Frozen):
+    """Of one attempt to learn a model."""
+
+    reason: str = Field(description="Why the new model was taken, or not")
+    same_pairs: int = Field(description="That it learned from", examples=[180])
+    held_back: int = Field(description="Reports that it was judged on", examples=[90])
+    current_figure: float | None = Field(description="The share of them that the model before matched")
+    new_figure: float | None = Field(description="The same, of the new model")
+
+
+class ModelUse(_Frozen):
+    from_us: int = 0
+    model: str
+    origin: Origin
+    outcome: Outcome | None = None
+
+
+Step = TypeVar("Step", Timing, ModelUse)
+
+
+class History(_Frozen):
+    version: int = 1  # counts its changes
+    settings: str  # of the site file, that it follows from
+    file_model: str
+    timings: tuple[Timing, ...]
+    models: tuple[ModelUse, ...]
+    model_pinned: bool = False
+    window_pinned: bool = False
+
+    @classmethod
+    def first(cls, link: Link, model_id: str, from_us: int = 0) -> Self:
+        trusted = bool(link.travel_time_s or link.usual_travel_time_s)
+        return cls(
+            settings=repr((link.travel_time_s, link.bound_s, link.usual_travel_time_s, link.min_probability)),
+            file_model=model_id,
+            timings=(Timing.open(link, from_us, trusted=trusted),),
+            models=(ModelUse(from_us=from_us, model=model_id, origin="file" if link.model else "default"),),
+        )
+
+    def with_timing(self, timing: Timing) -> Self:
+        before = (one for one in self.timings if one.from_us < timing.from_us)
+        return self._changed(timings=(*before, timing))
+
+    def with_model(self, use: ModelUse) -> Self:
+        return self._changed(models=(*self.models, use))
+
+    def with_pins(self, model: bool, window: bool) -> Self:
+        unchanged = (model, window) == (self.model_pinned, self.window_pinned)
+        return self if unchanged else self._changed(model_pinned=model, window_pinned=window)
+
+    def with_settings(self, link: Link, model_id: str, from_us: int) -> Self:
+        """After the site file has changed. What was learned stays, unless the file now says otherwise."""
+        fresh, history = self.first(link, model_id, from_us), self
+        if fresh.settings != self.settings:
+            history = history.with_timing(fresh.timings[0])._changed(settings=fresh.settings)
+        new_default = not link.model and all(use.origin != "file" for use in self.models)
+        keeps_own = new_default and self.models[-1].origin != "default"
+        barred = link.descriptors and self.models[-1].model != model_id  # they fit one model alone
+        if barred or (model_id != self.file_model and not keeps_own):
+            history = history.with_model(fresh.models[0])._changed(file_model=model_id)
+        return history
+
+    def since(self, time_us: int) -> Self:
+        """Without what no report from that time on was decided by."""
+        models = self.models[min(_in_effect(self.models, time_us), max(0, len(self.models) - KEPT_MODELS)) :]
+        timings = self.timings[_in_effect(self.timings, time_us) :]
+        return self.model_copy(update={"timings": timings, "models": models})
+
+    def timeline(self, model: Callable[[str], Model], descriptors: LinkDescriptors | None) -> Timeline:
+        starts_us = sorted({0, *(one.from_us for one in self.timings), *(one.from_us for one in self.models)})
+        versions = []
+        for start_us in starts_us:
+            timing = self.timings[_in_effect(self.timings, start_us)]
+            used = model(self.models[_in_effect(self.models, start_us)].model)
+            fitting = descriptors if descriptors and descriptors.calibration.model_id == used.id else None
+            versions.append(
+                Rules(used, timing.window_s, timing.usual_s, timing.min_probability, fitting, timing.trusted)
+            )
+        return Timeline(starts_us, versions)
+
+    def _changed(self, **changes: object) -> Self:
+        return self.model_copy(update={**changes, "version": self.version + 1})
+
+
+def _in_effect(steps: Sequence[Step], time_us: int) -> int:
+    return max(0, bisect_right(steps, time_us, key=lambda step: step.from_us) - 1)
