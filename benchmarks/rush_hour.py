@@ -46,7 +46,8 @@ def run(store: Store, reports: list[Report]) -> None:
         store.reports.accept(list(in_one_second))
         while store.backlog().total:
             for worker in workers:
-                work_once(worker.queue, worker.handle, Event())
+                if not work_once(worker.queue, worker.handle, Event()):
+                    worker.when_idle()
 
 
 def main() -> None:

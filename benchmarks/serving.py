@@ -33,7 +33,7 @@ def serving(site_text: str) -> Iterator[tuple[Store, httpx.Client]]:
         store.access.set_up(KEY)
         headers = {"Authorization": f"Bearer {KEY}"}
         with (
-            supervise(site, redis, store.access.admin_digest(), listener) as supervisor,
+            supervise(store, redis, listener) as supervisor,
             httpx.Client(base_url=address_of(listener), headers=headers, trust_env=False, timeout=60) as api,
         ):
             supervisor.wait_until_ready(Event())

@@ -47,7 +47,7 @@ def run_demo(
         store.access.set_up(key)
         stop = stop_on_signals()
         with (
-            supervise(site, redis, store.access.admin_digest(), listener) as supervisor,
+            supervise(store, redis, listener) as supervisor,
             ThreadPoolExecutor() as pool,
         ):
             if not supervisor.wait_until_ready(stop):

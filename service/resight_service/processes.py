@@ -13,6 +13,8 @@ from resight_service.storage import Store
 
 Worker = Literal["ingest", "builder", "matcher"]
 
+UNACKNOWLEDGED_MS = 90_000  # after which a peer that takes nothing is cut off
+
 
 def stop_on_signals() -> Event:
     stop = Event()
@@ -31,6 +33,8 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         raise InputError(f"cannot listen on {host} port {port}: {error.strerror}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNACKNOWLEDGED_MS)
     return listener
 
 
@@ -39,29 +43,24 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run_worker(role: Worker, site: Site, redis_url: str, stop: Event, warm: Callable[[], None]) -> None:
+def run_worker(
+    role: Worker, site: Site, redis_url: str, stop: Event, warm: Callable[[], None], stay: bool = True
+) -> None:
     """Each role imports only its own libraries."""
     with closing(Store(redis_url, site)) as store:
         if role == "ingest":
-            from resight_service.ingest.worker import Ingest
+            from resight_service.ingest.worker import run_ingest
 
-            ingest = Ingest(store)
-            warm()
-            ingest.run(stop)
+            run_ingest(store, stop, warm, stay)
         else:
-            from resight_service.workers.builder import Builder
-            from resight_service.workers.loop import consume
-            from resight_service.workers.matcher import Matcher
+            from resight_service.workers.running import run_builder, run_matcher
 
-            worker = Builder(store) if role == "builder" else Matcher(store)
-            warm()
-            consume(worker.queue, worker.handle, stop)
+            (run_builder if role == "builder" else run_matcher)(store, stop, warm)
 
 
 def run_api(
     site: Site,
     redis_url: str,
-    admin_digest: bytes,
     listener: socket.socket,
     workers_are_warm: Callable[[], bool],
     stop: Event,
@@ -70,6 +69,6 @@ def run_api(
     from resight_service.api.app import create_app, serve_app
 
     with closing(Store(redis_url, site)) as store:
-        app = create_app(store, admin_digest, workers_are_warm)
+        app = create_app(store, workers_are_warm)
         warm()
         serve_app(app, listener, stop)

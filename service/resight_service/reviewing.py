@@ -1,24 +1,18 @@
 """Recording a person's word on a report, and all that follows from it."""
 
-from collections.abc import Mapping
 from typing import Literal
 
 from resight.association.claims import CERTAIN, Claim
 from resight.association.reviews import Review
 from resight.association.revision import Revision, revise
-from resight.association.rules import LinkKey, Rules
 from resight.errors import InputError
 from resight_service.storage import Store
 from resight_service.storage.records import Record
 
 Verdict = Literal["confirm", "reject", "withdraw"]
 
-KEPT_FOR_TRAINING_S = 90 * 86_400
 
-
-def review(
-    store: Store, rules: Mapping[LinkKey, Rules], later: str, verdict: Verdict, candidate: str | None
-) -> None:
+def review(store: Store, later: str, verdict: Verdict, candidate: str | None) -> None:
     def revised() -> Revision:
         """It runs again if anything is committed meanwhile, so what it checks still holds."""
         record, before = store.reports.require(later), store.ledger.reviews([later]).get(later, Review())
@@ -35,9 +29,9 @@ def review(
             )
         else:
             given = Review(continues_none=True, rejected=before.rejected) if verdict == "reject" else Review()
-        return revise(store.ledger, [later], [], rules, {later: given})
+        return revise(store.ledger, [later], [], store.links.book().timelines, {later: given})
 
-    store.ledger.commit([], [], {}, revised)
+    store.ledger.transact(lambda transaction: store.ledger.put_revision(transaction, revised()))
 
 
 def _candidate(store: Store, later: Record, candidate: str) -> Record:
@@ -60,7 +54,7 @@ def _confirmation(store: Store, later: Record, candidate: str | None) -> Claim:
             raise InputError(
                 f"{candidate!r} is confirmed as going on to {rival!r}: withdraw that first", "conflict"
             )
-    store.bulk.keep_crops([*earlier.crop_digests, *later.crop_digests], KEPT_FOR_TRAINING_S)
+    store.retention.spare([earlier, later])
     return Claim(
         candidate,
         later.id,

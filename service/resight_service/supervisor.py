@@ -9,21 +9,23 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing import resource_tracker
 from threading import Event, Thread
 
 from resight.errors import InputError
-from resight.site import Site
+from resight.site import Site, parse_site
 from resight.survey.pool import cores
-from resight_service.logs import set_up_logging
+from resight_service.logs import name_role, set_up_logging
 from resight_service.processes import Worker, run_api, run_worker, stop_on_signals
+from resight_service.storage import StorageError, Store
 from resight_service.storage.server import PrivateRedis
 
 log = logging.getLogger(__name__)
 
 STOP_WAIT_S = 15
+WORKERS: tuple[Worker, ...] = ("builder", "matcher")
 STREAMS_PER_WORKER = 4  # until each core has an ingest worker
 _SPAWN = multiprocessing.get_context("spawn")
 
@@ -38,7 +40,9 @@ class _Child:
 
     def start(self) -> None:
         self.warm.value = False
-        self.process = _SPAWN.Process(target=_run_child, args=(self._role, self.warm), name=self.name)
+        self.process = _SPAWN.Process(
+            target=_run_child, args=(self.name, self._role, self.warm), name=self.name
+        )
         resource_tracker.ensure_running()  # starting it would unblock the signal
         # Ctrl-C reaches the whole process group. The child holds it until it has a handler.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -49,24 +53,20 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, redis: PrivateRedis | None) -> None:
-        self._redis, self._children, self._was_ready = redis, list[_Child](), False
+    def __init__(self, store: Store, redis: PrivateRedis | None) -> None:
+        self._store, self._redis, self._children, self._was_ready = store, redis, list[_Child](), False
+        self._revision = store.roles.revision()
 
     @property
     def ready(self) -> bool:
         return _all_set([child.warm for child in self._children])
 
-    def start(self, site: Site, redis_url: str, admin_digest: bytes, listener: socket.socket) -> None:
-        workers: list[Worker] = ["builder", "matcher"]
-        streams = math.ceil(len(site.cameras_of_kind("stream")) / STREAMS_PER_WORKER)
-        for _ in range(min(cores(), max(streams, bool(site.cameras_of_kind("recording"))))):
-            workers.append("ingest")
-        for worker in workers:
-            self._children.append(_Child(worker, partial(run_worker, worker, site, redis_url)))
+    def start(self, listener: socket.socket) -> None:
+        site, url = self._store.site, self._store.url
+        self._children += [_Child(role, partial(run_worker, role, site, url)) for role in WORKERS]
+        self._staff_ingest(site)
         workers_are_warm = partial(_all_set, [child.warm for child in self._children])
-        self._children.append(
-            _Child("api", partial(run_api, site, redis_url, admin_digest, listener, workers_are_warm))
-        )
+        self._children.append(_Child("api", partial(run_api, site, url, listener, workers_are_warm)))
 
     def wait_until_ready(self, stop: Event) -> bool:
         """False if told to stop first."""
@@ -82,18 +82,31 @@ class Supervisor:
             self.tend()
 
     def tend(self) -> None:
-        """Start again whatever has died. Ingest alone may end well, when its recordings do."""
+        """Start again whatever has died, and any ingest workers that a reloaded site needs."""
         if self._redis and not self._redis.pid:
             log.error("Redis died; starting it again")
-            self._redis.start()
+            try:
+                self._redis.start()
+            except InputError as error:  # such as a full disk, which may be mended
+                log.error("%s", error)
+                return
         for child in self._children:
-            status = child.process.exitcode
-            if status is None or (status == 0 and child.name == "ingest"):
+            if (status := child.process.exitcode) is None:
                 continue
             if not self._was_ready:
                 raise InputError(f"the {child.name} could not start (exit status {status})")
             log.error("The %s died (exit status %d); starting it again", child.name, status)
             child.start()
+        with suppress(StorageError):
+            if self._store.roles.revision() != self._revision and (file := self._store.roles.site_file()):
+                self._revision = file.revision
+                self._staff_ingest(parse_site(file.text, file.path))
+
+    def _staff_ingest(self, site: Site) -> None:
+        streams = math.ceil(len(site.cameras_of_kind("stream")) / STREAMS_PER_WORKER)
+        wanted = min(cores(), max(streams, bool(site.cameras_of_kind("recording"))))
+        for _ in range(wanted - sum(child.name == "ingest" for child in self._children)):
+            self._children.append(_Child("ingest", partial(run_worker, "ingest", site, self._store.url)))
 
     def stop(self) -> None:
         for child in self._children:
@@ -106,12 +119,11 @@ class Supervisor:
 
 
 @contextmanager
-def supervise(
-    site: Site, redis: PrivateRedis | str, admin_digest: bytes, listener: socket.socket
-) -> Iterator[Supervisor]:
-    supervisor = Supervisor(None if isinstance(redis, str) else redis)
+def supervise(store: Store, redis: PrivateRedis | None, listener: socket.socket) -> Iterator[Supervisor]:
+    """`redis` is the server behind the store, if that is ours to start again."""
+    supervisor = Supervisor(store, redis)
     try:
-        supervisor.start(site, redis if isinstance(redis, str) else redis.url, admin_digest, listener)
+        supervisor.start(listener)
         yield supervisor
     finally:
         supervisor.stop()
@@ -121,7 +133,8 @@ def _all_set(flags: list[ctypes.c_bool]) -> bool:
     return all(flag.value for flag in flags)
 
 
-def _run_child(role: Role, warm: ctypes.c_bool) -> None:
+def _run_child(name: str, role: Role, warm: ctypes.c_bool) -> None:
+    name_role(name)
     set_up_logging()
     stop = stop_on_signals()
     Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()

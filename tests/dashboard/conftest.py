@@ -21,7 +21,7 @@ class Server:
     def start(self):
         listener, self._stop = listen("127.0.0.1", self._port), Event()
         self._port, self.address = listener.getsockname()[1], address_of(listener)
-        app = create_app(self._store, self._store.access.admin_digest(), lambda: True)
+        app = create_app(self._store, lambda: True)
         self._thread = Thread(target=serve_app, args=(app, listener, self._stop))
         self._thread.start()
 

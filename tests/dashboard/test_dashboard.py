@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from resight.crops import encode_crop, encode_snapshot
 from resight.site import Camera
+from resight_service.evidence import find_evidence
 from tests.support.drawn import ROAD
 from tests.support.running import KEY, drain
 from tests.support.samples import crop, report, traffic
@@ -74,7 +75,7 @@ def test_the_feed_follows_matches_and_leads_to_their_evidence_and_journey(page, 
     page.locator(".feed > a").click()
     expect(page.locator(".evidence img")).to_have_count(2)
     expect(page.locator(".patches .bar")).to_have_count(
-        len(store.ledger.evidence("south-1", "north-1").patches)
+        len(find_evidence(store, "south-1", "north-1").patches)
     )
     page.get_by_role("slider").fill("2")
     expect(page.locator(".patch:visible")).to_have_text(["1", "2", "1", "2"])

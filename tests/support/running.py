@@ -62,9 +62,19 @@ def eventually(condition, limit_s=180):
 
 
 def drain(store):
-    for worker in (Builder(store), Matcher(store)):
-        while store.backlog().to_build if isinstance(worker, Builder) else store.backlog().to_match:
+    builder, matcher = Builder(store), Matcher(store)
+    while (backlog := store.backlog()).total > backlog.to_play:
+        if backlog.to_build or backlog.to_match:
+            worker = builder if backlog.to_build else matcher
             work_once(worker.queue, worker.handle, Event())
+        else:
+            store.erasure.carry_on(Event())
+            matcher.when_idle()
+
+
+def unsigned(value):
+    """An answer without its crop addresses' signatures, which change with the time."""
+    return json.loads(re.sub(r"&expires=\d+&signature=[\w-]+", "", json.dumps(value)))
 
 
 class Api(httpx.Client):

@@ -1,44 +1,52 @@
 """The application, and the server that runs it."""
 
+import resource
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from threading import Event, Thread
 
 import uvicorn
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.routing import APIRoute, APIWebSocketRoute
+from starlette.types import ASGIApp
 
 from resight.identification.model import load_model
 from resight_service.api import (
+    administration,
     cameras,
     dashboard,
-    events,
     health,
     journeys,
+    keys,
     matches,
     network,
     pushing,
     reports,
     reviews,
+    scraping,
     search,
     statistics,
+    subscribing,
 )
-from resight_service.api.context import Service, refuse_unknown_parameters, require_key
+from resight_service.api.context import Service
+from resight_service.api.gate import Gate
+from resight_service.api.hub import Hub
+from resight_service.api.limits import Limits
 from resight_service.api.problems import answer_errors, documented
-from resight_service.storage import Store
+from resight_service.api.roles import declared_role
+from resight_service.reloading import Reloading
+from resight_service.storage import StorageError, Store
 
 SHUTDOWN_S = 5  # for requests under way
+WATCH_S = 0.25
+MAX_CONNECTIONS = 4000
+MAX_MESSAGE_BYTES = 4096  # from a subscriber, who has nothing to say
 
-
-def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[], bool]) -> FastAPI:
-    app = FastAPI(
-        title="resight",
-        version=version("resight"),
-        description="Tells when a vehicle seen by one camera passes another. "
-        "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
-        redoc_url=None,
-    )
-    app.state.service = Service(store, store.site.load_rules(), load_model(), admin_digest, workers_are_warm)
+ROUTERS = [
+    module.router
     for module in (
         pushing,
         reports,
@@ -49,33 +57,89 @@ def create_app(store: Store, admin_digest: bytes, workers_are_warm: Callable[[],
         reviews,
         cameras,
         network,
-        events,
+        subscribing,
         health,
-    ):
-        app.include_router(
-            module.router,
-            prefix="/v1",
-            dependencies=[Depends(require_key), Depends(refuse_unknown_parameters)],
-            responses=documented(401, 422, 503),
-        )
+        scraping,
+        keys,
+        administration,
+    )
+]
+
+
+class _Cors(CORSMiddleware):
+    """Its origins follow the site file."""
+
+    def __init__(self, app: ASGIApp, reloading: Reloading[Service]) -> None:
+        headers = ["Authorization", "Content-Type"]
+        super().__init__(app, allow_methods=["*"], allow_headers=headers, expose_headers=["Retry-After"])
+        self._reloading = reloading
+
+    def is_allowed_origin(self, origin: str) -> bool:
+        return origin in self._reloading.store.site.allowed_origins
+
+
+def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
+    app = FastAPI(
+        title="resight",
+        version=version("resight"),
+        description="Tells when a vehicle seen by one camera passes another. "
+        "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
+        redoc_url=None,
+    )
+    gate, hub, search_model = Gate(store.access), Hub(store.events), load_model()
+
+    def service(store: Store) -> Service:
+        store.links.book()  # so that a model which cannot be read is refused now
+        return Service(store, gate, hub, search_model, workers_are_warm)
+
+    app.state.reloading = Reloading(store, "api", service)
+    for router in ROUTERS:
+        _include(app, router)
     app.include_router(health.probes)
     dashboard.serve(app)
     answer_errors(app)
+    app.add_middleware(Limits)
+    app.add_middleware(_Cors, reloading=app.state.reloading)
     return app
 
 
+def _include(app: FastAPI, router: APIRouter) -> None:
+    for route in router.routes:
+        if not isinstance(route, APIRoute | APIWebSocketRoute) or not (
+            role := declared_role(route.dependant)
+        ):
+            raise TypeError(f"{route} declares no role")
+        if isinstance(route, APIRoute):
+            route.openapi_extra = (route.openapi_extra or {}) | {"x-role": role}
+    app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
+
+
 def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=SHUTDOWN_S)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * MAX_CONNECTIONS, hard)), hard))
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=SHUTDOWN_S,
+        limit_concurrency=MAX_CONNECTIONS,
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,  # it would compress each event again for each subscriber
+    )
     server = uvicorn.Server(config)
     # Off the main thread, uvicorn leaves the signals to us.
     thread = Thread(target=server.run, args=([listener],))
     thread.start()
-    watcher = Thread(target=cameras.notice_silence, args=(app.state.service.store, stop), daemon=True)
-    watcher.start()
-    while thread.is_alive() and not stop.wait(0.2):
-        pass
-    server.should_exit = True
-    thread.join()
-    if not stop.is_set():
+    reloading: Reloading[Service] = app.state.reloading
+    try:
+        while thread.is_alive():
+            reloading.made.gate.refresh()
+            with suppress(StorageError):
+                cameras.notice_silence(reloading.current().store)
+            if stop.wait(WATCH_S):
+                return reloading.leave()
         raise RuntimeError("the HTTP server ended by itself")
-    watcher.join()
+    finally:
+        server.should_exit = True
+        thread.join()

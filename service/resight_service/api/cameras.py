@@ -1,8 +1,6 @@
 """The cameras' health: reading it, gateways' heartbeats, and noticing silence."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
-from threading import Event
 from typing import Annotated
 from urllib.parse import quote
 
@@ -16,10 +14,10 @@ from resight.times import to_datetime, to_microseconds
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Page, slice_page
 from resight_service.api.problems import documented
-from resight_service.storage import StorageError, Store
+from resight_service.api.roles import VIEWER, Gateway, check_own_camera
+from resight_service.storage import Store
 from resight_service.storage.records import CameraHealth, CameraState
 
-SWEEP_S = 0.5
 MISSED_HEARTBEATS = 3
 
 router = APIRouter(tags=["site"])
@@ -50,7 +48,7 @@ class Heartbeat(BaseModel):
     )
 
 
-@router.get("/cameras")
+@router.get("/cameras", dependencies=[VIEWER])
 def list_cameras(
     service: Context,
     kind: Annotated[Kind | None, Query()] = None,
@@ -84,6 +82,7 @@ def list_cameras(
 
 @router.get(
     "/snapshots/{id:path}",
+    dependencies=[VIEWER],
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}}}, **documented(404)},
 )
@@ -94,9 +93,10 @@ def get_snapshot(camera: Annotated[str, Path(alias="id", examples=["north"])], s
     return Response(jpeg, media_type="image/jpeg", headers={"X-Content-Type-Options": "nosniff"})
 
 
-@router.post("/heartbeats", status_code=204, tags=["push"])
-def push_heartbeat(beat: Heartbeat, service: Context) -> None:
+@router.post("/heartbeats", status_code=204, tags=["push"], responses=documented(400, 413))
+def push_heartbeat(beat: Heartbeat, service: Context, caller: Gateway) -> None:
     """Say that a gateway's camera is watching, so that an empty road can be told from a dead camera."""
+    check_own_camera(caller, beat.camera)
     service.check_camera(beat.camera)
     cameras, kind = service.store.cameras, service.store.site.cameras_by_id[beat.camera].kind
     if kind != "gateway":
@@ -105,7 +105,7 @@ def push_heartbeat(beat: Heartbeat, service: Context) -> None:
     if not beat.error:
         going_on = cameras.watched(beat.camera, now_us - round(lifetime_s * 1e6))
         if beat.watching_since:
-            start_us = min(now_us, to_microseconds(beat.watching_since))
+            start_us = min(now_us, max(0, to_microseconds(beat.watching_since)))
         else:
             online = cameras.health([beat.camera])[beat.camera].state == "online"
             start_us = going_on[-1][0] if going_on and online else now_us
@@ -117,13 +117,12 @@ def push_heartbeat(beat: Heartbeat, service: Context) -> None:
     cameras.put_health({beat.camera: health}, lifetime_s)
 
 
-def notice_silence(store: Store, stop: Event) -> None:
+def notice_silence(store: Store) -> None:
     """The API does this, as a dead gateway or ingest worker cannot."""
     silences = {
         "gateway": "its gateway's heartbeats have stopped",
         "stream": "no ingest worker is running it",
     }
-    reasons = {camera.id: silences.get(camera.kind, "") for camera in store.site.cameras}
-    while not stop.wait(SWEEP_S):
-        with suppress(StorageError):
-            store.cameras.mark_silent_offline(reasons)
+    store.cameras.mark_silent_offline(
+        {camera.id: silences.get(camera.kind, "") for camera in store.site.cameras}
+    )

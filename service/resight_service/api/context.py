@@ -1,34 +1,37 @@
-"""What the routes share: the store, and the check of the key."""
+"""What the routes share."""
 
-import base64
-import hmac
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException
-from fastapi.security import HTTPBearer
-from fastapi.security.utils import get_authorization_scheme_param
+from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from resight.association.rules import LinkKey, Rules
 from resight.errors import InputError
 from resight.identification.model import Model
-from resight.site import Camera
+from resight.site import Camera, Link
 from resight.text_files import suggest
+from resight_service.api.gate import Caller, Gate
+from resight_service.api.hub import Hub
+from resight_service.api.views import ReportView
 from resight_service.storage import Store
-from resight_service.storage.access import key_digest
-
-PROTOCOL, KEY_PROTOCOL = "resight", "key."
+from resight_service.storage.records import Record
 
 
 @dataclass(frozen=True)
 class Service:
     store: Store
-    rules: dict[LinkKey, Rules]
+    gate: Gate
+    hub: Hub
     search_model: Model
-    admin_digest: bytes
     workers_are_warm: Callable[[], bool]
+
+    def view(self, record: Record) -> ReportView:
+        return ReportView.of(record, self.gate.crop_url)
+
+    def audit(self, caller: Caller, action: str, **details: Any) -> None:
+        """Before the action, so that none goes unrecorded."""
+        self.store.audit.record(caller.key.id, caller.key.name, action, details)
 
     def camera(self, name: str) -> Camera:
         self.check_camera(name)
@@ -40,41 +43,21 @@ class Service:
             if camera is not None and camera not in known:
                 raise InputError(f"unknown camera {camera!r}; {suggest(camera, known)}", "unknown_camera")
 
+    def link(self, from_camera: str, to_camera: str) -> Link:
+        """From an address, in which a slash may be part of either name."""
+        for link in self.store.site.links:
+            if "/".join(link.key) == f"{from_camera}/{to_camera}":
+                return link
+        raise InputError(f"there is no link from {from_camera!r} to {to_camera!r}", "not_found")
 
-async def _service(connection: HTTPConnection) -> Service:
-    service: Service = connection.app.state.service
+
+def service_of(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.reloading.made
     return service
 
 
+async def _service(connection: HTTPConnection) -> Service:
+    return service_of(connection)
+
+
 Context = Annotated[Service, Depends(_service)]
-
-
-async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
-    """A misspelt filter would otherwise give everything."""
-    known = {parameter.alias for parameter in connection.scope["route"].dependant.query_params}
-    for name in connection.query_params.keys() - known:
-        raise InputError(f"unknown parameter {name!r}; {suggest(name, known)}")
-
-
-class _RequireKey(HTTPBearer):
-    """FastAPI's own check takes no WebSocket. A browser's has no headers, so its key is a subprotocol."""
-
-    async def __call__(self, connection: HTTPConnection, service: Context) -> None:  # type: ignore[override]
-        scheme, key = get_authorization_scheme_param(connection.headers.get("Authorization"))
-        for offered in connection.scope.get("subprotocols", []):
-            if offered.startswith(KEY_PROTOCOL):
-                scheme, key = "bearer", _from_base64(offered.removeprefix(KEY_PROTOCOL))
-        if scheme.lower() != "bearer" or not hmac.compare_digest(key_digest(key), service.admin_digest):
-            raise HTTPException(
-                401, "send a valid key as 'Authorization: Bearer KEY'", {"WWW-Authenticate": "Bearer"}
-            )
-
-
-def _from_base64(text: str) -> str:
-    try:
-        return base64.urlsafe_b64decode(text + "==").decode()
-    except ValueError:
-        return ""
-
-
-require_key = _RequireKey(scheme_name="key")

@@ -1,36 +1,24 @@
-"""The WebSocket of events, as CloudEvents, and their schema."""
+"""The events, as CloudEvents."""
 
-import asyncio
-from collections.abc import Callable
-from contextlib import aclosing, suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field
 
-from resight.association.assignment import Decision, Status
+from resight.association.assignment import Decision
 from resight.times import to_datetime
 from resight.traffic.conditions import Condition, State
-from resight_service.api.context import PROTOCOL, Context
+from resight_service.api.context import Service
 from resight_service.api.views import ReportView
-from resight_service.storage import StorageError, Store
 from resight_service.storage.events import Event, Gap
 from resight_service.storage.records import (
-    AnyChange,
     CameraChange,
     CameraHealth,
     CameraState,
-    Change,
+    Deletion,
     LinkChange,
 )
-
-router = APIRouter(tags=["events"])
-
-Topic = Literal["decision", "camera", "link"]
-_TOPICS: dict[type, Topic] = {Change: "decision", CameraChange: "camera", LinkChange: "link"}
 
 
 class _CloudEvent(BaseModel):
@@ -95,60 +83,38 @@ class GapEvent(_CloudEvent):
     data: GapData
 
 
-@router.get("/events/schema")
-def get_event_schema() -> dict[str, Any]:
-    """The JSON Schema of each message on the WebSocket `/v1/events?after=ID&camera=&status=&topic=`."""
-    return TypeAdapter(DecisionEvent | CameraEvent | LinkEvent | GapEvent).json_schema(mode="serialization")
+class DeletionData(BaseModel):
+    camera: str
+    report: str | None = Field(description="Null if all the camera's reports have gone")
 
 
-@router.websocket("/events")
-async def stream_events(
-    socket: WebSocket,
-    service: Context,
-    after: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
-    cameras: Annotated[list[str] | None, Query(alias="camera")] = None,
-    statuses: Annotated[list[Status] | None, Query(alias="status")] = None,
-    topics: Annotated[list[Topic] | None, Query(alias="topic")] = None,
-) -> None:
-    def wanted(change: AnyChange) -> bool:
-        """The decision before counts too, so that whoever saw a match also sees it withdrawn."""
-        if _TOPICS[type(change)] not in (topics or (("decision",) if statuses else get_args(Topic))):
-            return False
-        if isinstance(change, CameraChange):
-            return not cameras or change.camera in cameras
-        if isinstance(change, LinkChange):
-            return not cameras or not set(change.link).isdisjoint(cameras)
-        decisions = change.record.decision, change.previous
-        involved = {change.record.camera, *(decision.matched_camera for decision in decisions)}
-        at_camera = not cameras or not involved.isdisjoint(cameras)
-        return at_camera and (not statuses or any(decision.status in statuses for decision in decisions))
+class DeletionEvent(_CloudEvent):
+    """Reports were deleted on request. A subscriber should drop what it holds of them."""
 
-    service.check_camera(*cameras or ())
-    start = await run_in_threadpool(service.store.events.last_number) if after is None else after
-    await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
-    async with asyncio.TaskGroup() as tasks:
-        sending = tasks.create_task(_send(socket, service.store, start, wanted))
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass
-        sending.cancel()
+    type: Literal["resight.reports.deleted"] = "resight.reports.deleted"
+    data: DeletionData
 
 
-async def _send(socket: WebSocket, store: Store, after: int, wanted: Callable[[AnyChange], bool]) -> None:
-    source = f"/sites/{quote(store.site.name, safe='')}"
-    # Sending on a socket that has just closed raises either, depending on who closed it.
-    with suppress(WebSocketDisconnect, RuntimeError):
-        try:
-            async with aclosing(store.events.follow(after)) as events:
-                async for event in events:
-                    if isinstance(event, Gap) or wanted(event.change):
-                        await socket.send_text(_cloud_event(event, source).model_dump_json(by_alias=True))
-        except StorageError:
-            await socket.close(
-                status.WS_1013_TRY_AGAIN_LATER, "Redis is down; resume from your last event id"
-            )
+class HeartbeatEvent(_CloudEvent):
+    """Nothing else has been sent for a while. Its id is the last that the subscriber has got past."""
+
+    type: Literal["resight.stream.heartbeat"] = "resight.stream.heartbeat"
+    data: dict[str, str] = {}
 
 
-def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | CameraEvent | LinkEvent | GapEvent:
+AnyEvent = DecisionEvent | CameraEvent | LinkEvent | DeletionEvent | GapEvent | HeartbeatEvent
+
+
+def heartbeat(after: int, service: Service) -> HeartbeatEvent:
+    return HeartbeatEvent(id=str(after), source=_source(service), time=datetime.now(UTC))
+
+
+def _source(service: Service) -> str:
+    return f"/sites/{quote(service.store.site.name, safe='')}"
+
+
+def cloud_event(event: Event | Gap, service: Service) -> AnyEvent:
+    source = _source(service)
     if isinstance(event, Gap):
         return GapEvent(
             id=str(event.resumed), source=source, time=datetime.now(UTC), data=GapData(after=str(event.asked))
@@ -165,11 +131,13 @@ def _cloud_event(event: Event | Gap, source: str) -> DecisionEvent | CameraEvent
         (first, last), time = change.link, to_datetime(change.assessment.time_us)
         known = dict(change.assessment.condition) | {"previous_state": change.previous_state}
         return LinkEvent(**envelope, data=LinkData(**known, from_camera=first, to_camera=last, time=time))
+    if isinstance(change, Deletion):
+        return DeletionEvent(**envelope, data=DeletionData(camera=change.camera, report=change.report))
     record, previous = change.record, change.previous
     is_first = previous.status == "pending"
     return DecisionEvent(
         **envelope,
         type="resight.decision.made" if is_first else "resight.decision.revised",
         subject=record.id,
-        data=DecisionData(**dict(ReportView.of(record)), previous=None if is_first else previous),
+        data=DecisionData(**dict(service.view(record)), previous=None if is_first else previous),
     )

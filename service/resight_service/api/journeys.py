@@ -10,18 +10,19 @@ from pydantic import BaseModel, Field
 from resight.times import to_datetime
 from resight.traffic.network import bridged_cameras
 from resight.traffic.tables import journey_rows
-from resight_service.api.context import Context
+from resight_service.api.context import Context, Service
 from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
 from resight_service.api.periods import AS_CSV, Format, Period, Zone
 from resight_service.api.problems import documented
 from resight_service.api.reports import ReportId
+from resight_service.api.roles import VIEWER
 from resight_service.api.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
 
 MAX_STEPS = 200  # each way: a bus on a loop never ends its journey
 
-router = APIRouter(tags=["journeys"])
+router = APIRouter(tags=["journeys"], dependencies=[VIEWER])
 
 
 class Step(ReportView):
@@ -65,7 +66,7 @@ def list_journeys(
 
     if format == "csv":
         period = Period(service, store.site.cameras_by_id, since, until, time_zone)
-        seen = period.observe()
+        seen = period.observe(archived=False)
         ended = (
             one for one in seen.journeys(seen.span) if period.span[0] <= one[-1].time_us < period.span[1]
         )
@@ -80,7 +81,7 @@ def list_journeys(
         return record.id in chains and wanted([step.camera for step in chains[record.id]])
 
     records, place = store.reports.page(query, ends_a_wanted_journey)
-    items = [_journey(store, chains[record.id]) for record in records]
+    items = [_journey(service, chains[record.id]) for record in records]
     return Page(items=items, next=to_cursor(place), last_event_id=str(last_event))
 
 
@@ -90,25 +91,27 @@ def get_journey(report_id: ReportId, service: Context) -> Journey:
     store, record = service.store, service.store.reports.require(report_id)
     before = _follow(store, record, lambda one: one.decision.matched_report)
     after = _follow(store, record, lambda one: store.traffic.successor(one.id))
-    return _journey(store, before[::-1] + after[1:])
+    return _journey(service, before[::-1] + after[1:])
 
 
 def _follow(store: Store, start: Record, neighbour: Callable[[Record], str | None]) -> list[Record]:
     chain = [start]
     while len(chain) <= MAX_STEPS and (report_id := neighbour(chain[-1])):
-        chain.append(store.reports.require(report_id))
+        if not (record := store.reports.get([report_id]).get(report_id)):  # it has expired
+            break
+        chain.append(record)
     return chain
 
 
-def _journey(store: Store, chain: list[Record]) -> Journey:
-    steps, probability = [], 1.0
+def _journey(service: Service, chain: list[Record]) -> Journey:
+    store, steps, probability = service.store, [], 1.0
     for before, record in zip([None, *chain], chain, strict=False):
         link = before and store.site.links_by_key.get((before.camera, record.camera))
         speed_kmh, missed = None, list(bridged_cameras(store.site, link)) if link else []
         if before:
             probability *= record.decision.probability or 0
             speed_kmh = link.speed_kmh((record.time_us - before.time_us) / 1e6) if link else None
-        steps.append(Step(**dict(ReportView.of(record)), missed_cameras=missed, speed_kmh=speed_kmh))
+        steps.append(Step(**dict(service.view(record)), missed_cameras=missed, speed_kmh=speed_kmh))
     first, last = chain[0], chain[-1]
     return Journey(
         id=first.id,

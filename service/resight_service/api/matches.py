@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from resight.site import Site
 from resight.times import to_datetime
-from resight_service.api.context import Context
+from resight_service.api.context import Context, Service
 from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
-from resight_service.api.views import crop_url, evidence_url
+from resight_service.api.roles import VIEWER
+from resight_service.api.views import evidence_url
 from resight_service.storage.records import Record
 
-router = APIRouter(tags=["reports"])
+router = APIRouter(tags=["reports"], dependencies=[VIEWER])
 
 FromCamera = Annotated[str | None, Query(alias="from", description="The earlier camera")]
 ToCamera = Annotated[str | None, Query(alias="to", description="The later camera")]
@@ -28,6 +28,7 @@ class Match(BaseModel):
     probability: float = Field(examples=[0.998])
     travel_time_s: float = Field(examples=[42.5])
     speed_kmh: float | None = Field(description="If the link has a length", examples=[50.8])
+    model: str | None = Field(description="The id of the model that scored it; null if a person did")
     revision: int = Field(examples=[1])
     crop_url: str = Field(examples=["/v1/crops/south-17"])
     matched_crop_url: str = Field(examples=["/v1/crops/north-9"])
@@ -57,13 +58,13 @@ def list_matches(
     last_event = service.store.events.last_number()
     query = time_query(to_camera, since, until, order, limit, cursor, matched_only=True)
     records, place = service.store.reports.page(query, keep)
-    items = [_match(record, service.store.site) for record in records]
+    items = [_match(record, service) for record in records]
     return Page(items=items, next=to_cursor(place), last_event_id=str(last_event))
 
 
-def _match(record: Record, site: Site) -> Match:
+def _match(record: Record, service: Service) -> Match:
     earlier = record.decision.candidates[0]
-    link = site.links_by_key.get((earlier.camera, record.camera))
+    link = service.store.site.links_by_key.get((earlier.camera, record.camera))
     return Match(
         id=record.id,
         matched_report=earlier.report,
@@ -73,8 +74,9 @@ def _match(record: Record, site: Site) -> Match:
         probability=earlier.probability,
         travel_time_s=earlier.travel_time_s,
         speed_kmh=link.speed_kmh(earlier.travel_time_s) if link else None,
+        model=record.decision.model,
         revision=record.revision,
-        crop_url=crop_url(record.id),
-        matched_crop_url=crop_url(earlier.report),
+        crop_url=service.gate.crop_url(record.id),
+        matched_crop_url=service.gate.crop_url(earlier.report),
         evidence_url=evidence_url(record.id),
     )

@@ -1,6 +1,7 @@
 """Lists in pages, and the parameters that they share."""
 
 import base64
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Generic, Literal, TypeVar
@@ -23,9 +24,12 @@ Until = Annotated[AwareDatetime | None, Query(description="Camera time, exclusiv
 Order = Annotated[Literal["newest", "oldest"], Query(description="Which come first, by camera time")]
 
 
-class Page(BaseModel, Generic[Item]):
+class Listing(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="The cursor of the next page, or null at the end")
+
+
+class Page(Listing[Item], Generic[Item]):
     last_event_id: str = Field(description="Open `/v1/events?after=` this to miss no change to the list")
 
 
@@ -44,10 +48,21 @@ def from_cursor(cursor: str | None) -> str | None:
         return None
     try:
         place = base64.urlsafe_b64decode(cursor + "==").decode()
-        int(place[: place.index(":")])
+        if not 0 <= int(place[: place.index(":")]) < 2**63:
+            raise ValueError
     except ValueError as error:
         raise InputError("cursor: not one that this API gave", "bad_cursor") from error
     return place
+
+
+def to_stream_cursor(entry_id: str | None) -> str | None:
+    return to_cursor(entry_id and entry_id.replace("-", ":"))
+
+
+def from_stream_cursor(cursor: str | None) -> str | None:
+    if (place := from_cursor(cursor)) and not re.fullmatch(r"[1-9][0-9]{0,17}:[0-9]{1,18}", place):
+        raise InputError("cursor: not one that this API gave", "bad_cursor")
+    return place and place.replace(":", "-")
 
 
 def slice_page(items: Sequence[Item], cursor: str | None, limit: int) -> tuple[list[Item], str | None]:

@@ -63,15 +63,15 @@ class Period:
         ):
             start_us = max(start_us, end_us - min(DAY_US, longest_us))
         self.span: Span = start_us, max(start_us, end_us)
-        longest_us = max((link.window_us[1] for link in site.links), default=0)
+        longest_us = max((link.bound_us[1] for link in site.links), default=0)
         margin_us = max(CONTEXT_US, longest_us, min(MAX_JOURNEY_US, JOURNEY_LINKS * longest_us))
         self._loaded = (
             min(start_us, max(first_us, start_us - margin_us)),
             max(self.span[1], min(last_us, end_us + margin_us)),
         )
 
-    def observe(self) -> Observations:
-        return self._store.traffic.observe(self._cameras, self._loaded)
+    def observe(self, archived: bool = True) -> Observations:
+        return self._store.traffic.observe(self._cameras, self._loaded, archived)
 
     def intervals(self) -> list[Span]:
         interval_s = usual_interval_s(self.span) if self._interval_s is None else self._interval_s

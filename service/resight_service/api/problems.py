@@ -13,9 +13,10 @@ from starlette.requests import HTTPConnection
 
 from resight.errors import InputError
 from resight_service.storage import StorageError
+from resight_service.storage.memory import StorageFullError
 
 MEDIA_TYPE = "application/problem+json"
-_STATUS_BY_CODE = {"not_json": 400, "not_found": 404, "conflict": 409, "too_large": 413}
+_STATUS_BY_CODE = {"not_json": 400, "forbidden": 403, "not_found": 404, "conflict": 409, "too_large": 413}
 
 
 class Problem(BaseModel):
@@ -49,20 +50,21 @@ def answer_errors(app: FastAPI) -> None:
 async def _answer(connection: HTTPConnection, error: Exception) -> JSONResponse:
     match error:
         case InputError():
-            return _problem(_STATUS_BY_CODE.get(error.code, 422), str(error), error.code)
+            return problem(_STATUS_BY_CODE.get(error.code, 422), str(error), error.code)
         case RequestValidationError() | WebSocketRequestValidationError():
-            return _problem(422, describe(error.errors()), "invalid")
+            return problem(422, describe(error.errors()), "invalid")
         case HTTPException():
-            return _problem(
-                error.status_code, error.detail, HTTPStatus(error.status_code).name.lower(), error.headers
-            )
+            code = "too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
+            return problem(error.status_code, error.detail, code, error.headers)
+        case StorageFullError():
+            return problem(503, str(error), "storage_full", {"Retry-After": "5"})
         case StorageError():
-            return _problem(
+            return problem(
                 503, "Redis is down or full; try again", "service_unavailable", {"Retry-After": "1"}
             )
-    return _problem(500, "the service failed; its log has the cause", "internal")
+    return problem(500, "the service failed; its log has the cause", "internal")
 
 
-def _problem(status: int, detail: str, code: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
-    return JSONResponse(problem.model_dump(), status, headers, MEDIA_TYPE)
+def problem(status: int, detail: str, code: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+    return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)

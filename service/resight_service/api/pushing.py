@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from threading import BoundedSemaphore
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request
@@ -11,14 +12,26 @@ from pydantic import BaseModel, Field, ValidationError
 from resight.crops import Upload
 from resight.errors import InputError
 from resight.reports import Report
+from resight_service import metrics
 from resight_service.api.bodies import is_multipart, read_form, read_json
 from resight_service.api.context import Context, Service
+from resight_service.api.gate import Caller
 from resight_service.api.problems import describe, documented
-from resight_service.api.submission import BoxedVehicle, FrameSubmission, Submission, View
+from resight_service.api.roles import Gateway, check_own_camera
+from resight_service.api.submission import (
+    PIXELS_SPENT,
+    BoxedVehicle,
+    FrameSubmission,
+    PixelBudget,
+    Submission,
+    View,
+)
 
 MAX_BATCH = 1000
+DECODING_AT_ONCE = 4  # requests; a large picture takes hundreds of megabytes
 
 router = APIRouter(tags=["push"], responses=documented(400, 413))
+_decoding = BoundedSemaphore(DECODING_AT_ONCE)
 
 # The routes read their own bodies, so that one bad item spoils no other; so they describe them too.
 _REPORT = {name: part for name, part in Submission.model_json_schema().items() if name != "$defs"}
@@ -69,17 +82,19 @@ class BatchResult(BaseModel):
     responses=documented(409),
     openapi_extra={"requestBody": {"required": True, "content": _REPORT_BODIES}},
 )
-async def push_report(request: Request, service: Context) -> Receipt:
+async def push_report(request: Request, service: Context, caller: Gateway) -> Receipt:
     """Store one report. The same id and content again is a harmless repeat; other content is a conflict."""
     item = await (read_form if is_multipart(request) else read_json)(request)
-    (result,) = await run_in_threadpool(_accept, [item], partial(_report, service), service)
+    (result,) = await run_in_threadpool(
+        _accept, [item], partial(_report, service, caller, PixelBudget()), service
+    )
     if result.error:
         raise InputError(result.error.detail, result.error.code)
     return Receipt(id=str(result.id))
 
 
 @router.post("/reports/batch", openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODIES}})
-async def push_batch(request: Request, service: Context) -> BatchResult:
+async def push_batch(request: Request, service: Context, caller: Gateway) -> BatchResult:
     """Store many reports, with a result for each in order. After a 503, send the whole batch again."""
     body = await read_json(request)
     if not isinstance(body, dict) or not isinstance(body.get("items"), list):
@@ -89,23 +104,29 @@ async def push_batch(request: Request, service: Context) -> BatchResult:
             f"the batch has {len(body['items'])} items, and {MAX_BATCH} is the most", "too_large"
         )
     return BatchResult(
-        items=await run_in_threadpool(_accept, body["items"], partial(_report, service), service)
+        items=await run_in_threadpool(
+            _accept, body["items"], partial(_report, service, caller, PixelBudget()), service
+        )
     )
 
 
 @router.post("/frames", openapi_extra={"requestBody": {"required": True, "content": _FRAME_BODIES}})
-async def push_frame(request: Request, service: Context) -> BatchResult:
+async def push_frame(request: Request, service: Context, caller: Gateway) -> BatchResult:
     """Store a report for each box in one frame, with a result for each in order."""
-    return BatchResult(items=await run_in_threadpool(_accept_frame, await read_json(request), service))
+    return BatchResult(
+        items=await run_in_threadpool(_accept_frame, await read_json(request), service, caller)
+    )
 
 
-def _accept_frame(body: Any, service: Service) -> list[ItemResult]:
+def _accept_frame(body: Any, service: Service, caller: Caller) -> list[ItemResult]:
     try:
         frame = FrameSubmission.model_validate(body)
     except ValidationError as error:
         raise InputError(describe(error.errors())) from error
+    check_own_camera(caller, frame.camera)
     camera = service.camera(frame.camera)
-    time_us, upload = frame.time_us(camera), Upload(frame.image)
+    with _decoding:
+        time_us, upload = frame.time_us(camera), Upload(frame.image)
 
     def report(item: Any) -> Report:
         vehicle = BoxedVehicle.model_validate(item)
@@ -114,13 +135,15 @@ def _accept_frame(body: Any, service: Service) -> list[ItemResult]:
     return _accept(frame.vehicles, report, service)
 
 
-def _report(service: Service, item: Any) -> Report:
+def _report(service: Service, caller: Caller, budget: PixelBudget, item: Any) -> Report:
     submission = Submission.model_validate(item)
-    return submission.to_report(service.camera(submission.camera))
+    check_own_camera(caller, submission.camera)
+    return submission.to_report(service.camera(submission.camera), budget)
 
 
 def _accept(items: list[Any], to_report: Callable[[Any], Report], service: Service) -> list[ItemResult]:
-    checked = [_check(item, to_report) for item in items]
+    with _decoding:
+        checked = [_check(item, to_report) for item in items]
     outcomes = iter(
         service.store.reports.accept([report for report in checked if isinstance(report, Report)])
     )
@@ -134,6 +157,8 @@ def _accept(items: list[Any], to_report: Callable[[Any], Report], service: Servi
             )
         else:
             results.append(ItemResult(id=report.id, result=outcome))
+    for result in results:
+        metrics.RECEIVED.labels(result.result).inc()
     return results
 
 
@@ -150,4 +175,6 @@ def _check(item: Any, to_report: Callable[[Any], Report]) -> Report | ItemResult
 
 def _rejected(report_id: object, code: str, detail: str) -> ItemResult:
     shown = str(report_id) if isinstance(report_id, str | int) else None
-    return ItemResult(id=shown, result="rejected", error=ItemError(code=code, detail=detail, retry=False))
+    return ItemResult(
+        id=shown, result="rejected", error=ItemError(code=code, detail=detail, retry=code == PIXELS_SPENT)
+    )

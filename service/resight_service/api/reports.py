@@ -11,7 +11,9 @@ from resight.identification.evidence import Evidence
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
 from resight_service.api.problems import documented
-from resight_service.api.views import ReportView, crop_url
+from resight_service.api.roles import VIEWER, VIEWER_OR_SIGNED
+from resight_service.api.views import ReportView
+from resight_service.evidence import find_evidence
 
 router = APIRouter(tags=["reports"])
 
@@ -25,7 +27,7 @@ class EvidenceView(Evidence):
     earlier_crop_url: str
 
 
-@router.get("/reports")
+@router.get("/reports", dependencies=[VIEWER])
 def list_reports(
     service: Context,
     camera: str | None = None,
@@ -48,17 +50,18 @@ def list_reports(
             and reviewed in (None, record.decision.review in ("confirmed", "rejected"))
         ),
     )
-    return Page(items=list(map(ReportView.of, records)), next=to_cursor(place), last_event_id=str(last_event))
+    return Page(items=list(map(service.view, records)), next=to_cursor(place), last_event_id=str(last_event))
 
 
-@router.get("/reports/{id:path}", responses=documented(404))
+@router.get("/reports/{id:path}", dependencies=[VIEWER], responses=documented(404))
 def get_report(report_id: ReportId, service: Context) -> ReportView:
     """One report with its current decision."""
-    return ReportView.of(service.store.reports.require(report_id))
+    return service.view(service.store.reports.require(report_id))
 
 
 @router.get(
     "/crops/{id:path}",
+    dependencies=[VIEWER_OR_SIGNED],
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}}}, **documented(404)},
 )
@@ -66,6 +69,8 @@ def get_crop(
     report_id: ReportId,
     service: Context,
     view: Annotated[int, Parameter(ge=0, description="0 is the best")] = 0,
+    expires: Annotated[str | None, Parameter(description="With `signature`, as in a `crop_url`")] = None,
+    signature: Annotated[str | None, Parameter(description="In place of a key")] = None,
 ) -> Response:
     """The report's crop, as the matcher saw it."""
     digests = service.store.reports.require(report_id).crop_digests
@@ -73,10 +78,14 @@ def get_crop(
         raise InputError(f"report {report_id!r} has only {len(digests)} views, counted from 0", "not_found")
     if not (crop := service.store.bulk.crops([digests[view]])[digests[view]]):
         raise InputError(f"the crop of report {report_id!r} has expired", "not_found")
-    return Response(crop, media_type="image/jpeg", headers={"X-Content-Type-Options": "nosniff"})
+    return Response(
+        crop,
+        media_type="image/jpeg",
+        headers={"X-Content-Type-Options": "nosniff", "Cache-Control": "private, max-age=300"},
+    )
 
 
-@router.get("/evidence/{id:path}", responses=documented(404))
+@router.get("/evidence/{id:path}", dependencies=[VIEWER], responses=documented(404))
 def get_evidence(
     report_id: ReportId,
     service: Context,
@@ -87,12 +96,12 @@ def get_evidence(
     candidate = candidate or (candidates[0].report if candidates else None)
     if candidate is None:
         raise InputError(f"report {report_id!r} has no candidate to give evidence for", "not_found")
-    if not (evidence := service.store.ledger.evidence(report_id, candidate)):
+    if not (evidence := find_evidence(service.store, report_id, candidate)):
         raise InputError(
             f"no evidence is kept for {candidate!r} as a candidate of {report_id!r}", "not_found"
         )
     crops = {
-        "later_crop_url": crop_url(report_id, evidence.later_view),
-        "earlier_crop_url": crop_url(candidate, evidence.earlier_view),
+        "later_crop_url": service.gate.crop_url(report_id, evidence.later_view),
+        "earlier_crop_url": service.gate.crop_url(candidate, evidence.earlier_view),
     }
     return EvidenceView(**dict(evidence), **crops, report=report_id, candidate=candidate)

@@ -16,6 +16,7 @@ from resight_service.api.matches import FromCamera, ToCamera
 from resight_service.api.paging import Cursor, Limit, Page, from_cursor, to_cursor
 from resight_service.api.problems import documented
 from resight_service.api.reports import ReportId
+from resight_service.api.roles import VIEWER, Operator
 from resight_service.api.views import ReportView
 from resight_service.reviewing import review
 from resight_service.storage import Store
@@ -41,35 +42,38 @@ class Word(BaseModel):
     )
 
 
-@router.put("/reviews/{id:path}", responses=documented(404, 409))
-def put_review(report_id: ReportId, word: Word, service: Context) -> ReportView:
+@router.put("/reviews/{id:path}", responses=documented(400, 404, 409, 413))
+def put_review(report_id: ReportId, word: Word, service: Context, caller: Operator) -> ReportView:
     """Confirm, reject or reassign a report's match. The matcher never revises it."""
-    review(service.store, service.rules, report_id, word.verdict, word.candidate)
-    return ReportView.of(service.store.reports.require(report_id))
+    service.audit(caller, "review", report=report_id[:200], **word.model_dump())
+    review(service.store, report_id, word.verdict, word.candidate)
+    return service.view(service.store.reports.require(report_id))
 
 
 @router.delete("/reviews/{id:path}", responses=documented(404))
-def withdraw_review(report_id: ReportId, service: Context) -> ReportView:
+def withdraw_review(report_id: ReportId, service: Context, caller: Operator) -> ReportView:
     """Hand a report back to the matcher."""
-    review(service.store, service.rules, report_id, "withdraw", None)
-    return ReportView.of(service.store.reports.require(report_id))
+    service.audit(caller, "withdraw_review", report=report_id[:200])
+    review(service.store, report_id, "withdraw", None)
+    return service.view(service.store.reports.require(report_id))
 
 
-@router.get("/reviews")
+@router.get("/reviews", dependencies=[VIEWER])
 def list_reviews(service: Context, limit: Limit = 100, cursor: Cursor = None) -> Page[ReportView]:
     """The reports that a person has ruled on, the newest first."""
     last_event = service.store.events.last_number()
     query = Query(among="reviews", after=from_cursor(cursor), limit=limit)
     records, place = service.store.reports.page(query, lambda _: True)
-    return Page(items=list(map(ReportView.of, records)), next=to_cursor(place), last_event_id=str(last_event))
+    return Page(items=list(map(service.view, records)), next=to_cursor(place), last_event_id=str(last_event))
 
 
 @router.get("/training-set", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
 def get_training_set(
-    service: Context, from_camera: FromCamera = None, to_camera: ToCamera = None
+    service: Context, caller: Operator, from_camera: FromCamera = None, to_camera: ToCamera = None
 ) -> Response:
     """The confirmed matches, as a zip of crops with the manifest that `resight train` reads."""
     service.check_camera(from_camera, to_camera)
+    service.audit(caller, "export_training_set", cameras=(from_camera, to_camera))
     records, vehicles = dict[str, Record](), dict[str, int]()
     confirmed = list(islice(_confirmed(service.store, from_camera, to_camera), MAX_EXPORTED))
     for number, (earlier, later) in enumerate(reversed(confirmed), 1):
@@ -99,6 +103,7 @@ def _confirmed(
     while True:
         later, place = store.reports.page(Query(among="reviews", after=place, limit=500), keep)
         earlier = store.reports.get(record.decision.matched_report or "" for record in later)
-        yield from ((earlier[record.decision.matched_report or ""], record) for record in later)
+        pairs = ((earlier.get(record.decision.matched_report or ""), record) for record in later)
+        yield from ((first, last) for first, last in pairs if first)
         if place is None:
             return

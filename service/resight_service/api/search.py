@@ -1,5 +1,6 @@
 """The route that finds a vehicle by a photo, or by one of its reports."""
 
+import hashlib
 from threading import BoundedSemaphore
 from typing import Annotated, Any
 
@@ -14,8 +15,10 @@ from resight.search.ranking import search
 from resight.times import to_microseconds
 from resight_service.api.bodies import is_multipart, read_form, read_json
 from resight_service.api.context import Context, Service
+from resight_service.api.gate import Caller
 from resight_service.api.paging import check_order
 from resight_service.api.problems import describe, documented
+from resight_service.api.roles import Operator
 from resight_service.api.submission import BoxField, Picture
 from resight_service.api.views import ReportView
 
@@ -59,18 +62,18 @@ _BODIES = {"application/json": _SCHEMA | {"example": {"report": "north-9"}}, "mu
     responses=documented(400, 404, 413, 429),
     openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
 )
-async def find_vehicle(request: Request, service: Context) -> Hits:
+async def find_vehicle(request: Request, service: Context, caller: Operator) -> Hits:
     """The reports that look most like a vehicle, the best first. Only those with a crop can be found."""
     body = await (read_form(request, lists=("cameras",)) if is_multipart(request) else read_json(request))
     if not _running.acquire(blocking=False):
         raise HTTPException(429, f"{AT_ONCE} searches are running already", {"Retry-After": "1"})
     try:
-        return await run_in_threadpool(_answer, body, service)
+        return await run_in_threadpool(_answer, body, service, caller)
     finally:
         _running.release()
 
 
-def _answer(body: Any, service: Service) -> Hits:
+def _answer(body: Any, service: Service, caller: Caller) -> Hits:
     try:
         question = Question.model_validate(body)
     except ValidationError as error:
@@ -78,6 +81,10 @@ def _answer(body: Any, service: Service) -> Hits:
     service.check_camera(*question.cameras)
     check_order(question.since, question.until)
     store, query = service.store, decode_crop(_query_crop(question, service))
+    picture = question.image and hashlib.sha256(question.image).hexdigest()
+    service.audit(
+        caller, "search", image_sha256=picture, **question.model_dump(exclude={"image"}, mode="json")
+    )
     span = (
         to_microseconds(question.since) if question.since else 0,
         to_microseconds(question.until) if question.until else 2**62,
@@ -93,8 +100,9 @@ def _answer(body: Any, service: Service) -> Hits:
     found = search(query, gallery, crops, service.search_model)[: question.limit]
     records = store.reports.get(one.report for one in found)
     items = [
-        Hit(report=ReportView.of(records[one.report]), score=one.score, evidence=one.evidence)
+        Hit(report=service.view(records[one.report]), score=one.score, evidence=one.evidence)
         for one in found
+        if one.report in records
     ]
     return Hits(items=items, searched=len(gallery))
 

@@ -14,8 +14,9 @@ from resight_service.api.context import Context
 from resight_service.api.paging import Since, Until
 from resight_service.api.periods import AS_CSV, Format, IntervalS, Period, Zone
 from resight_service.api.problems import documented
+from resight_service.api.roles import VIEWER
 
-router = APIRouter(tags=["statistics"], responses=AS_CSV)
+router = APIRouter(tags=["statistics"], dependencies=[VIEWER], responses=AS_CSV)
 
 
 class AllTravelTimes(BaseModel):

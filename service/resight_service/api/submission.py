@@ -20,6 +20,22 @@ from resight_service.storage.reports import fingerprint
 EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)  # an unset clock, or a number that is no timestamp, lands in 1970
 MAX_AHEAD = timedelta(hours=1)
 MAX_VEHICLES = 200  # in one frame
+MAX_REQUEST_PIXELS = 400_000_000
+PIXELS_SPENT = "too_many_pixels"
+
+
+class PixelBudget:
+    """Of one request. A small file can be a huge picture, so bytes alone do not bound the work."""
+
+    def __init__(self) -> None:
+        self._spent = 0
+
+    def spend(self, pixels: int) -> None:
+        if self._spent + pixels > MAX_REQUEST_PIXELS:
+            raise InputError(
+                f"the batch has over {MAX_REQUEST_PIXELS:,} pixels: send this in another", PIXELS_SPENT
+            )
+        self._spent += pixels
 
 
 def _from_base64(image: Any) -> Any:
@@ -108,9 +124,11 @@ class Submission(_Vehicle, View, _Seen):
 
     views: list[View] = Field([], max_length=MAX_VIEWS - 1, description="Further views of the same vehicle")
 
-    def to_report(self, camera: Camera) -> Report:
+    def to_report(self, camera: Camera, budget: PixelBudget) -> Report:
         time_us = self.time_us(camera)
-        return self.report(camera, time_us, [(Upload(view.image), view.box) for view in (self, *self.views)])
+        return self.report(
+            camera, time_us, [(Upload(view.image, budget.spend), view.box) for view in (self, *self.views)]
+        )
 
 
 class BoxedVehicle(_Vehicle):

@@ -1,5 +1,6 @@
 """Reports and decisions as the API shows them."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Self
 from urllib.parse import quote
@@ -10,10 +11,6 @@ from resight.association.assignment import Decision
 from resight.directions import Name, nearest_direction
 from resight.times import to_datetime
 from resight_service.storage.records import Record
-
-
-def crop_url(report_id: str, view: int = 0) -> str:
-    return f"/v1/crops/{quote(report_id, safe='')}" + (f"?view={view}" if view else "")
 
 
 def evidence_url(report_id: str) -> str:
@@ -59,6 +56,7 @@ class ReportView(BaseModel):
                             }
                         ],
                         "candidates_left_out": 0,
+                        "model": "07f2f36fbaeb",
                         "review": None,
                         "revision": 1,
                         "matched_crop_url": "/v1/crops/north-9",
@@ -81,11 +79,11 @@ class ReportView(BaseModel):
     late: bool = Field(
         description="It came after the site's allowance, on some link, where it displaces no match"
     )
-    crop_url: str
+    crop_url: str = Field(description="It needs no key for the next ten minutes, and one after that")
     decision: DecisionView
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def of(cls, record: Record, crop_url: Callable[[str], str]) -> Self:
         decision, (x, y) = record.decision, record.centre or (None, None)
         return cls(
             id=record.id,

@@ -7,7 +7,17 @@ import sys
 import typer
 
 from resight.errors import InputError
-from resight_service.cli import demo, descriptors, learning, roles, scoring, setup, survey
+from resight_service.cli import (
+    administration,
+    demo,
+    descriptors,
+    discovery,
+    learning,
+    roles,
+    scoring,
+    setup,
+    survey,
+)
 from resight_service.logs import one_line, set_up_logging
 
 app = typer.Typer(
@@ -22,13 +32,17 @@ for command in (
     survey.match,
     setup.check,
     setup.preview,
+    discovery.discover,
     learning.train,
     learning.evaluate,
     scoring.score,
 ):
     app.command()(command)
 app.add_typer(descriptors.app, name="descriptors")
-for role in (roles.api, roles.ingest, roles.builder, roles.matcher):
+app.add_typer(administration.keys, name="keys", rich_help_panel="Looking after a service")
+for chore in (administration.reload, administration.backup, administration.restore):
+    app.command(rich_help_panel="Looking after a service")(chore)
+for role in (roles.api, roles.ingest, roles.builder, roles.matcher, administration.alive):
     app.command(rich_help_panel="One role, on a Redis that you run")(role)
 
 

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from resight.errors import InputError
+from resight.progress import prefixed
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import Config, OutCsv
 
 if TYPE_CHECKING:
+    from resight.site import Site
     from resight.survey.run import Survey
 
 log = logging.getLogger(__name__)
@@ -54,6 +56,13 @@ def match(
         Path | None,
         Option(metavar="FILE", help="Also write the journeys of cameras with 'tracks' in AI City form."),
     ] = None,
+    learn: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Let each link teach itself a model, use it if it is better, and save it here.",
+        ),
+    ] = None,
 ) -> None:
     """Match the vehicles in a site's recordings, and write a row for each report."""
     from resight.detection.playback import Recording
@@ -82,9 +91,14 @@ def match(
             Path() if draft == out else out.parent
         )  # a device, such as /dev/stdout, has nothing beside it
         with progress_bars() as progress:
-            survey = run_survey(
-                site, recordings, rules, ReportCache(cache_dir or beside / CACHE_NAME), progress
-            )
+            cache = ReportCache(cache_dir or beside / CACHE_NAME)
+            survey = run_survey(site, recordings, rules, cache, progress)
+            if learn:
+                from resight.survey.learning import learn_models
+
+                if learned := learn_models(site, recordings, rules, survey, cache, learn, progress):
+                    survey = run_survey(site, recordings, rules | learned, cache, prefixed("Again", progress))
+        _log_windows(site, survey)
         _write_rows(survey, draft)
         if journeys:
             journeys.write_text("".join(ai_city_lines(survey, recordings)))
@@ -100,6 +114,18 @@ def match(
     print(
         f"{len(survey.reports)} reports, {counts['matched']} matched, {counts['ambiguous']} ambiguous: {out}"
     )
+
+
+def _log_windows(site: "Site", survey: "Survey") -> None:
+    for link in site.links:
+        timing = survey.histories[link.key].timings[-1]
+        if not timing.trusted:
+            log.warning(
+                "Link %r to %r found too little shared traffic, so only very close likenesses match",
+                *link.key,
+            )
+        elif not link.travel_time_s and timing.usual_s:
+            log.info("Link %r to %r usually takes %.3g to %.3g s", *link.key, *timing.usual_s)
 
 
 def _write_rows(survey: "Survey", path: Path) -> None:

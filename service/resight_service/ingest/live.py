@@ -35,7 +35,7 @@ class LiveCamera:
         self.spans = deque[Span](maxlen=MAX_UNSTORED)
         self.snapshot: bytes | None = None
         self._snapshot_us = 0
-        self._urls, self._dropped = camera.stream_urls(), Dropped(undecoded=before.dropped_frames)
+        self._dropped = Dropped(undecoded=before.dropped_frames)
         self._dropped_reports = before.dropped_reports
         self._state: tuple[CameraState, str | None] = "connecting", None
         self._size: Size | None = None
@@ -66,7 +66,11 @@ class LiveCamera:
         )
 
     def _run(self) -> None:
-        urls, failures = cycle(self._urls), 0
+        try:
+            urls, failures = cycle(self.camera.stream_urls()), 0
+        except InputError as error:
+            self._set_state("failed", str(error))
+            return
         url = next(urls)
         while not self._stop.is_set():
             started = time.monotonic()

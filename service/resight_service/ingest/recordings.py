@@ -13,6 +13,7 @@ from resight.detection.playback import Recording, Stretch, Tick, in_time_order
 from resight.errors import InputError
 from resight.spans import Span, covered_us
 from resight.video.footage import JOIN_US
+from resight_service import metrics
 from resight_service.storage import StorageError, Store
 from resight_service.storage.leases import LEASE_S
 from resight_service.storage.records import CameraHealth, CameraState
@@ -137,6 +138,7 @@ class Recordings:
         stretch, camera = tick.stretch, tick.stretch.camera.id
         new = [r for r in tick.reports if not covered_us(self._played[camera], (r.time_us, r.time_us + 1))]
         for report, outcome in zip(new, self._store.reports.accept(new), strict=True):
+            metrics.RECEIVED.labels(outcome).inc()
             if outcome == "conflict":
                 log.warning("Report %r is already stored with other content, which is kept", report.id)
         if (

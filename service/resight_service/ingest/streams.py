@@ -3,11 +3,12 @@
 import json
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 
-from resight.errors import naming_camera
 from resight.site import Camera
+from resight_service import metrics
 from resight_service.ingest.live import LiveCamera
 from resight_service.ingest.stream import TIMEOUT_S
 from resight_service.storage import StorageError, Store
@@ -22,17 +23,13 @@ TEND_S = 0.25  # the most that a report waits to be stored
 class Streams:
     def __init__(self, store: Store) -> None:
         self._store, self._leases = store, store.leases("streams")
-        self._cameras = {camera.id: camera for camera in store.site.cameras_of_kind("stream")}
-        for camera in self._cameras.values():
-            with naming_camera(camera.id):
-                camera.stream_urls()
         self._owned: dict[str, LiveCamera] = {}
         self._leaving: dict[LiveCamera, float] = {}  # with the time at which each stopped being ours
         self._renewed_at = 0.0
 
-    def run(self, stop: Event) -> None:
+    def run(self, current: Callable[[], Store], stop: Event) -> None:
         """While Redis is down the cameras go on, as no other worker can take them meanwhile."""
-        while until_stored(self._tend, stop) and not stop.wait(TEND_S):
+        while until_stored(lambda: self._tend(current()), stop) and not stop.wait(TEND_S):
             pass
         for live in self._owned.values():
             live.stop()
@@ -44,14 +41,18 @@ class Streams:
             for live in self._owned.values():
                 self._collect(live)
 
-    def _tend(self) -> None:
-        mine, now = self._leases.renew(list(self._cameras)), time.time()
-        for camera in self._owned.keys() - mine:
-            self._owned[camera].stop()
-            self._leaving[self._owned.pop(camera)] = min(now, self._renewed_at + LEASE_S)
+    def _tend(self, store: Store) -> None:
+        """A camera whose settings have changed is let go and taken again. No other notices."""
+        self._store, cameras = store, {camera.id: camera for camera in store.site.cameras_of_kind("stream")}
+        if not cameras and not self._owned and not self._leaving:
+            return
+        mine, now = self._leases.renew(list(cameras)), time.time()
+        for id in [id for id, live in self._owned.items() if id not in mine or live.camera != cameras[id]]:
+            self._owned[id].stop()
+            self._leaving[self._owned.pop(id)] = min(now, self._renewed_at + LEASE_S)
         self._renewed_at = now
-        for camera in set(mine) - self._owned.keys():
-            self._owned[camera] = self._take(self._cameras[camera])
+        for id in set(mine) - self._owned.keys():
+            self._owned[id] = self._take(cameras[id])
         for live in self._owned.values():
             self._collect(live)
         for live, lost_at in list(self._leaving.items()):
@@ -73,7 +74,10 @@ class Streams:
     def _collect(self, live: LiveCamera, before_us: float = float("inf")) -> None:
         """What it saw after `before_us`, the next owner has seen too."""
         reports, spans = list(live.reports.copy()), list(live.spans.copy())
-        self._store.reports.accept([report for report in reports if report.time_us < before_us])
+        for outcome in self._store.reports.accept(
+            [report for report in reports if report.time_us < before_us]
+        ):
+            metrics.RECEIVED.labels(outcome).inc()
         self._store.cameras.add_watched(live.camera.id, spans)
         if live.snapshot:
             self._store.bulk.put_snapshot(live.camera.id, live.snapshot)

@@ -89,7 +89,7 @@ def _rate_warnings(rate: float) -> list[str]:
 
 
 def _check_link(link: Link, upstream: list[Span] | None, downstream: list[Span] | None) -> Iterator[Finding]:
-    name, (shortest_us, longest_us) = f"link {link.from_camera!r} to {link.to_camera!r}", link.window_us
+    name, (shortest_us, longest_us) = f"link {link.from_camera!r} to {link.to_camera!r}", link.bound_us
     try:
         model = load_model(link.model)
         descriptors = (

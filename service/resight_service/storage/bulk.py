@@ -1,48 +1,60 @@
 """Crops, identifiers and snapshots. All expire, and are written before anything that refers to them."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import cast
 
-from resight_service.storage.connection import Client, ask_each
+from resight.site import Site
+from resight_service.storage.connection import Client, Connections
 from resight_service.storage.keys import Keys
-
-CROP_LIFETIME_S = 24 * 3600
 
 IdentifierKey = tuple[str, str]  # crop digest and model id
 
 
 class Bulk:
-    def __init__(self, client: Client, keys: Keys) -> None:
-        self._client, self._keys = client, keys
+    def __init__(self, connections: Connections, keys: Keys, site: Site) -> None:
+        self._ask, self._keys = connections.spread, keys
+        self._crops_s = math.ceil(site.retention.crops_s)
+        longest_s = max((link.bound_s[1] for link in site.links), default=0)
+        self._identifiers_s = min(self._crops_s, math.ceil(longest_s + site.lateness_s))
 
     def put_crops(self, crops: Mapping[str, bytes]) -> None:
-        """Crops go by their digest, so a report that is then refused cannot overwrite another's."""
-        ask_each(
-            self._client,
-            crops,
-            lambda to, digest: to.set(self._keys.crop(digest), crops[digest], CROP_LIFETIME_S),
+        """A digest is of the report's id and the crop, so a refused report cannot overwrite another's."""
+        self._ask(
+            crops, lambda to, digest: to.set(self._keys.crop(digest), crops[digest], self._crops_s, nx=True)
         )
 
     def crops(self, digests: Iterable[str]) -> dict[str, bytes | None]:
-        return ask_each(self._client, digests, lambda to, digest: to.get(self._keys.crop(digest)))
+        return self._ask(digests, lambda to, digest: to.get(self._keys.crop(digest)))
 
-    def keep_crops(self, digests: Iterable[str], lifetime_s: int) -> None:
-        ask_each(
-            self._client, digests, lambda to, digest: to.expire(self._keys.crop(digest), lifetime_s, gt=True)
+    def keep_crops(self, digests: Iterable[str], lifetime_s: float) -> None:
+        self._ask(
+            digests, lambda to, digest: to.expire(self._keys.crop(digest), math.ceil(lifetime_s), gt=True)
         )
+
+    def delete_crops(self, digests: Iterable[str]) -> None:
+        self._ask(digests, lambda to, digest: to.delete(self._keys.crop(digest)))
 
     def put_snapshot(self, camera: str, jpeg: bytes) -> None:
-        self._client.set(self._keys.snapshot(camera), jpeg, CROP_LIFETIME_S)
+        self._ask([camera], lambda to, _: to.set(self._keys.snapshot(camera), jpeg, self._crops_s))
 
     def snapshot(self, camera: str) -> bytes | None:
-        return cast(bytes | None, self._client.get(self._keys.snapshot(camera)))
-
-    def put_identifiers(self, identifiers: Mapping[IdentifierKey, bytes], lifetime_s: int) -> None:
-        ask_each(
-            self._client,
-            identifiers,
-            lambda to, key: to.set(self._keys.identifier(*key), identifiers[key], lifetime_s),
+        return cast(
+            bytes | None, self._ask([camera], lambda to, _: to.get(self._keys.snapshot(camera)))[camera]
         )
 
+    def delete_snapshot(self, camera: str) -> None:
+        self._ask([camera], lambda to, _: to.delete(self._keys.snapshot(camera)))
+
+    def put_identifiers(self, identifiers: Mapping[IdentifierKey, bytes]) -> None:
+        def put(to: Client, key: IdentifierKey) -> None:
+            to.hset(self._keys.identifiers(key[0]), key[1], identifiers[key])
+            to.expire(self._keys.identifiers(key[0]), self._identifiers_s)
+
+        self._ask(identifiers, put)
+
     def identifiers(self, wanted: Iterable[IdentifierKey]) -> dict[IdentifierKey, bytes | None]:
-        return ask_each(self._client, wanted, lambda to, key: to.get(self._keys.identifier(*key)))
+        return self._ask(wanted, lambda to, key: to.hget(self._keys.identifiers(key[0]), key[1]))
+
+    def delete_identifiers(self, digests: Iterable[str]) -> None:
+        self._ask(digests, lambda to, digest: to.delete(self._keys.identifiers(digest)))

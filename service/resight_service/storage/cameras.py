@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 from resight.spans import Span, joined
-from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.connection import Client, ask_each, now_ms
 from resight_service.storage.events import KEPT
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import CameraHealth
@@ -45,8 +45,7 @@ class Cameras:
 
     def mark_silent_offline(self, reasons: Mapping[str, str]) -> None:
         """Any number of processes may do this at once. `reasons` says, by camera, what its silence means."""
-        seconds, microseconds = self._client.time()
-        overdue = self._client.zrangebyscore(self._keys.deadlines, 0, seconds * 1000 + microseconds // 1000)
+        overdue = self._client.zrangebyscore(self._keys.deadlines, 0, now_ms(self._client))
         for camera, health in self.health(camera.decode() for camera in overdue).items():
             silent = {"state": "offline", "error": reasons.get(camera), "frame_rate": None, "owner": None}
             self._put(self._client, camera, health.model_copy(update=silent), 0, if_overdue=True)

@@ -1,63 +1,130 @@
-"""Connecting to Redis, and checking that it is fit for use."""
+"""Connecting to one Redis or to a cluster, and checking that it is fit for use."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import redis
-import redis.asyncio
+from redis.connection import parse_url
+from redis.exceptions import AskError, ClusterDownError, ReadOnlyError, RedisClusterException, TryAgainError
 
 from resight.errors import InputError
 from resight_service.storage.keys import FORMAT_VERSION, Keys
 
 StorageError = redis.RedisError
-TIMEOUT_S = 10  # applies to blocking reads too, so it must be longer than any of them
-MAX_CONNECTIONS = 1000
+# The time-out applies to blocking reads too, so it must be longer than any of them.
+_OPTIONS: dict[str, Any] = {"socket_timeout": 10, "protocol": 2, "max_connections": 1000}
 
 # redis-py types every reply as a union of its sync, async, text and bytes forms.
 Client = Any
 Item = TypeVar("Item")
+Ask = Callable[[Client, Item], object]
 
 
-def connect(url: str) -> Client:
-    try:
-        return redis.Redis.from_url(
-            url, socket_timeout=TIMEOUT_S, protocol=2, max_connections=MAX_CONNECTIONS
-        )
-    except ValueError as error:  # its text may repeat a password
-        raise InputError(
-            "the Redis URL must look like redis://host:port, rediss://... or unix:///path"
-        ) from error
-
-
-def connect_async(url: str) -> Client:
-    return redis.asyncio.Redis.from_url(
-        url, socket_timeout=TIMEOUT_S, protocol=2, max_connections=MAX_CONNECTIONS
-    )
-
-
-def ask_each(client: Client, items: Iterable[Item], ask: Callable[[Client, Item], object]) -> dict[Item, Any]:
-    """One command for each item, in one round trip."""
-    distinct, pipeline = list(dict.fromkeys(items)), client.pipeline(transaction=False)
-    for item in distinct:
+def ask_each(client: Client, items: Iterable[Item], ask: Ask[Item]) -> dict[Item, Any]:
+    """The first reply to each item's commands, in one round trip."""
+    firsts, pipeline = dict[Item, int](), client.pipeline(transaction=False)
+    for item in dict.fromkeys(items):
+        firsts[item] = len(pipeline)
         ask(pipeline, item)
-    return dict(zip(distinct, pipeline.execute(), strict=True))
+    replies = pipeline.execute()
+    return {item: replies[first] for item, first in firsts.items()}
 
 
-def check_server(client: Client, keys: Keys) -> None:
+def now_ms(client: Client) -> int:
+    """By Redis's clock, which all machines share."""
+    seconds, microseconds = client.time()
+    return int(seconds * 1000 + microseconds // 1000)
+
+
+class Connections:
+    """`home` is the server that holds the site's tagged keys, so transactions work on a cluster too."""
+
+    def __init__(self, url: str, keys: Keys) -> None:
+        try:
+            self.home: Client = redis.Redis.from_url(url, **_OPTIONS)
+        except ValueError as error:  # its text may repeat a password
+            raise InputError(
+                "the Redis URL must look like redis://host:port, rediss://... or unix:///path"
+            ) from error
+        self._cluster: Client | None = None
+        try:
+            if self.home.info("cluster")["cluster_enabled"]:
+                self._join_cluster(url, keys.format)
+            self._check(keys)
+        except (redis.RedisError, TypeError) as error:  # the latter from an unknown option in the URL
+            self.close()
+            raise InputError(f"cannot use Redis: {error}", "no_redis") from error
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def is_cluster(self) -> bool:
+        return self._cluster is not None
+
+    def spread(self, items: Iterable[Item], ask: Ask[Item]) -> dict[Item, Any]:
+        """`ask_each`, for keys with no tag."""
+        with _as_storage_error():
+            return ask_each(self._cluster or self.home, items, ask)
+
+    def masters(self) -> list[Client]:
+        if not self._cluster:
+            return [self.home]
+        return [self._cluster.get_redis_connection(node) for node in self._cluster.get_primaries()]
+
+    def close(self) -> None:
+        self.home.close()
+        if self._cluster:
+            self._cluster.disconnect_connection_pools()
+            self._cluster.close()
+
+    def _join_cluster(self, url: str, tagged_key: str) -> None:
+        with _as_storage_error():
+            cluster = self._cluster = redis.RedisCluster.from_url(url, **_OPTIONS)
+        options = parse_url(url) | _OPTIONS
+
+        class ToHome(options.get("connection_class", redis.Connection)):  # type: ignore[misc]
+            """Finds the slot's owner each time it connects, and hangs up when the slot has moved."""
+
+            def _connect(self) -> Any:
+                with _as_storage_error():
+                    cluster.nodes_manager.initialize()
+                    owner = cluster.get_node_from_key(tagged_key)
+                self.host, self.port = owner.host, owner.port
+                return super()._connect()
+
+            def read_response(self, *arguments: Any, **settings: Any) -> Any:
+                try:
+                    return super().read_response(*arguments, **settings)
+                except (AskError, TryAgainError, ClusterDownError, ReadOnlyError) as error:
+                    self.disconnect()
+                    raise redis.ConnectionError(f"the cluster is changing: {error}") from error
+
+        self.home.close()
+        self.home = redis.Redis.from_pool(redis.ConnectionPool(**options | {"connection_class": ToHome}))
+
+    def _check(self, keys: Keys) -> None:
+        for info in (master.info() for master in self.masters()):
+            if int(str(info["redis_version"]).split(".")[0]) < 7:
+                raise InputError(f"Redis is version {info['redis_version']}, and 7.0 or later is needed")
+            if (policy := info["maxmemory_policy"]) != "noeviction":
+                raise InputError(
+                    f"Redis's maxmemory-policy is {policy}, which would drop reports: set it to noeviction"
+                )
+        stored = self.home.get(keys.format)  # read first, as a full Redis refuses every write
+        if stored is None:
+            self.home.set(keys.format, FORMAT_VERSION, nx=True)
+        elif stored.decode() != str(FORMAT_VERSION):
+            raise InputError(
+                f"Redis holds data of format version {stored.decode()}, "
+                f"but this resight reads {FORMAT_VERSION}"
+            )
+
+
+@contextmanager
+def _as_storage_error() -> Iterator[None]:
     try:
-        info = client.info()
-        client.set(keys.format, FORMAT_VERSION, nx=True)
-        stored = client.get(keys.format).decode()
-    except (redis.RedisError, TypeError) as error:  # the latter from an unknown option in the URL
-        raise InputError(f"cannot use Redis: {error}") from error
-    if int(str(info["redis_version"]).split(".")[0]) < 7:
-        raise InputError(f"Redis is version {info['redis_version']}, and 7.0 or later is needed")
-    if info["maxmemory_policy"] != "noeviction":
-        policy = info["maxmemory_policy"]
-        raise InputError(
-            f"Redis's maxmemory-policy is {policy}, which would drop reports: set it to noeviction"
-        )
-    if stored != str(FORMAT_VERSION):
-        raise InputError(
-            f"Redis holds data of format version {stored}, but this resight reads {FORMAT_VERSION}"
-        )
+        yield
+    except RedisClusterException as error:  # alone of redis-py's, it is no RedisError
+        raise redis.ConnectionError(str(error)) from error

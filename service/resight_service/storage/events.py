@@ -1,17 +1,25 @@
 """The log of all changes. Events are numbered, so a reader can tell if it missed some."""
 
-from collections.abc import AsyncGenerator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from resight_service.storage.connection import Client, connect_async
+import redis
+
+from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys
-from resight_service.storage.records import AnyChange, CameraChange, Change, LinkChange
+from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange
 
 KEPT = 100_000
-WAIT_MS = 5000
-BATCH = 200
+WAIT_MS = 250
+BATCH = 500
 
-_KINDS: dict[bytes, type[AnyChange]] = {b"link": LinkChange, b"change": Change, b"camera": CameraChange}
+_KINDS: dict[bytes, type[AnyChange]] = {
+    b"link": LinkChange,
+    b"change": Change,
+    b"camera": CameraChange,
+    b"deletion": Deletion,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 class Event(NamedTuple):
@@ -36,33 +44,60 @@ def _event(entry_id: bytes, fields: dict[bytes, bytes]) -> Event:
 
 
 class Events:
-    def __init__(self, client: Client, keys: Keys, url: str) -> None:
-        self._client, self._stream, self._url = client, keys.events, url
+    def __init__(self, client: Client, keys: Keys) -> None:
+        self._client, self._stream = client, keys.events
 
     def publish(self, transaction: Client, change: AnyChange) -> None:
-        kind = next(name for name, kind in _KINDS.items() if isinstance(change, kind))
-        transaction.xadd(self._stream, {kind: change.model_dump_json()}, id="0-*", maxlen=KEPT)
+        content = change.model_dump_json(exclude_defaults=isinstance(change, Change))
+        transaction.xadd(self._stream, {_NAMES[type(change)]: content}, id="0-*", maxlen=KEPT)
 
     def last_number(self) -> int:
-        newest = self._client.xrevrange(self._stream, count=1)
-        return _number(newest[0][0]) if newest else 0
+        return self._ends()[1]
 
-    def since(self, after: int) -> list[Event]:
-        return [_event(*entry) for entry in self._client.xrange(self._stream, f"(0-{after}")]
+    def after(self, number: int) -> Sequence[Event | Gap]:
+        """Some of those that follow. A deletion leaves holes in the numbers, which are no gap."""
+        events = [_event(*entry) for entry in self._client.xrange(self._stream, f"(0-{number}", count=BATCH)]
+        if events and events[0].number == number + 1:
+            return events
+        first, last = self._ends()
+        if number > last:  # Redis has come back empty, or from a backup
+            return [Gap(number, first - 1)]
+        return [Gap(number, first - 1)] if number < first - 1 else events
 
-    async def follow(self, after: int) -> AsyncGenerator[Event | Gap]:
-        client = connect_async(self._url)
+    def wait_after(self, number: int) -> Sequence[Event | Gap]:
+        """As `after`, but it waits a moment if there are none."""
+        streams = self._client.xread({self._stream: f"0-{number}"}, BATCH, WAIT_MS)
+        if streams and _number(streams[0][1][0][0]) == number + 1:
+            return [_event(*entry) for entry in streams[0][1]]
+        return self.after(number)
+
+    def since(self, after: int) -> Iterator[Event]:
+        while entries := self._client.xrange(self._stream, f"(0-{after}", count=BATCH):
+            yield from (_event(*entry) for entry in entries)
+            after = _number(entries[-1][0])
+
+    def delete(self, transaction: Client, numbers: Sequence[int]) -> None:
+        transaction.xdel(self._stream, *(f"0-{number}" for number in numbers))
+
+    def expire(self, before_us: int) -> None:
+        """By wall time."""
+        oldest = self._client.xrange(self._stream, count=1)
+        if not oldest or _event(*oldest[0]).change.wall_time_us >= before_us:
+            return
+        last = 0
+        for event in self.since(0):
+            if event.change.wall_time_us >= before_us:
+                break
+            last = event.number
+        self._client.xtrim(self._stream, minid=f"0-{last + 1}", approximate=False)
+
+    def _ends(self) -> tuple[int, int]:
+        """The first number that is kept or to come, and the last that was given."""
         try:
-            while True:
-                newest = await client.xrevrange(self._stream, count=1)
-                if after > (_number(newest[0][0]) if newest else 0):  # Redis has come back empty
-                    yield Gap(after, 0)
-                    after = 0
-                while streams := await client.xread({self._stream: f"0-{after}"}, BATCH, WAIT_MS):
-                    for event in (_event(*entry) for entry in streams[0][1]):
-                        if event.number != after + 1:
-                            yield Gap(after, event.number - 1)
-                        yield event
-                        after = event.number
-        finally:
-            await client.aclose()
+            info: dict[str, Any] = self._client.xinfo_stream(self._stream)
+        except redis.ResponseError as error:
+            if "no such key" not in str(error):
+                raise
+            return 1, 0
+        last = _number(info["last-generated-id"])
+        return _number(info["first-entry"][0]) if info.get("first-entry") else last + 1, last

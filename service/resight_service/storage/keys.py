@@ -1,5 +1,7 @@
 """Every Redis key, and the members of the time indexes."""
 
+import hashlib
+from functools import lru_cache
 from urllib.parse import quote
 
 from resight.association.rules import LinkKey
@@ -8,6 +10,7 @@ FORMAT_VERSION = 1
 SIGNATURE_VERSION = 1  # to be raised when a search signature is made another way
 
 
+@lru_cache(8192)
 def _escaped(text: str) -> str:
     return quote(text, safe="")
 
@@ -18,21 +21,39 @@ class Keys:
     def __init__(self, site: str) -> None:
         self._tagged, self._spread = f"resight:{{{_escaped(site)}}}", f"resight:{_escaped(site)}"
         self.format = self._key("format")  # string
-        self.access = self._key("access")  # hash: a key's name to its digest
+        self.site = self._key("site")  # string: the site file that is in effect
+        self.old_sites = self._key("old-sites")  # list: the revisions that it has replaced
+        self.site_revision = self._key("site-revision")  # string
+        self.roles = self._key("roles")  # hash: each running process to its last heartbeat
+        self.access = self._key("access")  # hash: an API key's id to its digest and role
+        self.access_version = self._key("access-version")  # string: changes with that hash
+        self.secret = self._key("secret")  # string: what tokens and crop addresses are signed with
+        self.arrivals = self._key("arrivals")  # sorted set: reports by when they came
+        self.fresh = self._key("fresh")  # the same, of those that still have their crops and pair scores
+        self.spared = self._key("spared")  # set: reports whose crops stay, as a person has confirmed them
+        self.erasing = self._key("erasing")  # set: reports that are to be deleted
+        self.erased = self._key("erased")  # set: deleted reports that events may still name
+        self.erasing_cameras = self._key("erasing-cameras")  # sorted set: cameras by when it was asked
+        self.archived = self._key("archived")  # sorted set: each camera's archived hours, by last arrival
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
+        self.reached = self._key("reached")  # sorted set: cameras by their newest time that is decided
         self.health = self._key("health")  # hash: camera to its health
         self.deadlines = self._key("deadlines")  # sorted set: cameras by when their silence means offline
-        self.first_seen = self._key(
-            "first-seen"
-        )  # hash: files' starts and pictures' sizes, as ingest met them
+        self.first_seen = self._key("first-seen")  # hash: files' starts and pictures' sizes, from ingest
         self.reviews = self._key("reviews")  # hash: later report to its review
         self.reviewed = self._key("reviewed")  # time index of those reports
-        self.links = self._key("links")  # string: the links as the last matcher to start had them
-        self.ledger_version = self._key("ledger-version")  # string: counts the matchers' commits
+        self.histories = self._key("histories")  # hash: link to its versions
+        self.histories_version = self._key("histories-version")  # string: changes with that hash
+        self.looked = self._key("looked")  # sorted set: links by the camera time they are followed up to
+        self.lessons = self._key("lessons")  # hash: link to its last attempt to learn a model
+        self.models = self._key("models")  # hash: id to model
+        self.ledger_version = self._key("ledger-version")  # string: counts the commits
         self.to_build = self._key("stream", "reports")
         self.to_match = self._key("stream", "identifiers")
+        self.to_revisit = self._key("stream", "revisits")
         self.dead_letters = self._key("stream", "dead")
         self.events = self._key("stream", "events")
+        self.audit = self._key("stream", "audit")
 
     def report(self, report_id: str) -> str:
         """Hash: the report and its decision."""
@@ -54,6 +75,10 @@ class Keys:
         """Sorted set: the matches that stand, by the later report's time."""
         return self._key("trips", *link)
 
+    def leads(self, link: LinkKey) -> str:
+        """Sorted set: the likeliest candidates that are not matched, by the later report's time."""
+        return self._key("leads", *link)
+
     def doubts(self, link: LinkKey) -> str:
         """Sorted set: the ambiguous reports whose likeliest candidate is on the link, by their time."""
         return self._key("doubts", *link)
@@ -66,12 +91,20 @@ class Keys:
         """String: the link's condition."""
         return self._key("assessment", *link)
 
+    def archive(self, camera: str, hour: int) -> str:
+        """String: what the statistics need of expired reports, packed."""
+        return self._key("archive", camera, str(hour))
+
+    def archived_hours(self, camera: str) -> str:
+        """Sorted set."""
+        return self._key("archived-hours", camera)
+
     def signed_hours(self, camera: str) -> str:
         """Sorted set: the hours that have signatures."""
         return self._key("signed-hours", camera)
 
     def offered(self, camera: str) -> str:
-        """Time index of the reports that a matcher has taken up."""
+        """Time index of the fresh reports that a matcher has taken up."""
         return self._key("offered", camera)
 
     def watched(self, camera: str) -> str:
@@ -79,7 +112,7 @@ class Keys:
         return self._key("watched", camera)
 
     def workers(self, pool: str) -> str:
-        """Sorted set: ingest workers by when their lease ends."""
+        """Sorted set: workers by when their lease ends."""
         return self._key("workers", pool)
 
     def owners(self, pool: str) -> str:
@@ -102,10 +135,6 @@ class Keys:
         """Set of later reports."""
         return self._key("claimants", earlier)
 
-    def evidence(self, later: str) -> str:
-        """Hash: earlier report to evidence."""
-        return self._key("evidence", later)
-
     def crop(self, digest: str) -> str:
         return f"{self._spread}:crop:{digest}"
 
@@ -116,8 +145,9 @@ class Keys:
         """Hash: report to its time and signature."""
         return f"{self._spread}:signatures:{SIGNATURE_VERSION}:{_escaped(camera)}:{hour}"
 
-    def identifier(self, crop_digest: str, model_id: str) -> str:
-        return f"{self._spread}:identifier:{model_id}:{crop_digest}"
+    def identifiers(self, crop_digest: str) -> str:
+        """Hash: model id to identifier."""
+        return f"{self._spread}:identifiers:{crop_digest}"
 
     def _key(self, *parts: str) -> str:
         return ":".join([self._tagged, *map(_escaped, parts)])
@@ -130,3 +160,13 @@ def index_member(time_us: int, report_id: str = "") -> str:
 
 def member_id(member: bytes) -> str:
     return member.decode().partition(":")[2]
+
+
+def link_member(link: LinkKey) -> str:
+    return ":".join(map(_escaped, link))
+
+
+@lru_cache(8192)
+def short_code(name: str) -> bytes:
+    """Six bytes that stand for a name in packed records."""
+    return hashlib.sha256(name.encode()).digest()[:6]

@@ -1,4 +1,4 @@
-"""Sharing work among ingest workers, so that each piece has one owner and none stays with a dead one."""
+"""Sharing work among workers, so that each piece has one owner and none stays with a dead one."""
 
 import os
 import secrets

@@ -1,91 +1,95 @@
-"""Pair scores, claims and decisions, which the matchers change in whole transactions."""
+"""Pair scores, claims and decisions, which change in whole transactions."""
 
+import struct
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TypeVar
 
-import redis
 from pydantic import TypeAdapter
 
 from resight.association.assignment import Decision
-from resight.association.claims import Claim, Pair
+from resight.association.claims import MAX_CANDIDATES, Claim, Pair
 from resight.association.reviews import Review
 from resight.association.revision import Revision
-from resight.identification.evidence import Evidence
+from resight.association.rules import LinkKey, Timeline
 from resight.site import Link, Site
-from resight_service.storage.bulk import CROP_LIFETIME_S
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.events import Events
-from resight_service.storage.keys import Keys, index_member, member_id
-from resight_service.storage.queues import Entry, Queue
+from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code
 from resight_service.storage.records import Change, Record
 from resight_service.storage.reports import Reports
 
-Linked = TypeVar("Linked", Pair, Claim)
-_PAIR, _PAIRS, _CLAIMS = TypeAdapter(Pair), TypeAdapter(list[Pair]), TypeAdapter(list[Claim])
+_CLAIMS = TypeAdapter(list[Claim])
+_PAIR = struct.Struct("<6sqqdd?12s")  # the link's code, and then as in Pair
 
 
 class RedisLedger:
-    def __init__(
-        self, client: Client, keys: Keys, site: Site, reports: Reports, events: Events, queue: Queue
-    ) -> None:
+    def __init__(self, client: Client, keys: Keys, site: Site, reports: Reports, events: Events) -> None:
         self._client, self._keys, self._site = client, keys, site
-        self._reports, self._events, self._queue = reports, events, queue
-        self._links = {link.key for link in site.links}
+        self._reports, self._events = reports, events
+        self._codes = {link: short_code(link_member(link)) for link in site.links_by_key}
+        self._links = {code: link for link, code in self._codes.items()}
 
-    def links_changed(self, description: str) -> bool:
-        """Record the links, and say whether reports have been decided under others."""
-        before = self._client.set(self._keys.links, description, get=True)
-        return before not in (None, description.encode()) and bool(
-            self._client.exists(self._keys.ledger_version)
-        )
-
-    def offer(self, records: Iterable[Record]) -> list[tuple[Link, str, str]]:
-        """Enter reports as candidates, and return the pairs they form with those already entered.
+    def offer(
+        self, records: Iterable[Record], timelines: Mapping[LinkKey, Timeline]
+    ) -> list[tuple[Link, str, str]]:
+        """Enter reports as candidates, and return the pairs they may form with those already entered.
 
         Entering and looking are one step, so whichever of two reports comes second finds the first.
         """
         transaction, lookups = self._client.pipeline(), list[tuple[int, Link, str, bool]]()
         for record in records:
-            for is_later in (True, False):
-                for link in (self._site.links_to if is_later else self._site.links_from)(record.camera):
-                    low, high = sorted(record.time_us + (-us if is_later else us) for us in link.window_us)
-                    index = self._keys.offered(link.from_camera if is_later else link.to_camera)
-                    lookups.append((len(transaction), link, record.id, is_later))
-                    transaction.zrangebylex(index, f"[{index_member(low)}", f"({index_member(high + 1)}")
-            transaction.zadd(self._keys.offered(record.camera), {index_member(record.time_us, record.id): 0})
+            time_us = record.time_us
+            for link in self._site.links_to(record.camera):
+                shortest_us, longest_us = timelines[link.key].at(time_us).window_us
+                ends = f"({index_member(time_us - shortest_us + 1)}", f"[{index_member(time_us - longest_us)}"
+                lookups.append((len(transaction), link, record.id, True))
+                transaction.zrevrangebylex(self._keys.offered(link.from_camera), *ends, 0, MAX_CANDIDATES)
+            for link in self._site.links_from(record.camera):
+                shortest_us, longest_us = timelines[link.key].widest_us(time_us)
+                ends = f"[{index_member(time_us + shortest_us)}", f"({index_member(time_us + longest_us + 1)}"
+                lookups.append((len(transaction), link, record.id, False))
+                transaction.zrangebylex(self._keys.offered(link.to_camera), *ends, 0, MAX_CANDIDATES)
+            transaction.zadd(self._keys.offered(record.camera), {index_member(time_us, record.id): 0})
         replies = transaction.execute()
-        found = (
-            (link, other, report_id) if is_later else (link, report_id, other)
+        found = {
+            (other, report_id) if is_later else (report_id, other): link
             for position, link, report_id, is_later in lookups
             for other in map(member_id, replies[position])
-        )
-        return list(dict.fromkeys(found))
+        }
+        return [(link, *ends) for ends, link in found.items()]
 
-    def reached_us(self, cameras: Iterable[str]) -> dict[str, int]:
-        """The newest time that has been entered of each camera, or 0."""
-        newest = ask_each(
-            self._client, cameras, lambda to, camera: to.zrange(self._keys.offered(camera), -1, -1)
-        )
-        return {camera: int(last[0].partition(b":")[0]) if last else 0 for camera, last in newest.items()}
+    def withdraw(self, transaction: Client, records: Iterable[Record]) -> None:
+        """They are candidates no longer."""
+        for record in records:
+            transaction.zrem(self._keys.offered(record.camera), index_member(record.time_us, record.id))
+
+    def scored_until_us(self, links: Collection[LinkKey]) -> dict[LinkKey, int]:
+        reached = self._client.zmscore(self._keys.reached, [link[1] for link in links]) if links else []
+        return {link: int(time_us or 0) for link, time_us in zip(links, reached, strict=True)}
 
     def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]:
-        return self._pairs(later, self._keys.incoming)
+        stored = ask_each(self._client, later, lambda to, id: to.hgetall(self._keys.incoming(id)))
+        return {
+            id: [Pair(other, id, *rest) for other, rest in self._unpacked(own)] for id, own in stored.items()
+        }
 
     def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]:
-        return self._pairs(earlier, self._keys.outgoing)
+        stored = ask_each(self._client, earlier, lambda to, id: to.hgetall(self._keys.outgoing(id)))
+        return {
+            id: [Pair(id, other, *rest) for other, rest in self._unpacked(own)] for id, own in stored.items()
+        }
 
     def claims(self, later: Collection[str]) -> dict[str, list[Claim]]:
-        stored = ask_each(self._client, later, lambda to, report_id: to.get(self._keys.claims(report_id)))
+        """The site may have lost a link since they were stored."""
+        stored = self._client.mget([self._keys.claims(id) for id in later]) if later else []
         return {
-            report_id: self._on_links(_CLAIMS.validate_json(claims or "[]"))
-            for report_id, claims in stored.items()
+            id: [claim for claim in _CLAIMS.validate_json(own) if claim.link in self._codes] if own else []
+            for id, own in zip(later, stored, strict=True)
         }
 
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]:
-        stored = ask_each(
-            self._client, earlier, lambda to, report_id: to.smembers(self._keys.claimants(report_id))
-        )
+        stored = ask_each(self._client, earlier, lambda to, id: to.smembers(self._keys.claimants(id)))
         return {report_id: {member.decode() for member in members} for report_id, members in stored.items()}
 
     def reviews(self, later: Collection[str]) -> dict[str, Review]:
@@ -93,72 +97,79 @@ class RedisLedger:
         stored = zip(ids, self._client.hmget(self._keys.reviews, ids) if ids else [], strict=True)
         reviews = {report_id: Review.model_validate_json(review) for report_id, review in stored if review}
         return {
-            id: one for id, one in reviews.items() if not one.confirmed or one.confirmed.link in self._links
+            id: one for id, one in reviews.items() if not one.confirmed or one.confirmed.link in self._codes
         }
 
-    def evidence(self, later: str, earlier: str) -> Evidence | None:
-        stored = self._client.hget(self._keys.evidence(later), earlier)
-        return Evidence.model_validate_json(stored) if stored else None
+    def transact(self, prepare: Callable[[Client], None]) -> None:
+        """`prepare` reads through the store, and queues writes on the transaction that it is given.
 
-    def commit(
-        self,
-        entries: Sequence[Entry],
-        pairs: Sequence[Pair],
-        evidence: Mapping[Pair, Evidence],
-        revise: Callable[[], Revision],
-    ) -> None:
-        """Store pairs with all that follows from them, and finish the entries, or do none of it.
-
-        If another matcher commits meanwhile, `revise` runs again on what it stored.
+        It runs again if anything is committed meanwhile, or a link gets a new version.
         """
-        while True:
-            with self._client.pipeline() as transaction:
-                try:
-                    transaction.watch(self._keys.ledger_version)
-                    revision = revise()
-                    records = self._reports.get(revision.decisions)
-                    transaction.multi()
-                    self._put_pairs(transaction, pairs, evidence)
-                    self._put_claims(transaction, revision)
-                    for record in sorted(records.values(), key=lambda record: record.time_us):
-                        self._put_decision(transaction, record, revision.decisions[record.id])
-                    transaction.incr(self._keys.ledger_version)
-                    if entries:
-                        self._queue.finish(transaction, entries)
-                    transaction.execute()
-                except redis.WatchError:
-                    continue
-                return
 
-    def _pairs(self, ids: Collection[str], key: Callable[[str], str]) -> dict[str, list[Pair]]:
-        stored = ask_each(self._client, ids, lambda to, report_id: to.hvals(key(report_id)))
-        lists = {report_id: b"[%b]" % b",".join(values) for report_id, values in stored.items()}
-        return {report_id: self._on_links(_PAIRS.validate_json(pairs)) for report_id, pairs in lists.items()}
+        def attempt(transaction: Client) -> None:
+            transaction.multi()
+            prepare(transaction)
+            transaction.incr(self._keys.ledger_version)
 
-    def _on_links(self, stored: list[Linked]) -> list[Linked]:
-        """The site may have lost a link since these were stored."""
-        return [item for item in stored if item.link in self._links]
+        self._client.transaction(attempt, self._keys.ledger_version, self._keys.histories_version)
 
-    def _put_pairs(
-        self, transaction: Client, pairs: Sequence[Pair], evidence: Mapping[Pair, Evidence]
-    ) -> None:
+    def put_pairs(self, transaction: Client, arrived: Iterable[Record], pairs: Sequence[Pair]) -> None:
+        hashes: dict[str, dict[str, bytes]] = defaultdict(dict)
         for pair in pairs:
-            stored = _PAIR.dump_json(pair)
-            transaction.hset(self._keys.incoming(pair.later), pair.earlier, stored)
-            transaction.hset(self._keys.outgoing(pair.earlier), pair.later, stored)
-        for pair, shown in evidence.items():
-            key = self._keys.evidence(pair.later)
-            transaction.hset(key, pair.earlier, shown.model_dump_json()).expire(key, CROP_LIFETIME_S)
+            packed = _PAIR.pack(self._codes[pair.link], *pair[3:8], (pair.model or "").encode())
+            hashes[self._keys.incoming(pair.later)][pair.earlier] = packed
+            hashes[self._keys.outgoing(pair.earlier)][pair.later] = packed
+        for key, fields in hashes.items():
+            transaction.hset(key, mapping=fields)
+        times = [(pair.later_time_us, pair.link[1]) for pair in pairs]
+        times += [(record.time_us, record.camera) for record in arrived]
+        if times:
+            transaction.zadd(self._keys.reached, {camera: at for at, camera in sorted(times)}, gt=True)
 
-    def _put_claims(self, transaction: Client, revision: Revision) -> None:
+    def put_revision(self, transaction: Client, revision: Revision, deleted: Collection[str] = ()) -> None:
         for later, review in revision.reviews.items():
             transaction.hset(self._keys.reviews, later, review.model_dump_json())
         for later, claims in revision.claims.items():
             transaction.set(self._keys.claims(later), _CLAIMS.dump_json(claims))
-            for claim in revision.old_claims[later]:
-                transaction.srem(self._keys.claimants(claim.earlier), later)
-            for claim in claims:
-                transaction.sadd(self._keys.claimants(claim.earlier), later)
+            before, now = ({claim.earlier for claim in own} for own in (revision.old_claims[later], claims))
+            for earlier in before - now:
+                transaction.srem(self._keys.claimants(earlier), later)
+            for earlier in now - before:
+                transaction.sadd(self._keys.claimants(earlier), later)
+        records = self._reports.get(id for id in revision.decisions if id not in deleted)
+        for record in sorted(records.values(), key=lambda record: record.time_us):
+            self._put_decision(transaction, record, revision.decisions[record.id])
+
+    def drop_pairs(self, transaction: Client, ids: Collection[str], from_partners_too: bool = False) -> None:
+        if from_partners_too:
+            for own, theirs in (
+                (self._keys.incoming, self._keys.outgoing),
+                (self._keys.outgoing, self._keys.incoming),
+            ):
+                partners = ask_each(self._client, map(own, ids), lambda to, key: to.hkeys(key))
+                for id in ids:
+                    for partner in partners[own(id)]:
+                        transaction.hdel(theirs(partner.decode()), id)
+        transaction.delete(*map(self._keys.incoming, ids), *map(self._keys.outgoing, ids))
+
+    def drop_claims(self, transaction: Client, ids: Sequence[str]) -> None:
+        """With their reviews. Claims on a link that the site has lost go too."""
+        for id, stored in zip(ids, self._client.mget(map(self._keys.claims, ids)), strict=True):
+            for claim in _CLAIMS.validate_json(stored or "[]"):
+                transaction.srem(self._keys.claimants(claim.earlier), id)
+        transaction.delete(*map(self._keys.claims, ids)).hdel(self._keys.reviews, *ids)
+
+    def all_reviews(self) -> dict[str, Review]:
+        stored = self._client.hscan_iter(self._keys.reviews, count=1000)
+        return {id.decode(): Review.model_validate_json(review) for id, review in stored}
+
+    def _unpacked(
+        self, fields: dict[bytes, bytes]
+    ) -> Iterable[tuple[str, tuple[LinkKey, int, int, float, float, bool, str]]]:
+        for other, packed in fields.items():
+            code, earlier_us, later_us, score, cohort_score, late, model = _PAIR.unpack(packed)
+            if link := self._links.get(code):
+                yield other.decode(), (link, earlier_us, later_us, score, cohort_score, late, model.decode())
 
     def _put_decision(self, transaction: Client, record: Record, decision: Decision) -> None:
         if decision == record.decision:

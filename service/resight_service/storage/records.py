@@ -66,4 +66,10 @@ class LinkChange(BaseModel):
     wall_time_us: int
 
 
-AnyChange = Change | CameraChange | LinkChange
+class Deletion(BaseModel):
+    camera: str
+    report: str | None = None  # otherwise all of the camera's
+    wall_time_us: int
+
+
+AnyChange = Change | CameraChange | LinkChange | Deletion

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from resight.association.assignment import Decision
+from resight.association.assignment import PENDING, Decision
 from resight.errors import InputError
+from resight.links.sample import Lead
 from resight.reports import Report
 from resight.site import Site
+from resight.spans import Span
 from resight.traffic.observations import doubted_link
 from resight_service.storage.bulk import Bulk
 from resight_service.storage.connection import Client, ask_each
@@ -22,7 +24,7 @@ Outcome = Literal["accepted", "duplicate", "conflict"]
 MAX_SCANNED = 5000  # for one page; a filter that few reports pass gives a short page and a cursor
 
 _ACCEPT = """#!lua
-local report, all, of_camera, newest, queue, passes = unpack(KEYS)
+local report, all, of_camera, newest, queue, passes, arrivals, fresh = unpack(KEYS)
 local id, fingerprint, record, member, camera, time_us, lateness_us, pass = unpack(ARGV, 1, 8)
 local known = redis.call('HGET', report, 'fingerprint')
 if known then return known == fingerprint and 'duplicate' or 'conflict' end
@@ -32,7 +34,11 @@ for index, other_us in ipairs(redis.call('ZMSCORE', newest, unpack(ARGV, 9))) do
         table.insert(late, ARGV[8 + index])
     end
 end
+local now = redis.call('TIME')
+local now_ms = now[1] * 1000 + now[2] / 1000
 redis.call('XADD', queue, '*', 'report', id)
+redis.call('ZADD', arrivals, now_ms, id)
+redis.call('ZADD', fresh, now_ms, id)
 redis.call('ZADD', all, 0, member)
 redis.call('ZADD', of_camera, 0, member)
 redis.call('ZADD', passes, time_us, pass)
@@ -41,6 +47,7 @@ late = #late > 0 and cjson.encode(late) or '[]'
 redis.call('HSET', report, 'fingerprint', fingerprint, 'record', record, 'late', late)
 return 'accepted'
 """
+_ACCEPT_DIGEST = hashlib.sha1(_ACCEPT.encode(), usedforsecurity=False).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -60,17 +67,24 @@ def fingerprint(report: Report) -> str:
 
 
 class Reports:
-    def __init__(self, client: Client, keys: Keys, site: Site, bulk: Bulk) -> None:
+    def __init__(
+        self, client: Client, keys: Keys, site: Site, bulk: Bulk, make_room: Callable[[int], None]
+    ) -> None:
         self._client, self._keys, self._site, self._bulk = client, keys, site, bulk
+        self._make_room = make_room
 
     def accept(self, reports: Sequence[Report]) -> list[Outcome]:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
-        digests = {crop: hashlib.sha256(crop).hexdigest()[:32] for report in reports for crop in report.crops}
-        self._bulk.put_crops({digest: crop for crop, digest in digests.items()})
+        if not reports:
+            return []
+        crops = [{_digest(report.id, crop): crop for crop in report.crops} for report in reports]
+        self._make_room(sum(len(crop) for own in crops for crop in own.values()))
+        self._bulk.put_crops({digest: crop for own in crops for digest, crop in own.items()})
         pipeline = self._client.pipeline(transaction=False)
+        pipeline.script_load(_ACCEPT)
         for report in reports:
-            self._queue_acceptance(pipeline, report, tuple(digests[crop] for crop in report.crops))
-        return [outcome.decode() for outcome in pipeline.execute()]
+            self._queue_acceptance(pipeline, report, tuple(_digest(report.id, crop) for crop in report.crops))
+        return [outcome.decode() for outcome in pipeline.execute()[1:]]
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """The records of those that exist."""
@@ -82,13 +96,58 @@ class Reports:
             raise InputError(f"there is no report {report_id!r}", "not_found")
         return record
 
-    def put_decision(self, transaction: Client, record: Record, previous: Decision) -> None:
-        """With every index that follows from it."""
-        decision, member, keys = record.decision, index_member(record.time_us, record.id), self._keys
-        transaction.hset(
-            keys.report(record.id),
-            mapping={"decision": decision.model_dump_json(), "revision": record.revision},
+    def pending(self, ids: Iterable[str]) -> set[str]:
+        return {id for id, record in self.get(ids).items() if record.decision == PENDING}
+
+    def fresh(self, ids: Collection[str]) -> set[str]:
+        """Those whose crops and pair scores are still kept."""
+        arrivals = self._client.zmscore(self._keys.fresh, list(ids)) if ids else []
+        return {id for id, arrived_ms in zip(ids, arrivals, strict=True) if arrived_ms}
+
+    def whole(self, ids: Iterable[str]) -> list[Report]:
+        """Those that still have crops, with them."""
+        records = self.get(ids).values()
+        crops = self._bulk.crops(digest for record in records for digest in record.crop_digests)
+        return [
+            Report(one.id, one.camera, one.time_us, own, one.centre, one.vehicle_class, one.heading_deg)
+            for one in records
+            if (own := tuple(filter(None, map(crops.get, one.crop_digests))))
+        ]
+
+    def fresh_ids(self, camera: str, span: Span, most: int) -> list[str]:
+        """The newest in the span, in time order."""
+        ends = f"({index_member(span[1])}", f"[{index_member(span[0])}"
+        return list(map(member_id, self._client.zrevrangebylex(self._keys.offered(camera), *ends, 0, most)))[
+            ::-1
+        ]
+
+    def fresh_counts(self, starts: Iterable[tuple[str, int]]) -> dict[tuple[str, int], int]:
+        """Of each camera from a time on."""
+        return ask_each(
+            self._client,
+            starts,
+            lambda to, one: to.zlexcount(self._keys.offered(one[0]), f"[{index_member(one[1])}", "+"),
         )
+
+    def put_decision(self, transaction: Client, record: Record, previous: Decision) -> None:
+        stored = {
+            "decision": record.decision.model_dump_json(exclude_defaults=True),
+            "revision": record.revision,
+        }
+        transaction.hset(self._keys.report(record.id), mapping=stored)
+        self._index(transaction, record, record.decision, previous)
+
+    def delete(self, transaction: Client, record: Record) -> None:
+        keys, member = self._keys, index_member(record.time_us, record.id)
+        self._index(transaction, record, PENDING, record.decision)
+        transaction.zrem(keys.reports(None), member).zrem(keys.reports(record.camera), member)
+        transaction.zrem(
+            keys.passes(record.camera), pass_member(record.time_us, record.id, record.heading_deg)
+        )
+        transaction.delete(keys.report(record.id))
+
+    def _index(self, transaction: Client, record: Record, decision: Decision, previous: Decision) -> None:
+        member, keys = index_member(record.time_us, record.id), self._keys
         if decision.review:
             transaction.zadd(keys.reviewed, {member: 0})
         elif previous.review:
@@ -97,6 +156,12 @@ class Reports:
             transaction.zrem(keys.doubts(link), record.id)
         if link := doubted_link(decision, record.camera):
             transaction.zadd(keys.doubts(link), {record.id: record.time_us})
+        if (lead := Lead.of(previous)) and not lead.matched:
+            trip = trip_member(record.id, lead.report, lead.travel_time_s)
+            transaction.zrem(keys.leads((lead.camera, record.camera)), trip)
+        if (lead := Lead.of(decision)) and not lead.matched:
+            trip = trip_member(record.id, lead.report, lead.travel_time_s)
+            transaction.zadd(keys.leads((lead.camera, record.camera)), {trip: record.time_us})
         if decision.matched_report == previous.matched_report:
             return
         if previous.matched_report and previous.matched_camera:
@@ -129,14 +194,27 @@ class Reports:
     def counts(self, cameras: Iterable[str]) -> dict[str, int]:
         return ask_each(self._client, cameras, lambda to, camera: to.zcard(self._keys.reports(camera)))
 
-    def newest_us(self) -> dict[str, int]:
-        scored = self._client.zrange(self._keys.newest, 0, -1, withscores=True)
+    def newest_us(self, decided: bool = False) -> dict[str, int]:
+        scored = self._client.zrange(
+            self._keys.reached if decided else self._keys.newest, 0, -1, withscores=True
+        )
         return {camera.decode(): int(time_us) for camera, time_us in scored}
+
+    def undecided_us(self) -> dict[str, int]:
+        """By how much each camera's newest decision trails its newest report."""
+        newest, decided = self.newest_us(), self.newest_us(decided=True)
+        firsts = ask_each(
+            self._client,
+            newest.keys() - decided.keys(),
+            lambda to, camera: to.zrange(self._keys.passes(camera), 0, 0, withscores=True),
+        )
+        decided |= {camera: int(first[0][1]) for camera, first in firsts.items() if first}
+        return {camera: max(0, at_us - decided.get(camera, at_us)) for camera, at_us in newest.items()}
 
     def totals(self) -> tuple[int, int]:
         """How many reports there are, and how many are matched."""
-        both = self._client.pipeline().zcard(self._keys.reports(None)).zcard(self._keys.matches(None))
-        reports, matches = both.execute()
+        both = self._client.pipeline(transaction=False).zcard(self._keys.reports(None))
+        reports, matches = both.zcard(self._keys.matches(None)).execute()
         return reports, matches
 
     def _members(self, query: Query, place: str | None) -> list[bytes]:
@@ -168,7 +246,8 @@ class Reports:
             vehicle_class=report.vehicle_class,
             heading_deg=report.heading_deg,
         )
-        linked = {camera, *(end for link in self._site.links if camera in link.key for end in link.key)}
+        links = *self._site.links_from(camera), *self._site.links_to(camera)
+        linked = {camera, *(end for link in links for end in link.key)}
         touched = (
             keys.report(report.id),
             keys.reports(None),
@@ -176,6 +255,8 @@ class Reports:
             keys.newest,
             keys.to_build,
             keys.passes(camera),
+            keys.arrivals,
+            keys.fresh,
         )
         stored = (report.id, fingerprint(report), record.model_dump_json(exclude_defaults=True))
         timing = (
@@ -185,12 +266,17 @@ class Reports:
             round(self._site.lateness_s * 1e6),
             pass_member(report.time_us, report.id, report.heading_deg),
         )
-        pipeline.eval(_ACCEPT, len(touched), *touched, *stored, *timing, *linked)
+        pipeline.evalsha(_ACCEPT_DIGEST, len(touched), *touched, *stored, *timing, *linked)
+
+
+def _digest(report_id: str, crop: bytes) -> str:
+    return hashlib.sha256(report_id.encode() + b"\0" + crop).hexdigest()[:32]
 
 
 def _parse(fields: dict[bytes, bytes]) -> Record:
     record = Record.model_validate_json(fields[b"record"])
-    record.late_behind = tuple(json.loads(fields[b"late"]))
+    if fields[b"late"] != b"[]":
+        record.late_behind = tuple(json.loads(fields[b"late"]))
     if b"decision" in fields:
         record.decision, record.revision = (
             Decision.model_validate_json(fields[b"decision"]),

@@ -14,6 +14,7 @@ import redis
 from resight.errors import InputError
 from resight_service.storage.binary import find_redis_server
 
+ADDRESS_FILE = "address"
 LOCK_WAIT_S = 5  # for the Redis of a service that has just been killed to finish saving
 
 # The shell becomes Redis, and leaves behind a watcher of its standard input. That pipe closes however
@@ -34,6 +35,7 @@ class PrivateRedis:
             "appendonly": "yes",
             "appendfsync": "always",
             "save": "",
+            "hash-max-listpack-entries": 512,
             "maxmemory-policy": "noeviction",
         }
         self._command = [str(find_redis_server())]
@@ -87,9 +89,27 @@ def private_redis(folder: Path) -> Iterator[PrivateRedis]:
         server = PrivateRedis(folder.absolute(), Path(private) / "redis", lock)
         try:
             server.start()
+            (folder / ADDRESS_FILE).write_text(server.url)
             yield server
         finally:
+            (folder / ADDRESS_FILE).unlink(missing_ok=True)
             server.stop()
+
+
+@contextmanager
+def redis_of(folder: Path) -> Iterator[str]:
+    """The URL of the Redis that a service runs on this folder, or else of one that runs for now."""
+    if not (folder / "lock").exists():
+        raise InputError(f"no service has used the data folder {folder}: give its --data-dir or --redis-url")
+    try:
+        url = (folder / ADDRESS_FILE).read_text()
+        with redis.Redis.from_url(url) as client:
+            client.ping()
+    except (OSError, redis.RedisError):
+        with private_redis(folder) as server:
+            yield server.url
+    else:
+        yield url
 
 
 def _acquire(lock: IO[str], folder: Path) -> None:

@@ -1,18 +1,29 @@
 """One site's data in Redis."""
 
-from typing import NamedTuple
+import copy
+from typing import NamedTuple, Self
 
-from resight.site import Site
+from resight.association.rules import LinkKey
+from resight.links.following import is_due
+from resight.site import Link, Site
 from resight_service.storage.access import AccessKeys
+from resight_service.storage.archive import Archive
+from resight_service.storage.audit import Audit
 from resight_service.storage.bulk import Bulk
 from resight_service.storage.cameras import Cameras
-from resight_service.storage.connection import check_server, connect
+from resight_service.storage.connection import Connections
+from resight_service.storage.dead_letters import DeadLetters
+from resight_service.storage.erasure import Erasure
 from resight_service.storage.events import Events
-from resight_service.storage.keys import Keys
+from resight_service.storage.keys import Keys, link_member
 from resight_service.storage.leases import Leases
 from resight_service.storage.ledger import RedisLedger
+from resight_service.storage.links import Links
+from resight_service.storage.memory import Memory
 from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
+from resight_service.storage.retention import Retention
+from resight_service.storage.roles import Roles
 from resight_service.storage.signatures import Signatures
 from resight_service.storage.traffic import Traffic
 
@@ -21,52 +32,107 @@ class Backlog(NamedTuple):
     to_play: int
     to_build: int
     to_match: int
+    links_to_follow: int
+    deletions: int
     dead_letters: int
 
     @property
     def total(self) -> int:
-        return self.to_play + self.to_build + self.to_match
+        return sum(self) - self.dead_letters
+
+
+class Position(NamedTuple):
+    """Of a link, in camera time."""
+
+    horizon_us: int  # as far as both its cameras are decided, unless the first is too late to wait for
+    looked_us: int
 
 
 class Store:
     def __init__(self, url: str, site: Site) -> None:
-        self.site, self._keys, self._client = site, Keys(site.name), connect(url)
+        self.url, self._keys = url, Keys(site.name)
+        self.connections = Connections(url, self._keys)
+        self._client = self.connections.home
         client, keys = self._client, self._keys
-        try:
-            check_server(client, keys)
-        except BaseException:
-            self.close()
-            raise
         self.access = AccessKeys(client, keys)
-        self.bulk = Bulk(client, keys)
-        self.reports = Reports(client, keys, site, self.bulk)
+        self.archive = Archive(client, keys)
+        self.audit = Audit(client, keys)
         self.cameras = Cameras(client, keys)
-        self.events = Events(client, keys, url)
-        self.signatures = Signatures(client, keys)
-        self.traffic = Traffic(client, keys, site, self.cameras, self.events)
-        self.to_match = Queue(client, keys.to_match, keys.dead_letters)
-        self.to_build = Queue(client, keys.to_build, keys.dead_letters, following=keys.to_match)
-        self.ledger = RedisLedger(client, keys, site, self.reports, self.events, self.to_match)
+        self.dead_letters = DeadLetters(client, keys)
+        self.events = Events(client, keys)
+        self.roles = Roles(client, keys)
+        self.signatures = Signatures(self.connections, keys)
+        self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
+        self.to_build = Queue(client, [keys.to_build], keys.dead_letters, following=keys.to_match)
+        self._take(site)
+
+    def with_site(self, site: Site) -> Self:
+        """On the same connections."""
+        other = copy.copy(self)
+        other._take(site)
+        return other
+
+    def _take(self, site: Site) -> None:
+        self.site, client, keys = site, self._client, self._keys
+        self.bulk = Bulk(self.connections, keys, site)
+        self.memory = Memory(self.connections, site.retention.memory_budget_mb)
+        self.retention = Retention(client, keys, self)
+        self.erasure = Erasure(self.connections, keys, self)
+        self.reports = Reports(client, keys, site, self.bulk, self.retention.make_room)
+        self.links = Links(client, keys, site)
+        self.traffic = Traffic(client, keys, site, self.cameras, self.events, self.archive)
+        self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
 
     def ping(self) -> None:
-        self._client.ping()
+        for master in self.connections.masters():
+            master.ping()
 
     def is_durable(self) -> bool:
-        return bool(self._client.info("persistence")["aof_enabled"])
+        return all(master.info("persistence")["aof_enabled"] for master in self.connections.masters())
 
     def leases(self, pool: str) -> Leases:
         return Leases(self._client, self._keys, pool)
 
     def backlog(self) -> Backlog:
         # Read in the order that work flows, so that none slips behind us and leaves a false zero.
-        recordings = self.cameras.health(
-            camera.id for camera in self.site.cameras_of_kind("recording")
-        ).values()
-        transaction = self._client.pipeline()
-        for stream in (self._keys.to_build, self._keys.to_match, self._keys.dead_letters):
-            transaction.xlen(stream)
-        to_play = sum(recording.state not in ("finished", "failed") for recording in recordings)
-        return Backlog(to_play, *transaction.execute())
+        keys, recordings = self._keys, (camera.id for camera in self.site.cameras_of_kind("recording"))
+        to_play = sum(
+            one.state not in ("finished", "failed") for one in self.cameras.health(recordings).values()
+        )
+        to_build, to_match, dead_letters, *deletions = (
+            self._client.pipeline(transaction=False)
+            .xlen(keys.to_build)
+            .xlen(keys.to_match)
+            .xlen(keys.dead_letters)
+            .scard(keys.erasing)
+            .zcard(keys.erasing_cameras)
+            .scard(keys.erased)
+            .execute()
+        )
+        histories = self.links.book().histories
+        positions, revisits = self.positions(list(self.site.links))
+        due = sum(is_due(histories[link], at.looked_us, at.horizon_us) for link, at in positions.items())
+        changed = self.links.book().histories != histories
+        return Backlog(
+            to_play, to_build, to_match + revisits, max(due, changed), sum(deletions), dead_letters
+        )
+
+    def positions(self, links: list[Link]) -> tuple[dict[LinkKey, Position], int]:
+        """Also how many reports are waiting to be decided again, which is read last."""
+        if not links:
+            return {}, 0
+        reading = self._client.pipeline(transaction=False)
+        reading.zmscore(self._keys.reached, [camera for link in links for camera in link.key])
+        reading.zmscore(self._keys.looked, [link_member(link.key) for link in links])
+        reached, looked, revisits = reading.xlen(self._keys.to_revisit).execute()
+        positions, lateness_us = {}, round(self.site.lateness_s * 1e6)
+        for link, first_us, last_us, looked_us in zip(
+            links, reached[::2], reached[1::2], looked, strict=True
+        ):
+            first_us, last_us = int(first_us or 0), int(last_us or 0)
+            horizon_us = min(last_us, max(first_us + link.bound_us[0], last_us - lateness_us))
+            positions[link.key] = Position(horizon_us, int(looked_us or 0))
+        return positions, revisits
 
     def close(self) -> None:
-        self._client.close()
+        self.connections.close()

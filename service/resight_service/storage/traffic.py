@@ -10,10 +10,14 @@ from typing import Any
 import redis
 
 from resight.association.rules import LinkKey
+from resight.directions import heads
 from resight.errors import InputError
-from resight.site import Site
+from resight.links.history import Timing
+from resight.links.sample import SIZE, Lead, Sample, take_sample
+from resight.site import Link, Site
 from resight.spans import Span
 from resight.traffic.observations import Observations, Pass
+from resight_service.storage.archive import Archive, with_archived
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.events import Events
@@ -25,11 +29,13 @@ MAX_REPORTS = 500_000  # for one query
 
 
 class Traffic:
-    def __init__(self, client: Client, keys: Keys, site: Site, cameras: Cameras, events: Events) -> None:
+    def __init__(
+        self, client: Client, keys: Keys, site: Site, cameras: Cameras, events: Events, archive: Archive
+    ) -> None:
         self._client, self._keys, self._site = client, keys, site
-        self._cameras, self._events = cameras, events
+        self._cameras, self._events, self._archive = cameras, events, archive
 
-    def extent(self, cameras: Collection[str]) -> Span | None:
+    def extent(self, cameras: Collection[str], watched_too: bool = True) -> Span | None:
         """From the first to the last that these cameras have reported, and watched within a day of that.
 
         The limit keeps today's heartbeat from stretching last year's recording.
@@ -42,45 +48,73 @@ class Traffic:
         for first, last, first_watched, last_watched in zip(replies, replies, replies, replies, strict=True):
             reported_us += [int(first[0][1]), int(last[0][1]) + 1] if first else []
             watched_us += [int(first_watched[0][0]), int(last_watched[0][1])] if first_watched else []
+        reported_us += [at + more for at in self._archive.ends_us(cameras) for more in (0, 1)]
         if reported_us:
             watched_us = [
                 at for at in watched_us if min(reported_us) - DAY_US < at < max(reported_us) + DAY_US
             ]
-        return (min(ends), max(ends)) if (ends := reported_us + watched_us) else None
+        return (min(ends), max(ends)) if (ends := reported_us + watched_us * watched_too) else None
 
-    def fits(self, cameras: Iterable[str], span: Span) -> bool:
+    def fits(self, cameras: Collection[str], span: Span) -> bool:
         counts = ask_each(
             self._client, cameras, lambda to, camera: to.zcount(self._keys.passes(camera), *span)
         )
-        return bool(sum(counts.values()) <= MAX_REPORTS)
+        return bool(sum(counts.values()) + self._archive.count(cameras, span) <= MAX_REPORTS)
 
-    def observe(self, cameras: Collection[str], span: Span) -> Observations:
-        """In one transaction, so that no report has two successors."""
+    def observe(self, cameras: Collection[str], span: Span, archived: bool = True) -> Observations:
+        """In one transaction, so that no report has two successors. Archived reports have made-up ids."""
         if not self.fits(cameras, span):
             raise InputError(f"that period holds over {MAX_REPORTS:,} reports: shorten it", "period_too_long")
-        links = [link.key for link in self._site.links if link.to_camera in cameras]
+        links = [link.key for camera in cameras for link in self._site.links_to(camera)]
+        hours = self._archive.hours(cameras, span) if archived else []
         transaction, bounds = self._client.pipeline(), (span[0], f"({span[1]}")
         for camera in cameras:
             transaction.zrangebyscore(self._keys.passes(camera), *bounds)
         for link in links:
             transaction.zrangebyscore(self._keys.trips(link), *bounds)
-        replies = map(_parsed, transaction.execute())
+            transaction.zrangebyscore(self._keys.doubts(link), *bounds, withscores=True)
+        for hour in hours:
+            transaction.get(self._keys.archive(*hour))
+        replies = iter(transaction.execute())
         passes = {
-            camera: [Pass(time_us, id, camera, heading_deg) for time_us, id, heading_deg in next(replies)]
+            camera: [
+                Pass(time_us, id, camera, heading_deg) for time_us, id, heading_deg in _parsed(next(replies))
+            ]
             for camera in cameras
         }
-        earlier = {later: earlier for trips in replies for later, earlier, _ in trips}
-        doubts = ask_each(
-            self._client,
-            links,
-            lambda to, link: to.zrangebyscore(self._keys.doubts(link), *bounds, withscores=True),
-        )
-        ambiguous = {link: [int(time_us) for _, time_us in own] for link, own in doubts.items()}
+        trips, ambiguous = {}, {}
+        for link in links:
+            trips[link], ambiguous[link] = _parsed(next(replies)), [int(at) for _, at in next(replies)]
+        earlier = {later: earlier for own in trips.values() for later, earlier, _ in own}
+        if hours:
+            passes, earlier = with_archived(passes, trips, ambiguous, zip(hours, replies, strict=True), span)
         watched = {camera: self._cameras.watched(camera, span[0]) for camera in cameras}
         rates = {link: one.condition.usual_match_rate or 0 for link, one in self.assessments(links).items()}
         return Observations(
             self._site, span, passes, earlier, ambiguous, watched, self.extent(cameras) or span, rates
         )
+
+    def next_time_us(self, camera: str, after_us: int) -> int | None:
+        first = self._client.zrangebyscore(
+            self._keys.passes(camera), f"({after_us}", "+inf", 0, 1, withscores=True
+        )
+        return int(first[0][1]) if first else None
+
+    def sample(self, link: Link, until_us: int, timing: Timing) -> Sample:
+        key, most = self._keys.passes(link.to_camera), 2 * SIZE
+        later = _parsed(self._client.zrevrangebyscore(key, until_us, timing.from_us, 0, most))[::-1]
+        since_us, reading = later[0][0] if later else until_us, self._client.pipeline(transaction=False)
+        reading.zrangebyscore(self._keys.passes(link.from_camera), since_us - link.bound_us[1], until_us)
+        reading.zrangebyscore(self._keys.leads(link.key), since_us, until_us)
+        for other in (rivals := self._site.links_to(link.to_camera)):
+            reading.zrangebyscore(self._keys.trips(other.key), since_us, until_us)
+        upstream, unmatched, *matched = map(_parsed, reading.execute())
+        leads = {id: Lead(link.from_camera, earlier, travel_s, False) for id, earlier, travel_s in unmatched}
+        for other, trips in zip(rivals, matched, strict=True):
+            leads |= {id: Lead(other.from_camera, earlier, travel_s, True) for id, earlier, travel_s in trips}
+        arrivals = ((at, leads.get(id)) for at, id, heading in later if heads(heading, link.to_direction))
+        upstream_us = [at for at, _, heading in upstream if heads(heading, link.from_direction)]
+        return take_sample(link, timing.trusted, arrivals, upstream_us)
 
     def recent(
         self, link: LinkKey, span: Span
@@ -119,7 +153,7 @@ class Traffic:
 
 
 def pass_member(time_us: int, report_id: str, heading_deg: float | None) -> str:
-    return json.dumps([time_us, report_id, heading_deg])
+    return json.dumps([time_us, report_id, None if heading_deg is None else float(heading_deg)])
 
 
 def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:

@@ -1,28 +1,57 @@
-"""Noticing when a link turns slow or stops matching, by camera time."""
+"""Following links by camera time: their windows, and whether they turn slow or stop matching."""
 
-from collections.abc import Iterable
+import logging
+from functools import partial
 
 from resight.directions import heads
+from resight.links.following import STEP_US as FOLLOWING_STEP_US
+from resight.links.following import Advance, advance, is_due
+from resight.links.history import History
 from resight.site import Link
 from resight.traffic.conditions import RECENT_US, STEP_US, assess
 from resight_service.storage import Store
-from resight_service.storage.records import Assessment, Record
+from resight_service.storage.records import Assessment
+from resight_service.storage.store import Position
+
+log = logging.getLogger(__name__)
 
 MAX_STEPS = 30  # at once; a longer silence is skipped
 
 
-def watch_links(store: Store, decided: Iterable[Record]) -> None:
-    """A link is judged as far as both its cameras have come, unless the first is too late to wait for."""
-    cameras, lateness_us = {record.camera for record in decided}, round(store.site.lateness_s * 1e6)
-    links = [link for link in store.site.links if not cameras.isdisjoint(link.key)]
-    reached_us = store.ledger.reached_us(camera for link in links for camera in link.key)
-    for link, before in zip(
-        links, store.traffic.assessments(link.key for link in links).values(), strict=True
-    ):
-        first_us, last_us = (reached_us[camera] for camera in link.key)
-        until_us = min(last_us, max(first_us + link.window_us[0], last_us - lateness_us)) // STEP_US * STEP_US
-        if until_us > before.time_us:
+def watch_links(store: Store, links: list[Link]) -> None:
+    """It waits while reports are being decided again, as their decisions are what it goes by."""
+    positions, revisits = store.positions(links)
+    if revisits:
+        return
+    histories, assessments = store.links.book().histories, store.traffic.assessments(positions)
+    for link in links:
+        position, before = positions[link.key], assessments[link.key]
+        until_us = position.horizon_us // STEP_US * STEP_US
+        if _follow(store, link, histories[link.key], position) and until_us > before.time_us:
             store.traffic.put_assessments(link.key, before, _steps(store, link, before, until_us))
+
+
+def _follow(store: Store, link: Link, history: History, position: Position) -> bool:
+    """True if it has got as far as the horizon."""
+    horizon_us, looked_us = position
+    while is_due(history, looked_us, horizon_us):
+        next_us = store.traffic.next_time_us(link.to_camera, looked_us) or horizon_us
+        until_us = min(horizon_us, next_us + 2 * FOLLOWING_STEP_US)
+        step = advance(link, history, until_us, partial(store.traffic.sample, link, until_us))
+        if not store.links.put_advance(link, history, step):
+            return False
+        _log_change(link, history, step)
+        if step.revisit_us is not None:
+            return False
+        history, looked_us = step.history, step.looked_us
+    return True
+
+
+def _log_change(link: Link, before: History, step: Advance) -> None:
+    if (timing := step.history.timings[-1]).state != before.timings[-1].state:
+        log.info(
+            "Link %r to %r is %s, with a window of %g to %g s", *link.key, timing.state, *timing.window_s
+        )
 
 
 def _steps(store: Store, link: Link, last: Assessment, until_us: int) -> list[Assessment]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from threading import Event
 
+from resight_service import metrics
 from resight_service.storage import StorageError
 from resight_service.storage.queues import Entry, Queue
 
@@ -15,15 +16,13 @@ RETRY_S = 1.0
 Handler = Callable[[Sequence[Entry]], None]  # finishes its entries, and can safely run twice
 
 
-def consume(queue: Queue, handle: Handler, stop: Event) -> None:
-    while not stop.is_set():
-        until_stored(lambda: work_once(queue, handle, stop), stop)
-
-
-def work_once(queue: Queue, handle: Handler, stop: Event) -> None:
-    """Handle one batch."""
+def work_once(queue: Queue, handle: Handler, stop: Event) -> bool:
+    """Handle one batch. False if there was none."""
     if entries := queue.take(BATCH):
-        until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
+        with metrics.BATCH_SECONDS.time():
+            until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
+        metrics.HANDLED.inc(len(entries))
+    return bool(entries)
 
 
 def until_stored(action: Callable[[], object], stop: Event) -> bool:
@@ -35,6 +34,7 @@ def until_stored(action: Callable[[], object], stop: Event) -> bool:
         except StorageError as error:
             if not failed:
                 log.warning("Waiting for Redis: %s", error)
+                metrics.REDIS_OUTAGES.inc()
             failed = True
             if stop.wait(RETRY_S):
                 return False

@@ -2,110 +2,143 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
-from resight.association.claims import Pair, shortlist
+from resight.association.claims import Pair
 from resight.association.revision import revise
-from resight.crops import decode_crop
-from resight.descriptors.link.weighing import with_keypoints
-from resight.identification.cascade import compare
-from resight.identification.encoding import Encoding
-from resight.identification.evidence import Evidence, explain
-from resight.identification.identifier import Identifier, build_identifier
-from resight.identification.model import Model
-from resight.identification.views import Verdict, compare_views
-from resight.site import Link
+from resight.association.rules import LinkKey
+from resight.identification.identifier import Identifier
+from resight.identification.model import Model, load_model
+from resight.identification.views import Verdict
+from resight.identification.warm_up import warm_up
+from resight.links.scoring import encode_later, identify, score_candidates
+from resight_service import metrics
 from resight_service.storage import Store
+from resight_service.storage.connection import Client
+from resight_service.storage.links import Book
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
-from resight_service.workers.builder import warm_up_crop
 from resight_service.workers.link_watch import watch_links
 
 log = logging.getLogger(__name__)
 
+Candidates = dict[tuple[str, LinkKey], list[Record]]  # by later report and link
+
+
+class _OutdatedError(Exception):
+    """A link has got a new version since the scoring began."""
+
 
 class Matcher:
     def __init__(self, store: Store) -> None:
-        self._store, self._rules = store, store.site.load_rules()
-        self._models = {link: rules.model for link, rules in self._rules.items()}
-        self.queue = store.to_match
-        links = [
-            (link.model_dump(exclude={"model", "descriptors"}), self._rules[link.key].ids)
-            for link in store.site.links
-        ]
-        if store.ledger.links_changed(repr(links)):
-            log.warning(
-                "The links or their models have changed. That applies to new reports only: "
-                "to decide recordings again, use another --data-dir or site name"
-            )
-        for model in set(self._models.values()):
-            compare(build_identifier(warm_up_crop(), model), warm_up_crop(), model)
+        self._store, self.queue = store, store.to_match
+        for link in store.links.adopt_settings():
+            log.warning("The link %r to %r has changed. That applies to new reports only", *link.key)
+        warm_up(load_model())
 
     def handle(self, entries: Sequence[Entry]) -> None:
-        ledger = self._store.ledger
-        arrived = self._store.reports.get(entry.report_id for entry in entries)
-        offered = ledger.offer(arrived.values())
-        records = arrived | self._store.reports.get(
-            {id for _, *both in offered for id in both} - set(arrived)
+        store = self._store
+        arrived = store.reports.get(entry.report_id for entry in entries)
+        while True:
+            try:
+                self._decide(entries, arrived, store.links.book())
+            except _OutdatedError:
+                continue
+            break
+        cameras = {record.camera for record in arrived.values()}
+        ends = (store.site.links_from, store.site.links_to)
+        watch_links(
+            store, list({link.key: link for one in cameras for at in ends for link in at(one)}.values())
         )
-        candidates: dict[str, list[tuple[Link, str]]] = defaultdict(list)
-        for link, earlier, later in offered:
-            if link.admits(records[earlier].heading_deg, records[later].heading_deg):
-                candidates[later].append((link, earlier))
-        pairs, evidence = self._score(candidates, records)
-        ledger.commit(entries, pairs, evidence, lambda: revise(ledger, arrived, pairs, self._rules))
-        watch_links(self._store, arrived.values())
 
-    def _score(
-        self, candidates: Mapping[str, list[tuple[Link, str]]], records: Mapping[str, Record]
-    ) -> tuple[list[Pair], dict[Pair, Evidence]]:
-        wanted = {
-            (digest, self._models[link.key])
-            for own in candidates.values()
-            for link, earlier in own
-            for digest in records[earlier].crop_digests
-        }
-        identifiers = self._identifiers(wanted)
-        described = (earlier for own in candidates.values() for link, earlier in own if link.descriptors)
+    def when_idle(self) -> None:
+        """What a matcher that died, or was waiting for another, has left."""
+        watch_links(self._store, list(self._store.site.links))
+
+    def _decide(self, entries: Sequence[Entry], arrived: Mapping[str, Record], book: Book) -> None:
+        store, ledger = self._store, self._store.ledger
+        candidates, records = self._candidates(arrived, book)
+        scored = list(self._score(candidates, records, book))
+
+        def commit(transaction: Client) -> None:
+            if store.links.book().version != book.version:
+                raise _OutdatedError
+            fresh = store.reports.fresh(records)  # not deleted or expired meanwhile
+            pairs = [pair for pair in scored if pair.earlier in fresh and pair.later in fresh]
+            ledger.put_revision(transaction, revise(ledger, arrived, pairs, book.timelines))
+            ledger.put_pairs(transaction, arrived.values(), pairs)
+            ledger.withdraw(transaction, (record for id, record in arrived.items() if id not in fresh))
+            self.queue.finish(transaction, entries)
+
+        ledger.transact(commit)
+        metrics.PAIRS.inc(len(scored))
+
+    def _candidates(self, arrived: Mapping[str, Record], book: Book) -> tuple[Candidates, dict[str, Record]]:
+        offered = self._store.ledger.offer(arrived.values(), book.timelines)
+        others = {id for _, *both in offered for id in both} - arrived.keys()
+        records = {**arrived, **self._store.reports.get(others)}
+        found: Candidates = defaultdict(list)
+        for link, earlier_id, later_id in offered:
+            if (earlier := records.get(earlier_id)) and (later := records.get(later_id)):
+                in_window = book.timelines[link.key].at(later.time_us).allows(later.time_us - earlier.time_us)
+                if in_window and link.admits(earlier.heading_deg, later.heading_deg):
+                    found[later_id, link.key].append(earlier)
+        return found, records
+
+    def _score(self, candidates: Candidates, records: Mapping[str, Record], book: Book) -> Iterator[Pair]:
+        rules = {(later, link): book.timelines[link].at(records[later].time_us) for later, link in candidates}
+        identifiers = self._identifiers(
+            (digest, rules[key].model)
+            for key, own in candidates.items()
+            for one in own
+            for digest in one.crop_digests
+        )
+        described = (one for key, own in candidates.items() if rules[key].descriptors for one in own)
         stored = self._store.bulk.crops(
-            digest for id in {*candidates, *described} for digest in records[id].crop_digests
+            digest
+            for one in (*(records[later] for later, _ in candidates), *described)
+            for digest in one.crop_digests
         )
 
-        def crops(report_id: str) -> list[bytes]:
-            return [crop for crop in map(stored.get, records[report_id].crop_digests) if crop]
+        def crops(record: Record) -> list[bytes]:
+            return [crop for crop in map(stored.get, record.crop_digests) if crop]
 
-        pairs, evidence = list[Pair](), {}
-        for later, own in candidates.items():
-            views, scored = [Encoding(decode_crop(crop)) for crop in crops(later)], {}
-            for link, earlier in own:
-                model, digests = self._models[link.key], records[earlier].crop_digests
-                built = [identifiers[digest, model] for digest in digests if (digest, model) in identifiers]
-                if built and views:
-                    verdict = compare_views(built, views, model)
-                    if link.descriptors and len(crops(earlier)) == len(built):  # else they have expired
-                        verdict = with_keypoints(
-                            verdict, self._rules[link.key].descriptors, crops(earlier), crops(later)
-                        )
-                    scored[_pair(link, records[earlier], records[later], verdict)] = verdict
-            pairs += scored
-            for pair in shortlist(list(scored)):
-                evidence[pair] = explain(scored[pair], self._models[pair.link].id)
-        return pairs, evidence
+        encode = lru_cache(4)(lambda later, model: encode_later(crops(records[later]), model))
+        for (later, link), own in sorted(candidates.items(), key=lambda item: item[0]):
+            version, model = rules[later, link], rules[later, link].model
+            views = (
+                [built for digest in one.crop_digests if (built := identifiers[digest, model])] for one in own
+            )
+            if (usable := [both for both in zip(own, views, strict=True) if both[1]]) and crops(
+                records[later]
+            ):
+                earlier = [crops(one) for one, _ in usable] if version.descriptors else []
+                verdicts = score_candidates(
+                    version,
+                    [built for _, built in usable],
+                    earlier,
+                    crops(records[later]),
+                    encode(later, model),
+                )
+                for (one, _), verdict in zip(usable, verdicts, strict=True):
+                    yield _pair(link, one, records[later], verdict, model)
 
-    def _identifiers(self, wanted: set[tuple[str, Model]]) -> dict[tuple[str, Model], Identifier]:
-        """By crop digest and model. One that has expired is built again, if its crop has not."""
-        stored = self._store.bulk.identifiers((digest, model.id) for digest, model in wanted)
+    def _identifiers(self, wanted: Iterable[tuple[str, Model]]) -> dict[tuple[str, Model], Identifier | None]:
+        """By crop digest and model. One that is missing is built, if its crop is there."""
+        models = {(digest, model.id): model for digest, model in wanted}
+        stored = self._store.bulk.identifiers(models)
         crops = self._store.bulk.crops(digest for (digest, _), found in stored.items() if not found)
-        identifiers = {}
-        for digest, model in wanted:
-            if content := stored[digest, model.id]:
+        identifiers: dict[tuple[str, Model], Identifier | None] = {}
+        for (digest, model_id), model in models.items():
+            if content := stored[digest, model_id]:
                 identifiers[digest, model] = Identifier.from_bytes(content)
-            elif crop := crops[digest]:
-                identifiers[digest, model] = build_identifier(Encoding(decode_crop(crop)), model)
+            else:
+                identifiers[digest, model] = identify(crop, model) if (crop := crops[digest]) else None
         return identifiers
 
 
-def _pair(link: Link, earlier: Record, later: Record, verdict: Verdict) -> Pair:
-    late = not {*earlier.late_behind, *later.late_behind}.isdisjoint(link.key)
-    scores = verdict.score, verdict.cohort_score
-    return Pair(earlier.id, later.id, link.key, earlier.time_us, later.time_us, *scores, late)
+def _pair(link: LinkKey, earlier: Record, later: Record, verdict: Verdict, model: Model) -> Pair:
+    behind = earlier.late_behind + later.late_behind
+    scored = earlier.time_us, later.time_us, verdict.score, verdict.cohort_score
+    return Pair(earlier.id, later.id, link, *scored, link[0] in behind or link[1] in behind, model.id)

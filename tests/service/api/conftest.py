@@ -20,7 +20,7 @@ def api(store, warm):
     with Api(address_of(listener)) as client:
         server = Thread(
             target=serve_app,
-            args=(create_app(store, store.access.admin_digest(), warm.is_set), listener, stop),
+            args=(create_app(store, warm.is_set), listener, stop),
         )
         server.start()
         yield client

@@ -4,7 +4,7 @@ import redis
 from websockets.exceptions import InvalidStatus
 
 from resight_service.storage.keys import Keys
-from tests.support.running import Api, drain, receive
+from tests.support.running import Api, drain, receive, unsigned
 from tests.support.samples import report
 
 
@@ -34,7 +34,7 @@ def test_a_delayed_upstream_report_revises_a_decision(api, store):
         ("revised", "south-1", "north-1", 2),
     ]
     assert events[2]["data"].pop("previous")["status"] == "unmatched"
-    assert events[2]["data"] == api.get("/v1/reports/south-1").json()
+    assert unsigned(events[2]["data"]) == unsigned(api.get("/v1/reports/south-1").json())
 
 
 def test_whoever_follows_matches_also_hears_of_one_withdrawn(api, store):

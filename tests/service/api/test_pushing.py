@@ -66,7 +66,7 @@ def test_any_printable_id_can_be_read_back(report_id, api):
     api.post("/v1/reports", json=REPORT | {"id": report_id})
     (stored,) = api.get("/v1/reports").json()["items"]
     assert api.get(stored["crop_url"]).content == JPEG
-    assert api.get(stored["crop_url"].replace("crops", "reports")).json()["id"] == report_id
+    assert api.get(stored["crop_url"].replace("crops", "reports").partition("?")[0]).json()["id"] == report_id
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from resight.site import read_site
 from resight.times import to_microseconds
-from resight_service.ingest.worker import Ingest
+from resight_service.ingest.recordings import Recordings
 from resight_service.storage import Store
 from resight_service.storage.reports import Query
 from tests.support.drawn import scene
@@ -51,7 +51,7 @@ def test_as_a_recorder_adds_and_deletes_files_each_vehicle_is_stored_once(
     first.unlink()
     record(tmp_path, 14, 21)
     record(tmp_path, 41, 49)
-    ingest = Ingest(store)
+    ingest = Recordings(store)
     assert store.backlog().to_play == 1
     ingest.run(Event())
     assert (stored_s(store), store.backlog().to_play) == ([3, 7, 11, 15, 19, 43, 47], 0)
@@ -77,7 +77,7 @@ def test_an_interrupted_recording_goes_on_under_another_worker(store, tmp_path, 
 
     with monkeypatch.context() as patched:
         patched.setattr(store.reports, "accept", accept_and_stop)
-        Ingest(store).run(stop)
+        Recordings(store).run(stop)
     assert (stored_s(store), store.backlog().to_play) == ([3, 7, 11], 1)
-    Ingest(store).run(Event())
+    Recordings(store).run(Event())
     assert stored_s(store) == [3, 7, 11, 15, 19, 23]

@@ -24,7 +24,7 @@ def test_all_but_the_bulk_shares_one_cluster_slot_whatever_the_names(tmp_path, s
         with redis.Redis.from_url(server.url) as client:
             bulk = {key for key in client.scan_iter() if b"{" not in key}
             assert len(bulk) == 5  # two crops, an identifier, and an hour of signatures for each camera
-            assert all(client.ttl(key) > 0 for key in bulk)
+            assert all(client.ttl(key) > 0 for key in bulk if b":signatures:" not in key)
             assert len({key_slot(key) for key in set(client.scan_iter()) - bulk}) == 1
 
 

@@ -19,6 +19,7 @@ from resight.descriptors.link.train import train_descriptors
 from resight.labelled import Vehicle
 from resight.site import Site, read_site
 from resight.survey.matching import match_reports
+from resight_service.evidence import find_evidence
 from resight_service.storage import Store, queues
 from resight_service.storage.keys import Keys
 from resight_service.workers import loop
@@ -61,9 +62,15 @@ def test_decisions_depend_neither_on_arrival_order_nor_on_workers(order, workers
 
 def work_in_parallel(store, workers):
     stop = Event()
+
+    def work(worker):
+        while not stop.is_set():
+            if not loop.work_once(worker.queue, worker.handle, stop):
+                worker.when_idle()
+
     with ThreadPoolExecutor(2 * workers) as pool:
         for worker in [role(store) for role in (Builder, Matcher) for _ in range(workers)]:
-            pool.submit(loop.consume, worker.queue, worker.handle, stop)
+            pool.submit(work, worker)
         try:
             eventually(lambda: store.backlog().total == 0)
         finally:
@@ -85,7 +92,10 @@ def test_what_a_dead_worker_held_is_taken_over(store, monkeypatch):
     store.to_build.take(3)
     builder = Builder(store)
     builder.handle(store.to_build.take(100))
-    store.ledger.offer(store.reports.get(entry.report_id for entry in store.to_match.take(4)).values())
+    store.ledger.offer(
+        store.reports.get(entry.report_id for entry in store.to_match.take(4)).values(),
+        store.links.book().timelines,
+    )
     monkeypatch.setattr(queues, "RECLAIM_AFTER_MS", 0)
     drain(store)
     assert_decided_as_in_one_go(store, reports)
@@ -108,7 +118,7 @@ def test_a_report_that_cannot_be_handled_is_set_aside_and_holds_up_no_other(stor
         report(1, "north", 0),
         report(1, "south", 40),
     )
-    assert store.backlog() == (0, 0, 0, 1)
+    assert (store.backlog().total, store.backlog().dead_letters) == (0, 1)
     assert matched(store, "south-1") == "north-1"
 
 
@@ -117,14 +127,12 @@ def test_a_report_that_kills_every_worker_is_set_aside(store, monkeypatch):
     store.reports.accept([report(1, "north", 0)])
     deliveries = [store.to_build.take(1) for _ in range(queues.MAX_DELIVERIES + 1)]
     assert list(map(len, deliveries)) == [1] * queues.MAX_DELIVERIES + [0]
-    assert store.backlog() == (0, 0, 0, 1)
+    assert (store.backlog().total, store.backlog().dead_letters) == (0, 1)
 
 
-def test_an_identifier_is_stored_to_expire_and_is_rebuilt_once_it_has(store, client, model):
+def test_an_identifier_is_stored_to_expire_and_is_rebuilt_once_it_has(store, client):
     push(store, report(1, "north", 0))
-    key = Keys(store.site.name).identifier(
-        store.reports.get(["north-1"])["north-1"].crop_digests[0], model.id
-    )
+    key = Keys(store.site.name).identifiers(store.reports.get(["north-1"])["north-1"].crop_digests[0])
     assert 600 < client.ttl(key) <= 680
     client.delete(key)
     push(store, report(1, "south", 40))
@@ -186,7 +194,7 @@ def test_a_link_uses_its_own_model(site_file, redis_url, model):
     site_file.write_text(site_file.read_text() + 'model = "own.npz"')
     with closing(Store(redis_url, read_site(site_file))) as store:
         push(store, report(1, "north", 0), report(1, "south", 40))
-        assert store.ledger.evidence("south-1", "north-1").model == own.id != model.id
+        assert find_evidence(store, "south-1", "north-1").model == own.id != model.id
 
 
 @pytest.mark.parametrize(
@@ -217,7 +225,7 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
     with closing(Store(redis_url, read_site(site_file))) as store:
         push(store, *turned)
         assert_decided_as_in_one_go(store, turned)
-        evidence = [store.ledger.evidence(f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
+        evidence = [find_evidence(store, f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
     descriptors = store.site.load_rules()["north", "south"].descriptors
     assert not any(descriptors.is_undecided(one.score) for one in evidence if not one.keypoints)
     shown = next(one for one in evidence if one.keypoints)

@@ -1,0 +1,202 @@
+"""Each link's versions and models, and how far it has been followed."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from resight.association.rules import LinkKey, Rules, Timeline
+from resight.errors import InputError
+from resight.identification.model import Model, model_from_bytes
+from resight.links.following import Advance
+from resight.links.history import History, ModelUse, Outcome
+from resight.site import Link, Site
+from resight_service.storage.connection import Client
+from resight_service.storage.keys import Keys, index_member, link_member, member_id
+
+
+class Book(NamedTuple):
+    """All links' versions at one moment."""
+
+    version: bytes | None
+    histories: dict[LinkKey, History]
+    timelines: dict[LinkKey, Timeline]
+    stored: dict[LinkKey, bytes | None]
+
+
+class LastLesson(BaseModel):
+    time_us: int = 0  # of the newest report that it saw
+    attempts: int = 0
+    outcome: Outcome | None = None
+
+
+class Links:
+    def __init__(self, client: Client, keys: Keys, site: Site) -> None:
+        self._client, self._keys, self._site = client, keys, site
+        self._book = Book(b"unread", {}, {}, {})
+
+    @cached_property
+    def from_files(self) -> dict[LinkKey, Rules]:
+        return self._site.load_rules()
+
+    @cached_property
+    def _models(self) -> dict[str, Model]:
+        return {rules.model.id: rules.model for rules in self.from_files.values()}
+
+    def book(self) -> Book:
+        """A link with nothing stored is as the site file has it."""
+        before = self._book
+        if self._client.get(self._keys.histories_version) == before.version:
+            return before
+        both = self._client.pipeline(transaction=False).get(self._keys.histories_version)
+        version, listed = both.hgetall(self._keys.histories).execute()
+        book = Book(version, {}, {}, {})
+        for link in self._site.links:
+            key, rules = link.key, self.from_files[link.key]
+            book.stored[key] = content = listed.get(link_member(key).encode())
+            if key in before.histories and content == before.stored[key]:
+                book.histories[key], book.timelines[key] = before.histories[key], before.timelines[key]
+                continue
+            history = History.model_validate_json(content) if content else History.first(link, rules.model.id)
+            book.histories[key], book.timelines[key] = (
+                history,
+                history.timeline(self.model, rules.descriptors),
+            )
+        self._book = book
+        wanted = {rules.model.id for rules in self.from_files.values()} | _model_ids(book.histories.values())
+        self._models = {id: model for id, model in self._models.copy().items() if id in wanted}
+        return book
+
+    def model(self, model_id: str) -> Model:
+        if not (model := self._models.get(model_id)):
+            if not (content := self._client.hget(self._keys.models, model_id)):
+                raise InputError(f"there is no model {model_id!r}", "not_found")
+            model = self._models[model_id] = model_from_bytes(content, f"model {model_id}")
+        return model
+
+    def adopt_settings(self) -> list[Link]:
+        """Start a new version of each link that the site file has changed, and return those."""
+        changed, book = [], self.book()
+        for link in self._site.links:
+            model, before = self.from_files[link.key].model, book.histories[link.key]
+            if before.with_settings(link, model.id, 0) != before:
+                changed.append(link)
+            if link in changed or not book.stored[link.key]:
+                self._change(link, partial(_with_settings, link, model.id), model)
+        return changed
+
+    def use_learned_model(self, link: Link, model: Model, outcome: Outcome, before: History) -> None:
+        """For the reports to come, unless the link's model has been changed or pinned since `before`."""
+
+        def changed(old: History, now_us: int) -> History:
+            if old.model_pinned or old.models[-1] != before.models[-1]:
+                return old
+            return old.with_model(ModelUse(from_us=now_us, model=model.id, origin="learned", outcome=outcome))
+
+        self._change(link, changed, model)
+
+    def choose(
+        self, link: Link, model_id: str | None, model_pinned: bool | None, window_pinned: bool | None
+    ) -> None:
+        """A person's word. What is None stays as it is."""
+
+        def changed(old: History, now_us: int) -> History:
+            new = old.with_pins(
+                old.model_pinned if model_pinned is None else model_pinned,
+                old.window_pinned if window_pinned is None else window_pinned,
+            )
+            if model_id in (None, old.models[-1].model):
+                return new
+            if model_id not in {old.file_model, *(use.model for use in old.models)}:
+                raise InputError(f"the link has never had a model {model_id!r}: see its history", "not_found")
+            return new.with_model(ModelUse(from_us=now_us, model=model_id, origin="chosen"))
+
+        self._change(link, changed)
+
+    def forget_before(self, link: Link, time_us: int) -> None:
+        if (history := self.book().histories[link.key]).since(time_us) != history:
+            self._change(link, lambda old, _: old.since(time_us))
+
+    def drop_unused_models(self) -> None:
+        """Those of a link that has left the site file stay, as it may come back."""
+
+        def drop(transaction: Client) -> None:
+            used = _model_ids(map(History.model_validate_json, transaction.hvals(self._keys.histories)))
+            unused = [id for id in transaction.hkeys(self._keys.models) if id.decode() not in used]
+            transaction.multi()
+            for model_id in unused:
+                transaction.hdel(self._keys.models, model_id)
+
+        self._client.transaction(drop, self._keys.histories)
+
+    def put_advance(self, link: Link, before: History, step: Advance) -> bool:
+        """With its reports queued again, if it goes back. False if the link has changed meanwhile."""
+        looked = {link_member(link.key): step.looked_us}
+        if step.history == before:
+            self._client.zadd(self._keys.looked, looked, gt=True)
+            return True
+
+        def put(transaction: Client) -> bool:
+            if self.book().histories[link.key] != before:
+                return False
+            again = []
+            if step.revisit_us is not None:
+                start = f"[{index_member(step.revisit_us)}"
+                again = transaction.zrangebylex(self._keys.offered(link.to_camera), start, "+")
+            transaction.multi()
+            self._put(transaction, link, step.history)
+            transaction.zadd(self._keys.looked, looked, gt=True)
+            for member in again:
+                transaction.xadd(self._keys.to_revisit, {"report": member_id(member)})
+            return True
+
+        return bool(self._client.transaction(put, *self._watched, value_from_callable=True))
+
+    def last_lessons(self) -> dict[LinkKey, LastLesson]:
+        stored = self._client.hgetall(self._keys.lessons)
+        return {
+            link: LastLesson.model_validate_json(stored.get(link_member(link).encode(), "{}"))
+            for link in self._site.links_by_key
+        }
+
+    def put_lesson(self, link: Link, lesson: LastLesson) -> None:
+        self._client.hset(self._keys.lessons, link_member(link.key), lesson.model_dump_json())
+
+    @property
+    def _watched(self) -> tuple[str, str]:
+        """No matcher may commit between the reading and the writing of a version."""
+        return self._keys.histories_version, self._keys.ledger_version
+
+    def _change(
+        self, link: Link, change: Callable[[History, int], History], model: Model | None = None
+    ) -> None:
+        """`change` is given the camera time just after the last that is decided."""
+
+        def put(transaction: Client) -> None:
+            book, reached_us = self.book(), transaction.zscore(self._keys.reached, link.to_camera)
+            old = book.histories[link.key]
+            starts_us = old.timings[-1].from_us, old.models[-1].from_us, int(reached_us or -1) + 1
+            new = change(old, max(starts_us))
+            transaction.multi()
+            if new != old or not book.stored[link.key]:
+                if model:
+                    transaction.hset(self._keys.models, model.id, model.to_bytes())
+                self._put(transaction, link, new)
+
+        self._client.transaction(put, *self._watched)
+
+    def _put(self, transaction: Client, link: Link, history: History) -> None:
+        given = self.from_files[link.key].model
+        transaction.hsetnx(self._keys.models, given.id, given.to_bytes())
+        transaction.hset(self._keys.histories, link_member(link.key), history.model_dump_json())
+        transaction.set(self._keys.histories_version, secrets.token_hex(8))
+
+
+def _with_settings(link: Link, model_id: str, history: History, now_us: int) -> History:
+    return history.with_settings(link, model_id, now_us)
+
+
+def _model_ids(histories: Iterable[History]) -> set[str]:
+    return {id for one in histories for id in (one.file_model, *(use.model for use in one.models))}

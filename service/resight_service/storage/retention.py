@@ -1,0 +1,129 @@
+"""Expiry: first a report's crops and pair scores, then the report, and last its row in the archive."""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from resight_service.storage.connection import Client, now_ms
+from resight_service.storage.keys import Keys
+from resight_service.storage.memory import FULL, ROOMY, StorageFullError
+from resight_service.storage.records import Record
+
+if TYPE_CHECKING:
+    from resight_service.storage.store import Store
+
+CHUNK = 200  # reports at a time
+EVICTED_AT_ONCE = 50
+
+
+class Retention:
+    def __init__(self, client: Client, keys: Keys, store: "Store") -> None:
+        self._client, self._keys, self._store = client, keys, store
+        self._periods = store.site.retention
+
+    def sweep(self) -> bool:
+        """Remove some of what is due. True if there is more."""
+        self._evict()
+        at_ms = now_ms(self._client)
+        stale = self._client.zrangebyscore(
+            self._keys.fresh, 0, at_ms - 1000 * self._periods.crops_s, 0, CHUNK
+        )
+        self._retire([id.decode() for id in stale])
+        expired = self._expire(at_ms - 1000 * self._periods.reports_s)
+        self._store.archive.expire(at_ms - 1000 * self._periods.statistics_s)
+        self._store.events.expire(time.time_ns() // 1000 - round(1e6 * self._periods.reports_s))
+        for stream, period_s in (
+            (self._keys.dead_letters, self._periods.reports_s),
+            (self._keys.audit, self._periods.audit_s),
+        ):
+            self._client.xtrim(stream, minid=max(0, round(at_ms - 1000 * period_s)), approximate=False)
+        return CHUNK in (len(stale), expired)
+
+    def tidy(self) -> None:
+        """What grows too slowly to look at often."""
+        store, at_ms = self._store, now_ms(self._client)
+        store.to_build.forget_gone_workers()
+        store.to_match.forget_gone_workers()
+        for link in store.site.links:
+            oldest = self._client.zrange(self._keys.passes(link.to_camera), 0, 0, withscores=True)
+            store.links.forget_before(link, int(oldest[0][1]) - link.bound_us[1] if oldest else 2**62)
+        store.links.drop_unused_models()
+        for camera in store.site.cameras:
+            if camera.kind != "recording":  # whose spans say what has been played, and do not grow
+                first_us = (store.traffic.extent([camera.id], watched_too=False) or (2**62,))[0]
+                before_us = min(first_us, round(1000 * at_ms - 1e6 * self._periods.statistics_s))
+                self._client.zremrangebyscore(self._keys.watched(camera.id), 0, f"({before_us}")
+
+    def make_room(self, size: int) -> None:
+        """Before reports are accepted. The oldest crops go before any is refused."""
+        if self._evict(size) and self._store.memory.usage().share > FULL:
+            raise StorageFullError("Redis is full, and has no crops left that can go")
+
+    def spare(self, records: Collection[Record]) -> None:
+        """Their crops stay as long as they do, to train on."""
+        periods, ids = self._periods, [record.id for record in records]
+        lifetime_s = max(periods.confirmed_s or 0, periods.reports_s)
+        self._store.bulk.keep_crops((digest for one in records for digest in one.crop_digests), lifetime_s)
+        self._client.sadd(self._keys.spared, *ids)
+        if lifetime_s > periods.reports_s:
+            as_if_ms = now_ms(self._client) + 1000 * (lifetime_s - periods.reports_s)
+            self._client.zadd(self._keys.arrivals, dict.fromkeys(ids, as_if_ms), xx=True, gt=True)
+
+    def drop_bulk(self, records: Collection[Record], spared: Collection[str] = ()) -> None:
+        bulk = self._store.bulk
+        bulk.delete_identifiers(digest for one in records for digest in one.crop_digests)
+        bulk.delete_crops(digest for one in records if one.id not in spared for digest in one.crop_digests)
+        self._store.signatures.delete(records)
+
+    def drop_reports(self, transaction: Client, ids: Sequence[str], records: Collection[Record]) -> None:
+        self._store.ledger.withdraw(transaction, records)
+        self._store.ledger.drop_claims(transaction, ids)
+        for record in records:
+            self._store.reports.delete(transaction, record)
+        transaction.zrem(self._keys.arrivals, *ids).zrem(self._keys.fresh, *ids).srem(self._keys.spared, *ids)
+
+    def _evict(self, adding: int = 0) -> bool:
+        """True if memory was tight. A report that waits for its decision keeps its crops."""
+        if not self._store.memory.is_tight(adding):
+            return False
+        waiting = 0
+        while waiting < 20 * EVICTED_AT_ONCE and self._store.memory.usage().share > ROOMY:
+            ids = [
+                id.decode()
+                for id in self._client.zrange(self._keys.fresh, waiting, waiting + EVICTED_AT_ONCE - 1)
+            ]
+            if not ids:
+                break
+            pending = self._store.reports.pending(ids) - self._store.dead_letters.among(ids)
+            self._retire([id for id in ids if id not in pending])
+            waiting += len(pending)
+        return True
+
+    def _retire(self, ids: Sequence[str]) -> None:
+        """It frees memory before its transaction, which a full Redis would refuse. It can be done twice."""
+        if not ids:
+            return
+        records = self._store.reports.get(ids).values()
+        spared = self._client.smismember(self._keys.spared, ids)
+        self.drop_bulk(records, {id for id, is_spared in zip(ids, spared, strict=True) if is_spared})
+        transaction = self._client.pipeline()
+        self._store.ledger.drop_pairs(transaction, ids)
+        self._store.ledger.withdraw(transaction, records)
+        transaction.zrem(self._keys.fresh, *ids).incr(self._keys.ledger_version).execute()
+
+    def _expire(self, before_ms: float) -> int:
+        def due() -> dict[str, float]:
+            listed = self._client.zrangebyscore(self._keys.arrivals, 0, before_ms, 0, CHUNK, withscores=True)
+            return {id.decode(): arrived_ms for id, arrived_ms in listed}
+
+        def move_to_archive(transaction: Client) -> None:
+            if arrived_ms := due():
+                records = self._store.reports.get(arrived_ms).values()
+                self.drop_bulk(records)
+                self._store.archive.add(transaction, records, arrived_ms)
+                self._store.ledger.drop_pairs(transaction, arrived_ms)
+                self.drop_reports(transaction, list(arrived_ms), records)
+
+        if count := len(due()):
+            self._store.ledger.transact(move_to_archive)
+        return count

@@ -1,0 +1,80 @@
+"""The site file that is in effect, and the processes that are running on it."""
+
+import hashlib
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from resight.site import Site, parse_site
+from resight.text_files import read_text
+from resight_service.storage.connection import Client, now_ms
+from resight_service.storage.keys import Keys
+
+SILENT_MS = 20_000  # after which a process counts as gone
+KEPT_REVISIONS = 50
+
+
+class SiteFile(BaseModel):
+    text: str
+    path: Path  # that the files it names are relative to
+    revision: str  # a digest of those two, and of the models that it names
+
+    @classmethod
+    def read(cls, path: Path) -> tuple[Self, Site]:
+        text, absolute = read_text(path, "site file"), path.absolute()
+        site = parse_site(text, path)
+        ids = [rules.ids for rules in site.load_rules().values()]
+        revision = hashlib.sha256(repr((text, absolute, ids)).encode()).hexdigest()[:12]
+        return cls(text=text, path=absolute, revision=revision), site
+
+
+class Beat(BaseModel):
+    name: str
+    role: str
+    host: str
+    revision: str | None  # that it runs on
+    refused: tuple[str, str] | None = None  # a revision that it could not take up, and why
+    metrics: str = ""
+    time_ms: int = 0
+
+
+class Roles:
+    def __init__(self, client: Client, keys: Keys) -> None:
+        self._client, self._keys = client, keys
+
+    def revision(self) -> str | None:
+        revision = self._client.get(self._keys.site_revision)
+        return revision.decode() if revision else None
+
+    def site_file(self) -> SiteFile | None:
+        stored = self._client.get(self._keys.site)
+        return SiteFile.model_validate_json(stored) if stored else None
+
+    def was_replaced(self, file: SiteFile) -> bool:
+        return self._client.lpos(self._keys.old_sites, file.revision) is not None
+
+    def publish(self, file: SiteFile) -> None:
+        if (before := self.revision()) == file.revision:
+            return
+        transaction = self._client.pipeline().lrem(self._keys.old_sites, 0, file.revision)
+        if before:
+            transaction.lpush(self._keys.old_sites, before).ltrim(self._keys.old_sites, 0, KEPT_REVISIONS - 1)
+        transaction.set(self._keys.site, file.model_dump_json()).set(self._keys.site_revision, file.revision)
+        transaction.execute()
+
+    def beat(self, beat: Beat) -> None:
+        stamped = beat.model_copy(update={"time_ms": now_ms(self._client)})
+        self._client.hset(self._keys.roles, beat.name, stamped.model_dump_json())
+
+    def leave(self, name: str) -> None:
+        self._client.hdel(self._keys.roles, name)
+
+    def running(self) -> list[Beat]:
+        beats = sorted(
+            map(Beat.model_validate_json, self._client.hvals(self._keys.roles)), key=lambda one: one.name
+        )
+        since_ms = now_ms(self._client) - SILENT_MS
+        for beat in (beat for beat in beats if beat.time_ms < since_ms):
+            self.leave(beat.name)
+        return [beat for beat in beats if beat.time_ms >= since_ms]
