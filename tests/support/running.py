@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from threading import Event
 
 import httpx
+import pytest
 from websockets.sync.client import connect
 
 from resight_service.workers.builder import Builder
@@ -46,6 +48,27 @@ def judge(script, *arguments):
     return json.loads(
         subprocess.check_output([sys.executable, script, *map(str, arguments)], env=ENVIRONMENT)
     )
+
+
+def promtool(*arguments, **options):
+    if not shutil.which("promtool"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Prometheus's promtool on PATH")
+    result = subprocess.run(["promtool", *arguments], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def everything_stored(client, store):
+    """Each of the site's keys, with its content as text."""
+    readers = {
+        b"string": client.get,
+        b"hash": client.hgetall,
+        b"set": client.smembers,
+        b"zset": lambda key: client.zrange(key, 0, -1),
+        b"list": lambda key: client.lrange(key, 0, -1),
+        b"stream": client.xrange,
+        b"none": lambda key: "",
+    }
+    return {key.decode(): repr(readers[client.type(key)](key)) for key in client.keys(f"*{store.site.name}*")}
 
 
 def read_csv(path):
@@ -98,7 +121,11 @@ class Api(httpx.Client):
 
 
 def receive(socket):
-    return json.loads(socket.recv(timeout=60))
+    deadline = time.monotonic() + 120
+    while True:
+        event = json.loads(socket.recv(timeout=deadline - time.monotonic()))
+        if event["type"] != "resight.stream.heartbeat":
+            return event
 
 
 class Running:

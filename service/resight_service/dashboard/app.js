@@ -7,6 +7,7 @@ import { settings } from "./format.js";
 import { View } from "./view.js";
 import cameras from "./views/cameras.js";
 import journeys from "./views/journeys.js";
+import link from "./views/link.js";
 import live from "./views/live.js";
 import match from "./views/match.js";
 import network from "./views/network.js";
@@ -25,7 +26,8 @@ const MENU = {
   search: ["Search", search],
   cameras: ["Cameras", cameras],
 };
-const VIEWS = new Map(Object.entries({ ...MENU, match: ["Match", match] }));
+const VIEWS = new Map(Object.entries({ ...MENU, match: ["Match", match], link: ["Link", link] }));
+const OUTDATING = ["resight.stream.gap", "resight.reports.deleted"];
 const RETRY_MS = 3000;
 
 const brand = () => h("span", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "resight");
@@ -118,7 +120,7 @@ function showShell(status) {
   const showState = () =>
     show(connection, events.connected ? badge("online", "live") : badge("offline", "reconnecting"));
   events.addEventListener("state", showState);
-  events.addEventListener("message", ({ detail }) => detail.type === "resight.stream.gap" && route());
+  events.addEventListener("message", ({ detail }) => OUTDATING.includes(detail.type) && route());
   addEventListener("hashchange", route, { signal });
   const site = status.site !== "default" && h("span", { class: "site" }, status.site);
   const tools = h(

@@ -1,6 +1,5 @@
 """Expiry: first a report's crops and pair scores, then the report, and last its row in the archive."""
 
-import time
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
@@ -31,7 +30,7 @@ class Retention:
         self._retire([id.decode() for id in stale])
         expired = self._expire(at_ms - 1000 * self._periods.reports_s)
         self._store.archive.expire(at_ms - 1000 * self._periods.statistics_s)
-        self._store.events.expire(time.time_ns() // 1000 - round(1e6 * self._periods.reports_s))
+        self._store.events.expire(round(1000 * at_ms - 1e6 * self._periods.reports_s))
         for stream, period_s in (
             (self._keys.dead_letters, self._periods.reports_s),
             (self._keys.audit, self._periods.audit_s),

@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from resight.crops import decode_crop
-from resight_service.api import bodies, pushing
+from resight_service.api import limits, pushing
 from tests.support.running import drain
 from tests.support.samples import START, submission
 
@@ -133,6 +133,6 @@ def test_a_body_that_is_malformed_or_too_large_is_refused(api, monkeypatch):
     )
     assert api.post("/v1/reports/batch", json=[REPORT]).status_code == 422
     assert api.post("/v1/reports/batch", json={"items": [{}] * (pushing.MAX_BATCH + 1)}).status_code == 413
-    monkeypatch.setattr(bodies, "MAX_BODY_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_BODY_BYTES", 100)
     for content in (b" " * 200, iter([b" " * 200])):
         assert api.post("/v1/reports", content=content).status_code == 413

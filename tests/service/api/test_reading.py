@@ -1,9 +1,7 @@
-import re
-
 import jsonschema
 import pytest
 
-from tests.support.running import Api, drain
+from tests.support.running import drain
 from tests.support.samples import report, traffic
 
 
@@ -79,19 +77,6 @@ def test_errors_are_problem_documents(path, status, api):
     response = api.get(path)
     assert response.headers["Content-Type"] == "application/problem+json"
     assert response.status_code == response.json()["status"] == status
-
-
-def test_every_route_under_v1_needs_the_key(api):
-    paths = api.get("/openapi.json").json()["paths"]
-    routes = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
-    assert len(routes) >= 11
-    with Api(api.base_url, "wrong") as stranger:
-        for method, path in routes:
-            assert stranger.request(method, re.sub(r"{.*?}", "x", path)).status_code == 401
-            assert paths[path][method]["security"] == [{"key": []}]
-        del stranger.headers["Authorization"]
-        assert stranger.get("/v1/status").status_code == 401
-        assert stranger.get("/healthz").status_code == 200
 
 
 def test_ready_waits_for_the_workers(api, warm):

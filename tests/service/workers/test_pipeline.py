@@ -20,7 +20,7 @@ from resight.labelled import Vehicle
 from resight.site import Site, read_site
 from resight.survey.matching import match_reports
 from resight_service.evidence import find_evidence
-from resight_service.storage import Store, queues
+from resight_service.storage import Store, ledger, queues
 from resight_service.storage.keys import Keys
 from resight_service.workers import loop
 from resight_service.workers.builder import Builder
@@ -243,3 +243,42 @@ def turn(jpeg):
     image = decode_crop(jpeg)
     warp = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), 20, 1)
     return cv2.warpAffine(image, warp, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def test_a_gateways_two_hour_outage_drained_among_live_reports_ends_with_its_vehicles_matched(store):
+    vehicles = range(260)
+    seen = {
+        camera: [report(n % 60, camera, 30 * n + late_s, f"{camera}-{n}") for n in vehicles]
+        for camera, late_s in (("north", 0), ("south", 40))
+    }
+    push(store, *seen["north"][:10], *seen["south"][:10])
+    for start in range(10, 250, 30):
+        push(store, *seen["south"][start : start + 30])
+    for turn, live in enumerate(range(250, 260)):
+        push(store, seen["north"][live], *seen["north"][10 + 24 * turn : 34 + 24 * turn], seen["south"][live])
+    records = store.reports.get(one.id for one in seen["south"]).values()
+    assert store.reports.require("north-100").late_behind
+    assert all(one.decision.matched_report in (None, one.id.replace("south", "north")) for one in records)
+    assert sum(one.decision.status == "matched" for one in records) > 0.97 * len(vehicles)
+
+
+def test_only_so_many_candidates_are_scored(store, monkeypatch):
+    monkeypatch.setattr(ledger, "MAX_CANDIDATES", 3)
+    push(store, *(report(n, "north", n) for n in range(8)))
+    push(store, report(6, "south", 40))
+    assert {pair.earlier for pair in store.ledger.incoming(["south-6"])["south-6"]} == {
+        f"north-{n}" for n in (5, 6, 7)
+    }
+
+
+def test_workers_that_have_gone_are_forgotten_unless_they_hold_entries(store, client, monkeypatch):
+    monkeypatch.setattr(queues, "GONE_AFTER_MS", 0)
+    push(store, report(1, "north", 0))
+    store.reports.accept([report(2, "north", 1)])
+    store.to_build.take(1)
+    store.retention.tidy()
+    keys = Keys(store.site.name)
+    assert [len(client.xinfo_consumers(one, queues.GROUP)) for one in (keys.to_build, keys.to_match)] == [
+        1,
+        0,
+    ]

@@ -63,11 +63,11 @@ function edge(link, [x1, y1], [x2, y2], opposed) {
   const angle = Math.atan2(y2 - cy, x2 - cx);
   const { median_s, speed_kmh, unknown } = link.figures;
   const note =
-    { slow: "slow", not_matching: "not matching" }[link.state] ?? (speed_kmh == null ? "" : speed(speed_kmh));
+    { slow: "slow", not_matching: "not matching" }[link.traffic] ?? (speed_kmh == null ? "" : speed(speed_kmh));
   return svg(
     "a",
     {
-      class: `edge ${link.state}`,
+      class: `edge ${link.traffic}`,
       href: `#travel-times?${new URLSearchParams({ route: JSON.stringify([link.from, link.to]) })}`,
     },
     svg("title", {}, `${linkName(link)}${unknown ? `: ${REASONS[unknown]}` : ""}`),

@@ -13,7 +13,7 @@ export async function loadRoads() {
   links.forEach((link, index) => {
     link.figures = items[index].summary;
     const troubled = ["slow", "not_matching"].includes(link.condition.state);
-    link.state = troubled ? link.condition.state : link.figures.unknown ? "unknown" : "normal";
+    link.traffic = troubled ? link.condition.state : link.figures.unknown ? "unknown" : "normal";
   });
   return { cameras, links };
 }

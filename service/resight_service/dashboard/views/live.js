@@ -21,7 +21,7 @@ async function loadOverview() {
   const [roads, status] = await Promise.all([loadRoads(), get("/v1/status")]);
   const down = roads.cameras.filter((camera) => ["offline", "failed"].includes(camera.state));
   const troubled = roads.links.filter(
-    (one) => ["slow", "not_matching"].includes(one.state) && !one.bridges.length,
+    (one) => ["slow", "not_matching"].includes(one.traffic) && !one.bridges.length,
   );
   const tiles = [
     tile(
@@ -42,7 +42,7 @@ async function loadOverview() {
     tile("Cameras down", down.length, `of ${roads.cameras.length}`),
   ];
   const alerts = [
-    ...troubled.map((one) => [badge(one.state), h("strong", {}, linkName(one)), explain(one)]),
+    ...troubled.map((one) => [badge(one.traffic), h("strong", {}, linkName(one)), explain(one)]),
     ...down.map((camera) => [badge(camera.state), h("strong", {}, camera.id), camera.error]),
   ];
   return [
@@ -58,8 +58,8 @@ async function loadOverview() {
   ];
 }
 
-function explain({ state, condition, figures }) {
-  if (state === "slow")
+function explain({ traffic, condition, figures }) {
+  if (traffic === "slow")
     return `${duration(condition.median_s)} now, against a usual ${duration(condition.usual_s)}`;
   return figures.unknown ? REASONS[figures.unknown] : "few of its vehicles are matched";
 }

@@ -1,7 +1,7 @@
 // Every link's recent figures, and every camera's health.
 
 import { badge, card, h, link, table } from "../dom.js";
-import { REASONS, count, dateAndTime, duration, percent, speed } from "../format.js";
+import { REASONS, count, dateAndTime, duration, percent, range, speed } from "../format.js";
 import { map } from "../parts/map.js";
 import { RECENT_MINUTES, linkName, loadRoads } from "../parts/roads.js";
 
@@ -9,7 +9,7 @@ export default (view) => view.livePanel(load, 5000, "link", "camera");
 
 async function load() {
   const roads = await loadRoads();
-  const linkColumns = ["Link", "State", "Median", "p85", "Speed", "Trips", "Matched", "Coverage"];
+  const linkColumns = ["Link", "Traffic", "Median", "p85", "Speed", "Trips", "Matched", "Coverage", "Learning"];
   const cameraColumns = [
     "Camera",
     "State",
@@ -32,13 +32,14 @@ function linkRow(one) {
   const name = link("travel-times", { route: JSON.stringify([one.from, one.to]) }, linkName(one));
   return [
     [name, one.bridges.length > 0 && h("small", {}, ` when missed at ${one.bridges.join(", ")}`)],
-    badge(one.state),
+    badge(one.traffic),
     unknown ? h("small", {}, REASONS[unknown]) : duration(median_s),
     duration(p85_s),
     speed(speed_kmh),
     count(trips),
     percent(match_rate),
     percent(coverage),
+    [badge(one.state), " ", link("link", { from: one.from, to: one.to }, range(one.window_s))],
   ];
 }
 

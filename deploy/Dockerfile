@@ -1,0 +1,19 @@
+# Build from the repository's root: docker build --file deploy/Dockerfile .
+FROM python:3.11-slim AS build
+COPY pyproject.toml constraints.txt README.md /source/
+COPY core /source/core
+COPY service /source/service
+RUN python -m venv /opt/resight \
+    && /opt/resight/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+
+FROM python:3.11-slim
+RUN useradd --create-home --uid 10001 resight
+COPY --from=build /opt/resight /opt/resight
+ENV PATH=/opt/resight/bin:$PATH NUMBA_CACHE_DIR=/home/resight/kernels
+USER 10001
+WORKDIR /home/resight
+# Compiled now, so that a container starts at once on the same kind of processor.
+RUN python -c "from resight.identification import model, warm_up; warm_up.warm_up(model.load_model())"
+EXPOSE 8000
+ENTRYPOINT ["resight"]
+CMD ["--help"]

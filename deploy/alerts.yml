@@ -1,0 +1,46 @@
+groups:
+  - name: resight
+    rules:
+      - alert: ApiDown
+        expr: up{job="resight"} == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "The API does not answer, or refuses Prometheus's key" }
+      - alert: RedisDown
+        expr: resight_redis_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "Redis does not answer, so reports are refused" }
+      - alert: RoleDown
+        expr: resight_processes{role=~"builder|matcher"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "No {{ $labels.role }} is running" }
+      - alert: MemoryFull
+        expr: resight_memory_share > 0.85
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "Dropping crops no longer frees enough memory; at 90% reports are refused" }
+      - alert: FallingBehind
+        expr: resight_backlog > 1000
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Reports have been waiting for ten minutes: add matchers or builders" }
+      - alert: DeadLetters
+        expr: resight_dead_letters > 0
+        labels: { severity: warning }
+        annotations: { summary: "A worker gave up on a report: see /v1/dead-letters" }
+      - alert: CameraDown
+        expr: resight_camera_down == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "Camera {{ $labels.camera }} is offline or has failed" }
+      - alert: ReportsDropped
+        expr: delta(resight_camera_dropped_reports[15m]) > 0
+        labels: { severity: warning }
+        annotations: { summary: "Camera {{ $labels.camera }} lost reports while Redis was away" }
+      - alert: LinkDegraded
+        expr: resight_link_state{state="degraded"} == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "The link from {{ $labels.from }} to {{ $labels.to }} has lost its traffic" }

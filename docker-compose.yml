@@ -1,0 +1,88 @@
+# docs/deployment.md explains this file. It needs REDIS_PASSWORD and RESIGHT_ADMIN_KEY, as from a .env file.
+name: resight
+
+x-role: &role
+  image: resight
+  build: { context: ., dockerfile: deploy/Dockerfile }
+  restart: unless-stopped
+  init: true
+  stop_grace_period: 30s
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    redis: { condition: service_healthy }
+  volumes: ["${RESIGHT_SITE_DIR:-./deploy}:/site:ro"]
+  logging: &logging
+    driver: local
+  environment: &environment
+    RESIGHT_CONFIG: /site/site.toml
+    RESIGHT_REDIS_URL: redis://:${REDIS_PASSWORD:?set it to letters and digits}@redis:6379
+    RESIGHT_LOG_FORMAT: json
+
+x-check: &check
+  interval: 30s
+  timeout: 20s
+  start_period: 120s
+
+services:
+  redis:
+    image: redis:7.2
+    restart: unless-stopped
+    command:
+      [redis-server, --dir, /data, --port, "6379", --requirepass, "${REDIS_PASSWORD}",
+       --appendonly, "yes", --appendfsync, always, --save, "", --hash-max-listpack-entries, "512",
+       --maxmemory, "${REDIS_MEMORY:-2gb}", --maxmemory-policy, noeviction]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    volumes: ["redis:/data"]
+    logging: *logging
+    healthcheck:
+      test: [CMD-SHELL, redis-cli -p 6379 ping | grep -q PONG]
+      interval: 5s
+      start_period: 300s
+
+  api:
+    <<: *role
+    command: [api, --host, 0.0.0.0, --port, "8000"]
+    ports: ["${RESIGHT_LISTEN:-127.0.0.1:8000}:8000"]
+    environment:
+      <<: *environment
+      RESIGHT_ADMIN_KEY: ${RESIGHT_ADMIN_KEY:?set it to a long secret}
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"]
+
+  ingest:
+    <<: *role
+    command: [ingest, --stay]
+    env_file: [{ path: cameras.env, required: false }] # the variables that streams' addresses name
+    healthcheck: { <<: *check, test: [CMD, resight, alive, ingest] }
+
+  builder:
+    <<: *role
+    command: [builder]
+    healthcheck: { <<: *check, test: [CMD, resight, alive, builder] }
+
+  matcher:
+    <<: *role
+    command: [matcher]
+    healthcheck: { <<: *check, test: [CMD, resight, alive, matcher] }
+
+  prometheus:
+    image: prom/prometheus:v2.53.5
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    secrets: [metrics_key]
+    logging: *logging
+    volumes:
+      - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+
+secrets:
+  metrics_key: { environment: RESIGHT_METRICS_KEY } # a viewer's key
+
+volumes:
+  redis:
+  prometheus:

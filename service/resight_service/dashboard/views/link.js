@@ -1,0 +1,90 @@
+// What one link has learned, with the models that it can go back to.
+
+import { get, send } from "../api.js";
+import { badge, card, failure, h, show, table, tile } from "../dom.js";
+import { count, dateAndTime, percent, range } from "../format.js";
+import { linkName } from "../parts/roads.js";
+
+const STATES = {
+  learning: "It has not found its traffic yet.",
+  ready: "It has found its traffic, and follows it.",
+  degraded: "It has lost its traffic, and searches its whole bound.",
+};
+const ORIGINS = { default: "the default", file: "the site file's", learned: "learned", chosen: "gone back to" };
+
+export default function linkView(view) {
+  const ends = { from: view.get("from"), to: view.get("to") };
+  const path = `/v1/links/${encodeURIComponent(ends.from)}/${encodeURIComponent(ends.to)}`;
+  const message = h("div");
+
+  const button = (label, choice) => h("button", { onclick: () => choose(choice) }, label);
+  async function choose(choice) {
+    try {
+      await send("PATCH", path, choice);
+      show(message);
+    } catch (error) {
+      show(message, failure(error));
+    }
+    panel.refresh();
+  }
+
+  async function load() {
+    const [history, { items }] = await Promise.all([get(`${path}/history`), get("/v1/links", ends)]);
+    const [link] = items;
+    const models = history.models.map((one) => [
+      since(one),
+      h("code", {}, one.model),
+      ORIGINS[one.origin],
+      count(one.outcome?.same_pairs),
+      one.outcome ? `${percent(one.outcome.current_figure)} → ${percent(one.outcome.new_figure)}` : "–",
+      one === history.models[0]
+        ? badge("ready", link.model_pinned ? "pinned" : "in use")
+        : one.model !== link.model && button("Use and pin", { model: one.model, model_pinned: true }),
+    ]);
+    const pin = (what) =>
+      button(`${link[`${what}_pinned`] ? "Unpin" : "Pin"} the ${what}`, {
+        [`${what}_pinned`]: !link[`${what}_pinned`],
+      });
+    return [
+      h(
+        "div",
+        { class: "tiles" },
+        tile(linkName(link), badge(link.state), STATES[link.state]),
+        tile("Window", range(link.window_s), link.travel_time_s ? "from the site file" : "learned"),
+        tile("Nine trips in ten", range(link.usual_travel_time_s)),
+        tile("Samples", count(link.samples), "confident matches"),
+      ),
+      card(
+        "Models",
+        table(["Since", "Model", "Origin", "Pairs", "Held-back reports matched", ""], models),
+        h("p", {}, lessons(link, history)),
+        pin("model"),
+      ),
+      card(
+        "Windows",
+        table(["Since", "State", "Window", "Nine trips in ten", "Samples"], history.windows.map(windowRow)),
+        h("p", {}, "A pinned window follows nothing, not even a jam."),
+        pin("window"),
+      ),
+    ];
+  }
+
+  const panel = view.panel(load, { everyMs: 5000 });
+  return [message, panel];
+}
+
+const since = (one) => (one.since ? dateAndTime(one.since) : "the start");
+
+const windowRow = (one) => [
+  since(one),
+  badge(one.state),
+  range(one.window_s),
+  range(one.usual_travel_time_s),
+  count(one.samples),
+];
+
+function lessons(link, { lessons: attempts, last_lesson }) {
+  if (!link.learn_model) return "The site file keeps this link from learning a model.";
+  if (!attempts) return "It has not seen enough traffic to try for a model of its own.";
+  return `Lesson ${attempts}: ${last_lesson?.reason ?? "no result yet."}`;
+}

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.cameras import free_port
+from tests.support.running import drain
+from tests.support.samples import report
+
+
+@pytest.fixture
+def port():
+    return free_port()
+
+
+@pytest.fixture
+def site_file(site_file, port):
+    site_file.write_text(f'allowed_origins = ["http://127.0.0.1:{port}"]\n{site_file.read_text()}')
+    return site_file
+
+
+def test_the_example_page_on_another_origin_shows_live_matches_with_crops(browser, server, store, port):
+    _, key = store.access.create("wall", "viewer", (), 200)
+    example = Path(__file__).parents[2] / "examples/wall/server.py"
+    command = [sys.executable, example, "--api", server.address, "--port", str(port)]
+    with (
+        subprocess.Popen(command, env={"RESIGHT_KEY": key}, stdout=subprocess.PIPE, text=True) as wall,
+        browser.new_page() as page,
+    ):
+        try:
+            asked = []
+            page.on("request", lambda request: asked.append(f"{request.url} {request.headers}"))
+            page.on("websocket", lambda socket: asked.append(socket.url))
+            page.goto(wall.stdout.readline().split()[1])
+            expect(page.locator("body")).to_have_attribute("data-state", "live")
+            store.reports.accept([report(1, "north", 0), report(1, "south", 40)])
+            drain(store)
+            expect(page.get_by_role("listitem")).to_have_text("north \u2192 south in 40.0 s")
+            page.wait_for_function("[...document.images].filter((image) => image.naturalWidth).length === 2")
+            assert not any(key in one for one in asked)
+        finally:
+            wall.kill()

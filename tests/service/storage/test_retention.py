@@ -1,0 +1,157 @@
+import time
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+
+import pytest
+import redis
+
+from resight.site import read_site
+from resight_service.storage import Store, retention
+from resight_service.storage.memory import StorageFullError
+from resight_service.storage.server import private_redis
+from tests.support.running import drain, everything_stored
+from tests.support.samples import report, traffic
+
+HOUR_S, DAY_S = 3600, 86_400
+STATISTICS = ("/v1/travel-times", "/v1/volumes", "/v1/origin-destination")
+
+
+@pytest.fixture
+def client(redis_url):
+    with redis.Redis.from_url(redis_url) as client:
+        yield client
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Sweeps as if so many seconds had passed."""
+
+    def sweep(store, seconds):
+        with monkeypatch.context() as patched:
+            patched.setattr(retention, "now_ms", lambda _: round(1000 * (time.time() + seconds)))
+            while store.retention.sweep():
+                pass
+            store.retention.tidy()
+
+    return sweep
+
+
+def kinds(client, store):
+    return {key.split(":")[2] + ":" * (key.count(":") > 2) for key in everything_stored(client, store)}
+
+
+def test_crops_then_reports_then_statistics_go_and_nothing_of_a_vehicle_is_left(api, store, client, later):
+    frame = [replace(report(n, "north", 90), heading_deg=90.0 * n) for n in (40, 41)]
+    twins = [report(42, "north", 100), report(42, "north", 101, "twin"), report(42, "south", 140)]
+    store.reports.accept([*traffic(24), *frame, report(40, "south", 130), report(41, "south", 135), *twins])
+    drain(store)
+    api.put("/v1/reviews/south-1", json={"verdict": "confirm"})
+    statistics, matches = (
+        [api.get(path).json() for path in STATISTICS],
+        api.get("/v1/status").json()["matches"],
+    )
+
+    later(store, DAY_S - 60)
+    assert api.get("/v1/evidence/south-2").status_code == 200
+    later(store, DAY_S + 60)
+    assert [
+        api.get(f"/v1/{one}").status_code for one in ("crops/south-2", "evidence/south-2", "crops/south-1")
+    ] == [404, 404, 200]
+    assert kinds(client, store).isdisjoint(
+        {"identifiers:", "signatures:", "incoming:", "outgoing:", "offered:"}
+    )
+    assert (
+        api.put("/v1/reviews/south-2", json={"verdict": "reject"}).json()["decision"]["status"] == "unmatched"
+    )
+    assert api.delete("/v1/reviews/south-2").json()["decision"]["matched_report"] == "north-2"
+    assert api.get("/v1/status").json()["matches"] == matches
+
+    later(store, 7 * DAY_S + 60)
+    assert (api.decisions(), api.get("/v1/journeys", params={"format": "csv"}).text.count("\n")) == ({}, 1)
+    assert [api.get(path).json() for path in STATISTICS] == statistics
+    assert [
+        key for key, content in everything_stored(client, store).items() if "south-" in key + content
+    ] == [f"resight:{{{store.site.name}}}:stream:audit"]
+
+    later(store, 400 * DAY_S + 60)
+    assert {kind for kind in kinds(client, store) if kind.endswith(":")} == {"stream:", "assessment:"}
+    assert api.get("/v1/audit").json()["items"] == []
+
+
+@pytest.mark.parametrize("first", ["north", "south"])
+def test_statistics_hold_while_only_one_end_of_each_trip_has_expired(first, api, store, client, later):
+    store.reports.accept(traffic(24))
+    drain(store)
+    statistics = [api.get(path).json() for path in STATISTICS]
+    ids = [one.id for one in traffic(24) if one.camera == first]
+    client.zadd(
+        f"resight:{{{store.site.name}}}:arrivals", dict.fromkeys(ids, 1000 * (time.time() - 8 * DAY_S))
+    )
+    later(store, 0)
+    assert len(api.decisions()) == 20
+    assert [api.get(path).json() for path in STATISTICS] == statistics
+    assert api.get("/v1/journeys").status_code == 200
+
+
+def test_deleting_a_camera_takes_its_times_out_of_the_archive(api, store, later):
+    store.reports.accept(traffic(24))
+    drain(store)
+    later(store, 8 * DAY_S)
+    api.delete("/v1/cameras/north/data")
+    drain(store)
+    assert [hour[0] for hour in store.archive.hours(["north", "south"])] == ["south"]
+    seen = store.traffic.observe(["north", "south"], (0, 2**59))
+    assert (len(seen.passes["south"]), seen.earlier) == (20, {})
+
+
+def test_memory_is_flat_over_ten_retention_periods(store, client, later):
+    sizes, reports = [], traffic(30)
+    for period in range(10):
+        shift_us = period * HOUR_S * 10**6
+        store.reports.accept(
+            [replace(one, id=f"{period}-{one.id}", time_us=one.time_us + shift_us) for one in reports]
+        )
+        drain(store)
+        sizes.append(sum(len(key + content) for key, content in everything_stored(client, store).items()))
+        later(store, 401 * DAY_S)
+    assert max(sizes[5:]) < 1.01 * min(sizes[1:5])
+
+
+@contextmanager
+def limited(site_file, folder, by):
+    with private_redis(folder) as server, redis.Redis.from_url(server.url) as client:
+        if by == "budget":
+            site_file.write_text(site_file.read_text() + "[retention]\nmemory_budget_mb = 5")
+        else:
+            client.config_set("maxmemory", 5_000_000)
+        with closing(Store(server.url, read_site(site_file))) as store:
+            yield store
+
+
+def heavy(vehicle, camera, time_s):
+    one = report(vehicle % 20, camera, time_s, f"{camera}-{vehicle}")
+    return replace(one, crops=(one.crops[0] + bytes(40_000),))
+
+
+@pytest.mark.parametrize("by", ["budget", "maxmemory"])
+def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recovers(by, site_file, tmp_path):
+    with limited(site_file, tmp_path / "data", by) as store:
+        for start in range(0, 80, 4):
+            for camera, travel_s in (("north", 0), ("south", 40)):
+                store.reports.accept([heavy(n, camera, 30 * n + travel_s) for n in range(start, start + 4)])
+            drain(store)
+        kept = [one.id for one in store.reports.whole(f"south-{n}" for n in range(80))]
+        assert 10 < len(kept) < 40
+        assert kept == [f"south-{n}" for n in range(80 - len(kept), 80)]
+        reports, matches = store.reports.totals()
+        assert (reports, matches > 70) == (160, True)
+
+        accepted = 80
+        with suppress(StorageFullError):  # with no worker, none of these may go
+            while accepted < 300:
+                store.reports.accept([heavy(accepted, "north", 30 * accepted)])
+                accepted += 1
+        assert 100 < accepted < 300
+        assert len(store.reports.whole(f"north-{n}" for n in range(80, accepted))) == accepted - 80
+        drain(store)
+        assert store.reports.accept([heavy(accepted, "north", 30 * accepted)]) == ["accepted"]
