@@ -103,3 +103,11 @@ def test_a_large_crop_is_shrunk():
 def test_a_bad_image_is_refused_with_the_cause(content, box, cause):
     with pytest.raises(InputError, match=cause):
         Upload(content).crop(box)
+
+
+@pytest.mark.parametrize("subsampling", [0, 2])
+def test_a_plain_jpeg_is_kept_as_it_is_and_decodes_as_any_other(subsampling):
+    plain = saved(PICTURE, "JPEG", subsampling=subsampling)
+    assert prepare_crop(plain) == plain
+    commented = saved(PICTURE, "JPEG", subsampling=subsampling, comment="not plain")
+    np.testing.assert_array_equal(decode_crop(plain), decode_crop(commented))

@@ -1,6 +1,7 @@
 """Aligning two crops in scale, aspect, shear and position, by one search for the earlier one's middle."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -33,9 +34,14 @@ class Views:
     windows: Floats
 
 
+@lru_cache(64)
+def _warps(distortion: tuple[float, ...]) -> Floats:
+    linear = np.reshape(distortion, (2, 2)) @ _STRETCHES
+    return np.dstack([linear, 0.5 - linear.sum(axis=2) / 2])  # each keeps the centre where it is
+
+
 def build_views(pyramid: Pyramid, distortion: Floats) -> Views:
-    linear = distortion @ _STRETCHES
-    warps = np.dstack([linear, 0.5 - linear.sum(axis=2) / 2])  # each keeps the centre where it is
+    warps = _warps(tuple(distortion.ravel().tolist()))
     return Views(pyramid[LEVEL], warps, *sample_views(pyramid[LEVEL], warps, MARGIN, REACH))
 
 

@@ -64,17 +64,18 @@ def _opponents(small: Image) -> Floats:
 @compiled
 def layout(thumbnail: Floats, warp: Floats) -> Floats:
     """Where the colours lie on the vehicle: its hues on a grid, less their mean."""
-    hues, at = np.empty(LAYOUT_SIZE, np.float32), 0
+    values, hues, at = thumbnail.reshape(-1), np.empty(LAYOUT_SIZE, np.float32), 0
     for y in GRID:
         for x in GRID:
             column = min(SIDE - 1.0, max(0.0, (warp[0, 0] * x + warp[0, 1] * y + warp[0, 2]) * SIDE - 0.5))
             row = min(SIDE - 1.0, max(0.0, (warp[1, 0] * x + warp[1, 1] * y + warp[1, 2]) * SIDE - 0.5))
             i, j = min(int(row), SIDE - 2), min(int(column), SIDE - 2)
             for hue in range(1, 3):
-                upper, lower = thumbnail[i, j, hue], thumbnail[i + 1, j, hue]
-                upper += (column - j) * (thumbnail[i, j + 1, hue] - upper)
-                lower += (column - j) * (thumbnail[i + 1, j + 1, hue] - lower)
-                hues[at] = upper + (row - i) * (lower - upper)
+                first = 3 * (i * SIDE + j) + hue  # unsigned below, to spare the tests for negative indices
+                upper, lower = values[np.uintp(first)], values[np.uintp(first + 3 * SIDE)]
+                upper += (column - j) * (values[np.uintp(first + 3)] - upper)
+                lower += (column - j) * (values[np.uintp(first + 3 * SIDE + 3)] - lower)
+                hues[np.uintp(at)] = upper + (row - i) * (lower - upper)
                 at += 1
     red = blue = 0.0
     for at in range(0, LAYOUT_SIZE, 2):

@@ -244,6 +244,7 @@ def _block_multiplier(rows: int) -> Any:
     """A kernel for a patch's dot products at `rows` x LANES offsets, which stay in registers throughout.
 
     Going down a column of the patch, each row of the field that is loaded serves every row of offsets.
+    `source` is the first offset, the stride and the depth; `target` is its place in `out` and that pitch.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -521,13 +522,14 @@ def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: in
 @inner
 def _halve(field: Integers, side: int, out: Integers, first: int, depth: int) -> None:
     """Write the sums of a square field's 2x2 blocks into a stack."""
-    for y in range(side // 2):
-        for x in range(side // 2):
-            across = down = 0
-            for step in (0, 1, side, side + 1):
-                pixel = _channels(field[np.uintp(2 * (y * side + x) + step)])
-                across, down = across + pixel[0], down + pixel[1]
-            out[np.uintp((y * (side // 2) + x) * depth + first)] = (across & 0xFFFF) + (down << 16)
+    half = side // 2
+    for y in range(half):
+        for x in range(half):
+            at = 2 * (y * side + x)  # unsigned below, to spare the tests for negative indices
+            a, b = _channels(field[np.uintp(at)]), _channels(field[np.uintp(at + 1)])
+            c, d = _channels(field[np.uintp(at + side)]), _channels(field[np.uintp(at + side + 1)])
+            across, down = a[0] + b[0] + c[0] + d[0], a[1] + b[1] + c[1] + d[1]
+            out[np.uintp((y * half + x) * depth + first)] = (across & 0xFFFF) + (down << 16)
 
 
 @compiled
@@ -539,7 +541,7 @@ def sample_views(level: Floats, warps: Floats, margin: int, reach: int) -> tuple
     for view in range(depth):
         field = _sample(level, warps[view], (start, start), (side, side))
         for at in range(0, side * side, LANES):
-            _store(fields[view], at, _load(field, at))
+            _store(fields, view * fields.shape[1] + at, _load(field, at))
         _halve(field, side, stack, view, depth)
     return fields, stack, _windows(stack, side // 2 * depth, depth, (length // 2, length // 2), reach + 1)
 

@@ -71,7 +71,7 @@ def _shrink(crop: Image, side: int) -> Image:
 
 def build_pyramid(squared: Image) -> Pyramid:
     grey = cv2.cvtColor(squared, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    levels = (cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) for side in SIDES)
+    levels = grey, *(cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) for side in SIDES[1:])
     return tuple(np.asarray(cv2.GaussianBlur(level, (0, 0), SMOOTHING), np.float32) for level in levels)
 
 
