@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.ndimage import map_coordinates
 from scipy.special import expit
 
-from resight.identification import colour
+from resight.identification import colour, gamma
 from resight.identification.alignment import LENGTH, MARGIN, REACH
 from resight.identification.hyper_features import LIMIT
 from resight.identification.kernels import FIELD_LIMIT, HALF_CONTRAST, RADIUS, RATIO_RANGE, SHEAR
@@ -145,6 +145,10 @@ def monomials(standardized, terms):
     return np.column_stack([standardized.clip(-LIMIT, LIMIT), np.ones(len(standardized))])[:, terms].prod(
         axis=2
     )
+
+
+def predict(design, coefficients):
+    return np.exp(design @ coefficients).clip(*np.transpose([gamma.MEAN_RANGE, gamma.SHAPE_RANGE]))
 
 
 def mutual_information(same, different):

@@ -11,8 +11,6 @@ MEAN_RANGE = (0.02, 1.5)
 SHAPE_RANGE = (1.0, 400.0)
 MIN_DISTANCE = 0.01  # the densities vanish at 0, which identical pixels would reach
 
-_LOG_LOWS, _LOG_HIGHS = np.log([MEAN_RANGE, SHAPE_RANGE]).T[..., None]
-
 
 def log_density(distance: Floats, mean: Floats, shape: Floats) -> Floats:
     from scipy.special import gammaln  # only training needs it, and workers start sooner without
@@ -24,8 +22,29 @@ def log_density(distance: Floats, mean: Floats, shape: Floats) -> Floats:
 
 def predict(design: Floats, coefficients: Floats) -> Floats:
     """Mean and shape for each row. The link is the logarithm, which keeps both positive."""
-    parameters: Floats = np.exp(np.minimum(np.maximum(coefficients.T @ design.T, _LOG_LOWS), _LOG_HIGHS)).T
-    return parameters
+    return np.exp(predict_logs(design, coefficients).T)
+
+
+def predict_logs(design: Floats, coefficients: Floats) -> Floats:
+    """Two rows: the logs of the means, and of the shapes."""
+    if design.shape[1] != len(coefficients):
+        raise ValueError(f"{design.shape[1]} terms cannot take {len(coefficients)} coefficients")
+    return _weigh(np.ascontiguousarray(design.T, float), np.ascontiguousarray(coefficients, float))
+
+
+@compiled
+def _weigh(terms: Floats, coefficients: Floats) -> Floats:
+    logs = np.zeros((2, terms.shape[1]))
+    means, shapes = logs[0], logs[1]
+    for term in range(len(terms)):
+        values, to_mean, to_shape = terms[term], coefficients[term, 0], coefficients[term, 1]
+        for at in range(len(values)):
+            means[at] += to_mean * values[at]
+            shapes[at] += to_shape * values[at]
+    for at in range(len(means)):
+        means[at] = min(max(means[at], math.log(MEAN_RANGE[0])), math.log(MEAN_RANGE[1]))
+        shapes[at] = min(max(shapes[at], math.log(SHAPE_RANGE[0])), math.log(SHAPE_RANGE[1]))
+    return logs
 
 
 @compiled

@@ -15,7 +15,7 @@ from resight.identification.compiling import compiled
 from resight.identification.dependency import Order, order_patches
 from resight.identification.encoding import Encoding
 from resight.identification.hyper_features import monomials
-from resight.identification.information import mutual_information
+from resight.identification.information import information_of_logs
 from resight.identification.model import DEPTH, PatchModel
 from resight.identification.pyramid import BOXES, NO_WARP, SHAPES
 
@@ -100,11 +100,11 @@ def build_identifier(
 ) -> Identifier:
     standardized = model.standardize(encoding.hyper_features)
     design = monomials(standardized, model.terms)
-    same, different = gamma.predict(design, model.same), gamma.predict(design, model.different)
-    information = mutual_information(same, different)
+    same, different = gamma.predict_logs(design, model.same), gamma.predict_logs(design, model.different)
+    information = information_of_logs(same, different)
     boxes = np.array(order_patches(information, standardized, model.dependency, depth, order), np.intp)
     patches = _pack_patches(encoding.fields, BOXES[boxes])
-    curves = gamma.ratio_curves(same[boxes], different[boxes])
+    curves = gamma.ratio_curves(np.exp(same.T[boxes]), np.exp(different.T[boxes]))
     layout = colour.layout(encoding.thumbnail, NO_WARP)
     values = FORMAT_VERSION, boxes, curves, encoding.middle, layout, encoding.histogram, patches
     return Identifier(np.array(values, _record(depth)).tobytes(), depth)

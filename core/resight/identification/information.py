@@ -16,13 +16,18 @@ _LOG_SHAPES = np.log(np.geomspace(*SHAPE_RANGE, 17))
 
 def mutual_information(same: Floats, different: Floats) -> Floats:
     """I(D; C) in bits at equal priors, for rows of mean and shape. 0 if same pairs match no better."""
-    return _look_up(_table(), np.log(same.T, order="C"), np.log(different.T, order="C"))
+    return information_of_logs(np.log(same.T, order="C"), np.log(different.T, order="C"))
+
+
+def information_of_logs(same: Floats, different: Floats) -> Floats:
+    """The same, for results of `gamma.predict_logs`."""
+    return _look_up(_table(), same, different)
 
 
 @inner
 def _cell(value: float, axis: Floats) -> tuple[int, float]:
     """The step of an even axis that a value lies in, and how far along it."""
-    position = min(len(axis) - 1.0, max(0.0, (value - axis[0]) / (axis[1] - axis[0])))
+    position = min(len(axis) - 1.0, max(0.0, (value - axis[0]) * (1 / (axis[1] - axis[0]))))
     index = min(int(position), len(axis) - 2)
     return index, position - index
 

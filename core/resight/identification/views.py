@@ -30,27 +30,28 @@ def compare_candidates(
 ) -> list[Verdict]:
     """A verdict on each candidate, given as the identifiers of its views. None depends on the others."""
     firsts = compare_all([views[0] for views in candidates], later[0], model)
-    tried = [{(0, 0): first} for first in firsts]
-    undecided = [index for index, first in enumerate(firsts) if UNDECIDED[0] < first.score < UNDECIDED[1]]
+    tried = {
+        index: {(0, 0): first}
+        for index, first in enumerate(firsts)
+        if UNDECIDED[0] < first.score < UNDECIDED[1]
+    }
     for later_view, encoding in enumerate(later):
         wanted = [
-            (index, view)
-            for index in undecided
-            for view in range(len(candidates[index]))
-            if view or later_view
+            (index, view) for index in tried for view in range(len(candidates[index])) if view or later_view
         ]
         found = compare_all([candidates[index][view] for index, view in wanted], encoding, model)
         for (index, view), comparison in zip(wanted, found, strict=True):
             tried[index][view, later_view] = comparison
-    return [_verdict(comparisons) for comparisons in tried]
+    verdicts = [Verdict(first.score, first.cohort_score, first, (0, 0)) for first in firsts]
+    for index, comparisons in tried.items():
+        if len(comparisons) > 1:
+            verdicts[index] = _verdict(comparisons)
+    return verdicts
 
 
 def _verdict(tried: dict[tuple[int, int], Comparison]) -> Verdict:
     """The mean of likelihood ratios is one too: a clear view outweighs a hidden one, and luck is paid for."""
-    first = tried[0, 0]
-    if len(tried) == 1:
-        return Verdict(first.score, first.cohort_score, first, (0, 0))
     best_views = max(sorted(tried), key=lambda views: tried[views].score)
     best = tried[best_views]
     mean = math.fsum(math.exp(other.score - best.score) for other in tried.values()) / len(tried)
-    return Verdict(best.score + math.log(mean), first.cohort_score, best, best_views)
+    return Verdict(best.score + math.log(mean), tried[0, 0].cohort_score, best, best_views)

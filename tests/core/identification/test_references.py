@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.identification import colour, hyper_features
+from resight.identification import colour, gamma, hyper_features
 from resight.identification.alignment import align
 from resight.identification.cascade import compare, search_patches, trace_all, whole_crop_cues
 from resight.identification.dependency import DIFFERENCES, differences, order_patches
@@ -63,6 +63,12 @@ def test_monomials(random):
     np.testing.assert_allclose(
         hyper_features.monomials(standardized, terms), references.monomials(standardized, terms)
     )
+
+
+def test_predictions(random):
+    design, coefficients = random.normal(size=(50, 9)), random.normal(size=(9, 2))
+    expected = references.predict(design, coefficients)
+    np.testing.assert_allclose(gamma.predict(design, coefficients), expected)
 
 
 def test_information(random):
