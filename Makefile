@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SHARED ?= ../shared
 BIN := .venv/bin
 
 .PHONY: demo test install format benchmark default-model constraints
@@ -26,7 +27,8 @@ format: install
 	$(BIN)/ruff format
 
 benchmark: install
-	$(BIN)/python benchmarks/kernel.py
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
+	$(BIN)/python benchmarks/speed.py $(SHARED) $(ARGS)
 
 default-model: install
 	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/models.md describes it))

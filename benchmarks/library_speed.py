@@ -1,11 +1,9 @@
 """Time the library against cv2.matchTemplate and ResNet-18: one thread, CPU time, interleaved rounds."""
 
-import argparse
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -16,9 +14,9 @@ from resight.crops import decode_crop, encode_crop
 from resight.identification.correlation import best_match
 from resight.identification.encoding import Encoding
 from resight.identification.identifier import Identifier, build_identifier
-from resight.identification.model import Model, load_model
+from resight.identification.model import Model
 from resight.identification.views import Verdict, compare_candidates
-from resight.labelled import Vehicle, load_vehicles
+from resight.labelled import Vehicle
 
 PATCH, OFFSETS = 25, 20  # the paper's search
 CANDIDATES, SEARCHES_PER_PAIR = 15, 4.3
@@ -118,22 +116,3 @@ def _four_channels(field: Integers) -> Floats:
 def _opencv_search(field: Floats, patch: Floats) -> tuple[float, int, int]:
     _, best, _, (left, top) = cv2.minMaxLoc(cv2.matchTemplate(field, patch, cv2.TM_CCOEFF_NORMED))
     return best, top, left
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("manifest", type=Path)
-    parser.add_argument("--from", dest="from_camera", required=True)
-    parser.add_argument("--to", dest="to_camera", required=True)
-    arguments, model = parser.parse_args(), load_model()
-    vehicles = load_vehicles(arguments.manifest, arguments.from_camera, arguments.to_camera)
-    search = time_patch_search()
-    for name, timing in (("Patch search", search), ("One report", time_report(vehicles, model))):
-        ours_us, peer_us = timing.ours_s * 1e6, timing.peer_s * 1e6
-        print(f"{name}: {ours_us:.1f} us, {timing.ratio:.1f}x faster than {timing.peer} ({peer_us:.1f} us)")
-    print(f"Identifier: {identifier_bytes(vehicles[0].earlier[0], model)} bytes")
-    print(f"OpenCV, doing only the paper's searches: {opencv_reports_per_s(search):.0f} reports a second")
-
-
-if __name__ == "__main__":
-    main()
