@@ -2,7 +2,8 @@
 
 import io
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ JPEG_SETTINGS = (
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
 )
+_TOO_LARGE = f"the image has more than {MAX_PIXELS:,} pixels"
 _ORIENTATION_TAG = 0x0112
 _JFIF_START = b"\xff\xd8\xff\xe0\x00\x10JFIF\x00"
 _FRAME, _SCAN, _TABLES = 0xFFC0, 0xFFDA, (0xFFC4, 0xFFDB, 0xFFDD)  # JPEG markers
@@ -128,23 +130,27 @@ def _plain_size(content: bytes) -> tuple[int, int] | None:
 def _open(content: bytes, spend: Callable[[int], None] | None = None) -> PIL.Image.Image:
     if not content:
         raise InputError("the image is empty", "image_unreadable")
-    too_large = InputError(f"the image has more than {MAX_PIXELS:,} pixels", "image_too_large")
-    try:
+    with _as_input_error():
         picture = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
-        if picture.width * picture.height <= MAX_PIXELS:
-            if spend:
-                spend(picture.width * picture.height)
-            picture.load()
-            return picture
-    except InputError:
-        raise
+    if picture.width * picture.height > MAX_PIXELS:
+        raise InputError(_TOO_LARGE, "image_too_large")
+    if spend:
+        spend(picture.width * picture.height)
+    with _as_input_error():
+        picture.load()
+    return picture
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
     except PIL.UnidentifiedImageError as error:
         raise InputError(f"not an image in one of {', '.join(FORMATS)}", "image_unreadable") from error
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
-        raise too_large from error
+        raise InputError(_TOO_LARGE, "image_too_large") from error
     except Exception as error:  # damaged bytes bring out every kind of error in Pillow
         raise InputError(f"the image is broken: {error}", "image_unreadable") from error
-    raise too_large
 
 
 def _turn_upright(picture: PIL.Image.Image) -> Transpose | None:

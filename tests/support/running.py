@@ -93,6 +93,7 @@ def drain(store):
         else:
             store.erasure.carry_on(Event())
             matcher.when_idle()
+    matcher.when_idle()
 
 
 def unsigned(value):

@@ -33,6 +33,7 @@ from resight_service.api import (
 )
 from resight_service.api.context import Service
 from resight_service.api.gate import Gate
+from resight_service.api.gathering import Gatherer
 from resight_service.api.hub import Hub
 from resight_service.api.limits import Limits
 from resight_service.api.problems import answer_errors, documented
@@ -90,7 +91,7 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
 
     def service(store: Store) -> Service:
         store.links.book()  # so that a model which cannot be read is refused now
-        return Service(store, gate, hub, search_model, workers_are_warm)
+        return Service(store, gate, hub, Gatherer(store.reports.accept), search_model, workers_are_warm)
 
     app.state.reloading = Reloading(store, "api", service)
     for router in ROUTERS:

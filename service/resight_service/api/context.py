@@ -9,13 +9,16 @@ from starlette.requests import HTTPConnection
 
 from resight.errors import InputError
 from resight.identification.model import Model
+from resight.reports import Report
 from resight.site import Camera, Link
 from resight.text_files import suggest
 from resight_service.api.gate import Caller, Gate
+from resight_service.api.gathering import Gatherer
 from resight_service.api.hub import Hub
 from resight_service.api.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
+from resight_service.storage.reports import Outcome
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Service:
     store: Store
     gate: Gate
     hub: Hub
+    acceptor: Gatherer[Report, Outcome]
     search_model: Model
     workers_are_warm: Callable[[], bool]
 

@@ -26,8 +26,10 @@ from resight_service.api.submission import (
     Submission,
     View,
 )
+from resight_service.storage.reports import Outcome
 
 MAX_BATCH = 1000
+SMALL_BYTES = 2**18
 DECODING_AT_ONCE = 4  # requests; a large picture takes hundreds of megabytes
 
 router = APIRouter(tags=["push"], responses=documented(400, 413))
@@ -85,9 +87,19 @@ class BatchResult(BaseModel):
 async def push_report(request: Request, service: Context, caller: Gateway) -> Receipt:
     """Store one report. The same id and content again is a harmless repeat; other content is a conflict."""
     item = await (read_form if is_multipart(request) else read_json)(request)
-    (result,) = await run_in_threadpool(
-        _accept, [item], partial(_report, service, caller, PixelBudget()), service
-    )
+    try:  # an ordinary crop is checked at once, as a thread would cost more than that does
+        if int(request.headers.get("Content-Length", SMALL_BYTES)) >= SMALL_BYTES:
+            raise _SlowError
+        checked = _check(item, partial(_report, service, caller, _is_slow))
+    except _SlowError:
+        (result,) = await run_in_threadpool(_accept, [item], partial(_report, service, caller, None), service)
+    else:
+        result = (
+            _result(checked, await service.acceptor.submit(checked))
+            if isinstance(checked, Report)
+            else checked
+        )
+        metrics.RECEIVED.labels(result.result).inc()
     if result.error:
         raise InputError(result.error.detail, result.error.code)
     return Receipt(id=str(result.id))
@@ -105,7 +117,7 @@ async def push_batch(request: Request, service: Context, caller: Gateway) -> Bat
         )
     return BatchResult(
         items=await run_in_threadpool(
-            _accept, body["items"], partial(_report, service, caller, PixelBudget()), service
+            _accept, body["items"], partial(_report, service, caller, PixelBudget().spend), service
         )
     )
 
@@ -116,6 +128,14 @@ async def push_frame(request: Request, service: Context, caller: Gateway) -> Bat
     return BatchResult(
         items=await run_in_threadpool(_accept_frame, await read_json(request), service, caller)
     )
+
+
+class _SlowError(Exception):
+    """The body is large, or its picture is no plain, small JPEG."""
+
+
+def _is_slow(pixels: int) -> None:
+    raise _SlowError
 
 
 def _accept_frame(body: Any, service: Service, caller: Caller) -> list[ItemResult]:
@@ -135,10 +155,10 @@ def _accept_frame(body: Any, service: Service, caller: Caller) -> list[ItemResul
     return _accept(frame.vehicles, report, service)
 
 
-def _report(service: Service, caller: Caller, budget: PixelBudget, item: Any) -> Report:
+def _report(service: Service, caller: Caller, spend: Callable[[int], None] | None, item: Any) -> Report:
     submission = Submission.model_validate(item)
     check_own_camera(caller, submission.camera)
-    return submission.to_report(service.camera(submission.camera), budget)
+    return submission.to_report(service.camera(submission.camera), spend)
 
 
 def _accept(items: list[Any], to_report: Callable[[Any], Report], service: Service) -> list[ItemResult]:
@@ -147,19 +167,16 @@ def _accept(items: list[Any], to_report: Callable[[Any], Report], service: Servi
     outcomes = iter(
         service.store.reports.accept([report for report in checked if isinstance(report, Report)])
     )
-    results = []
-    for report in checked:
-        if isinstance(report, ItemResult):
-            results.append(report)
-        elif (outcome := next(outcomes)) == "conflict":
-            results.append(
-                _rejected(report.id, "conflict", f"the id {report.id!r} is stored with other content")
-            )
-        else:
-            results.append(ItemResult(id=report.id, result=outcome))
+    results = [one if isinstance(one, ItemResult) else _result(one, next(outcomes)) for one in checked]
     for result in results:
         metrics.RECEIVED.labels(result.result).inc()
     return results
+
+
+def _result(report: Report, outcome: Outcome) -> ItemResult:
+    if outcome == "conflict":
+        return _rejected(report.id, "conflict", f"the id {report.id!r} is stored with other content")
+    return ItemResult(id=report.id, result=outcome)
 
 
 def _check(item: Any, to_report: Callable[[Any], Report]) -> Report | ItemResult:

@@ -1,6 +1,7 @@
 """Reports as a gateway sends them: one vehicle, or a frame with many."""
 
 import base64
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -124,10 +125,10 @@ class Submission(_Vehicle, View, _Seen):
 
     views: list[View] = Field([], max_length=MAX_VIEWS - 1, description="Further views of the same vehicle")
 
-    def to_report(self, camera: Camera, budget: PixelBudget) -> Report:
+    def to_report(self, camera: Camera, spend: Callable[[int], None] | None) -> Report:
         time_us = self.time_us(camera)
         return self.report(
-            camera, time_us, [(Upload(view.image, budget.spend), view.box) for view in (self, *self.views)]
+            camera, time_us, [(Upload(view.image, spend), view.box) for view in (self, *self.views)]
         )
 
 

@@ -18,11 +18,10 @@ class Bulk:
         longest_s = max((link.bound_s[1] for link in site.links), default=0)
         self._identifiers_s = min(self._crops_s, math.ceil(longest_s + site.lateness_s))
 
-    def put_crops(self, crops: Mapping[str, bytes]) -> None:
+    def put_crops(self, to: Client, crops: Mapping[str, bytes]) -> None:
         """A digest is of the report's id and the crop, so a refused report cannot overwrite another's."""
-        self._ask(
-            crops, lambda to, digest: to.set(self._keys.crop(digest), crops[digest], self._crops_s, nx=True)
-        )
+        for digest, crop in crops.items():
+            to.set(self._keys.crop(digest), crop, self._crops_s, nx=True)
 
     def crops(self, digests: Iterable[str]) -> dict[str, bytes | None]:
         return self._ask(digests, lambda to, digest: to.get(self._keys.crop(digest)))
@@ -46,12 +45,10 @@ class Bulk:
     def delete_snapshot(self, camera: str) -> None:
         self._ask([camera], lambda to, _: to.delete(self._keys.snapshot(camera)))
 
-    def put_identifiers(self, identifiers: Mapping[IdentifierKey, bytes]) -> None:
-        def put(to: Client, key: IdentifierKey) -> None:
-            to.hset(self._keys.identifiers(key[0]), key[1], identifiers[key])
-            to.expire(self._keys.identifiers(key[0]), self._identifiers_s)
-
-        self._ask(identifiers, put)
+    def put_identifiers(self, to: Client, identifiers: Mapping[IdentifierKey, bytes]) -> None:
+        for (digest, model_id), identifier in identifiers.items():
+            to.hset(self._keys.identifiers(digest), model_id, identifier)
+            to.expire(self._keys.identifiers(digest), self._identifiers_s)
 
     def identifiers(self, wanted: Iterable[IdentifierKey]) -> dict[IdentifierKey, bytes | None]:
         return self._ask(wanted, lambda to, key: to.hget(self._keys.identifiers(key[0]), key[1]))

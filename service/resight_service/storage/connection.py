@@ -68,6 +68,22 @@ class Connections:
         with _as_storage_error():
             return ask_each(self._cluster or self.home, items, ask)
 
+    def write(self, bulk: Callable[[Client], object], then: Callable[[Client], object]) -> list[Any]:
+        """Keys with no tag, and then a transaction that refers to them, whose replies it returns.
+
+        One server takes both at once, which saves a round trip and a write to disk.
+        """
+        transaction = self.home.pipeline()
+        if self._cluster:
+            with _as_storage_error():
+                bulk(first := self._cluster.pipeline(transaction=False))
+                first.execute()
+        else:
+            bulk(transaction)
+        before = len(transaction)
+        then(transaction)
+        return list(transaction.execute()[before:])
+
     def masters(self) -> list[Client]:
         if not self._cluster:
             return [self.home]

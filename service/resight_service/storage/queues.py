@@ -51,12 +51,10 @@ class Queue:
                     raise
         return self._read(count)
 
-    def pass_on(self, entries: Sequence[Entry]) -> None:
-        transaction = self._client.pipeline()
+    def pass_on(self, transaction: Client, entries: Sequence[Entry]) -> None:
         for entry in entries:
             transaction.xadd(self._following, {"report": entry.report_id})
         self.finish(transaction, entries)
-        transaction.execute()
 
     def give_up(self, entry: Entry, reason: str) -> None:
         transaction = self._client.pipeline()

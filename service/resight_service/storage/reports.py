@@ -14,7 +14,7 @@ from resight.site import Site
 from resight.spans import Span
 from resight.traffic.observations import doubted_link
 from resight_service.storage.bulk import Bulk
-from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.connection import Client, Connections, ask_each
 from resight_service.storage.keys import Keys, index_member, member_id
 from resight_service.storage.records import Record
 from resight_service.storage.traffic import pass_member, trip_member
@@ -68,23 +68,27 @@ def fingerprint(report: Report) -> str:
 
 class Reports:
     def __init__(
-        self, client: Client, keys: Keys, site: Site, bulk: Bulk, make_room: Callable[[int], None]
+        self, connections: Connections, keys: Keys, site: Site, bulk: Bulk, make_room: Callable[[int], None]
     ) -> None:
-        self._client, self._keys, self._site, self._bulk = client, keys, site, bulk
-        self._make_room = make_room
+        self._client, self._keys, self._site, self._bulk = connections.home, keys, site, bulk
+        self._write, self._make_room = connections.write, make_room
 
     def accept(self, reports: Sequence[Report]) -> list[Outcome]:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
         if not reports:
             return []
-        crops = [{_digest(report.id, crop): crop for crop in report.crops} for report in reports]
-        self._make_room(sum(len(crop) for own in crops for crop in own.values()))
-        self._bulk.put_crops({digest: crop for own in crops for digest, crop in own.items()})
-        pipeline = self._client.pipeline(transaction=False)
-        pipeline.script_load(_ACCEPT)
-        for report in reports:
-            self._queue_acceptance(pipeline, report, tuple(_digest(report.id, crop) for crop in report.crops))
-        return [outcome.decode() for outcome in pipeline.execute()[1:]]
+        crops = {_digest(report.id, crop): crop for report in reports for crop in report.crops}
+        self._make_room(sum(map(len, crops.values())))
+
+        def queue(transaction: Client) -> None:
+            transaction.script_load(_ACCEPT)
+            for report in reports:
+                self._queue_acceptance(
+                    transaction, report, tuple(_digest(report.id, one) for one in report.crops)
+                )
+
+        replies = self._write(lambda to: self._bulk.put_crops(to, crops), queue)
+        return [outcome.decode() for outcome in replies[1:]]
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """The records of those that exist."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from resight.errors import InputError
 from resight.spans import Span
-from resight_service.storage.connection import Connections, ask_each
+from resight_service.storage.connection import Client, Connections, ask_each
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import Record
 
@@ -19,16 +19,13 @@ class Signatures:
     def __init__(self, connections: Connections, keys: Keys) -> None:
         self._client, self._ask, self._keys = connections.home, connections.spread, keys
 
-    def put(self, signed: Iterable[tuple[Record, bytes]]) -> None:
-        hours: dict[tuple[str, int], dict[str, bytes]] = defaultdict(dict)
+    def put(self, to: Client, signed: Iterable[tuple[Record, bytes]]) -> None:
         for record, signature in signed:
-            hours[_hour(record)][record.id] = _TIME.pack(record.time_us) + signature
-        self._ask(hours, lambda to, hour: to.hset(self._keys.signatures(*hour), mapping=hours[hour]))
-        ask_each(
-            self._client,
-            hours,
-            lambda to, hour: to.zadd(self._keys.signed_hours(hour[0]), {hour[1]: hour[1]}),
-        )
+            to.hset(self._keys.signatures(*_hour(record)), record.id, _TIME.pack(record.time_us) + signature)
+
+    def index(self, transaction: Client, records: Iterable[Record]) -> None:
+        for camera, number in set(map(_hour, records)):
+            transaction.zadd(self._keys.signed_hours(camera), {number: number})
 
     def delete(self, records: Iterable[Record]) -> None:
         hours: dict[tuple[str, int], list[str]] = defaultdict(list)

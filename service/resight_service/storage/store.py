@@ -78,7 +78,7 @@ class Store:
         self.memory = Memory(self.connections, site.retention.memory_budget_mb)
         self.retention = Retention(client, keys, self)
         self.erasure = Erasure(self.connections, keys, self)
-        self.reports = Reports(client, keys, site, self.bulk, self.retention.make_room)
+        self.reports = Reports(self.connections, keys, site, self.bulk, self.retention.make_room)
         self.links = Links(client, keys, site)
         self.traffic = Traffic(client, keys, site, self.cameras, self.events, self.archive)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)

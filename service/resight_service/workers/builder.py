@@ -9,6 +9,7 @@ from resight.identification.model import load_model
 from resight.identification.warm_up import warm_up
 from resight.search.signature import signature
 from resight_service.storage import Store
+from resight_service.storage.connection import Client
 from resight_service.storage.queues import Entry
 
 
@@ -38,19 +39,26 @@ class Builder:
             digest for id, one in records.items() for digest in one.crop_digests[: None if models[id] else 1]
         )
         encodings = {digest: Encoding(decode_crop(crop)) for digest, crop in crops.items() if crop}
-        store.bulk.put_identifiers(
-            {
-                (digest, model.id): build_identifier(encodings[digest], model).to_bytes()
-                for id, record in records.items()
-                for model in models[id]
-                for digest in encodings.keys() & record.crop_digests
-            }
-        )
+        identifiers = {
+            (digest, model.id): build_identifier(encodings[digest], model).to_bytes()
+            for id, record in records.items()
+            for model in models[id]
+            for digest in encodings.keys() & record.crop_digests
+        }
         best_views = ((record, encodings.get(record.crop_digests[0])) for record in records.values())
-        store.signatures.put((record, signature(view)) for record, view in best_views if view)
+        signed = [(record, signature(view)) for record, view in best_views if view]
+
+        def put(to: Client) -> None:
+            store.bulk.put_identifiers(to, identifiers)
+            store.signatures.put(to, signed)
+
+        def pass_on(transaction: Client) -> None:
+            store.signatures.index(transaction, (record for record, _ in signed))
+            self.queue.pass_on(transaction, entries)
+
+        store.connections.write(put, pass_on)
         if gone := records.keys() - store.reports.fresh(records):  # deleted or expired meanwhile
             store.retention.drop_bulk([records[id] for id in gone], spared=gone)
-        self.queue.pass_on(entries)
 
     def when_idle(self) -> None:
         """It has nothing to catch up on."""

@@ -1,6 +1,7 @@
 """The matcher: scores each report against those in its links' windows, and decides."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -23,6 +24,8 @@ from resight_service.workers.link_watch import watch_links
 
 log = logging.getLogger(__name__)
 
+WATCH_S = 0.1  # between looks at the links, while reports keep coming
+
 Candidates = dict[tuple[str, LinkKey], list[Record]]  # by later report and link
 
 
@@ -33,6 +36,7 @@ class _OutdatedError(Exception):
 class Matcher:
     def __init__(self, store: Store) -> None:
         self._store, self.queue = store, store.to_match
+        self._unwatched, self._watched_at = set[LinkKey](), 0.0
         for link in store.links.adopt_settings():
             log.warning("The link %r to %r has changed. That applies to new reports only", *link.key)
         warm_up(load_model())
@@ -46,14 +50,16 @@ class Matcher:
             except _OutdatedError:
                 continue
             break
-        cameras = {record.camera for record in arrived.values()}
-        ends = (store.site.links_from, store.site.links_to)
-        watch_links(
-            store, list({link.key: link for one in cameras for at in ends for link in at(one)}.values())
-        )
+        for camera in {record.camera for record in arrived.values()}:
+            self._unwatched |= {
+                link.key for link in (*store.site.links_from(camera), *store.site.links_to(camera))
+            }
+        if time.monotonic() - self._watched_at > WATCH_S:
+            watch_links(store, [store.site.links_by_key[link] for link in sorted(self._unwatched)])
+            self._unwatched, self._watched_at = set(), time.monotonic()
 
     def when_idle(self) -> None:
-        """What a matcher that died, or was waiting for another, has left."""
+        """Every link, since another matcher may have died before it looked."""
         watch_links(self._store, list(self._store.site.links))
 
     def _decide(self, entries: Sequence[Entry], arrived: Mapping[str, Record], book: Book) -> None:

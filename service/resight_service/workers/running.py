@@ -1,5 +1,6 @@
 """A builder's or a matcher's whole life."""
 
+import time
 from collections.abc import Callable
 from threading import Event, Thread
 
@@ -9,6 +10,8 @@ from resight_service.workers.builder import Builder
 from resight_service.workers.loop import until_stored, work_once
 from resight_service.workers.matcher import Matcher
 from resight_service.workers.upkeep import keep_up
+
+MIN_TURN_S = 0.015  # so that reports which come one at a time still share their round trips
 
 
 def run_builder(store: Store, stop: Event, warm: Callable[[], None]) -> None:
@@ -30,8 +33,10 @@ def _work(worker: Reloading[Builder] | Reloading[Matcher], stop: Event, warm: Ca
     """The site is looked at after entries are taken, so it is never older than that which accepted them."""
 
     def turn() -> None:
+        began = time.monotonic()
         if not work_once(worker.made.queue, lambda entries: worker.current().handle(entries), stop):
             worker.current().when_idle()
+        time.sleep(max(0, began + MIN_TURN_S - time.monotonic()))
 
     until_stored(worker.current, stop)
     warm()
