@@ -23,17 +23,23 @@ TONE_CROPS = 150
 PROBE_CANDIDATES = 16
 TRUSTED_SHARE = 0.6  # of mutually best pairs. The fits outvote the wrong ones among them.
 COLOUR_BLIND_DEPTH = 6
+FURTHER_STEPS = 2  # for the best guess, which may still be far off
 
 
 def find_teacher(traffic: Traffic, current: Model, progress: Progress) -> tuple[Model, Traffic]:
     """The current model, or the default under a camera change. Also the traffic, narrowed by its matches."""
-    default, trials = load_model(), [(current, traffic)]
+    default, trials = load_model(), []
     for guess in counted(_guesses(traffic), "Seeking the camera change", progress):
         change, narrowed = _improve(replace(_colour_blind(default), change=guess), traffic)
         change, narrowed = _improve(replace(default, change=change), narrowed)
         trials.append((replace(default, change=change), narrowed))
-    teacher, traffic = max(trials, key=lambda trial: _merit(*trial))
-    return teacher, traffic
+    if not trials:
+        return current, traffic
+    teacher, narrowed = max(trials, key=lambda trial: _merit(*trial))
+    for _ in range(FURTHER_STEPS):
+        change, narrowed = _improve(teacher, narrowed)
+        teacher = replace(default, change=change)
+    return max((current, traffic), (teacher, narrowed), key=lambda trial: _merit(*trial))
 
 
 def _guesses(traffic: Traffic) -> list[CameraChange]:

@@ -13,8 +13,8 @@ from resight.identification.camera_change import NO_CHANGE, TERMS, CameraChange,
 from resight.identification.pyramid import build_pyramid, square
 
 PROBES = 40  # enough to rank guesses by
-ROLL_DEG, SHEAR, SQUEEZE = 15, 0.25, 1.3  # steps, each about what the alignment bridges unaided
-MOVES = 4
+ROLL_DEG, SHEAR, SQUEEZE, SHIFT = 15, 0.25, 1.3, 0.15  # steps, each less than the alignment bridges unaided
+MOVES = 5
 
 
 class Probe(NamedTuple):
@@ -33,6 +33,8 @@ class _Guess(NamedTuple):
     shear_across: int = 0
     shear_down: int = 0
     squeeze: int = 0
+    shift_across: int = 0
+    shift_down: int = 0
 
     def neighbours(self) -> Iterator["_Guess"]:
         for step in (-1, 1):
@@ -40,12 +42,14 @@ class _Guess(NamedTuple):
             yield self._replace(shear_across=self.shear_across + step)
             yield self._replace(shear_down=self.shear_down + step)
             yield self._replace(squeeze=self.squeeze + step)
+            yield self._replace(shift_across=self.shift_across + step)
+            yield self._replace(shift_down=self.shift_down + step)
 
 
 def search_warps(probes: Sequence[Probe], start: CameraChange = NO_CHANGE) -> list[CameraChange]:
-    """The best guess as seen, and the best mirrored: vehicles are too symmetric to choose between them yet.
+    """A few guesses, some of them mirrored: vehicles are too symmetric to choose between them yet.
 
-    The right warp makes a vehicle more like all others of its kind, so its partner need not be known.
+    The right warp makes a vehicle more like its partner and others of its kind, so neither need be known.
     """
     start = replace(start, usual_aspect=np.median([[aspect_of(probe.later)] for probe in probes], axis=0))
     some = probes[:: -(-len(probes) // PROBES)]
@@ -54,14 +58,16 @@ def search_warps(probes: Sequence[Probe], start: CameraChange = NO_CHANGE) -> li
     def merit(guess: _Guess) -> float:
         return likeness(some, _as_change(guess, start))
 
-    found = []
-    for mirrored in (False, True):
-        openings = [_Guess(mirrored, roll=roll) for roll in (0, -2, 2)]
-        best = max(openings + [_Guess(mirrored, turns) for turns in (1, 2, 3)], key=merit)
+    def climb(guess: _Guess) -> _Guess:
         for _ in range(MOVES):
-            best = max(best, *best.neighbours(), key=merit)
-        found.append(_as_change(best, start))
-    return found
+            guess = max(guess, *guess.neighbours(), key=merit)
+        return guess
+
+    upright = [_Guess(mirrored) for mirrored in (False, True)]
+    turned = [guess._replace(roll=roll) for guess in upright for roll in (-4, -2, 2, 4)]
+    turned += [guess._replace(quarter_turns=turns) for guess in upright for turns in (1, 2, 3)]
+    openings = upright + sorted(turned, key=merit)[-2:]
+    return [_as_change(guess, start) for guess in dict.fromkeys(map(climb, openings))]
 
 
 def likeness(probes: Sequence[Probe], change: CameraChange) -> float:
@@ -86,6 +92,7 @@ def _as_change(guess: _Guess, start: CameraChange) -> CameraChange:
     by_tall = np.array([[0, -np.sin(angle) / aspect], [0, 0]])
     usual = np.cos(angle) * np.eye(2) + by_wide + by_tall
     warp = np.zeros_like(start.warp)
+    warp[TERMS.index("1")] = SHIFT * guess.shift_across, SHIFT * guess.shift_down
     warp[TERMS.index("x") : TERMS.index("xx")] = np.vstack(
         [(part @ upright).T for part in (usual, by_wide, by_tall)]
     )
