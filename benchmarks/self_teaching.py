@@ -85,6 +85,13 @@ def under_change(vehicles: Sequence[Vehicle], change: Change) -> list[Vehicle]:
     return [vehicle._replace(later=[seen(vehicle.later[0])]) for vehicle in vehicles]
 
 
+def unrelated(vehicles: Sequence[Vehicle]) -> list[Vehicle]:
+    """Half of the vehicles at the first camera, and the other half at the second."""
+    return [
+        one._replace(later=other.later) for one, other in zip(vehicles[::2], vehicles[1::2], strict=False)
+    ]
+
+
 def make_traffic(
     vehicles: Sequence[Vehicle],
     cameras: tuple[str, str] = ("from", "to"),
@@ -133,7 +140,8 @@ def main() -> None:
     parser.add_argument("test", type=Path, help="the manifest that the models are judged on")
     parser.add_argument("--from", dest="from_camera", required=True)
     parser.add_argument("--to", dest="to_camera", required=True)
-    parser.add_argument("--change", choices=CHANGES, action="append", help="all three unless given")
+    parser.add_argument("--change", choices=[*CHANGES, "none"], action="append", help="by default the three")
+    parser.add_argument("--unrelated", action="store_true", help="let the cameras share no traffic")
     parser.add_argument("--window", type=float, nargs=2, default=WINDOW_S, metavar="SECONDS")
     parser.add_argument("--rounds", type=int, default=1, help="times that each vehicle is sent")
     parser.add_argument("--seed", type=int, default=0, help="of the traffic")
@@ -143,8 +151,9 @@ def main() -> None:
         for path in (arguments.train, arguments.test)
     ]
     for name in arguments.change or CHANGES:
-        training, testing = (under_change(vehicles, CHANGES[name]) for vehicles in loaded)
-        reports = make_traffic(training, rounds=arguments.rounds, seed=arguments.seed)
+        training, testing = (under_change(vehicles, CHANGES.get(name, np.copy)) for vehicles in loaded)
+        sent = unrelated(training) if arguments.unrelated else training
+        reports = make_traffic(sent, rounds=arguments.rounds, seed=arguments.seed)
         start = time.process_time()
         lesson = teach(Material(*reports, tuple(arguments.window)), default)
         print(f"{name}: {lesson.same_pairs} same pairs, {time.process_time() - start:.0f} s. {lesson.reason}")

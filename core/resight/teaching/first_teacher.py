@@ -14,11 +14,12 @@ from resight.teaching.pairing import as_vehicles, mutual_bests, same_pairs
 from resight.teaching.scorer import Scorer
 from resight.teaching.sightings import Sighting
 from resight.teaching.traffic import Traffic
-from resight.training.change import refine_change
+from resight.training.change import learn_change, refine_change
 from resight.training.colour_fit import match_tones
 from resight.training.warp_search import PROBES, Probe, search_warps
 
 BUDGET = 2500  # pairs that are scored in one pass
+MIN_REVIEWED = 10  # operators' pairs, to guess the change from them too
 TONE_CROPS = 150
 PROBE_CANDIDATES = 16
 TRUSTED_SHARE = 0.6  # of mutually best pairs. The fits outvote the wrong ones among them.
@@ -29,7 +30,10 @@ FURTHER_STEPS = 2  # for the best guess, which may still be far off
 def find_teacher(traffic: Traffic, current: Model, progress: Progress) -> tuple[Model, Traffic]:
     """The current model, or the default under a camera change. Also the traffic, narrowed by its matches."""
     default, trials = load_model(), []
-    for guess in counted(_guesses(traffic), "Seeking the camera change", progress):
+    guesses, reviewed = _guesses(traffic), same_pairs(traffic, [])
+    if len(reviewed) >= MIN_REVIEWED:
+        guesses.append(learn_change(as_vehicles(reviewed)))
+    for guess in counted(guesses, "Seeking the camera change", progress):
         change, narrowed = _improve(replace(_colour_blind(default), change=guess), traffic)
         change, narrowed = _improve(replace(default, change=change), narrowed)
         trials.append((replace(default, change=change), narrowed))

@@ -37,8 +37,9 @@ def confident_matches(traffic: Traffic, scorer: Scorer, budget: int) -> list[Tri
         for window in traffic.latest_windows(budget)
         for trip in window
     }
+    scores = scorer.scores(trips.values())
     pairs = (
-        Pair(*ids, _LINK, trip.earlier.report.time_us, trip.later.report.time_us, *scorer.score(trip))
+        Pair(*ids, _LINK, trip.earlier.report.time_us, trip.later.report.time_us, *scores[trip])
         for ids, trip in trips.items()
     )
     decisions = decide(pairs, {_LINK: Rules(scorer.model, traffic.window_s, min_probability=CONFIDENT)})
@@ -67,12 +68,13 @@ def as_vehicles(pairs: Sequence[Trip]) -> list[Vehicle]:
 
 def different_among(pairs: Sequence[Trip], traffic: Traffic, scorer: Scorer) -> Different:
     """Two vehicles differ if time rules out a trip between them, unless they score as one that came back."""
-    returned = max(float(np.quantile([scorer.score(trip)[0] for trip in pairs], RETURNED_QUANTILE)), 0)
+    same = [scored.score for scored in scorer.scores(pairs).values()]
+    returned = max(float(np.quantile(same, RETURNED_QUANTILE)), 0)
 
     def different(one: int, others: Sequence[int]) -> bool:
         onto = [Trip(pairs[other].earlier, pairs[one].later) for other in others]
         back = [Trip(pairs[one].earlier, pairs[other].later) for other in others]
         in_time = any(map(traffic.allows, onto + back))
-        return not in_time and all(scorer.score(trip)[0] < returned for trip in onto)
+        return not in_time and all(scored.score < returned for scored in scorer.scores(onto).values())
 
     return different

@@ -1,13 +1,14 @@
 """Scoring pairs of reports with one model, by their best views."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from resight.identification import cohort
-from resight.identification.cascade import compare
+from resight.identification.cascade import compare_all
 from resight.identification.encoding import Encoding
 from resight.identification.identifier import Identifier, build_identifier
 from resight.identification.model import Model
@@ -17,23 +18,31 @@ from resight.teaching.traffic import Trip
 KEPT_ENCODINGS = 48  # each holds a few hundred kilobytes of views
 
 
+class Scored(NamedTuple):
+    score: float
+    cohort_score: float
+
+
 class Scorer:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._identifiers: dict[int, Identifier] = {}
-        self._scores: dict[tuple[int, int], tuple[float, float]] = {}
+        self._scores: dict[tuple[int, int], Scored] = {}
         self._encode = lru_cache(KEPT_ENCODINGS)(lambda later: Encoding(model.correct(later.crop())))
 
-    def score(self, trip: Trip) -> tuple[float, float]:
-        """The score and the cohort score."""
-        if (key := (trip.earlier.picture, trip.later.picture)) not in self._scores:
-            found = compare(self._identifier(trip.earlier), self._encode(trip.later), self.model)
-            self._scores[key] = found.score, found.cohort_score
-        return self._scores[key]
+    def scores(self, trips: Iterable[Trip]) -> dict[Trip, Scored]:
+        by_later = defaultdict[Sighting, list[Trip]](list)
+        for trip in trips:
+            by_later[trip.later].append(trip)
+        return {
+            trip: scored
+            for later, own in by_later.items()
+            for trip, scored in zip(own, self._score([trip.earlier for trip in own], later), strict=True)
+        }
 
     def corrected(self, trips: Sequence[Trip]) -> dict[Trip, float]:
         """Each one's score, against the cohorts that the others give its two reports."""
-        scores = {trip: self.score(trip) for trip in sorted(trips, key=lambda trip: trip.later.time_s)}
+        scores = self.scores(trips)
         random, cohorts = np.random.default_rng(0), defaultdict[Sighting, list[Trip]](list)
         for index in random.permutation(len(trips)):
             for sighting in trips[index]:
@@ -41,12 +50,19 @@ class Scorer:
                     cohorts[sighting].append(trips[index])
 
         def others(trip: Trip, sighting: Sighting) -> list[float]:
-            return [scores[other][1] for other in cohorts[sighting] if other != trip]
+            return [scores[other].cohort_score for other in cohorts[sighting] if other != trip]
 
         return {
             trip: cohort.correct(score, others(trip, trip.later), others(trip, trip.earlier), self.model)
             for trip, (score, _) in scores.items()
         }
+
+    def _score(self, candidates: list[Sighting], later: Sighting) -> list[Scored]:
+        if new := [one for one in candidates if (one.picture, later.picture) not in self._scores]:
+            found = compare_all([self._identifier(one) for one in new], self._encode(later), self.model)
+            for earlier, result in zip(new, found, strict=True):
+                self._scores[earlier.picture, later.picture] = Scored(result.score, result.cohort_score)
+        return [self._scores[earlier.picture, later.picture] for earlier in candidates]
 
     def _identifier(self, earlier: Sighting) -> Identifier:
         if earlier.picture not in self._identifiers:

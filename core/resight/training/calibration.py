@@ -7,8 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from resight.arrays import Flags, Floats
 from resight.identification import cohort
-from resight.identification.alignment import align
-from resight.identification.cascade import search_patches, whole_crop_cues
+from resight.identification.cascade import trace_all
 from resight.identification.dependency import Order
 from resight.identification.identifier import build_identifier
 from resight.identification.model import COMMON_DEPTH, DEPTH, Model, PatchModel
@@ -26,14 +25,8 @@ def trace_groups(
     """For each group, by earlier and later crop: the cues, then the patches' sum at every depth."""
     traces: list[Floats] = []
     for group in groups:
-        trace = np.empty((len(group.earlier), len(group.later), CUES + depth + 1))
-        for row, earlier in enumerate(group.earlier):
-            identifier = build_identifier(earlier, model, order, depth)
-            for column, later in enumerate(group.later):
-                correlation, warp = align(identifier.middle, later.views(model.distortion))
-                sums = np.cumsum([0, *(step.log_ratio for step in search_patches(identifier, later, warp))])
-                trace[row, column] = [*whole_crop_cues(identifier, later, correlation, warp), *sums]
-        traces.append(trace)
+        identifiers = [build_identifier(earlier, model, order, depth) for earlier in group.earlier]
+        traces.append(np.stack([trace_all(identifiers, later, model.distortion) for later in group.later], 1))
     return traces
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.arrays import Image, Integers
-from resight.identification.alignment import NO_DISTORTION, align, build_views
+from resight.identification.alignment import NO_DISTORTION, align_all, build_views
 from resight.identification.camera_change import NO_CHANGE, TERMS, CameraChange, aspect_of
 from resight.identification.pyramid import build_pyramid, square
 
@@ -75,7 +75,7 @@ def likeness(probes: Sequence[Probe], change: CameraChange) -> float:
     best = []
     for later, middles in probes:
         views = build_views(build_pyramid(square(change.correct(later))), NO_DISTORTION)
-        best.append(max(align(middle, views)[0] for middle in middles))
+        best.append(align_all(np.array(middles), views)[0].max())
     return float(np.mean(best))
 
 
