@@ -42,17 +42,17 @@ class Sighting:
 
 def read_sightings(reports: Sequence[Report]) -> dict[str, Sighting]:
     """One camera's reports by id, less those that are blank or cannot be read."""
-    sightings: dict[str, Sighting] = {}
-    details, pictures = np.empty((len(reports), THUMBNAIL_SIDE**2), np.float32), list[int]()
-    for report in reports:
-        if (detail := _detail(report)) is None:
-            continue
-        copies = np.flatnonzero(details[: len(pictures)] @ detail > SAME_PICTURE)
-        if not len(copies):
-            details[len(pictures)] = detail
-            pictures.append(zlib.crc32(report.crops[0]))
-        sightings[report.id] = Sighting(report, pictures[copies[0] if len(copies) else -1])
-    return sightings
+    usable = [(report, detail) for report in reports if (detail := _detail(report)) is not None]
+    if not usable:
+        return {}
+    details = np.array([detail for _, detail in usable])
+    details -= details.mean(axis=0)  # what all of a camera's crops show, such as a black rim, is no likeness
+    details /= np.linalg.norm(details, axis=1, keepdims=True) + 1e-6
+    firsts = [int((details[: index + 1] @ own > SAME_PICTURE).argmax()) for index, own in enumerate(details)]
+    return {
+        report.id: Sighting(report, zlib.crc32(usable[first][0].crops[0]))
+        for (report, _), first in zip(usable, firsts, strict=True)
+    }
 
 
 def _detail(report: Report) -> Floats | None:
