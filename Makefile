@@ -7,11 +7,13 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/resight demo $(ARGS)
 
+# The kernels are compiled once, before the tests start many processes that would each do it.
 test: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -c "from resight.identification import model, warm_up; warm_up.warm_up(model.load_model())"
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 install: .venv/installed

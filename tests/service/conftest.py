@@ -1,10 +1,9 @@
-from threading import Event, Thread
+from threading import Event
 
 import pytest
+import redis
 
-from resight_service.api.app import create_app, serve_app
-from resight_service.processes import address_of, listen
-from tests.support.running import KEY, Api
+from tests.support.running import api_on
 
 
 @pytest.fixture
@@ -14,15 +13,11 @@ def warm():
 
 @pytest.fixture
 def api(store, warm):
-    """The real server with no workers: a test calls `drain` when it wants decisions."""
-    store.access.set_up(KEY)
-    stop, listener = Event(), listen("127.0.0.1", 0)
-    with Api(address_of(listener)) as client:
-        server = Thread(
-            target=serve_app,
-            args=(create_app(store, warm.is_set), listener, stop),
-        )
-        server.start()
+    with api_on(store, workers_are_warm=warm.is_set) as client:
         yield client
-    stop.set()
-    server.join()
+
+
+@pytest.fixture
+def client(redis_url):
+    with redis.Redis.from_url(redis_url) as client:
+        yield client

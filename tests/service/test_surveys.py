@@ -1,16 +1,18 @@
 """`match`, `check` and `preview` on recordings."""
 
 import signal
+import tomllib
 
 import cv2
 import numpy as np
 import pytest
 
 from resight.detection import preview
+from resight.simulation.road import record_road
 from resight.video.files import VideoFile
 from tests.support.drawn import one_car
 from tests.support.running import eventually, live_processes, read_csv, refusal, resight, running
-from tests.support.samples import crop
+from tests.support.samples import START, crop
 from tests.support.videos import film
 
 
@@ -143,3 +145,14 @@ def test_preview_draws_the_zone_the_line_and_the_report(one_camera, tmp_path):
         "preview", "--config", one_camera, "--out", tmp_path / "c.png", "--skip", 50
     )
     assert "did you mean 'a'" in refusal("preview", "--config", one_camera, "--camera", "A")
+
+
+def test_recordings_alone_give_the_link_and_its_window(tmp_path):
+    road = record_road(tmp_path, START, duration_s=80, seed=2, cameras=2)
+    road.site_file.write_text(road.site_file.read_text().replace("travel_time_s", "# "))
+    site, out = ("--config", road.site_file), ("--out", tmp_path / "out.csv")
+    logged = resight("match", *site, *out, "--learn", tmp_path / "models").stderr
+    assert ("usually takes" in logged, "Too little traffic" in logged) == (True, True)
+    assert sum(row["status"] == "matched" for row in read_csv(tmp_path / "out.csv")) >= 0.8 * road.trips
+    found = resight("discover", *site, "--cache-dir", tmp_path / "resight-cache").stdout
+    assert [(one["from"], one["to"]) for one in tomllib.loads(found)["links"]] == [("cam1", "cam2")]

@@ -11,12 +11,14 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 
 import httpx
 import pytest
 from websockets.sync.client import connect
 
+from resight_service.api.app import create_app, serve_app
+from resight_service.processes import address_of, listen
 from resight_service.workers.builder import Builder
 from resight_service.workers.loop import work_once
 from resight_service.workers.matcher import Matcher
@@ -119,6 +121,24 @@ class Api(httpx.Client):
     def decisions(self):
         items = self.get("/v1/reports", params={"limit": 1000}).json()["items"]
         return {item["id"]: item["decision"] for item in items}
+
+
+@contextmanager
+def api_on(store, key=KEY, workers_are_warm=lambda: True):
+    """The real server with no workers: a test calls `drain` when it wants decisions."""
+    store.access.set_up(key)
+    stop, listener = Event(), listen("127.0.0.1", 0)
+    address, server = (
+        address_of(listener),
+        Thread(target=serve_app, args=(create_app(store, workers_are_warm), listener, stop)),
+    )
+    server.start()
+    try:
+        with Api(address, key) as client:
+            yield client
+    finally:
+        stop.set()
+        server.join()
 
 
 def receive(socket):

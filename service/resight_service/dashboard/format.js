@@ -25,7 +25,8 @@ export function duration(seconds) {
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}\u00a0min`;
 }
 
-export const range = (seconds) => (seconds ? `${Math.round(seconds[0])}–${Math.round(seconds[1])}\u00a0s` : "–");
+export const range = (seconds) =>
+  seconds ? `${Math.round(seconds[0])}–${Math.round(seconds[1])}\u00a0s` : "–";
 
 export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-import redis
 from websockets.exceptions import InvalidStatus
 
 from resight_service.api import limits, submission, subscribing
@@ -13,12 +12,6 @@ from resight_service.workers import builder
 from tests.support import samples
 from tests.support.running import drain, everything_stored, promtool, receive
 from tests.support.samples import report, traffic
-
-
-@pytest.fixture
-def client(redis_url):
-    with redis.Redis.from_url(redis_url) as client:
-        yield client
 
 
 def test_a_deleted_report_is_nowhere_and_what_rested_on_it_is_revised(api, store, client):

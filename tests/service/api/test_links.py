@@ -1,3 +1,4 @@
+import tomllib
 from dataclasses import replace
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from resight.identification.model import model_from_bytes
 from resight.links.history import Outcome
 from resight_service.workers import matcher
-from tests.support.running import drain
+from tests.support.running import drain, resight
 from tests.support.samples import report, traffic
 
 LINK = "/v1/links/north/south"
@@ -64,6 +65,15 @@ def test_a_link_learns_its_window_and_follows_a_jam(api, store):
     assert right(api, range(66, 130)) > 0.9
     assert "degraded" in [one["state"] for one in api.get(f"{LINK}/history").json()["windows"]]
     assert api.get(f"{LINK}/travel-times").json()["intervals"][-1]["median_s"] == pytest.approx(128, rel=0.05)
+
+
+def test_a_running_sites_reports_show_its_links(store, site_file, redis_url):
+    push(store, trips(range(30), 40))
+    command = ("discover", "--config", site_file, "--redis-url", redis_url)
+    (found,) = tomllib.loads(resight(*command).stdout)["links"]
+    assert (found["from"], found["to"]) == ("north", "south")
+    assert found["usual_travel_time_s"] == pytest.approx([40, 45], rel=0.15)
+    assert "no two cameras" in resight(*command, "--until", "2026-01-05T08:01:00Z", check=False).stderr
 
 
 def test_a_pinned_window_stays(api, store):

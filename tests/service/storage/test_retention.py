@@ -17,12 +17,6 @@ STATISTICS = ("/v1/travel-times", "/v1/volumes", "/v1/origin-destination")
 
 
 @pytest.fixture
-def client(redis_url):
-    with redis.Redis.from_url(redis_url) as client:
-        yield client
-
-
-@pytest.fixture
 def later(monkeypatch):
     """Sweeps as if so many seconds had passed."""
 

@@ -9,7 +9,6 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 import pytest
-import redis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,12 +26,6 @@ from resight_service.workers.builder import Builder
 from resight_service.workers.matcher import Matcher
 from tests.support.running import drain, eventually
 from tests.support.samples import TWO_CAMERAS, crop, report, traffic
-
-
-@pytest.fixture
-def client(redis_url):
-    with redis.Redis.from_url(redis_url) as client:
-        yield client
 
 
 def push(store, *reports):

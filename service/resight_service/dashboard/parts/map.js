@@ -63,7 +63,8 @@ function edge(link, [x1, y1], [x2, y2], opposed) {
   const angle = Math.atan2(y2 - cy, x2 - cx);
   const { median_s, speed_kmh, unknown } = link.figures;
   const note =
-    { slow: "slow", not_matching: "not matching" }[link.traffic] ?? (speed_kmh == null ? "" : speed(speed_kmh));
+    { slow: "slow", not_matching: "not matching" }[link.traffic] ??
+    (speed_kmh == null ? "" : speed(speed_kmh));
   return svg(
     "a",
     {

@@ -10,7 +10,12 @@ const STATES = {
   ready: "It has found its traffic, and follows it.",
   degraded: "It has lost its traffic, and searches its whole bound.",
 };
-const ORIGINS = { default: "the default", file: "the site file's", learned: "learned", chosen: "gone back to" };
+const ORIGINS = {
+  default: "the default",
+  file: "the site file's",
+  learned: "learned",
+  chosen: "gone back to",
+};
 
 export default function linkView(view) {
   const ends = { from: view.get("from"), to: view.get("to") };

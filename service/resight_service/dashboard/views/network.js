@@ -9,7 +9,17 @@ export default (view) => view.livePanel(load, 5000, "link", "camera");
 
 async function load() {
   const roads = await loadRoads();
-  const linkColumns = ["Link", "Traffic", "Median", "p85", "Speed", "Trips", "Matched", "Coverage", "Learning"];
+  const linkColumns = [
+    "Link",
+    "Traffic",
+    "Median",
+    "p85",
+    "Speed",
+    "Trips",
+    "Matched",
+    "Coverage",
+    "Learning",
+  ];
   const cameraColumns = [
     "Camera",
     "State",

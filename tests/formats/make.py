@@ -1,0 +1,126 @@
+"""Write a sample of each stored format, from simulated vehicles: `python -m tests.formats.make FOLDER`.
+
+Run it into a new folder whenever a format changes. A folder that has been released is never written again.
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from resight.descriptors.link.file import save_descriptors
+from resight.descriptors.link.train import train_descriptors
+from resight.identification.model import load_model
+from resight.labelled import Vehicle
+from resight.links.history import Outcome
+from resight.links.scoring import identify
+from resight.training.train import train
+from resight_service.storage import Store
+from resight_service.storage.backup import back_up
+from resight_service.storage.keys import Keys
+from resight_service.storage.roles import SiteFile
+from resight_service.storage.server import private_redis
+from tests.support.running import KEY, api_on, drain, unsigned
+from tests.support.samples import crop, report, traffic
+
+SITE = """\
+name = "kept"
+time_zone = "Europe/London"
+lateness_s = 300
+allowed_origins = ["https://wall.example.org"]
+
+[retention]
+crops = "36500 d"
+reports = "36500 d"
+statistics = "36500 d"
+audit = "36500 d"
+memory_budget_mb = 500
+
+[[cameras]]
+id = "north"
+clock_offset_s = 0
+
+[[cameras]]
+id = "south"
+zone = [[0, 35], [320, 35], [320, 120], [0, 120]]
+line = [[0, 80], [320, 80]]
+
+[[links]]
+from = "north"
+to = "south"
+max_travel_time_s = 300
+length_m = 600
+
+[[links]]
+from = "south"
+to = "north"
+travel_time_s = [900, 1000]
+to_direction = "up"
+model = "model.npz"
+descriptors = "descriptors.npz"
+"""
+ROUTES = (
+    *("reports", "matches", "reviews", "journeys", "links", "links/north/south/history"),
+    *("travel-times", "volumes", "keys", "audit", "dead-letters"),
+)
+
+
+def write_files(folder):
+    vehicles = [Vehicle([crop(n, "north")], [crop(n, "south")[:, ::-1].copy()]) for n in range(100, 132)]
+    train(vehicles).save(folder / "model.npz")
+    model = load_model(folder / "model.npz")
+    learned, calibration = train_descriptors([Vehicle(one.earlier, one.earlier) for one in vehicles], model)
+    whole = learned.projection  # cut down, as only its form matters
+    small = replace(
+        whole, axes=whole.axes[:, :4], landmarks=np.ones((3, 4)), centre=np.zeros(3), weights=np.eye(3)
+    )
+    save_descriptors(learned._replace(projection=small), calibration, folder / "descriptors.npz")
+    (folder / "identifier.bin").write_bytes(identify(report(100, "north", 0).crops[0], model).to_bytes())
+    (folder / "later.jpg").write_bytes(report(100, "south", 0).crops[0])
+    (folder / "site.toml").write_text(SITE)
+
+
+def write_redis(folder, url):
+    file, site = SiteFile.read(folder / "site.toml")
+    with closing(Store(url, site)) as store:
+        store.roles.publish(file.model_copy(update={"path": Path("site.toml")}))
+        store.reports.accept([*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
+        drain(store)
+        store.connections.home.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
+        with patch.object(store.archive, "expire"):
+            store.retention.sweep()
+        own = replace(load_model(), weights=load_model().weights * 1.01)
+        outcome = Outcome(reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7)
+        store.links.use_learned_model(
+            site.links[0], own, outcome, store.links.book().histories["north", "south"]
+        )
+        store.reports.accept([report(40, "north", 200)])
+        drain(store)
+        store.connections.home.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
+        with api_on(store) as api:
+            gateway = api.post(
+                "/v1/keys", json={"name": "Gate", "role": "gateway", "cameras": ["south"]}
+            ).json()
+            api.put("/v1/reviews/south-2", json={"verdict": "confirm"})
+            api.put("/v1/reviews/south-4", json={"verdict": "reject"})
+            api.delete("/v1/reports/south-5")
+            answers = {route: unsigned(api.get(f"/v1/{route}").json()) for route in ROUTES}
+        known = {"admin_key": KEY, "gateway_key": gateway["key"], "answers": answers}
+        (folder / "answers.json").write_text(json.dumps(known))
+        back_up(store.connections, folder / "redis.rdb")
+
+
+if __name__ == "__main__":
+    (target := Path(sys.argv[1])).mkdir()
+    write_files(target)
+    with (
+        tempfile.TemporaryDirectory() as data,
+        private_redis(Path(data)) as server,
+        patch("socket.gethostname", return_value="host"),
+    ):
+        write_redis(target, server.url)

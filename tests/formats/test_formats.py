@@ -1,0 +1,71 @@
+"""What any earlier release stored must open whole. Each folder here is from one."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import pytest
+
+from resight.crops import decode_crop
+from resight.identification.encoding import Encoding
+from resight.identification.identifier import Identifier
+from resight.identification.views import compare_views
+from resight.site import read_site
+from resight_service.storage import Store, server
+from resight_service.storage.backup import restore
+from resight_service.storage.binary import PINNED_VERSION, fetch_program
+from tests.support.running import Api, api_on, drain, receive, unsigned
+from tests.support.samples import crop, submission
+
+pytestmark = pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("version-*")), ids=lambda folder: folder.name
+)
+
+
+def part_of(now, then):
+    """An answer may have gained fields."""
+    if isinstance(then, dict):
+        return {name: part_of(now[name], value) for name, value in then.items()}
+    return [part_of(*both) for both in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
+def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
+    rules = read_site(folder / "site.toml").load_rules()["south", "north"]
+    identifier = Identifier.from_bytes((folder / "identifier.bin").read_bytes())
+    same, other = (
+        compare_views([identifier], [Encoding(rules.model.correct(cv2.flip(one, 1)))], rules.model).score
+        for one in (decode_crop((folder / "later.jpg").read_bytes()), crop(101, "south"))
+    )
+    assert same > 0 > other
+    assert len(rules.descriptors.describe(crop(1, "north")).keypoints)
+
+
+def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "find_redis_server", lambda: fetch_program("redis-server", PINNED_VERSION))
+    known = json.loads((folder / "answers.json").read_text())
+    restore(folder / "redis.rdb", tmp_path / "data")
+    with (
+        server.private_redis(tmp_path / "data") as redis,
+        closing(Store(redis.url, read_site(folder / "site.toml"))) as store,
+        api_on(store, known["admin_key"]) as api,
+    ):
+        for route, then in known["answers"].items():
+            assert part_of(unsigned(api.get(f"/v1/{route}").json()), then) == then, route
+        assert store.roles.site_file().text == (folder / "site.toml").read_text()
+        assert api.get("/v1/evidence/south-7").json()["candidate"] == "north-7"
+        assert (
+            api.post("/v1/search", json={"report": "south-7"}).json()["items"][0]["report"]["id"] == "north-7"
+        )
+        with api.events("after=0") as socket:
+            while receive(socket)["type"] != "resight.reports.deleted":
+                pass
+        with Api(api.base_url, known["gateway_key"]) as gateway:
+            assert gateway.post("/v1/reports", json=submission(40, "south", 242)).status_code == 202
+        drain(store)
+        decision = api.decisions()["south-40"]
+        assert (decision["matched_report"], decision["model"]) == (
+            "north-40",
+            known["answers"]["links"]["items"][0]["model"],
+        )
+        assert api.delete("/v1/reviews/south-4").json()["decision"]["matched_report"] == "north-4"
