@@ -18,9 +18,9 @@ from resight.teaching.scorer import Scorer
 from resight.teaching.sightings import Sighting
 from resight.teaching.traffic import Traffic, Trip
 
-DECOYS = 30  # for each report
-BUDGET = 15_000  # pairs that each model scores
-FALSE_RATES = np.array([0.02, 0.05, 0.1])  # the shares of windows that decoys alone would match
+DECOYS = 100  # for each report
+BUDGET = 30_000  # pairs that each model scores
+FALSE_RATES = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2])  # the shares of windows that decoys would match
 RESAMPLINGS = 200
 CLEAR = 2.5  # standard errors; a link tries again and again, so two would let chance through
 MIN_GAIN = 0.02
@@ -68,7 +68,7 @@ def judge(trials: Sequence[Trial], current: Model, new: Model) -> Judgement:
     results = [_Results(trials, model) for model in (current, new)]
     draws = np.random.default_rng(0).integers(len(trials), size=(RESAMPLINGS, len(trials)))
     gains = [results[1].figure(drawn) - results[0].figure(drawn) for drawn in draws]
-    figures = [max(result.figure(np.arange(len(trials))), 0) for result in results]
+    figures = [max(result.figure(np.arange(len(trials))), 0.0) for result in results]
     return Judgement(figures[0], figures[1], float(np.std(gains)))
 
 
