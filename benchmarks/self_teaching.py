@@ -131,7 +131,7 @@ def figures(vehicles: Sequence[Vehicle], model: Model) -> Figures:
 
 
 def _gap_closed(default: float, taught: float, labelled: float) -> str:
-    return f"{(taught - default) / (labelled - default):.0%}" if labelled != default else "no gap"
+    return f"{(taught - default) / (labelled - default):z.0%}" if labelled != default else "no gap"
 
 
 def main() -> None:
