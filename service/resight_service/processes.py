@@ -1,9 +1,11 @@
 """What each role's process does, whether it runs alone or under `resight serve`."""
 
+import gc
 import signal
 import socket
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from threading import Event, Thread
 from typing import Literal
 
@@ -47,6 +49,7 @@ def run_worker(
     role: Worker, site: Site, redis_url: str, stop: Event, warm: Callable[[], None], stay: bool = True
 ) -> None:
     """Each role imports only its own libraries."""
+    warm = partial(_settle_in, warm)
     with closing(Store(redis_url, site)) as store:
         if role == "ingest":
             from resight_service.ingest.worker import run_ingest
@@ -70,5 +73,10 @@ def run_api(
 
     with closing(Store(redis_url, site)) as store:
         app = create_app(store, workers_are_warm)
-        warm()
+        _settle_in(warm)
         serve_app(app, listener, stop)
+
+
+def _settle_in(warm: Callable[[], None]) -> None:
+    gc.freeze()  # or each full collection would stop everything to walk through all the libraries
+    warm()

@@ -10,6 +10,7 @@ import numpy as np
 
 from resight.arrays import Floats
 from resight.detection import boxes
+from resight.detection.detector import PARTIAL_WORTH
 from resight.detection.passages import Sighting
 from resight.detection.zone import Zone
 from resight.errors import InputError
@@ -17,7 +18,6 @@ from resight.framing import box_corners
 from resight.text_files import read_text
 
 MAX_HIDDEN = 0.15  # of a box, by others, for it to be a clear view
-PARTIAL_WORTH = 0.4
 
 
 def camera_number(camera: str) -> int | None:

@@ -95,7 +95,13 @@ class History(_Frozen):
         return self._changed(timings=(*before, timing))
 
     def with_model(self, use: ModelUse) -> Self:
-        return self._changed(models=(*self.models, use))
+        """A link that is not ready begins its search afresh, as what the old model missed says nothing."""
+        last = self.timings[-1]
+        afresh = last.state != "ready" and last.from_us < use.from_us
+        timings = (
+            (*self.timings, last.model_copy(update={"from_us": use.from_us})) if afresh else self.timings
+        )
+        return self._changed(models=(*self.models, use), timings=timings)
 
     def with_pins(self, model: bool, window: bool) -> Self:
         unchanged = (model, window) == (self.model_pinned, self.window_pinned)

@@ -16,7 +16,6 @@ from resight.training.change import refine_change
 from resight.training.groups import TooFewDifferentError
 from resight.training.train import MIN_VEHICLES, train_under
 
-MIN_REPORTS = 100  # at each camera, for a lesson to be worth trying
 MIN_HELD_BACK = 20  # reports, to judge by
 ROUNDS = 2  # of matching and training. The second finds harder pairs than the first teacher could.
 BUDGET = 9000  # pairs that are scored in each

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
+MIN_TURN_S = 0.008
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,7 +28,7 @@ class Gatherer(Generic[Item, Result]):
 
     async def _run(self) -> None:
         while taken := self._waiting:
-            self._waiting = []
+            self._waiting, turn = [], asyncio.create_task(asyncio.sleep(MIN_TURN_S))
             try:
                 results = await run_in_threadpool(self._job, [item for item, _ in taken])
                 for (_, future), result in zip(taken, results, strict=True):
@@ -35,3 +37,6 @@ class Gatherer(Generic[Item, Result]):
             except Exception as error:
                 for future in (future for _, future in taken if not future.done()):
                     future.set_exception(error)
+            if len(taken) > 1 or self._waiting:  # a lone caller, who waits for each answer, is never held up
+                await turn
+            turn.cancel()

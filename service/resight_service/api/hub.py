@@ -12,6 +12,7 @@ from resight_service.storage.records import Deletion
 
 RECENT = 2000  # events in memory. A subscriber that is further behind reads Redis for itself.
 RETRY_S = 0.5
+MIN_TURN_S = 0.002  # in which the subscribers send, before a thread competes with them again
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Hub:
                         self._announce()
                     elif read := await asyncio.to_thread(self._events.wait_after, last):
                         last = self._take(read, last)
+                        await asyncio.sleep(MIN_TURN_S)
                 except StorageError:
                     await asyncio.sleep(RETRY_S)
         finally:

@@ -91,7 +91,11 @@ def test_a_changed_site_file_keeps_what_was_learned_unless_it_says_otherwise():
     assert learned.with_settings(link(), "newer default", 9).models[-1].model == "own"
     assert learned.with_settings(link(model="file.npz"), "file", 9).models[-1].model == "file"
     given = learned.with_settings(link(travel_time_s=(20, 80)), "default", 9)
-    assert [(one.from_us, one.window_s) for one in given.timings] == [(0, (0, 600)), (9, (20, 80))]
+    assert [(one.from_us, one.window_s) for one in given.timings] == [
+        (0, (0, 600)),
+        (5, (0, 600)),
+        (9, (20, 80)),
+    ]
     assert given.models == learned.models
 
 
