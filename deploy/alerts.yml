@@ -16,6 +16,11 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations: { summary: "No {{ $labels.role }} is running" }
+      - alert: RoleCrashing
+        expr: time() - min by (role) (resight_process_start_time_seconds) < 120
+        for: 10m
+        labels: { severity: critical }
+        annotations: { summary: "The {{ $labels.role }} keeps starting again" }
       - alert: MemoryFull
         expr: resight_memory_share > 0.85
         for: 5m

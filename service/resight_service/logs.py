@@ -40,10 +40,14 @@ class _AsJson(logging.Formatter):
         )
 
 
+def logs_json() -> bool:
+    return os.environ.get("RESIGHT_LOG_FORMAT", "").strip().lower() == "json"
+
+
 def set_up_logging() -> None:
-    handler, as_json = _Handler(), os.environ.get("RESIGHT_LOG_FORMAT", "").strip().lower() == "json"
+    handler = _Handler()
     handler.setFormatter(
-        _AsJson() if as_json else logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
+        _AsJson() if logs_json() else logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
     )
     logging.basicConfig(handlers=[handler])
     for package in ("resight", "resight_service"):

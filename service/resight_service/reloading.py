@@ -32,6 +32,8 @@ class Reloading(Generic[Made]):
         host = socket.gethostname()
         self.beat = Beat(name=f"{role}-{host}-{os.getpid()}", role=role, host=host, revision=None)
         if not self._take_up():
+            if self.beat.refused:  # on its own file it would disagree with the other roles
+                raise InputError(f"the site that is in effect cannot be used: {self.beat.refused[1]}")
             self.made = make(store)
 
     def current(self) -> Made:
@@ -48,8 +50,15 @@ class Reloading(Generic[Made]):
             self.store.roles.leave(self.beat.name)
 
     def _take_up(self) -> bool:
-        refused = self.beat.refused and self.beat.refused[0]
-        if self.store.roles.revision() in (None, self.beat.revision, refused):
+        if (revision := self.store.roles.revision()) in (None, self.beat.revision):
+            if self.beat.refused:
+                self.beat.refused, self._beaten_at = None, -BEAT_S
+            return False
+        if (
+            self.beat.refused
+            and self.beat.refused[0] == revision
+            and time.monotonic() < self._beaten_at + BEAT_S
+        ):
             return False
         if not (file := self.store.roles.site_file()):
             return False

@@ -49,7 +49,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, tmp_path):
         ("length_m = 600", "max_travel_time_s = 900", "not both"),
         ("length_m = 600", "learn_model = true\ndescriptors = 'a.npz'", "fit one model alone"),
         ("length_m = 600", "[retention]\ncrops = 24", 'retention crops: must be a period such as "90 s"'),
-        ("length_m = 600", "[retention]\nreports = '1 h'", "cannot be kept longer than reports"),
+        ("length_m = 600", "[retention]\ncrops = '9 d'", "cannot be kept longer than reports"),
         (
             '[[cameras]]\nid = "north"',
             "allowed_origins = ['*']\n[[cameras]]\nid = 'north'",

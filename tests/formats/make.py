@@ -110,6 +110,8 @@ def write_redis(folder, url):
             api.put("/v1/reviews/south-4", json={"verdict": "reject"})
             api.delete("/v1/reports/south-5")
             answers = {route: unsigned(api.get(f"/v1/{route}").json()) for route in ROUTES}
+        for answer in answers.values():
+            answer.pop("last_event_id", None)  # a restore moves it on
         known = {"admin_key": KEY, "gateway_key": gateway["key"], "answers": answers}
         (folder / "answers.json").write_text(json.dumps(known))
         back_up(store.connections, folder / "redis.rdb")

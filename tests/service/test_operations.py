@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pytest
 
 from resight.errors import InputError
 from resight.site import read_site
+from resight_service.reloading import Reloading, reload_site
 from resight_service.storage import Store
 from resight_service.storage.backup import restore
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
+from resight_service.storage.roles import SiteFile
 from tests.support.cameras import free_port, mjpeg_camera
 from tests.support.running import (
     ENVIRONMENT,
@@ -82,14 +85,42 @@ def test_a_role_that_starts_with_a_replaced_file_joins_the_site_in_effect(site_f
         assert "has been replaced" in service.output
 
 
+def test_a_role_that_cannot_read_the_site_in_effect_keeps_the_old_one_or_does_not_start(
+    store, site_file, model
+):
+    store.roles.publish(SiteFile.read(site_file)[0])
+    role, own = Reloading(store, "api", lambda store: store.links.book()), site_file.with_name("own.npz")
+    role.current()
+    site_file.write_text(site_file.read_text() + 'model = "own.npz"')
+    model.save(own)
+    changed, _ = SiteFile.read(site_file)
+    own.unlink()
+    with ThreadPoolExecutor() as pool:
+        reloading = pool.submit(reload_site, store, changed)
+        eventually(lambda: role.current() and reloading.done())
+        assert "the file before is back: cannot read the model" in str(reloading.exception())
+        role.current()
+        store.roles.publish(changed)
+        with pytest.raises(InputError, match="in effect cannot be used"):
+            Reloading(store, "matcher", lambda store: store.links.book())
+        model.save(own)
+        reloading = pool.submit(reload_site, store, changed)
+        eventually(lambda: role.current() and reloading.done())
+    assert (reloading.result(), role.store.site.links[0].model) == (1, own)
+
+
 def test_a_backup_of_a_running_service_is_restored_whole(site_file, tmp_path):
     saved, paths = tmp_path / "saved.rdb", ("/v1/reports", "/v1/links", "/v1/keys", "/v1/evidence/south-1")
+
+    def read(api):
+        return [unsigned(api.get(path).json()) | {"last_event_id": None} for path in paths]
+
     with serving(site_file, tmp_path / "data") as service, service.api() as api:
         reports = [submission(1, "north", 0), submission(2, "north", 5), submission(1, "south", 40)]
         api.post("/v1/reports/batch", json={"items": reports})
         api.wait_until_idle()
         resight("backup", "--config", site_file, "--data-dir", tmp_path / "data", "--out", saved)
-        before = [unsigned(api.get(path).json()) for path in paths]
+        before = read(api)
     assert saved.stat().st_mode & 0o077 == 0
     with pytest.raises(InputError, match="not empty"):
         restore(saved, tmp_path / "data")
@@ -98,10 +129,14 @@ def test_a_backup_of_a_running_service_is_restored_whole(site_file, tmp_path):
         restore(cut, tmp_path / "new")
     resight("restore", saved, "--data-dir", tmp_path / "new")
     with serving(site_file, tmp_path / "new") as service, service.api() as api:
-        assert [unsigned(api.get(path).json()) for path in paths] == before
+        assert read(api) == before
         api.post("/v1/reports", json=submission(2, "south", 50))
         api.wait_until_idle()
         assert api.decisions()["south-2"]["matched_report"] == "north-2"
+        for after, before_gap in ((2, 1), (4, 0)):  # the second was ahead of the backup
+            with api.events(f"after={after}") as socket:
+                *_, gap, new = (receive(socket) for _ in range(before_gap + 2))
+            assert (gap["type"], new["subject"]) == ("resight.stream.gap", "south-2")
 
 
 def test_redis_with_a_password_and_tls(site_file, tmp_path):

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,6 @@ from resight.site import Link
 from resight.survey.matching import score_link
 
 REPORTS = 200  # of the later camera, that a pair of cameras is tried on
-JAM_ROOM = 4  # times the median, that a suggested window allows
 ONE_WAY = 0.9  # of a link's vehicles must go one way, and of its camera's fewer, for a direction to be named
 SAME_WAY = 0.25  # by how much the time along other links may differ, for that to be the same road
 
@@ -65,11 +64,11 @@ def _try_link(
     later, rules = reachable[-REPORTS:], Rules(model, link.bound_s, trusted=False)
     decisions = decide(score_link(link, earlier, later, rules), {link.key: rules})
     leads = [Lead.of(decisions.get(one.id, UNMATCHED)) for one in later]
-    arrivals = zip((one.time_us for one in later), leads, strict=True)
+    arrivals = [(one.time_us, lead) for one, lead in zip(later, leads, strict=True)]
     sample = take_sample(link, False, arrivals, [one.time_us for one in earlier])
     if not is_bunched(sample, link.bound_s):
         return None
-    (shortest_s, widest_s), usual_s = fit_window(sample, link.bound_s)
+    window_s, usual_s = fit_window(sample, link.bound_s)
     usual = [
         (lead, one)
         for lead, one in zip(leads, later, strict=True)
@@ -84,7 +83,7 @@ def _try_link(
         len(sample.found_s),
         len(sample.times_us),
         round(median_s, 1),
-        (shortest_s, max(widest_s, round(JAM_ROOM * median_s))),
+        window_s,
         usual_s,
         (
             _direction([by_id[lead.report] for lead, _ in usual], earlier),
@@ -93,15 +92,18 @@ def _try_link(
     )
 
 
-def as_toml(suggestions: Sequence[Suggestion]) -> str:
-    """A link that only repeats a way along others is commented out."""
+def as_toml(suggestions: Sequence[Suggestion], declared: Collection[LinkKey] = ()) -> str:
+    """A link is commented out if it is declared already, or only repeats a way along others."""
     tables = []
     for one in suggestions:
         note = (
             f"# {one.matches} of {one.reports} reports matched with confidence, in about {one.median_s:g} s."
         )
         lines = list(_lines(one))
-        if way := cameras_between(one, suggestions):
+        if one.link in declared:
+            note += "\n# The site has this link already."
+            lines = [f"# {line}" for line in lines]
+        elif way := cameras_between(one, suggestions):
             note += f"\n# That is the way by {', '.join(map(_text, way))}. Declare it to bridge a miss there."
             lines = [f"# {line}" for line in lines]
         tables.append("\n".join([note, *lines, ""]))

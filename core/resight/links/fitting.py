@@ -8,13 +8,15 @@ import numpy as np
 from resight.arrays import Floats
 from resight.links.sample import Sample
 
-CHANCE_SHARE = 0.1  # of reports that may find a look-alike among strangers
+CHANCE_SHARE = 0.3  # of reports that may find a look-alike among strangers, where most vehicles have twins
+STRAY_SHARE = 0.1  # the same, of ordinary traffic
 MIN_MATCHES = 8
 CONVINCING = 14.0  # a surprise that chance gives about once in a million tries
-BUNCH = 1.7  # the longest over the shortest, of travel times that count as bunched
-MIN_BUNCHED_SHARE = 0.05  # of the reports, beyond chance: traffic lights bunch strangers a little too
+BUNCHES = np.array([[1.7], [4], [10]])  # the longest over the shortest, of travel times that count as bunched
+MIN_BUNCHED_SHARE = 0.03  # of the reports, beyond chance: traffic lights bunch strangers a little too
 NEIGHBOURLY = 1.3
 MARGIN = 1.7  # of the window, beyond the usual times
+JAM_ROOM = 4  # times the median, that it reaches at least: a jam in one lane shows in no other way
 SLACK_S = 1.0  # the same, for links that take a few seconds
 
 
@@ -36,7 +38,7 @@ def is_bunched(sample: Sample, bound_s: tuple[float, float]) -> bool:
     found_s = np.sort(sample.found_s)
     if len(found_s) < MIN_MATCHES:
         return False
-    ends_s = np.minimum(found_s * BUNCH + SLACK_S, bound_s[1])
+    ends_s = np.minimum(found_s * BUNCHES + SLACK_S, bound_s[1])
     others = np.searchsorted(found_s, ends_s, "right") - np.arange(len(found_s)) - 1.0
     chance = (ends_s - found_s) / max(sample.reach_s - bound_s[0], SLACK_S)
     beyond_chance = others - chance * len(found_s) >= MIN_BUNCHED_SHARE * len(sample.times_us)
@@ -53,13 +55,14 @@ def fit_window(sample: Sample, bound_s: tuple[float, float]) -> Fit:
     found_s = np.sort(sample.found_s)
     lows_s, highs_s = found_s / NEIGHBOURLY - SLACK_S / 2, found_s * NEIGHBOURLY + SLACK_S / 2
     neighbours = np.searchsorted(found_s, highs_s) - np.searchsorted(found_s, lows_s)
-    strays = min(CHANCE_SHARE * len(sample.times_us), len(found_s) / 2)
+    strays = min(STRAY_SHARE * len(sample.times_us), len(found_s) / 2)
     kept_s = found_s[neighbours >= 2 + 2 * strays * (highs_s - lows_s) / (bound_s[1] - bound_s[0])]
     kept_s = kept_s if len(kept_s) >= len(found_s) / 3 else found_s
     low, high = np.log(np.quantile(kept_s, (0.05, 0.95)))
     doubt = 0.03 + (high - low + 0.3) / math.sqrt(len(kept_s))
     shortest_s, longest_s = math.exp(low - doubt), math.exp(high + doubt)
-    window_s = max(bound_s[0], shortest_s / MARGIN - SLACK_S), min(bound_s[1], longest_s * MARGIN + SLACK_S)
+    widest_s = max(longest_s * MARGIN + SLACK_S, JAM_ROOM * float(np.median(kept_s)))
+    window_s = max(bound_s[0], shortest_s / MARGIN - SLACK_S), min(bound_s[1], widest_s)
     return Fit(
         (max(bound_s[0], math.floor(window_s[0])), min(bound_s[1], math.ceil(window_s[1]))),
         (max(window_s[0], round(shortest_s, 3), 1e-6), min(window_s[1], round(longest_s, 3) + 1e-3)),

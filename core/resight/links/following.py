@@ -1,6 +1,6 @@
 """A link's next timing. It narrows once it has found its traffic, and opens again when it loses it.
 
-Opening takes effect from where the matches began to fail, so a jam loses none of them.
+Opening takes effect from where the matches began to fail, so a jam loses few of them.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,8 @@ import numpy as np
 
 from resight.arrays import Flags
 from resight.links.fitting import fit_window, is_bunched, is_plentiful, surprise
-from resight.links.history import History, Timing
-from resight.links.sample import SIZE, Sample
+from resight.links.history import NEVER, History, Timing
+from resight.links.sample import Sample
 from resight.site import Link
 
 STEP_US, UNREADY_STEP_US = 60_000_000, 5_000_000  # of camera time, between looks
@@ -39,21 +39,25 @@ def advance(link: Link, history: History, until_us: int, sample: Callable[[Timin
     following = _next_timing(link, timing, sample(timing), until_us)
     if following is None:
         return Advance(history, until_us)
-    goes_back = following.from_us <= until_us and not following.decides_as(timing)
-    return Advance(history.with_timing(following), until_us, following.from_us if goes_back else None)
+    revisit_us = None if following.decides_as(timing) else following.from_us
+    return Advance(history.with_timing(following), until_us, revisit_us)
 
 
 def _next_timing(link: Link, timing: Timing, sample: Sample, now_us: int) -> Timing | None:
+    """A window that a person gave may be too tight for matches to bunch in, and is some evidence itself."""
     if timing.state == "ready":
         return _opened(link, timing, sample) or _refitted(link, timing, sample, now_us)
-    # A sample that is not full reaches back to the timing's start.
-    start_us = timing.from_us if len(sample.times_us) < SIZE else int(sample.times_us[0])
-    if is_bunched(sample, link.bound_s) or is_plentiful(sample):
+    if not (reports := len(sample.times_us)):
+        return None
+    start_us = timing.from_us if sample.is_whole else int(sample.times_us[0])
+    if is_bunched(sample, link.bound_s) or (link.travel_time_s and is_plentiful(sample)):
         return _fitted(link, sample, now_us + 1 if timing.trusted else start_us)
-    reports = len(sample.times_us)
-    if timing.trusted and reports >= MIN_STRANGERS and len(sample.found_s) < STRANGERS_SHARE * reports:
-        return Timing.open(link, start_us, timing.state, trusted=False)
-    return None
+    doubted = Timing.open(link, start_us, timing.state, trusted=False)
+    if not link.travel_time_s:
+        doubted = doubted.model_copy(update={"min_probability": NEVER})
+    elif len(sample.found_s) >= STRANGERS_SHARE * reports:
+        return None
+    return doubted if reports >= MIN_STRANGERS and not doubted.decides_as(timing) else None
 
 
 def _fitted(link: Link, sample: Sample, from_us: int) -> Timing:

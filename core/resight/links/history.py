@@ -11,6 +11,7 @@ from resight.descriptors.link.evidence import LinkDescriptors
 from resight.identification.model import Model
 from resight.site import Link
 
+NEVER = 1.0  # a probability that no match exceeds
 KEPT_MODELS = 20  # that can be gone back to, besides those that decided a report that is still kept
 
 State = Literal["learning", "ready", "degraded"]
@@ -84,7 +85,7 @@ class History(_Frozen):
     def first(cls, link: Link, model_id: str, from_us: int = 0) -> Self:
         trusted = bool(link.travel_time_s or link.usual_travel_time_s)
         return cls(
-            settings=repr((link.travel_time_s, link.bound_s, link.usual_travel_time_s, link.min_probability)),
+            settings=repr((link.travel_time_s, link.bound_s, link.usual_travel_time_s)),
             file_model=model_id,
             timings=(Timing.open(link, from_us, trusted=trusted),),
             models=(ModelUse(from_us=from_us, model=model_id, origin="file" if link.model else "default"),),
@@ -112,6 +113,9 @@ class History(_Frozen):
         fresh, history = self.first(link, model_id, from_us), self
         if fresh.settings != self.settings:
             history = history.with_timing(fresh.timings[0])._changed(settings=fresh.settings)
+        elif (last := self.timings[-1]).min_probability not in (link.min_probability, NEVER):
+            changes = {"from_us": from_us, "min_probability": link.min_probability}
+            history = history.with_timing(last.model_copy(update=changes))
         new_default = not link.model and all(use.origin != "file" for use in self.models)
         keeps_own = new_default and self.models[-1].origin != "default"
         barred = link.descriptors and self.models[-1].model != model_id  # they fit one model alone

@@ -11,7 +11,7 @@ from resight.association.rules import LinkKey, Rules, Timeline
 from resight.directions import heads
 from resight.links.following import UNREADY_STEP_US, advance, is_due
 from resight.links.history import History, Timing
-from resight.links.sample import SIZE, Lead, Sample, take_sample
+from resight.links.sample import READ, Lead, Sample, take_sample
 from resight.reports import Report
 from resight.site import Link
 
@@ -44,9 +44,9 @@ class Replay:
     def sample(self, link: Link, until_us: int, timing: Timing) -> Sample:
         upstream_us, later = self._ends[link.key]
         end = bisect_right(later, until_us, key=_time)
-        recent = later[max(end - 2 * SIZE, bisect_left(later, timing.from_us, key=_time)) : end]
+        recent = later[max(end - READ, bisect_left(later, timing.from_us, key=_time)) : end]
         first = bisect_left(upstream_us, recent[0].time_us - link.bound_us[1]) if recent else 0
-        arrivals = ((one.time_us, Lead.of(self._decided.get(one.id, UNMATCHED))) for one in recent)
+        arrivals = [(one.time_us, Lead.of(self._decided.get(one.id, UNMATCHED))) for one in recent]
         return take_sample(
             link, timing.trusted, arrivals, upstream_us[first : bisect_right(upstream_us, until_us)]
         )
@@ -61,8 +61,8 @@ class Replay:
                     before = self.histories[link.key]
                     step = advance(link, before, now_us, partial(self.sample, link, now_us))
                     self.histories[link.key], looked_us[link.key] = step.history, step.looked_us
-                    if not step.history.timings[-1].decides_as(before.timings[-1]):
-                        self._decided_us = min(self._decided_us, step.history.timings[-1].from_us - 1)
+                    if step.revisit_us is not None:
+                        self._decided_us = min(self._decided_us, step.revisit_us - 1)
 
     def _decide(self, after_us: int, until_us: int) -> None:
         """With the pairs before them that could be their rivals."""

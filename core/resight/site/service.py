@@ -52,9 +52,10 @@ class Retention(Table):
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if not self.crops_s <= self.reports_s <= self.statistics_s:
-            raise ValueError(
-                "crops (by default 24 h) cannot be kept longer than reports (7 d), "
-                "nor reports longer than statistics (400 d)"
-            )
+        """A period that is not given is no longer than the next."""
+        for shorter, longer in (("reports_s", "statistics_s"), ("crops_s", "reports_s")):
+            if getattr(self, shorter) > getattr(self, longer):
+                if shorter in self.model_fields_set:
+                    raise ValueError(f"{shorter[:-2]} cannot be kept longer than {longer[:-2]}: set that too")
+                object.__setattr__(self, shorter, getattr(self, longer))  # it is frozen
         return self

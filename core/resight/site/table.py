@@ -47,6 +47,7 @@ Name = Annotated[str, Field(min_length=1, max_length=100)]
 LocalPath = Annotated[Path, BeforeValidator(local_path)]
 TimeZone = Annotated[str, AfterValidator(known_time_zone)]
 Point = tuple[float, float]
+_AT_THE_TOP = ("allowed_origins", "lateness_s")
 
 
 class Table(BaseModel):
@@ -60,6 +61,8 @@ class Table(BaseModel):
         known = {field.alias or name for name, field in cls.model_fields.items()}
         keys = list(map(str.lower, table))
         for key in table:
+            if key.lower() not in known and key.lower() in _AT_THE_TOP:
+                raise ValueError(f"the key {key!r} goes at the top of the file, before any table")
             if key.lower() not in known:
                 raise ValueError(f"unknown key {key!r}; {suggest(key.lower(), known)}")
             if keys.count(key.lower()) > 1:

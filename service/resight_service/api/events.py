@@ -18,6 +18,7 @@ from resight_service.storage.records import (
     CameraState,
     Deletion,
     LinkChange,
+    Restoration,
 )
 
 
@@ -133,6 +134,8 @@ def cloud_event(event: Event | Gap, service: Service) -> AnyEvent:
         return LinkEvent(**envelope, data=LinkData(**known, from_camera=first, to_camera=last, time=time))
     if isinstance(change, Deletion):
         return DeletionEvent(**envelope, data=DeletionData(camera=change.camera, report=change.report))
+    if isinstance(change, Restoration):  # storage gives it as a gap
+        return cloud_event(Gap(event.number, event.number), service)
     record, previous = change.record, change.previous
     is_first = previous.status == "pending"
     return DecisionEvent(

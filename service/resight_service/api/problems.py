@@ -51,6 +51,8 @@ async def _answer(connection: HTTPConnection, error: Exception) -> JSONResponse:
     match error:
         case InputError():
             return problem(_STATUS_BY_CODE.get(error.code, 422), str(error), error.code)
+        case RequestValidationError() if error.errors()[0]["type"] == "json_invalid":
+            return problem(400, "the body is not JSON", "not_json")
         case RequestValidationError() | WebSocketRequestValidationError():
             return problem(422, describe(error.errors()), "invalid")
         case HTTPException():

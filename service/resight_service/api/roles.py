@@ -2,7 +2,6 @@
 
 import base64
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from fastapi import Depends, HTTPException
 from fastapi.concurrency import run_in_threadpool
@@ -35,7 +34,7 @@ class Needs(HTTPBearer):
 
     async def __call__(self, connection: HTTPConnection) -> Caller:  # type: ignore[override]
         service = service_of(connection)
-        caller = await _identify(connection, service)
+        caller = await identify(connection)
         if caller.role not in ALLOWED[self.role]:
             has = "a token" if caller.token_expires_s else f"a key with the role {caller.role}"
             raise HTTPException(403, f"this needs the role {self.role}, and you sent {has}")
@@ -76,14 +75,14 @@ def check_own_camera(caller: Caller, camera: str) -> None:
         raise InputError(f"this key may not push for camera {camera!r}", "forbidden")
 
 
-async def _identify(connection: HTTPConnection, service: Service) -> Caller:
+async def identify(connection: HTTPConnection) -> Caller:
     scheme, credential = get_authorization_scheme_param(connection.headers.get("Authorization"))
     for offered in connection.scope.get("subprotocols", []):
         if offered.startswith(KEY_PROTOCOL):
             scheme, credential = "bearer", _from_base64(offered.removeprefix(KEY_PROTOCOL))
     if in_address := connection.scope["type"] == "websocket" and "token" in connection.query_params:
         scheme, credential = "bearer", connection.query_params["token"]
-    gate, caller = service.gate, None
+    gate, caller = service_of(connection).gate, None
     if scheme.lower() == "bearer" and not (gate.is_current and (caller := gate.identify(credential))):
         await run_in_threadpool(gate.refresh)
         caller = gate.identify(credential)
@@ -100,7 +99,7 @@ def _refuse_other_origins(connection: HTTPConnection, service: Service) -> None:
     """Browsers keep to CORS, except for sockets."""
     origin = connection.headers.get("Origin") if connection.scope["type"] == "websocket" else None
     own = connection.headers.get("Host"), connection.headers.get("X-Forwarded-Host")
-    if origin and origin not in service.store.site.allowed_origins and urlsplit(origin).netloc not in own:
+    if origin and origin not in service.store.site.allowed_origins and origin.partition("://")[2] not in own:
         raise HTTPException(403, f"the origin {origin!r} is not among the site's allowed_origins")
 
 

@@ -18,7 +18,7 @@ from resight_service.api.hub import Shared
 from resight_service.api.roles import PROTOCOL, VIEWER, Viewer
 from resight_service.metrics import SUBSCRIBERS
 from resight_service.storage.events import Gap
-from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange
+from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange, Restoration
 
 MAX_SUBSCRIBERS = 2000  # of one process
 HEARTBEAT_S = 15.0
@@ -58,7 +58,7 @@ async def stream_events(
         """The decision before counts too, so that whoever saw a match also sees it withdrawn."""
         if _TOPICS[type(change)] not in followed:
             return False
-        if isinstance(change, Deletion) or not (cameras or statuses):
+        if isinstance(change, Deletion | Restoration) or not (cameras or statuses):
             return True
         if isinstance(change, CameraChange):
             return not cameras or change.camera in cameras

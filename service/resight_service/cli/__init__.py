@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import logging
 import os
 import signal
 import sys
@@ -18,7 +19,7 @@ from resight_service.cli import (
     setup,
     survey,
 )
-from resight_service.logs import one_line, set_up_logging
+from resight_service.logs import logs_json, one_line, set_up_logging
 
 app = typer.Typer(
     help="Tell when a vehicle seen by one camera passes another, by appearance alone.",
@@ -55,4 +56,7 @@ def main() -> None:
     try:
         app(prog_name="resight")
     except InputError as error:
+        if logs_json():
+            logging.getLogger(__name__).error("%s", error)
+            sys.exit(1)
         sys.exit(f"resight: {one_line(str(error))}")

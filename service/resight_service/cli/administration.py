@@ -1,6 +1,7 @@
 """The commands that act on a service's data: its keys, its site file, and backups."""
 
 import getpass
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from enum import StrEnum
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from resight.site import Site
     from resight_service.storage import Store
 
+log = logging.getLogger(__name__)
+
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 
 
@@ -27,6 +30,13 @@ class Role(StrEnum):
     viewer = "viewer"
     operator = "operator"
     admin = "admin"
+
+
+class ProcessRole(StrEnum):
+    api = "api"
+    ingest = "ingest"
+    builder = "builder"
+    matcher = "matcher"
 
 
 @contextmanager
@@ -72,6 +82,8 @@ def create_key(
     with open_store(config, data_dir, redis_url) as store:
         for camera in set(cameras or ()) - store.site.cameras_by_id.keys():
             raise InputError(f"unknown camera {camera!r}; {suggest(camera, store.site.cameras_by_id)}")
+        if not store.roles.revision():
+            log.warning("No service has run a site named %r there yet", store.site.name)
         audit(store, "create_key", name=name, role=role.value, cameras=cameras or [])
         print(store.access.create(name, role.value, cameras or (), requests_per_s or None)[1])
 
@@ -96,6 +108,8 @@ def revoke_key(
     with open_store(config, data_dir, redis_url) as store:
         audit(store, "revoke_key", id=key_id)
         store.access.revoke(key_id)
+    if key_id == "admin":
+        log.warning("Change or unset RESIGHT_ADMIN_KEY too, or the next start stores that key again")
     print(f"Revoked {key_id}")
 
 
@@ -108,6 +122,15 @@ def reload(config: Config, data_dir: DataDir = DATA_DIR, redis_url: OptionalRedi
 
     file, site = SiteFile.read(config)
     recordings = [Recording(camera) for camera in site.cameras_of_kind("recording")]
+    for camera in site.cameras:
+        try:
+            camera.stream_urls()
+        except InputError as error:  # the service's environment may differ from this one
+            log.warning(
+                "Camera %r: %s here. Without it the camera fails, and so does the next start",
+                camera.id,
+                error,
+            )
     with open_store(site, data_dir, redis_url) as store:
         check_starts(store, recordings)
         audit(store, "reload", file=str(file.path), revision=file.revision)
@@ -140,11 +163,13 @@ def restore(
     from resight_service.storage import backup
 
     backup.restore(file, data_dir)
-    print(f"Restored into {data_dir}")
+    print(
+        f"Restored into {data_dir}. Revoke and delete again whatever was revoked or deleted since the backup."
+    )
 
 
 def alive(
-    role: Annotated[str, Argument(help="api, ingest, builder or matcher.")],
+    role: Annotated[ProcessRole, Argument()],
     config: Config,
     redis_url: RedisUrl,
 ) -> None:

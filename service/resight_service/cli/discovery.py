@@ -76,7 +76,7 @@ def discover(
         raise InputError(
             "no two cameras were seen to share traffic: try a busier period, or a longer --max-travel-time-s"
         )
-    print(as_toml([one for own in found for one in own]), end="")
+    print(as_toml([one for own in found for one in own], site.links_by_key), end="")
 
 
 def _time_us(written: str | None, site: "Site", otherwise: int) -> int:

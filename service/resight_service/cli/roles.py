@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+MIN_KEY_LENGTH = 12
+
 
 def serve(
     config: Config,
@@ -96,6 +98,10 @@ def given_key() -> str | None:
 
 
 def _set_up_key(store: "Store") -> None:
+    if not store.is_durable():
+        log.warning("Redis keeps no append-only file, so its restart loses reports: set appendonly yes")
+    if 0 < len(given_key() or "") < MIN_KEY_LENGTH:
+        log.warning("RESIGHT_ADMIN_KEY has under %d characters, and could be guessed", MIN_KEY_LENGTH)
     if made := store.access.set_up(given_key()):
         print(f"Your API key, shown only this once: {made}", flush=True)
 
@@ -128,7 +134,10 @@ def _join(role: str, config: Path, redis_url: str) -> "Site":
             if role == "api":
                 _set_up_key(store)
             if store.roles.was_replaced(file):
-                log.warning("%s has been replaced, so the site that is in effect is used", config)
+                log.warning(
+                    "%s has been replaced, so the site in effect is used; 'resight reload' goes back to it",
+                    config,
+                )
                 return site
             if check_starts:
                 check_starts(store)

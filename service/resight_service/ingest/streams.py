@@ -13,6 +13,7 @@ from resight_service.ingest.live import LiveCamera
 from resight_service.ingest.stream import TIMEOUT_S
 from resight_service.storage import StorageError, Store
 from resight_service.storage.leases import LEASE_S
+from resight_service.storage.memory import StorageFullError
 from resight_service.workers.loop import until_stored
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,8 @@ class Streams:
         for id in set(mine) - self._owned.keys():
             self._owned[id] = self._take(cameras[id])
         for live in self._owned.values():
-            self._collect(live)
+            with suppress(StorageFullError):  # its reports wait, and its health still says what it drops
+                self._collect(live)
         for live, lost_at in list(self._leaving.items()):
             if live.ended:
                 self._collect(live, round(lost_at * 1e6) + live.camera.clock_offset_us)

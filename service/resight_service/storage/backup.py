@@ -4,8 +4,11 @@ import shutil
 import socket
 from pathlib import Path
 
+import redis
+
 from resight.errors import InputError
 from resight_service.storage.connection import Connections
+from resight_service.storage.events import mark_restored
 from resight_service.storage.server import private_redis
 
 WAIT_S = 600  # for each part of the answer
@@ -47,8 +50,8 @@ def restore(path: Path, folder: Path) -> None:
     except OSError as error:
         raise InputError(f"cannot restore {path} into {folder}: {error.strerror}") from error
     try:
-        with private_redis(folder):  # it starts only if the whole file is sound
-            pass
+        with private_redis(folder) as server, redis.Redis.from_url(server.url) as client:
+            mark_restored(client)
     except InputError as error:
         (folder / "appendonly.aof").unlink(missing_ok=True)
         shutil.rmtree(folder / "appendonlydir", ignore_errors=True)

@@ -84,10 +84,15 @@ class Connections:
         then(transaction)
         return list(transaction.execute()[before:])
 
-    def masters(self) -> list[Client]:
+    def on_masters(self, ask: Callable[[Client], Item]) -> list[Item]:
         if not self._cluster:
-            return [self.home]
-        return [self._cluster.get_redis_connection(node) for node in self._cluster.get_primaries()]
+            return [ask(self.home)]
+        try:
+            return [ask(self._cluster.get_redis_connection(node)) for node in self._cluster.get_primaries()]
+        except (redis.ConnectionError, redis.TimeoutError):  # a replica may have taken over
+            with _as_storage_error():
+                self._cluster.nodes_manager.initialize()
+            raise
 
     def close(self) -> None:
         self.home.close()
@@ -121,7 +126,7 @@ class Connections:
         self.home = redis.Redis.from_pool(redis.ConnectionPool(**options | {"connection_class": ToHome}))
 
     def _check(self, keys: Keys) -> None:
-        for info in (master.info() for master in self.masters()):
+        for info in self.on_masters(lambda master: master.info()):
             if int(str(info["redis_version"]).split(".")[0]) < 7:
                 raise InputError(f"Redis is version {info['redis_version']}, and 7.0 or later is needed")
             if (policy := info["maxmemory_policy"]) != "noeviction":

@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from threading import Event
 from typing import TYPE_CHECKING
-
-import redis
 
 from resight.association.assignment import Decision
 from resight.association.reviews import Review
 from resight.association.revision import revise
-from resight_service.storage.connection import Client, Connections, now_ms
+from resight_service.storage.connection import Client, now_ms
 from resight_service.storage.keys import Keys, member_id
 from resight_service.storage.records import Change, Deletion
 
@@ -22,8 +19,8 @@ CHUNK = 200
 
 
 class Erasure:
-    def __init__(self, connections: Connections, keys: Keys, store: "Store") -> None:
-        self._connections, self._client, self._keys, self._store = connections, connections.home, keys, store
+    def __init__(self, client: Client, keys: Keys, store: "Store") -> None:
+        self._client, self._keys, self._store = client, keys, store
 
     def delete_report(self, report_id: str) -> None:
         self._client.sadd(self._keys.erasing, report_id)
@@ -41,6 +38,7 @@ class Erasure:
         for camera, asked_ms in self._client.zrange(self._keys.erasing_cameras, 0, -1, withscores=True):
             self._erase_camera(camera.decode(), asked_ms, stop)
         self._purge_logs()
+        self._store.disk.rewrite_if_due()
 
     def _erase_camera(self, camera: str, asked_ms: float, stop: Event) -> None:
         store, place = self._store, b"-"
@@ -55,14 +53,16 @@ class Erasure:
                 self._erase(due, announce=False)
         store.archive.delete_camera(camera)
         store.bulk.delete_snapshot(camera)
+        if not store.reports.counts([camera])[camera]:
+            self._client.zrem(self._keys.newest, camera)
         if camera not in {
             one.id for one in store.site.cameras_of_kind("recording")
         }:  # or it would play again
             self._client.delete(self._keys.watched(camera))
         transaction = self._client.pipeline().zremrangebyscore(self._keys.erasing_cameras, asked_ms, asked_ms)
         store.events.publish(transaction, Deletion(camera=camera, wall_time_us=time.time_ns() // 1000))
+        store.disk.ask_for_rewrite(transaction)
         transaction.execute()
-        self._rewrite_files()
 
     def _erase(self, ids: Sequence[str], announce: bool) -> None:
         store, ledger, gone = self._store, self._store.ledger, set(ids)
@@ -77,7 +77,8 @@ class Erasure:
             affected = gone.union(reviews, *ledger.claimants(ids).values())
             revision = revise(ledger, affected, [], store.links.book().timelines, reviews, gone)
             ledger.put_revision(transaction, revision, gone)
-            ledger.drop_pairs(transaction, ids, from_partners_too=True)
+            ledger.drop_from_partners(transaction, records)
+            ledger.drop_pairs(transaction, ids)
             store.retention.drop_reports(transaction, ids, records)
             transaction.srem(self._keys.erasing, *ids).sadd(self._keys.erased, *ids)
             for record in records if announce else ():
@@ -94,14 +95,14 @@ class Erasure:
         if not gone:
             return
         numbers, previous = list[int](), dict[str, Decision]()
-        for number, change in store.events.since(0):
+        for number, change in store.events.since(0, naming=gone):
             if isinstance(change, Change) and not gone.isdisjoint(_named(change)):
                 numbers.append(number)
                 previous[change.record.id] = _unnamed(gone, change.previous)
         store.dead_letters.delete(gone)
 
         def replace(transaction: Client) -> None:
-            if self._client.sismember(self._keys.erased, min(gone)):  # or another process has done it
+            if any(self._client.smismember(self._keys.erased, list(gone))):  # or another process has done it
                 for record in store.reports.get(previous).values():
                     change = Change(
                         record=record, previous=previous[record.id], wall_time_us=time.time_ns() // 1000
@@ -109,17 +110,9 @@ class Erasure:
                     store.events.publish(transaction, change)
             if numbers:
                 store.events.delete(transaction, numbers)
-            transaction.srem(self._keys.erased, *gone)
+            store.disk.ask_for_rewrite(transaction.srem(self._keys.erased, *gone))
 
         store.ledger.transact(replace)
-        self._rewrite_files()
-
-    def _rewrite_files(self) -> None:
-        """An append-only file holds all that was ever written, until it is rewritten."""
-        for master in self._connections.masters():
-            with suppress(redis.ResponseError):  # one is under way, or a hosted Redis does not allow it
-                if master.info("persistence")["aof_enabled"]:
-                    master.bgrewriteaof()
 
 
 def _without(gone: Collection[str], review: Review) -> Review:

@@ -1,13 +1,16 @@
 """The log of all changes. Events are numbered, so a reader can tell if it missed some."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import redis
+from pydantic_core import to_json
 
 from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys
-from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange
+from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange, Restoration
 
 KEPT = 100_000
 WAIT_MS = 250
@@ -18,6 +21,7 @@ _KINDS: dict[bytes, type[AnyChange]] = {
     b"change": Change,
     b"camera": CameraChange,
     b"deletion": Deletion,
+    b"restoration": Restoration,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -43,6 +47,15 @@ def _event(entry_id: bytes, fields: dict[bytes, bytes]) -> Event:
     return Event(_number(entry_id), _KINDS[kind].model_validate_json(content))
 
 
+def mark_restored(client: Client) -> None:
+    """In every site's stream."""
+    for stream in client.scan_iter(Keys.ANY_EVENTS):
+        now_us = time.time_ns() // 1000
+        client.xadd(
+            stream, {_NAMES[Restoration]: Restoration(wall_time_us=now_us).model_dump_json()}, f"0-{now_us}"
+        )
+
+
 class Events:
     def __init__(self, client: Client, keys: Keys) -> None:
         self._client, self._stream = client, keys.events
@@ -57,6 +70,9 @@ class Events:
     def after(self, number: int) -> Sequence[Event | Gap]:
         """Some of those that follow. A deletion leaves holes in the numbers, which are no gap."""
         events = [_event(*entry) for entry in self._client.xrange(self._stream, f"(0-{number}", count=BATCH)]
+        if events and isinstance(events[0].change, Restoration):
+            return [Gap(number, events[0].number)]
+        events = list(takewhile(lambda event: not isinstance(event.change, Restoration), events))
         if events and events[0].number == number + 1:
             return events
         first, last = self._ends()
@@ -71,9 +87,13 @@ class Events:
             return [_event(*entry) for entry in streams[0][1]]
         return self.after(number)
 
-    def since(self, after: int) -> Iterator[Event]:
+    def since(self, after: int, naming: Collection[str] = ()) -> Iterator[Event]:
+        """With a few ids as `naming`, most events that hold none of them are passed over unread."""
+        words = [to_json(id) for id in naming] if 0 < len(naming) <= 20 else [b""]
         while entries := self._client.xrange(self._stream, f"(0-{after}", count=BATCH):
-            yield from (_event(*entry) for entry in entries)
+            for entry_id, fields in entries:
+                if any(word in content for content in fields.values() for word in words):
+                    yield _event(entry_id, fields)
             after = _number(entries[-1][0])
 
     def delete(self, transaction: Client, numbers: Sequence[int]) -> None:

@@ -18,6 +18,8 @@ def _escaped(text: str) -> str:
 class Keys:
     """What changes together shares the site's hash tag. Crops and identifiers, the bulk, have none."""
 
+    ANY_EVENTS = "resight:{*}:stream:events"
+
     def __init__(self, site: str) -> None:
         self._tagged, self._spread = f"resight:{{{_escaped(site)}}}", f"resight:{_escaped(site)}"
         self.format = self._key("format")  # string
@@ -34,6 +36,8 @@ class Keys:
         self.erasing = self._key("erasing")  # set: reports that are to be deleted
         self.erased = self._key("erased")  # set: deleted reports that events may still name
         self.erasing_cameras = self._key("erasing-cameras")  # sorted set: cameras by when it was asked
+        self.rewrites_due = self._key("rewrites-due")  # set: requests to rewrite the append-only file
+        self.rewritten = self._key("rewritten")  # string: expires when the next regular one is due
         self.archived = self._key("archived")  # sorted set: each camera's archived hours, by last arrival
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
         self.reached = self._key("reached")  # sorted set: cameras by their newest time that is decided
@@ -48,6 +52,7 @@ class Keys:
         self.lessons = self._key("lessons")  # hash: link to its last attempt to learn a model
         self.models = self._key("models")  # hash: id to model
         self.ledger_version = self._key("ledger-version")  # string: counts the commits
+        self.ledger_turn = self._key("ledger-turn")  # string: who has lost too often, and commits next
         self.to_build = self._key("stream", "reports")
         self.to_match = self._key("stream", "identifiers")
         self.to_revisit = self._key("stream", "revisits")

@@ -1,10 +1,13 @@
 """Pair scores, claims and decisions, which change in whole transactions."""
 
+import secrets
 import struct
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import count
 
+import redis
 from pydantic import TypeAdapter
 
 from resight.association.assignment import Decision
@@ -18,6 +21,8 @@ from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code
 from resight_service.storage.records import Change, Record
 from resight_service.storage.reports import Reports
+
+TURN_MS = 3000
 
 _CLAIMS = TypeAdapter(list[Claim])
 _PAIR = struct.Struct("<6sqqdd?12s")  # the link's code, and then as in Pair
@@ -81,12 +86,8 @@ class RedisLedger:
         }
 
     def claims(self, later: Collection[str]) -> dict[str, list[Claim]]:
-        """The site may have lost a link since they were stored."""
         stored = self._client.mget([self._keys.claims(id) for id in later]) if later else []
-        return {
-            id: [claim for claim in _CLAIMS.validate_json(own) if claim.link in self._codes] if own else []
-            for id, own in zip(later, stored, strict=True)
-        }
+        return {id: _CLAIMS.validate_json(own) if own else [] for id, own in zip(later, stored, strict=True)}
 
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]:
         stored = ask_each(self._client, earlier, lambda to, id: to.smembers(self._keys.claimants(id)))
@@ -95,23 +96,34 @@ class RedisLedger:
     def reviews(self, later: Collection[str]) -> dict[str, Review]:
         ids = list(later)
         stored = zip(ids, self._client.hmget(self._keys.reviews, ids) if ids else [], strict=True)
-        reviews = {report_id: Review.model_validate_json(review) for report_id, review in stored if review}
-        return {
-            id: one for id, one in reviews.items() if not one.confirmed or one.confirmed.link in self._codes
-        }
+        return {report_id: Review.model_validate_json(review) for report_id, review in stored if review}
 
     def transact(self, prepare: Callable[[Client], None]) -> None:
         """`prepare` reads through the store, and queues writes on the transaction that it is given.
 
-        It runs again if anything is committed meanwhile, or a link gets a new version.
+        It runs again if anything is committed meanwhile, or a link gets a new version. After that others
+        wait for it, so that quick transactions cannot starve a slow one.
         """
+        keys, me, attempts = self._keys, secrets.token_bytes(8), count()
 
         def attempt(transaction: Client) -> None:
+            if next(attempts):
+                while self._client.set(keys.ledger_turn, me, px=TURN_MS, nx=True, get=True) not in (None, me):
+                    time.sleep(0.003)
+                transaction.unwatch()
+                transaction.watch(*watched)
+            elif transaction.exists(keys.ledger_turn):
+                raise redis.WatchError
             transaction.multi()
             prepare(transaction)
-            transaction.incr(self._keys.ledger_version)
+            transaction.incr(keys.ledger_version)
 
-        self._client.transaction(attempt, self._keys.ledger_version, self._keys.histories_version)
+        watched = keys.ledger_version, keys.histories_version
+        try:
+            self._client.transaction(attempt, *watched)
+        finally:
+            if next(attempts) > 1 and self._client.get(keys.ledger_turn) == me:
+                self._client.delete(keys.ledger_turn)
 
     def put_pairs(self, transaction: Client, arrived: Iterable[Record], pairs: Sequence[Pair]) -> None:
         hashes: dict[str, dict[str, bytes]] = defaultdict(dict)
@@ -140,20 +152,34 @@ class RedisLedger:
         for record in sorted(records.values(), key=lambda record: record.time_us):
             self._put_decision(transaction, record, revision.decisions[record.id])
 
-    def drop_pairs(self, transaction: Client, ids: Collection[str], from_partners_too: bool = False) -> None:
-        if from_partners_too:
-            for own, theirs in (
-                (self._keys.incoming, self._keys.outgoing),
-                (self._keys.outgoing, self._keys.incoming),
-            ):
-                partners = ask_each(self._client, map(own, ids), lambda to, key: to.hkeys(key))
-                for id in ids:
-                    for partner in partners[own(id)]:
-                        transaction.hdel(theirs(partner.decode()), id)
+    def drop_pairs(self, transaction: Client, ids: Collection[str]) -> None:
         transaction.delete(*map(self._keys.incoming, ids), *map(self._keys.outgoing, ids))
 
+    def drop_from_partners(self, transaction: Client, records: Collection[Record]) -> None:
+        """One whose own pairs have expired no longer lists its partners, so those are sought by time."""
+        keys, fresh = self._keys, self._reports.fresh([record.id for record in records])
+        ends = (
+            (keys.incoming, keys.outgoing, self._site.links_to, 0),
+            (keys.outgoing, keys.incoming, self._site.links_from, 1),
+        )
+        for own, theirs, links_at, other_end in ends:
+            reading, owners = (
+                self._client.pipeline(transaction=False),
+                list[tuple[str, Callable[[bytes], str]]](),
+            )
+            for record in records:
+                owners.append((record.id, bytes.decode))
+                reading.hkeys(own(record.id))
+                for link in links_at(record.camera) if record.id not in fresh else ():
+                    low, high = (index_member(record.time_us + way * link.bound_us[1]) for way in (-1, 1))
+                    owners.append((record.id, member_id))
+                    reading.zrangebylex(keys.offered(link.key[other_end]), f"[{low}", f"({high[:-1]};")
+            for (id, partner_id), partners in zip(owners, reading.execute(), strict=True):
+                for partner in partners:
+                    transaction.hdel(theirs(partner_id(partner)), id)
+
     def drop_claims(self, transaction: Client, ids: Sequence[str]) -> None:
-        """With their reviews. Claims on a link that the site has lost go too."""
+        """With their reviews."""
         for id, stored in zip(ids, self._client.mget(map(self._keys.claims, ids)), strict=True):
             for claim in _CLAIMS.validate_json(stored or "[]"):
                 transaction.srem(self._keys.claimants(claim.earlier), id)

@@ -1,6 +1,7 @@
 """Each link's versions and models, and how far it has been followed."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from resight.association.rules import LinkKey, Rules, Timeline
 from resight.errors import InputError
 from resight.identification.model import Model, model_from_bytes
-from resight.links.following import Advance
+from resight.links.following import STEP_US, Advance
 from resight.links.history import History, ModelUse, Outcome
 from resight.site import Link, Site
 from resight_service.storage.connection import Client
@@ -84,7 +85,9 @@ class Links:
             if before.with_settings(link, model.id, 0) != before:
                 changed.append(link)
             if link in changed or not book.stored[link.key]:
-                self._change(link, partial(_with_settings, link, model.id), model)
+                self._change(
+                    link, partial(_with_settings, link, model.id, bool(book.stored[link.key])), model
+                )
         return changed
 
     def use_learned_model(self, link: Link, model: Model, outcome: Outcome, before: History) -> None:
@@ -141,15 +144,8 @@ class Links:
         def put(transaction: Client) -> bool:
             if self.book().histories[link.key] != before:
                 return False
-            again = []
-            if step.revisit_us is not None:
-                start = f"[{index_member(step.revisit_us)}"
-                again = transaction.zrangebylex(self._keys.offered(link.to_camera), start, "+")
-            transaction.multi()
-            self._put(transaction, link, step.history)
+            self._put(transaction, link, step.history, step.revisit_us)
             transaction.zadd(self._keys.looked, looked, gt=True)
-            for member in again:
-                transaction.xadd(self._keys.to_revisit, {"report": member_id(member)})
             return True
 
         return bool(self._client.transaction(put, *self._watched, value_from_callable=True))
@@ -172,30 +168,44 @@ class Links:
     def _change(
         self, link: Link, change: Callable[[History, int], History], model: Model | None = None
     ) -> None:
-        """`change` is given the camera time just after the last that is decided."""
+        """`change` is given the camera time just after the last that is decided, unless that is to come."""
 
         def put(transaction: Client) -> None:
             book, reached_us = self.book(), transaction.zscore(self._keys.reached, link.to_camera)
-            old = book.histories[link.key]
-            starts_us = old.timings[-1].from_us, old.models[-1].from_us, int(reached_us or -1) + 1
-            new = change(old, max(starts_us))
-            transaction.multi()
+            old, reached_us = book.histories[link.key], min(int(reached_us or -1), time.time_ns() // 1000)
+            new = change(old, now_us := max(old.timings[-1].from_us, old.models[-1].from_us, reached_us + 1))
             if new != old or not book.stored[link.key]:
+                self._put(transaction, link, new, now_us)
+                if old.window_pinned or not book.stored[link.key]:  # it has not been followed up to here
+                    transaction.zadd(
+                        self._keys.looked, {link_member(link.key): now_us - 2 * STEP_US}, gt=True
+                    )
                 if model:
                     transaction.hset(self._keys.models, model.id, model.to_bytes())
-                self._put(transaction, link, new)
 
         self._client.transaction(put, *self._watched)
 
-    def _put(self, transaction: Client, link: Link, history: History) -> None:
-        given = self.from_files[link.key].model
+    def _put(self, transaction: Client, link: Link, history: History, revisit_us: int | None) -> None:
+        """It begins the transaction's writes."""
+        offered, given = self._keys.offered(link.to_camera), self.from_files[link.key].model
+        again = (
+            []
+            if revisit_us is None
+            else transaction.zrangebylex(offered, f"[{index_member(revisit_us)}", "+")
+        )
+        transaction.multi()
+        for member in again:
+            transaction.xadd(self._keys.to_revisit, {"report": member_id(member)})
         transaction.hsetnx(self._keys.models, given.id, given.to_bytes())
         transaction.hset(self._keys.histories, link_member(link.key), history.model_dump_json())
         transaction.set(self._keys.histories_version, secrets.token_hex(8))
 
 
-def _with_settings(link: Link, model_id: str, history: History, now_us: int) -> History:
-    return history.with_settings(link, model_id, now_us)
+def _with_settings(link: Link, model_id: str, is_known: bool, history: History, now_us: int) -> History:
+    """A new link between cameras that are running has nothing to learn from their past."""
+    return (
+        history.with_settings(link, model_id, now_us) if is_known else History.first(link, model_id, now_us)
+    )
 
 
 def _model_ids(histories: Iterable[History]) -> set[str]:

@@ -29,7 +29,7 @@ class Memory:
         self._usage, self._read_at, self._added = Usage(0, None, 0), -READ_EVERY_S, 0
 
     def usage(self) -> Usage:
-        infos = [master.info("memory") for master in self._connections.masters()]
+        infos = self._connections.on_masters(lambda master: master.info("memory"))
         servers = [
             (info["used_memory"] - info["mem_not_counted_for_evict"], info["maxmemory"]) for info in infos
         ]

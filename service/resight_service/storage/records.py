@@ -72,4 +72,10 @@ class Deletion(BaseModel):
     wall_time_us: int
 
 
-AnyChange = Change | CameraChange | LinkChange | Deletion
+class Restoration(BaseModel):
+    """Its number leaps past all that may have been given out after the backup."""
+
+    wall_time_us: int
+
+
+AnyChange = Change | CameraChange | LinkChange | Deletion | Restoration

@@ -88,7 +88,18 @@ class Reports:
                 )
 
         replies = self._write(lambda to: self._bulk.put_crops(to, crops), queue)
-        return [outcome.decode() for outcome in replies[1:]]
+        outcomes = [outcome.decode() for outcome in replies[1:]]
+        if repeats := [one for one, outcome in zip(reports, outcomes, strict=True) if outcome != "accepted"]:
+            self._drop_strays(repeats)
+        return outcomes
+
+    def _drop_strays(self, repeats: Sequence[Report]) -> None:
+        """The crops just stored that no report keeps: those of a conflict, or of one that lost its own."""
+        ids = [report.id for report in repeats]
+        spared = zip(ids, self._client.smismember(self._keys.spared, ids), strict=True)
+        keeping = self.get(self.fresh(ids) | {id for id, is_spared in spared if is_spared}).values()
+        stored = {_digest(report.id, crop) for report in repeats for crop in report.crops}
+        self._bulk.delete_crops(stored - {digest for record in keeping for digest in record.crop_digests})
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """The records of those that exist."""

@@ -1,7 +1,11 @@
 """Expiry: first a report's crops and pair scores, then the report, and last its row in the archive."""
 
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
+
+import redis
 
 from resight_service.storage.connection import Client, now_ms
 from resight_service.storage.keys import Keys
@@ -12,13 +16,16 @@ if TYPE_CHECKING:
     from resight_service.storage.store import Store
 
 CHUNK = 200  # reports at a time
-EVICTED_AT_ONCE = 50
+LOOKED_AT, EVICTED_AT_ONCE, MAX_PASSED_OVER = 100, 10, 2000  # reports, when memory is tight
+STUCK_S = 0.2
+MIN_REWRITE_S = 60
 
 
 class Retention:
     def __init__(self, client: Client, keys: Keys, store: "Store") -> None:
         self._client, self._keys, self._store = client, keys, store
         self._periods = store.site.retention
+        self._stuck_until = 0.0
 
     def sweep(self) -> bool:
         """Remove some of what is due. True if there is more."""
@@ -47,6 +54,7 @@ class Retention:
             oldest = self._client.zrange(self._keys.passes(link.to_camera), 0, 0, withscores=True)
             store.links.forget_before(link, int(oldest[0][1]) - link.bound_us[1] if oldest else 2**62)
         store.links.drop_unused_models()
+        store.disk.ask_every(max(self._periods.crops_s, MIN_REWRITE_S))
         for camera in store.site.cameras:
             if camera.kind != "recording":  # whose spans say what has been played, and do not grow
                 first_us = (store.traffic.extent([camera.id], watched_too=False) or (2**62,))[0]
@@ -56,7 +64,9 @@ class Retention:
     def make_room(self, size: int) -> None:
         """Before reports are accepted. The oldest crops go before any is refused."""
         if self._evict(size) and self._store.memory.usage().share > FULL:
-            raise StorageFullError("Redis is full, and has no crops left that can go")
+            self._stuck_until = 0
+            if self._evict() and self._store.memory.usage().share > FULL:
+                raise StorageFullError("Redis is full, and has no crops left that can go")
 
     def spare(self, records: Collection[Record]) -> None:
         """Their crops stay as long as they do, to train on."""
@@ -82,33 +92,52 @@ class Retention:
         transaction.zrem(self._keys.arrivals, *ids).zrem(self._keys.fresh, *ids).srem(self._keys.spared, *ids)
 
     def _evict(self, adding: int = 0) -> bool:
-        """True if memory was tight. A report that waits for its decision keeps its crops."""
+        """True if memory was tight. When nothing could go, it does not look again at once."""
         if not self._store.memory.is_tight(adding):
             return False
-        waiting = 0
-        while waiting < 20 * EVICTED_AT_ONCE and self._store.memory.usage().share > ROOMY:
-            ids = [
-                id.decode()
-                for id in self._client.zrange(self._keys.fresh, waiting, waiting + EVICTED_AT_ONCE - 1)
-            ]
-            if not ids:
-                break
-            pending = self._store.reports.pending(ids) - self._store.dead_letters.among(ids)
-            self._retire([id for id in ids if id not in pending])
-            waiting += len(pending)
+        if time.monotonic() < self._stuck_until:
+            return True
+        needed = 0
+        while needed < MAX_PASSED_OVER and (
+            listed := self._client.zrange(self._keys.fresh, needed, needed + LOOKED_AT - 1, withscores=True)
+        ):
+            arrived_ms = {id.decode(): at_ms for id, at_ms in listed}
+            staying = self._still_needed(arrived_ms)
+            going, needed = [id for id in arrived_ms if id not in staying], needed + len(staying)
+            for start in range(0, len(going), EVICTED_AT_ONCE):
+                self._retire(going[start : start + EVICTED_AT_ONCE])
+                if self._store.memory.usage().share <= ROOMY:
+                    return True
+        self._stuck_until = time.monotonic() + STUCK_S
         return True
 
+    def _still_needed(self, arrived_ms: Mapping[str, float]) -> set[str]:
+        """Those that wait for their decision, or whose vehicle may be on its way to the next camera."""
+        store, at_ms, needed = self._store, now_ms(self._client), set[str]()
+        reached_us, timelines = store.reports.newest_us(decided=True), store.links.book().timelines
+        for id, record in store.reports.get(arrived_ms).items():
+            for link in store.site.links_from(record.camera):
+                longest_us = timelines[link.key].widest_us(record.time_us)[1]
+                is_recent = at_ms - arrived_ms[id] < longest_us / 1000 + 1000 * store.site.lateness_s
+                if is_recent and reached_us.get(link.to_camera, 0) < record.time_us + longest_us:
+                    needed.add(id)
+            if record.decision.status == "pending":
+                needed.add(id)
+        return needed - store.dead_letters.among(needed) if needed else needed
+
     def _retire(self, ids: Sequence[str]) -> None:
-        """It frees memory before its transaction, which a full Redis would refuse. It can be done twice."""
+        """With no transaction, which a full Redis would refuse. Any step can be done twice."""
         if not ids:
             return
-        records = self._store.reports.get(ids).values()
+        records, ledger = self._store.reports.get(ids).values(), self._store.ledger
         spared = self._client.smismember(self._keys.spared, ids)
         self.drop_bulk(records, {id for id, is_spared in zip(ids, spared, strict=True) if is_spared})
-        transaction = self._client.pipeline()
-        self._store.ledger.drop_pairs(transaction, ids)
-        self._store.ledger.withdraw(transaction, records)
-        transaction.zrem(self._keys.fresh, *ids).incr(self._keys.ledger_version).execute()
+        pipeline = self._client.pipeline(transaction=False)
+        ledger.withdraw(pipeline, records)
+        pipeline.zrem(self._keys.fresh, *ids).incr(self._keys.ledger_version)  # now no matcher adds a pair
+        ledger.drop_pairs(pipeline, ids)
+        with suppress(redis.OutOfMemoryError):  # only the count was refused, and no matcher can commit either
+            pipeline.execute()
 
     def _expire(self, before_ms: float) -> int:
         def due() -> dict[str, float]:

@@ -1,6 +1,7 @@
 """One site's data in Redis."""
 
 import copy
+import time
 from typing import NamedTuple, Self
 
 from resight.association.rules import LinkKey
@@ -13,6 +14,7 @@ from resight_service.storage.bulk import Bulk
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.connection import Connections
 from resight_service.storage.dead_letters import DeadLetters
+from resight_service.storage.disk import Disk
 from resight_service.storage.erasure import Erasure
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys, link_member
@@ -59,6 +61,7 @@ class Store:
         self.audit = Audit(client, keys)
         self.cameras = Cameras(client, keys)
         self.dead_letters = DeadLetters(client, keys)
+        self.disk = Disk(self.connections, keys)
         self.events = Events(client, keys)
         self.roles = Roles(client, keys)
         self.signatures = Signatures(self.connections, keys)
@@ -77,18 +80,17 @@ class Store:
         self.bulk = Bulk(self.connections, keys, site)
         self.memory = Memory(self.connections, site.retention.memory_budget_mb)
         self.retention = Retention(client, keys, self)
-        self.erasure = Erasure(self.connections, keys, self)
+        self.erasure = Erasure(client, keys, self)
         self.reports = Reports(self.connections, keys, site, self.bulk, self.retention.make_room)
         self.links = Links(client, keys, site)
         self.traffic = Traffic(client, keys, site, self.cameras, self.events, self.archive)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
 
     def ping(self) -> None:
-        for master in self.connections.masters():
-            master.ping()
+        self.connections.on_masters(lambda master: master.ping())
 
     def is_durable(self) -> bool:
-        return all(master.info("persistence")["aof_enabled"] for master in self.connections.masters())
+        return all(self.connections.on_masters(lambda master: master.info("persistence")["aof_enabled"]))
 
     def leases(self, pool: str) -> Leases:
         return Leases(self._client, self._keys, pool)
@@ -112,10 +114,9 @@ class Store:
         histories = self.links.book().histories
         positions, revisits = self.positions(list(self.site.links))
         due = sum(is_due(histories[link], at.looked_us, at.horizon_us) for link, at in positions.items())
-        changed = self.links.book().histories != histories
-        return Backlog(
-            to_play, to_build, to_match + revisits, max(due, changed), sum(deletions), dead_letters
-        )
+        if self.links.book().histories != histories:  # it may have queued reports since we looked
+            due += 1
+        return Backlog(to_play, to_build, to_match + revisits, due, sum(deletions), dead_letters)
 
     def positions(self, links: list[Link]) -> tuple[dict[LinkKey, Position], int]:
         """Also how many reports are waiting to be decided again, which is read last."""
@@ -125,12 +126,13 @@ class Store:
         reading.zmscore(self._keys.reached, [camera for link in links for camera in link.key])
         reading.zmscore(self._keys.looked, [link_member(link.key) for link in links])
         reached, looked, revisits = reading.xlen(self._keys.to_revisit).execute()
-        positions, lateness_us = {}, round(self.site.lateness_s * 1e6)
+        positions, lateness_us, now_us = {}, round(self.site.lateness_s * 1e6), time.time_ns() // 1000
         for link, first_us, last_us, looked_us in zip(
             links, reached[::2], reached[1::2], looked, strict=True
         ):
             first_us, last_us = int(first_us or 0), int(last_us or 0)
-            horizon_us = min(last_us, max(first_us + link.bound_us[0], last_us - lateness_us))
+            # No further than now, or one report from a clock that is ahead would make it skip an hour.
+            horizon_us = min(last_us, now_us, max(first_us + link.bound_us[0], last_us - lateness_us))
             positions[link.key] = Position(horizon_us, int(looked_us or 0))
         return positions, revisits
 

@@ -13,7 +13,7 @@ from resight.association.rules import LinkKey
 from resight.directions import heads
 from resight.errors import InputError
 from resight.links.history import Timing
-from resight.links.sample import SIZE, Lead, Sample, take_sample
+from resight.links.sample import READ, Lead, Sample, take_sample
 from resight.site import Link, Site
 from resight.spans import Span
 from resight.traffic.observations import Observations, Pass
@@ -101,8 +101,8 @@ class Traffic:
         return int(first[0][1]) if first else None
 
     def sample(self, link: Link, until_us: int, timing: Timing) -> Sample:
-        key, most = self._keys.passes(link.to_camera), 2 * SIZE
-        later = _parsed(self._client.zrevrangebyscore(key, until_us, timing.from_us, 0, most))[::-1]
+        key = self._keys.passes(link.to_camera)
+        later = _parsed(self._client.zrevrangebyscore(key, until_us, timing.from_us, 0, READ))[::-1]
         since_us, reading = later[0][0] if later else until_us, self._client.pipeline(transaction=False)
         reading.zrangebyscore(self._keys.passes(link.from_camera), since_us - link.bound_us[1], until_us)
         reading.zrangebyscore(self._keys.leads(link.key), since_us, until_us)
@@ -112,9 +112,10 @@ class Traffic:
         leads = {id: Lead(link.from_camera, earlier, travel_s, False) for id, earlier, travel_s in unmatched}
         for other, trips in zip(rivals, matched, strict=True):
             leads |= {id: Lead(other.from_camera, earlier, travel_s, True) for id, earlier, travel_s in trips}
-        arrivals = ((at, leads.get(id)) for at, id, heading in later if heads(heading, link.to_direction))
+        arrivals = [(at, leads.get(id)) for at, id, heading in later if heads(heading, link.to_direction)]
         upstream_us = [at for at, _, heading in upstream if heads(heading, link.from_direction)]
-        return take_sample(link, timing.trusted, arrivals, upstream_us)
+        sample = take_sample(link, timing.trusted, arrivals, upstream_us)
+        return sample._replace(is_whole=sample.is_whole and len(later) < READ)
 
     def recent(
         self, link: LinkKey, span: Span

@@ -6,6 +6,7 @@ from resight.association.rules import Rules
 from resight.identification.model import load_model
 from resight.links.history import KEPT_MODELS, History, ModelUse
 from resight.links.replay import Replay
+from resight.links.sample import Lead, take_sample
 from resight.reports import Report
 from resight.site import Link
 
@@ -16,8 +17,8 @@ def link(**settings):
     return Link.model_validate({"from": "a", "to": "b", **settings})
 
 
-def followed(settings, typical_s, seed=0, shares=lambda time_s: True, vehicles=400, gap_s=5):
-    """Scores are drawn, and one stranger in a thousand looks just like the vehicle."""
+def followed(settings, typical_s, seed=0, shares=lambda time_s: True, vehicles=400, gap_s=5, twins=3e-4):
+    """Scores are drawn, and a few strangers look much like the vehicle."""
     random, reports, ends = np.random.default_rng(seed), [], link(**settings)
     for number, time_s in enumerate(1000 + np.cumsum(random.exponential(gap_s, vehicles))):
         route, travel_s = random.random(), typical_s(time_s - 1000) * random.lognormal(0, 0.15)
@@ -28,7 +29,7 @@ def followed(settings, typical_s, seed=0, shares=lambda time_s: True, vehicles=4
     for last in (one for one in reports if one.camera == "b"):
         for first in reports:
             if first.camera == "a" and shortest_us <= last.time_us - first.time_us <= longest_us:
-                same, twin = first.id[1:] == last.id[1:], random.random() < 3e-4
+                same, twin = first.id[1:] == last.id[1:], random.random() < twins
                 score = (
                     random.normal(12, 3) if same else random.normal(5, 2) if twin else random.normal(-7, 1)
                 )
@@ -48,17 +49,34 @@ def test_a_link_finds_its_window_and_goes_back_over_its_first_reports(typical_s)
     timings, wrong, recall = followed({}, lambda _: typical_s, vehicles=250)
     assert (timings[0].from_us, {one.state for one in timings}) == (0, {"ready"})
     assert timings[-1].usual_s == pytest.approx((0.78 * typical_s, 1.28 * typical_s), rel=0.25)
-    assert timings[-1].window_s[1] < 3.5 * typical_s + 2
+    assert timings[-1].window_s[1] < 4.5 * typical_s + 2
     assert (wrong <= 1, recall > 0.97) == (True, True)
 
 
-@pytest.mark.parametrize("ramp_s", [1, 240])
-def test_a_jam_that_triples_the_travel_time_is_followed_there_and_back(ramp_s):
-    course = [900, 900 + ramp_s, 1700, 1700 + ramp_s], [50, 150, 150, 50]
-    timings, wrong, recall = followed({}, lambda time_s: np.interp(time_s, *course), vehicles=800)
-    assert (wrong <= 3, recall > 0.96) == (True, True)
-    assert timings[0].window_s[1] < 150 < max(one.window_s[1] for one in timings)
+@pytest.mark.parametrize(("ramp_s", "factor"), [(1, 3), (240, 3), (1, 7), (240, 7)])
+def test_a_jam_is_followed_there_and_back(ramp_s, factor):
+    course = [900, 900 + ramp_s, 1900, 1900 + 2 * ramp_s], [50, 50 * factor, 50 * factor, 50]
+    timings, wrong, recall = followed({}, lambda time_s: np.interp(time_s, *course), vehicles=900)
+    assert (wrong <= 3, recall > 0.95) == (True, True)
+    assert timings[0].window_s[1] < 250
+    assert any(one.usual_s and one.usual_s[1] > 50 * factor for one in timings)
     assert (timings[-1].state, timings[-1].usual_s[1] < 90) == ("ready", True)
+
+
+def test_a_jam_in_one_lane_is_not_hidden():
+    _, _, recall = followed({}, lambda time_s: 150 if time_s > 600 and round(time_s * 1000) % 4 == 0 else 50)
+    assert recall > 0.96
+
+
+def test_strangers_with_many_twins_are_never_ready_and_never_matched():
+    timings, wrong, _ = followed({}, lambda _: 42, shares=lambda _: False, gap_s=12, twins=0.02)
+    assert ({one.state for one in timings}, wrong) == ({"learning"}, 0)
+
+
+def test_a_trip_that_a_person_confirmed_beyond_the_bound_is_not_learned_from():
+    arrivals = [(n * 10**7, Lead("a", f"a{n}", 130 if n % 2 else 40, True)) for n in range(20, 40)]
+    sample = take_sample(link(max_travel_time_s=100), True, arrivals, [n * 10**7 for n in range(40)])
+    assert sample.travel_s.tolist() == [40] * 10
 
 
 def test_an_empty_road_with_one_vehicle_at_a_time_is_learned_too():
@@ -90,6 +108,7 @@ def test_a_changed_site_file_keeps_what_was_learned_unless_it_says_otherwise():
     assert learned.with_settings(link(length_m=9), "default", 9) == learned
     assert learned.with_settings(link(), "newer default", 9).models[-1].model == "own"
     assert learned.with_settings(link(model="file.npz"), "file", 9).models[-1].model == "file"
+    assert learned.with_settings(link(min_probability=0.9), "default", 9).timings[-1].min_probability == 0.9
     given = learned.with_settings(link(travel_time_s=(20, 80)), "default", 9)
     assert [(one.from_us, one.window_s) for one in given.timings] == [
         (0, (0, 600)),

@@ -70,7 +70,7 @@ def test_every_route_admits_the_roles_that_it_should_and_no_other(api, store):
             if method == "WS":
                 status = socket_status(api, additional_headers=headers)
             else:
-                status = api.request(method, path, headers=headers).status_code
+                status = api.request(method, path, headers=headers, content=None if may else b"{").status_code
             refused = (
                 401
                 if not may
@@ -157,7 +157,12 @@ def test_a_signed_address_gives_its_one_crop_for_a_while(api, store, monkeypatch
 def test_only_the_allowed_origins_are_let_in(api):
     asking = {"Access-Control-Request-Method": "GET", "Access-Control-Request-Headers": "authorization"}
     key = {"Authorization": f"Bearer {KEY}"}
-    for origin, allowed in ((WALL, True), ("https://other.example.org", False), ("null", False)):
+    for origin, allowed in (
+        (WALL, True),
+        ("https://other.example.org", False),
+        ("null", False),
+        ("http://[", False),
+    ):
         for response in (
             api.options("/v1/matches", headers={"Origin": origin} | asking),
             api.get("/v1/matches", headers={"Origin": origin}),

@@ -1,3 +1,4 @@
+import time
 import tomllib
 from dataclasses import replace
 
@@ -5,9 +6,10 @@ import pytest
 
 from resight.identification.model import model_from_bytes
 from resight.links.history import Outcome
+from resight.site import Link, Site
 from resight_service.workers import matcher
 from tests.support.running import drain, resight
-from tests.support.samples import report, traffic
+from tests.support.samples import START, report, traffic
 
 LINK = "/v1/links/north/south"
 OUTCOME = Outcome(reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7)
@@ -57,23 +59,50 @@ def test_a_link_learns_its_window_and_follows_a_jam(api, store):
     push(store, trips(range(60), 40))
     learned = link(api)
     assert (learned["state"], learned["samples"] >= 8) == ("ready", True)
-    assert 10 < learned["window_s"][0] < 40 < 46 < learned["window_s"][1] < 120
+    assert 10 < learned["window_s"][0] < 40 < 46 < learned["window_s"][1] < 200
     assert right(api, range(60)) > 0.9
 
-    push(store, trips(range(66, 130), 120))
-    assert (link(api)["state"], 136 < link(api)["window_s"][1] < 600) == ("ready", True)
+    push(store, trips(range(66, 130), 240))
+    assert (link(api)["state"], link(api)["usual_travel_time_s"][1] > 240) == ("ready", True)
     assert right(api, range(66, 130)) > 0.9
     assert "degraded" in [one["state"] for one in api.get(f"{LINK}/history").json()["windows"]]
-    assert api.get(f"{LINK}/travel-times").json()["intervals"][-1]["median_s"] == pytest.approx(128, rel=0.05)
+    assert api.get(f"{LINK}/travel-times").json()["intervals"][-1]["median_s"] == pytest.approx(256, rel=0.05)
 
 
 def test_a_running_sites_reports_show_its_links(store, site_file, redis_url):
     push(store, trips(range(30), 40))
     command = ("discover", "--config", site_file, "--redis-url", redis_url)
-    (found,) = tomllib.loads(resight(*command).stdout)["links"]
+    printed = resight(*command).stdout
+    assert tomllib.loads(printed) == {}  # as the site has it already
+    (found,) = tomllib.loads(printed.partition("already.")[2].replace("# ", ""))["links"]
     assert (found["from"], found["to"]) == ("north", "south")
     assert found["usual_travel_time_s"] == pytest.approx([40, 45], rel=0.15)
-    assert "no two cameras" in resight(*command, "--until", "2026-01-05T08:01:00Z", check=False).stderr
+
+
+def test_an_outage_of_the_first_camera_costs_a_learned_link_nothing(api, store):
+    reports = trips(range(200), 40)
+    held = [one for one in reports if one.camera == "north" and 40 <= int(one.id[6:]) < 190]
+    push(store, [one for one in reports if one not in held])
+    assert {one["state"] for one in api.get(f"{LINK}/history").json()["windows"]} == {"ready"}
+    push(store, held)
+    assert right(api, range(200)) > 0.9
+
+
+def test_a_report_from_a_clock_that_is_ahead_does_not_stop_the_learning(api, store):
+    now_s = time.time() - START.timestamp()
+    push(store, [report(1, "south", now_s + 3000, "ahead")])
+    assert store.positions(list(store.site.links))[0]["north", "south"].looked_us <= time.time() * 1e6
+
+
+def test_a_link_added_to_running_cameras_leaves_their_past_alone(store):
+    push(store, trips(range(80), 40))
+    back = Link.model_validate({"from": "south", "to": "north", "travel_time_s": (1, 90)})
+    reloaded = store.with_site(
+        Site(name=store.site.name, cameras=store.site.cameras, links=(*store.site.links, back))
+    )
+    drain(reloaded)
+    assert reloaded.links.book().histories[back.key].timings[-1].trusted
+    assert not any(reloaded.ledger.incoming([f"north-{n}" for n in range(80)]).values())
 
 
 def test_a_pinned_window_stays(api, store):

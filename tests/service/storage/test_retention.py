@@ -1,6 +1,8 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from threading import Event
 
 import pytest
 import redis
@@ -9,7 +11,7 @@ from resight.site import read_site
 from resight_service.storage import Store, retention
 from resight_service.storage.memory import StorageFullError
 from resight_service.storage.server import private_redis
-from tests.support.running import drain, everything_stored
+from tests.support.running import drain, eventually, everything_stored
 from tests.support.samples import report, traffic
 
 HOUR_S, DAY_S = 3600, 86_400
@@ -111,6 +113,69 @@ def test_memory_is_flat_over_ten_retention_periods(store, client, later):
     assert max(sizes[5:]) < 1.01 * min(sizes[1:5])
 
 
+def test_a_refused_or_repeated_report_leaves_no_crop_behind(store, client, later):
+    first, second = report(1, "north", 0), report(2, "north", 1)
+    store.reports.accept([first])
+    later(store, 2 * DAY_S)
+    store.reports.accept([second])
+    outcomes = store.reports.accept([first, second, replace(second, crops=first.crops)])
+    assert outcomes == ["duplicate", "duplicate", "conflict"]
+    assert [client.get(key) for key in client.keys(f"*{store.site.name}:crop:*")] == [second.crops[0]]
+
+
+def test_a_report_deleted_during_a_rewrite_leaves_the_disk_with_the_next(site_file, tmp_path):
+    with (
+        private_redis(tmp_path / "data") as server,
+        closing(Store(server.url, read_site(site_file))) as store,
+    ):
+        home, doomed = store.connections.home, report(1, "north", 0)
+        store.reports.accept([doomed])
+        home.config_set("rdbcompression", "no")
+        home.config_set("rdb-key-save-delay", 20_000)
+        home.bgrewriteaof()
+        store.erasure.delete_report(doomed.id)
+
+        def is_on_disk():
+            with suppress(FileNotFoundError):  # the files are being swapped
+                files = (tmp_path / "data/appendonlydir").iterdir()
+                return any(doomed.crops[0] in file.read_bytes() for file in files)
+            return True
+
+        assert is_on_disk()
+        eventually(lambda: store.erasure.carry_on(Event()) or not is_on_disk(), 60)
+
+
+def test_a_deleted_report_whose_crops_had_expired_does_not_come_back(store, client, later):
+    store.reports.accept([report(1, "north", 0, "doomed"), report(1, "south", 40)])
+    drain(store)
+    client.zadd(f"resight:{{{store.site.name}}}:fresh", {"doomed": 1})
+    later(store, 0)
+    store.erasure.delete_report("doomed")
+    store.reports.accept([report(2, "north", 1)])
+    drain(store)
+    assert store.reports.require("south-1").decision.matched_report is None
+    assert [pair.earlier for pair in store.ledger.incoming(["south-1"])["south-1"]] == ["north-2"]
+
+
+def test_a_slow_transaction_is_not_starved_by_quick_ones(store):
+    done, attempts = Event(), []
+
+    def commit_often():
+        while not done.is_set():
+            store.ledger.transact(lambda _: None)
+
+    def slowly(_):
+        attempts.append(time.sleep(0.05))
+        assert len(attempts) < 10
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(commit_often)
+        try:
+            store.ledger.transact(slowly)
+        finally:
+            done.set()
+
+
 @contextmanager
 def limited(site_file, folder, by):
     with private_redis(folder) as server, redis.Redis.from_url(server.url) as client:
@@ -143,9 +208,30 @@ def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recov
         accepted = 80
         with suppress(StorageFullError):  # with no worker, none of these may go
             while accepted < 300:
-                store.reports.accept([heavy(accepted, "north", 30 * accepted)])
+                store.reports.accept([heavy(accepted, "south", 30 * accepted)])
                 accepted += 1
         assert 100 < accepted < 300
-        assert len(store.reports.whole(f"north-{n}" for n in range(80, accepted))) == accepted - 80
+        assert len(store.reports.whole(f"south-{n}" for n in range(80, accepted))) == accepted - 80
         drain(store)
-        assert store.reports.accept([heavy(accepted, "north", 30 * accepted)]) == ["accepted"]
+        assert store.reports.accept([heavy(accepted, "south", 30 * accepted)]) == ["accepted"]
+
+
+def test_matching_goes_on_while_what_cannot_be_dropped_keeps_memory_tight(site_file, tmp_path):
+    with limited(site_file, tmp_path / "data", "budget") as store:
+        store.connections.home.set("another site", bytes(4_050_000 - store.memory.usage().used))
+        for one in traffic(12):
+            store.reports.accept([one])
+            drain(store)
+        assert store.memory.usage().share > 0.8
+        assert store.reports.totals() == (20, 8)
+
+
+def test_crops_are_dropped_even_when_redis_refuses_every_write(site_file, tmp_path):
+    with limited(site_file, tmp_path / "data", "maxmemory") as store:
+        store.connections.home.config_set("maxmemory", 0)
+        store.reports.accept([heavy(n, "south", n) for n in range(200)])
+        drain(store)
+        store.connections.home.config_set("maxmemory", 5_000_000)
+        assert store.memory.usage().share > 2
+        store.retention.sweep()
+        assert store.memory.usage().share < 0.8

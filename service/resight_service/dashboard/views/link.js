@@ -62,14 +62,12 @@ export default function linkView(view) {
       card(
         "Models",
         table(["Since", "Model", "Origin", "Pairs", "Held-back reports matched", ""], models),
-        h("p", {}, lessons(link, history)),
-        pin("model"),
+        h("p", { class: "remark" }, lessons(link, history), pin("model")),
       ),
       card(
         "Windows",
         table(["Since", "State", "Window", "Nine trips in ten", "Samples"], history.windows.map(windowRow)),
-        h("p", {}, "A pinned window follows nothing, not even a jam."),
-        pin("window"),
+        h("p", { class: "remark" }, "A pinned window follows nothing, not even a jam.", pin("window")),
       ),
     ];
   }
