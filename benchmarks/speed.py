@@ -8,22 +8,20 @@ import sys
 import time
 import timeit
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from latency import delays_s
 from library_speed import identifier_bytes, opencv_reports_per_s, time_patch_search, time_report
-from load import ENVIRONMENT, KEY, RESIGHT, Item, Service, Traffic, pairs_site, serve
-from websockets.sync.client import connect
+from load import ENVIRONMENT, RESIGHT, Service, Traffic, pairs_site, serve
 
 from resight.identification.model import load_model
 from resight.labelled import Vehicle, load_vehicles
 
 ROUNDS, REPORTS = 5, 1500  # of each comparison, taken in turn
 REPLAYS = 3
-LATENCY_S, SENDERS = 20, 16
+LATENCY_S = 20
 PAGES = ("/v1/reports", "/v1/matches", "/v1/reports?camera=c1", "/v1/matches?to=c1&order=oldest")
 PARTS = ("library", "service", "candidates", "cameras", "stored")
 
@@ -56,43 +54,17 @@ def service(vehicles: Sequence[Vehicle], judge: list[str], site: Path) -> None:
         f"OpenCV: {peer:.0f}",
         f"{rate / peer:.1f} times as fast",
     )
-    with serve(pairs_site(2)) as running:
-        delays_s = _delays_s(running, Traffic(vehicles, 2, 15).take(round(LATENCY_S * rate / 2)), rate / 2)
-    median_ms, slow_ms = 1000 * np.quantile(delays_s, (0.5, 0.99))
-    show(
-        f"POST to event, at {rate / 2:.0f} a second",
-        f"median {median_ms:.0f} ms",
-        "",
-        f"p99 {slow_ms:.0f} ms",
-    )
+    for batch in (1, 10):
+        with serve(pairs_site(2)) as running:
+            running.seconds_per_report((traffic := Traffic(vehicles, 2, 15)).take(200))
+            measured_s = delays_s(running.port, traffic.take(round(LATENCY_S * rate / 2)), rate / 2, batch)
+        median_ms, slow_ms = 1000 * np.quantile(measured_s, (0.5, 0.99))
+        measure = f"POST to event, at {rate / 2:.0f} reports/s, {batch} a request"
+        show(measure, f"median {median_ms:.0f} ms", "", f"p99 {slow_ms:.0f} ms")
     show("Start to ready", f"{statistics.median(starts_s):.1f} s", "", "")
     helps_s = timeit.repeat(partial(subprocess.check_output, [*RESIGHT, "--help"]), number=1, repeat=9)
     show("`resight --help`", f"{statistics.median(helps_s):.2f} s", "", "")
     show("The largest role, at its peak", f"{max(sizes_mb):.0f} MB", "", "")
-
-
-def _delays_s(running: Service, items: list[Item], rate: float) -> list[float]:
-    """One report a request. Each counts from when it was due, so a stalled sender hides nothing."""
-    bodies, heard = [json.dumps(item).encode() for item in items], dict[str, float]()
-
-    def send(first: int) -> None:
-        with closing(running.connect()) as connection:
-            for number in range(first, len(bodies), SENDERS):
-                time.sleep(max(0, began + number / rate - time.perf_counter()))
-                running.call("/v1/reports", bodies[number], connection)
-
-    address, key = (
-        f"ws://127.0.0.1:{running.port}/v1/events?topic=decision",
-        {"Authorization": f"Bearer {KEY}"},
-    )
-    with connect(address, additional_headers=key, proxy=None) as socket, ThreadPoolExecutor(SENDERS) as pool:
-        began = time.perf_counter() + 0.2
-        senders = pool.map(send, range(SENDERS))
-        while len(heard) < len(items):
-            if subject := json.loads(socket.recv(timeout=60)).get("subject"):
-                heard.setdefault(subject, time.perf_counter())
-        list(senders)
-    return [heard[item["id"]] - began - number / rate for number, item in enumerate(items)]
 
 
 def compare(

@@ -42,6 +42,7 @@ from resight_service.reloading import Reloading
 from resight_service.storage import StorageError, Store
 
 SHUTDOWN_S = 5  # for requests under way
+KEEP_ALIVE_S = 75  # longer than proxies keep theirs, so that none sends on a connection just closed
 WATCH_S = 0.25
 MAX_CONNECTIONS = 4000
 MAX_MESSAGE_BYTES = 4096  # from a subscriber, who has nothing to say
@@ -124,6 +125,7 @@ def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=SHUTDOWN_S,
+        timeout_keep_alive=KEEP_ALIVE_S,
         limit_concurrency=MAX_CONNECTIONS,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # it would compress each event again for each subscriber

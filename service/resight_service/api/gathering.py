@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
-MIN_TURN_S = 0.008
+MIN_TURN_S = 0.012
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -16,13 +16,13 @@ RETRY_S = 1.0
 Handler = Callable[[Sequence[Entry]], None]  # finishes its entries, and can safely run twice
 
 
-def work_once(queue: Queue, handle: Handler, stop: Event) -> bool:
-    """Handle one batch. False if there was none."""
+def work_once(queue: Queue, handle: Handler, stop: Event) -> int:
+    """Handle one batch, and return its size."""
     if entries := queue.take(BATCH):
         with metrics.BATCH_SECONDS.time():
             until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
         metrics.HANDLED.inc(len(entries))
-    return bool(entries)
+    return len(entries)
 
 
 def until_stored(action: Callable[[], object], stop: Event) -> bool:

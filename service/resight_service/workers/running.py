@@ -7,11 +7,11 @@ from threading import Event, Thread
 from resight_service.reloading import Reloading
 from resight_service.storage import Store
 from resight_service.workers.builder import Builder
-from resight_service.workers.loop import until_stored, work_once
+from resight_service.workers.loop import BATCH, until_stored, work_once
 from resight_service.workers.matcher import Matcher
 from resight_service.workers.upkeep import keep_up
 
-MIN_TURN_S = 0.015  # so that reports which come one at a time still share their round trips
+MIN_TURN_S = 0.025  # so that reports which come one at a time still share their round trips
 
 
 def run_builder(store: Store, stop: Event, warm: Callable[[], None]) -> None:
@@ -34,9 +34,11 @@ def _work(worker: Reloading[Builder] | Reloading[Matcher], stop: Event, warm: Ca
 
     def turn() -> None:
         began = time.monotonic()
-        if not work_once(worker.made.queue, lambda entries: worker.current().handle(entries), stop):
+        handled = work_once(worker.made.queue, lambda entries: worker.current().handle(entries), stop)
+        if not handled:
             worker.current().when_idle()
-        time.sleep(max(0, began + MIN_TURN_S - time.monotonic()))
+        elif handled < BATCH:
+            time.sleep(max(0, began + MIN_TURN_S - time.monotonic()))
 
     until_stored(worker.current, stop)
     warm()
