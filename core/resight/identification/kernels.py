@@ -26,7 +26,7 @@ MAX_PIXELS = (2**31 - 1) // (2 * FIELD_LIMIT**2)  # above this, a sum of product
 HALF_CONTRAST = 6.0  # the gradient, in grey levels per pixel, that is encoded at half strength
 RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
 SHEAR = 0.13
-LEADS = 24  # the best places of the alignment's coarse search, around which it looks closely
+LEADS = 64  # the coarse search's best places, around which it looks closely; fewer lose hard pairs
 RATIO_RANGE = (-2.0, 3.0)  # so that one hidden patch, or one lucky one, cannot decide a pair
 
 # Vectors. The loops here are too short for the compiler to vectorize well, so they say how.

@@ -50,7 +50,7 @@ class PastWindow(Window):
 
 class PastModel(BaseModel):
     since: Since
-    model: str = Field(examples=["07f2f36fbaeb"])
+    model: str = Field(examples=["4dd879dd31c3"])
     origin: Origin = Field(description="`chosen`: a person went back to it")
     outcome: Outcome | None = Field(description="Of the lesson that made it")
 

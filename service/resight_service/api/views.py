@@ -56,7 +56,7 @@ class ReportView(BaseModel):
                             }
                         ],
                         "candidates_left_out": 0,
-                        "model": "07f2f36fbaeb",
+                        "model": "4dd879dd31c3",
                         "review": None,
                         "revision": 1,
                         "matched_crop_url": "/v1/crops/north-9",

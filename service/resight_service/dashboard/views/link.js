@@ -55,7 +55,7 @@ export default function linkView(view) {
         "div",
         { class: "tiles" },
         tile(linkName(link), badge(link.state), STATES[link.state]),
-        tile("Window", range(link.window_s), link.travel_time_s ? "from the site file" : "learned"),
+        tile("Window", range(link.window_s), windowSource(link)),
         tile("Nine trips in ten", range(link.usual_travel_time_s)),
         tile("Samples", count(link.samples), "confident matches"),
       ),
@@ -90,4 +90,9 @@ function lessons(link, { lessons: attempts, last_lesson }) {
   if (!link.learn_model) return "The site file keeps this link from learning a model.";
   if (!attempts) return "It has not seen enough traffic to try for a model of its own.";
   return `Lesson ${attempts}: ${last_lesson?.reason ?? "no result yet."}`;
+}
+
+function windowSource(link) {
+  if (link.travel_time_s) return "from the site file";
+  return link.state === "ready" ? "learned" : "its whole bound";
 }
