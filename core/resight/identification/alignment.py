@@ -30,6 +30,7 @@ class Views:
     level: Floats
     warps: Floats
     fields: Integers
+    fine_windows: Floats
     stack: Integers
     windows: Floats
 
@@ -50,7 +51,9 @@ def align_all(middles: Integers, views: Views) -> tuple[Floats, Floats]:
     if middles.shape[1:] != (LENGTH, LENGTH, 2):
         raise ValueError(f"middles cannot have the shape {middles.shape}")
     middles = np.ascontiguousarray(middles, np.int16)
-    return align_middles(middles, views.level, views.warps, views.fields, views.stack, views.windows)
+    return align_middles(
+        middles, views.level, views.warps, views.fields, views.fine_windows, views.stack, views.windows
+    )
 
 
 def align(middle: Integers, views: Views) -> tuple[float, Floats]:

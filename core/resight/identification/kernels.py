@@ -533,25 +533,50 @@ def _halve(field: Integers, side: int, out: Integers, first: int, depth: int) ->
 
 
 @compiled
-def sample_views(level: Floats, warps: Floats, margin: int, reach: int) -> tuple[Integers, Integers, Floats]:
-    """To seek a level's middle within `reach`: each warp's field, their halved stack, and its windows."""
+def sample_views(
+    level: Floats, warps: Floats, margin: int, reach: int
+) -> tuple[Integers, Floats, Integers, Floats]:
+    """To seek a level's middle within `reach`: each warp's field and windows, whole and halved."""
     depth, length, start = len(warps), len(level) - 2 * margin, margin - reach
     side = length + 2 * reach
     fields, stack = np.empty((depth, side * side + LANES), np.int32), _padded(side // 2, side // 2 * depth)
+    offsets = 2 * reach + 1
+    fine = np.empty((depth, 3, offsets, -(-offsets // LANES) * LANES))
     for view in range(depth):
         field = _sample(level, warps[view], (start, start), (side, side))
         for at in range(0, side * side, LANES):
             _store(fields, view * fields.shape[1] + at, _load(field, at))
+        own = _windows(field, side, np.intp(1), (length, length), offsets)  # type: ignore[arg-type]
+        for at in range(0, own.size, LANES):
+            _store(fine, view * own.size + at, _load(own, at))
         _halve(field, side, stack, view, depth)
-    return fields, stack, _windows(stack, side // 2 * depth, depth, (length // 2, length // 2), reach + 1)
+    return (
+        fields,
+        fine,
+        stack,
+        _windows(stack, side // 2 * depth, depth, (length // 2, length // 2), reach + 1),
+    )
+
+
+@inner
+def _below_leads(correlations: Floats) -> float:
+    """A value that LEADS exceed and few more, so that sorting passes over all the rest."""
+    low, high = -1.01, 1.0
+    for _ in range(7):
+        middle, counts = (low + high) / 2, _full(0, np.int32)
+        for start in range(0, len(correlations), LANES):
+            counts = counts + _where(_load(correlations, start) > middle, _full(1, np.int32), 0)
+        low, high = (middle, high) if _total(counts) >= LEADS else (low, middle)
+    return low
 
 
 @inner
 def _leads(correlations: Floats) -> Integers:
     """The places of the LEADS highest, best first."""
     values, places = np.empty(LEADS), np.empty(LEADS, np.intp)
+    floor = _below_leads(correlations)
     for rank in range(LEADS):
-        values[rank], places[rank] = -np.inf, 0
+        values[rank], places[rank] = floor, 0
     for start in range(0, len(correlations), LANES):
         if _total(_where(_load(correlations, start) > values[-1], _full(1, np.int32), 0)):
             for at in range(start, start + LANES):
@@ -565,62 +590,43 @@ def _leads(correlations: Floats) -> Integers:
 
 
 @inner
-def _accumulate(sums: Any, window: Any, patch: Any) -> Any:
-    products, squares, across, down = sums
-    across, down = across + _dots(window, _full(1, np.int32)), down + (window >> 16)
-    return products + _dots(window, patch), squares + _dots(window, window), across, down
-
-
-@inner
-def _normalize(sums: Any, pixels: int, moments: tuple[int, int, float]) -> float:
-    across, down = _total(sums[2]), _total(sums[3])
-    spread = _total(sums[1]) * pixels - across * across - down * down
-    shared = _total(sums[0]) * pixels - across * moments[0] - down * moments[1]
-    return float(shared * moments[2] / math.sqrt(spread)) if spread > 0 else 0.0
-
-
-@inner
-def _three_correlations(
-    fields: Integers, start: int, side: int, middle: Integers, length: int, moments: tuple[int, int, float]
-) -> tuple[float, float, float]:
+def _three_products(
+    fields: Integers, start: int, side: int, middle: Integers, length: int
+) -> tuple[int, int, int]:
     """Of a middle, with the windows at a flat position and the next two. Both are read past their ends."""
-    zeros, pixels = _full(0, np.int32), length * length
-    first = second = third = zeros, zeros, zeros, zeros
+    first = second = third = _full(0, np.int32)
     for x in range(0, length, LANES):
         inside = _where(_load(_LANE_NUMBERS, 0) <= length - 1 - x, _full(-1, np.int32), 0)
         for y in range(length):
-            at, patch = start + y * side + x, _load(middle, y * length + x)
-            first = _accumulate(first, _load(fields, at) & inside, patch)
-            second = _accumulate(second, _load(fields, at + 1) & inside, patch)
-            third = _accumulate(third, _load(fields, at + 2) & inside, patch)
-    return (
-        _normalize(first, pixels, moments),
-        _normalize(second, pixels, moments),
-        _normalize(third, pixels, moments),
-    )
+            at, patch = start + y * side + x, _load(middle, y * length + x) & inside
+            first = first + _dots(_load(fields, at), patch)
+            second = second + _dots(_load(fields, at + 1), patch)
+            third = third + _dots(_load(fields, at + 2), patch)
+    return _total(first), _total(second), _total(third)
 
 
 @inner
 def _best_view(
-    middle: Integers, length: int, fields: Integers, stack: Integers, windows: Floats
+    middle: Integers, length: int, fields: Integers, fine: Floats, stack: Integers, windows: Floats
 ) -> tuple[float, int, int, int]:
     """The highest correlation, its view, and its shift down and across."""
     depth, reach, pitch = len(fields), windows.shape[1] - 1, windows.shape[2]
     side, half, padded = length + 2 * reach, length // 2, _padded(length, length)
     for at in range(length * length):
         padded[at] = middle[at]
-    halved, moments = np.empty(half * half, np.int32), _moments(middle, length * length)
+    halved, (across, down, scale) = np.empty(half * half, np.int32), _moments(middle, length * length)
     _halve(middle, length, halved, np.intp(0), np.intp(1))  # type: ignore[arg-type]
     best = (-np.inf, 0, 0, 0)
     for lead in _leads(_correlations(stack, side // 2 * depth, depth, windows, halved, (half, half))):
         row, (column, view) = lead // pitch, divmod(lead % pitch, depth)
         left = min(max(2 * column - 1, 0), 2 * reach - 2)
         for y in range(max(2 * row - 1, 0), min(2 * row + 1, 2 * reach) + 1):
-            start = view * fields.shape[1] + y * side + left
-            correlations = _three_correlations(fields, start, side, padded, length, moments)
-            for x in range(3):
-                if correlations[x] > best[0]:
-                    best = correlations[x], view, y - reach, left + x - reach
+            products = _three_products(fields, view * fields.shape[1] + y * side + left, side, padded, length)
+            for x in range(left, left + 3):
+                means = fine[view, 0, y, x] * across + fine[view, 1, y, x] * down
+                correlation = (products[x - left] * length * length - means) * fine[view, 2, y, x] * scale
+                if correlation > best[0]:
+                    best = correlation, view, y - reach, x - reach
     return best
 
 
@@ -661,14 +667,20 @@ def _shear_to_fit(level: Floats, warp: Floats, middle: Integers, length: int, co
 
 @compiled
 def align_middles(
-    middles: Integers, level: Floats, warps: Floats, fields: Integers, stack: Integers, windows: Floats
+    middles: Integers,
+    level: Floats,
+    warps: Floats,
+    fields: Integers,
+    fine: Floats,
+    stack: Integers,
+    windows: Floats,
 ) -> tuple[Floats, Floats]:
     """For each middle, its best correlation in the result of `sample_views`, then sheared, and the warp."""
     count, length = middles.shape[:2]
     correlations, found = np.empty(count), np.empty((count, 2, 3))
     for index in range(count):
         middle, warp = _as_pixels(middles[index]), found[index]
-        correlation, view, down, across = _best_view(middle, length, fields, stack, windows)
+        correlation, view, down, across = _best_view(middle, length, fields, fine, stack, windows)
         _copy_warp(warps[view], warp)
         _move(warp, down / len(level), across / len(level))
         correlations[index] = _shear_to_fit(level, warp, middle, length, correlation)
