@@ -2,19 +2,25 @@ PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
 
-.PHONY: demo test install format benchmark default-model constraints
+.PHONY: demo test lint compiled install format benchmark default-model constraints
 
 demo: install
 	$(BIN)/resight demo $(ARGS)
 
-# The kernels are compiled once, before the tests start many processes that would each do it.
 test: install
+	$(MAKE) --jobs 2 lint compiled
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Once, before the tests start hundreds of processes that might each do it.
+compiled: install
+	$(BIN)/python -m compileall -q core service
 	$(BIN)/python -c "from resight.identification import model, warm_up; warm_up.warm_up(model.load_model())"
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 install: .venv/installed
 

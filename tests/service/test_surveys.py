@@ -148,11 +148,12 @@ def test_preview_draws_the_zone_the_line_and_the_report(one_camera, tmp_path):
 
 
 def test_recordings_alone_give_the_link_and_its_window(tmp_path):
-    road = record_road(tmp_path, START, duration_s=80, seed=2, cameras=2)
+    road = record_road(tmp_path, START, duration_s=65, seed=2, cameras=2)
     road.site_file.write_text(road.site_file.read_text().replace("travel_time_s", "# "))
     site, out = ("--config", road.site_file), ("--out", tmp_path / "out.csv")
     logged = resight("match", *site, *out, "--learn", tmp_path / "models").stderr
     assert ("usually takes" in logged, "Too little traffic" in logged) == (True, True)
     assert sum(row["status"] == "matched" for row in read_csv(tmp_path / "out.csv")) >= 0.8 * road.trips
+    road.site_file.write_text(road.site_file.read_text().partition("[[links]]")[0])
     found = resight("discover", *site, "--cache-dir", tmp_path / "resight-cache").stdout
     assert [(one["from"], one["to"]) for one in tomllib.loads(found)["links"]] == [("cam1", "cam2")]
