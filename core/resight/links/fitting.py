@@ -17,7 +17,7 @@ MIN_BUNCHED_SHARE = 0.03  # of the reports, beyond chance: traffic lights bunch 
 NEIGHBOURLY = 1.3
 MARGIN = 1.7  # of the window, beyond the usual times
 JAM_ROOM = 4  # times the median, that it reaches at least: a jam in one lane shows in no other way
-SLACK_S = 1.0  # the same, for links that take a few seconds
+SLACK_S = 1.0  # added to the ratios above, for links that take a few seconds
 
 
 class Fit(NamedTuple):

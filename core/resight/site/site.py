@@ -64,6 +64,13 @@ class Site(Table):
     def links_by_key(self) -> dict[LinkKey, Link]:
         return {link.key: link for link in self.links}
 
+    def check_cameras(self, *names: str) -> None:
+        for name in names:
+            if name not in self.cameras_by_id:
+                raise InputError(
+                    f"unknown camera {name!r}; {suggest(name, self.cameras_by_id)}", "unknown_camera"
+                )
+
     def cameras_of_kind(self, kind: Kind) -> list[Camera]:
         return [camera for camera in self.cameras if camera.kind == kind]
 

@@ -11,7 +11,6 @@ from resight.errors import InputError
 from resight.identification.model import Model
 from resight.reports import Report
 from resight.site import Camera, Link
-from resight.text_files import suggest
 from resight_service.api.gate import Caller, Gate
 from resight_service.api.gathering import Gatherer
 from resight_service.api.hub import Hub
@@ -42,10 +41,7 @@ class Service:
         return self.store.site.cameras_by_id[name]
 
     def check_camera(self, *cameras: str | None) -> None:
-        known = self.store.site.cameras_by_id
-        for camera in cameras:
-            if camera is not None and camera not in known:
-                raise InputError(f"unknown camera {camera!r}; {suggest(camera, known)}", "unknown_camera")
+        self.store.site.check_cameras(*(camera for camera in cameras if camera is not None))
 
     def link(self, from_camera: str, to_camera: str) -> Link:
         """From an address, in which a slash may be part of either name."""

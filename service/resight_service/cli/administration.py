@@ -77,11 +77,9 @@ def create_key(
     redis_url: OptionalRedisUrl = None,
 ) -> None:
     """Make a key and print it. It is not shown again."""
-    from resight.text_files import suggest
 
     with open_store(config, data_dir, redis_url) as store:
-        for camera in set(cameras or ()) - store.site.cameras_by_id.keys():
-            raise InputError(f"unknown camera {camera!r}; {suggest(camera, store.site.cameras_by_id)}")
+        store.site.check_cameras(*cameras or ())
         if not store.roles.revision():
             log.warning("No service has run a site named %r there yet", store.site.name)
         audit(store, "create_key", name=name, role=role.value, cameras=cameras or [])

@@ -53,11 +53,9 @@ def discover(
     from resight.links.discovery import as_toml, links_from
     from resight.site import read_site
     from resight.survey.pool import run_jobs
-    from resight.text_files import suggest
 
     site = read_site(config)
-    for camera in set(cameras or ()) - site.cameras_by_id.keys():
-        raise InputError(f"unknown camera {camera!r}; {suggest(camera, site.cameras_by_id)}")
+    site.check_cameras(*cameras or ())
     wanted, span = (
         cameras or list(site.cameras_by_id),
         (_time_us(since, site, 0), _time_us(until, site, 2**59)),

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from resight.association.assignment import PENDING, Decision
@@ -77,15 +78,14 @@ class Reports:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
         if not reports:
             return []
-        crops = {_digest(report.id, crop): crop for report in reports for crop in report.crops}
+        digests = [tuple(_digest(report.id, crop) for crop in report.crops) for report in reports]
+        crops = dict(zip(chain(*digests), (crop for report in reports for crop in report.crops), strict=True))
         self._make_room(sum(map(len, crops.values())))
 
         def queue(transaction: Client) -> None:
             transaction.script_load(_ACCEPT)
-            for report in reports:
-                self._queue_acceptance(
-                    transaction, report, tuple(_digest(report.id, one) for one in report.crops)
-                )
+            for report, own in zip(reports, digests, strict=True):
+                self._queue_acceptance(transaction, report, own)
 
         replies = self._write(lambda to: self._bulk.put_crops(to, crops), queue)
         outcomes = [outcome.decode() for outcome in replies[1:]]
@@ -110,9 +110,6 @@ class Reports:
         if not (record := self.get([report_id]).get(report_id)):
             raise InputError(f"there is no report {report_id!r}", "not_found")
         return record
-
-    def pending(self, ids: Iterable[str]) -> set[str]:
-        return {id for id, record in self.get(ids).items() if record.decision == PENDING}
 
     def fresh(self, ids: Collection[str]) -> set[str]:
         """Those whose crops and pair scores are still kept."""

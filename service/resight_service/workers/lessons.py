@@ -16,12 +16,12 @@ from resight.survey.pool import end_with_parent
 from resight_service.logs import name_role, set_up_logging
 from resight_service.storage import StorageError, Store
 from resight_service.storage.links import LastLesson
+from resight_service.storage.traffic import DAY_US
 
 log = logging.getLogger(__name__)
 
 FIRST_AFTER = 150  # reports. Each lesson waits for twice as many as the one before, or else for a day.
 MAX_DOUBLINGS, MAX_UNREADY_DOUBLINGS = 8, 4
-DAY_US = 86_400_000_000
 MATERIAL = 1000  # reports of each camera
 BUSY_BACKLOG = 100  # at which none is begun
 LOOK_S = 3.0
