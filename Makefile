@@ -20,7 +20,7 @@ lint: install
 # Once, before the tests start hundreds of processes that might each do it.
 compiled: install
 	$(BIN)/python -m compileall -q core service
-	$(BIN)/python -c "from resight.identification import model, warm_up; warm_up.warm_up(model.load_model())"
+	$(BIN)/python -c "from resight.appearance.warm_up import warm_up; warm_up()"
 
 install: .venv/installed
 
@@ -40,7 +40,7 @@ benchmark: install
 
 default-model: install
 	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/models.md describes it))
-	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --no-check --out core/resight/identification/default-model.npz
+	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --no-check --out core/resight/appearance/cascade/default-model.npz
 
 # Run this with the oldest Python that is supported, in order to pin versions that all can install.
 constraints:

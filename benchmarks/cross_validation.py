@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from resight.datasets.labelled import load_vehicles
 from resight.evaluation.accuracy import measure
-from resight.labelled import load_vehicles
-from resight.training.augmentation import change_camera
-from resight.training.train import train
+from resight.imaging.augmentation import change_camera
+from resight.learning.supervised.train import train
 
 FOLDS = 2
 CHANGES = {"as recorded": 0, "changed": 1, "much changed": 1.6}  # strengths of change_camera

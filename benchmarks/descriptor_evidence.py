@@ -10,25 +10,25 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from resight.descriptors.description import Descriptor, Sift
-from resight.descriptors.family import Method
-from resight.descriptors.link.calibration import LOST_SHARE, calibrate, run_trials
-from resight.descriptors.link.evidence import LinkDescriptors
-from resight.descriptors.link.fitting import Recipe, fit_descriptor
-from resight.descriptors.link.train import halve
-from resight.descriptors.link.views import misframe, other_camera
+from resight.appearance.all_pairs import Scores
+from resight.appearance.cascade.cascade import compare
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.identifier import build_identifier
+from resight.appearance.cascade.model import Model, load_model
+from resight.appearance.cohort import TYPICAL_SIZE, score_weight
+from resight.appearance.keypoints.description import Descriptor, Sift
+from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.common.progress import silent
+from resight.datasets.labelled import Vehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of, score_vehicles
 from resight.evaluation.metrics import rank
 from resight.evaluation.traffic import decide_traffic
-from resight.identification.cascade import compare
-from resight.identification.cohort import TYPICAL_SIZE, score_weight
-from resight.identification.encoding import Encoding
-from resight.identification.identifier import build_identifier
-from resight.identification.model import Model, load_model
-from resight.identification.scoring import Scores
-from resight.labelled import Vehicle, load_vehicles
-from resight.progress import silent
-from resight.training.train import train
+from resight.imaging.augmentation import misframe, other_camera
+from resight.learning.keypoints.calibration import LOST_SHARE, calibrate, run_trials
+from resight.learning.keypoints.family import Method
+from resight.learning.keypoints.fitting import Recipe, fit_descriptor
+from resight.learning.keypoints.train import halve
+from resight.learning.supervised.train import train
 
 FOLDS = 2
 TURN_DEG = 20

@@ -10,8 +10,8 @@ from typing import Any
 import httpx
 from serving import push_and_settle, serving
 
+from resight.common.times import to_microseconds
 from resight.simulation.district import JAMMED, USUAL_S, District, Gateways, Passing, district_tables
-from resight.times import to_microseconds
 
 START = datetime(2026, 1, 5, 7, tzinfo=UTC)
 JAM_S = (3600, 5400)

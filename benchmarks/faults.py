@@ -17,9 +17,9 @@ import httpx
 from apart import KEY, Process, redis_servers, roles
 from websockets.sync.client import connect
 
-from resight.reports import Report
+from resight.common.reports import Report
+from resight.common.times import to_rfc3339
 from resight.simulation.district import District, Gateways, district_tables
-from resight.times import to_rfc3339
 
 START_US = 1_767_600_000_000_000
 BATCH = 10

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image, Integers
-from resight.crops import decode_crop, encode_crop
-from resight.identification.correlation import best_match
-from resight.identification.encoding import Encoding
-from resight.identification.identifier import Identifier, build_identifier
-from resight.identification.model import Model
-from resight.identification.views import Verdict, compare_candidates
-from resight.labelled import Vehicle
+from resight.appearance.cascade.correlation import best_match
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.identifier import Identifier, build_identifier
+from resight.appearance.cascade.model import Model
+from resight.appearance.cascade.views import Verdict, compare_candidates
+from resight.common.arrays import Floats, Image, Integers
+from resight.datasets.labelled import Vehicle
+from resight.imaging.crops import decode_crop, encode_crop
 
 PATCH, OFFSETS = 25, 20  # the paper's search
 CANDIDATES, SEARCHES_PER_PAIR = 15, 4.3

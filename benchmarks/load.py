@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from resight.crops import encode_crop
-from resight.labelled import Vehicle
+from resight.datasets.labelled import Vehicle
+from resight.imaging.crops import encode_crop
 
 KEY = "benchmark"
 RESIGHT = [sys.executable, "-m", "resight_service"]

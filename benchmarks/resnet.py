@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.common.arrays import Floats
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 

@@ -9,9 +9,9 @@ from threading import Event
 
 import numpy as np
 
-from resight.crops import encode_crop
+from resight.common.reports import Report
 from resight.evaluation.traffic import USUAL_S, WINDOW_S, draw_travel_times_s
-from resight.reports import Report
+from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LANES_M, TURN_OFF_SHARE
 from resight.simulation.vehicles import random_vehicle

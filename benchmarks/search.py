@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from serving import push_and_settle, serving
 
-from resight.arrays import Image
-from resight.crops import encode_crop
-from resight.labelled import Vehicle, load_vehicles
-from resight.reports import Report
+from resight.common.arrays import Image
+from resight.common.reports import Report
+from resight.datasets.labelled import Vehicle, load_vehicles
+from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
 from resight_service.storage import Store

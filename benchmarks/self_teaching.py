@@ -10,17 +10,17 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from resight.arrays import Image
-from resight.crops import decode_crop, encode_crop
+from resight.appearance.all_pairs import score_pairs
+from resight.appearance.cascade.model import Model, load_model
+from resight.common.arrays import Image
+from resight.common.reports import Report
+from resight.datasets.labelled import Vehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of
 from resight.evaluation.metrics import rank
 from resight.evaluation.traffic import WINDOW_S, decide_traffic, draw_travel_times_s
-from resight.identification.model import Model, load_model
-from resight.identification.scoring import score_pairs
-from resight.labelled import Vehicle, load_vehicles
-from resight.reports import Report
-from resight.teaching.lesson import Material, teach
-from resight.training.train import train
+from resight.imaging.crops import decode_crop, encode_crop
+from resight.learning.self_training.lesson import Material, teach
+from resight.learning.supervised.train import train
 
 REPORTS_PER_S = 0.25  # at each camera, which puts 15 in a window
 TURNING_SHARE = 0.2  # of all vehicles, that only the first camera sees; as many only the second

@@ -11,12 +11,12 @@ from threading import Event
 
 import httpx
 
-from resight.reports import Report
+from resight.common.reports import Report
 from resight.site import Site
-from resight_service.processes import address_of, listen
+from resight_service.runtime.processes import address_of, listen
+from resight_service.runtime.supervisor import supervise
 from resight_service.storage import Store
 from resight_service.storage.server import private_redis
-from resight_service.supervisor import supervise
 
 KEY = "benchmark"
 

@@ -12,8 +12,8 @@ from threading import Event
 
 from load import Traffic, pairs_site
 
-from resight.labelled import load_vehicles
-from resight.reports import Report
+from resight.common.reports import Report
+from resight.datasets.labelled import load_vehicles
 from resight.site import Site
 from resight.site.service import Retention
 from resight_service.storage import Store

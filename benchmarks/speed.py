@@ -16,8 +16,8 @@ from latency import delays_s
 from library_speed import identifier_bytes, opencv_reports_per_s, time_patch_search, time_report
 from load import ENVIRONMENT, RESIGHT, Service, Traffic, pairs_site, serve
 
-from resight.identification.model import load_model
-from resight.labelled import Vehicle, load_vehicles
+from resight.appearance.cascade.model import load_model
+from resight.datasets.labelled import Vehicle, load_vehicles
 
 ROUNDS, REPORTS = 5, 1500  # of each comparison, taken in turn
 REPLAYS = 3

@@ -7,7 +7,7 @@ import cv2
 import pytest
 from hypothesis import settings
 
-from resight.identification.model import load_model
+from resight.appearance.cascade.model import load_model
 from resight.simulation.road import record_road
 from resight.site import read_site
 from resight_service.storage import Store

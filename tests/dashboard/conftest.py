@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from resight_service.api.app import create_app, serve_app
-from resight_service.processes import address_of, listen
+from resight_service.runtime.processes import address_of, listen
 from tests.support.running import KEY
 
 

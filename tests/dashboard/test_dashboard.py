@@ -5,10 +5,10 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from resight.crops import encode_crop, encode_snapshot
+from resight.imaging.crops import encode_crop, encode_snapshot
 from resight.links.history import Outcome
 from resight.site import Camera
-from resight_service.evidence import find_evidence
+from resight_service.operations.evidence import find_evidence
 from tests.support.drawn import ROAD
 from tests.support.running import KEY, drain
 from tests.support.samples import crop, report, traffic

@@ -13,13 +13,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from resight.descriptors.link.file import save_descriptors
-from resight.descriptors.link.train import train_descriptors
-from resight.identification.model import load_model
-from resight.labelled import Vehicle
+from resight.appearance.cascade.model import load_model
+from resight.appearance.keypoints.file import save_descriptors
+from resight.appearance.scorer import identify
+from resight.datasets.labelled import Vehicle
+from resight.learning.keypoints.train import train_descriptors
+from resight.learning.supervised.train import train
 from resight.links.history import Outcome
-from resight.links.scoring import identify
-from resight.training.train import train
 from resight_service.storage import Store
 from resight_service.storage.backup import back_up
 from resight_service.storage.keys import Keys

@@ -7,10 +7,11 @@ from pathlib import Path
 import cv2
 import pytest
 
-from resight.crops import decode_crop
-from resight.identification.encoding import Encoding
-from resight.identification.identifier import Identifier
-from resight.identification.views import compare_views
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.identifier import Identifier
+from resight.appearance.cascade.views import compare_views
+from resight.imaging.crops import decode_crop
+from resight.links.versions import load_versions
 from resight.site import read_site
 from resight_service.storage import Store, server
 from resight_service.storage.backup import restore
@@ -31,7 +32,7 @@ def part_of(now, then):
 
 
 def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
-    rules = read_site(folder / "site.toml").load_rules()["south", "north"]
+    rules = load_versions(read_site(folder / "site.toml"))["south", "north"]
     identifier = Identifier.from_bytes((folder / "identifier.bin").read_bytes())
     same, other = (
         compare_views([identifier], [Encoding(rules.model.correct(cv2.flip(one, 1)))], rules.model).score

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from resight.descriptors.experiments.bench import Bench, Setting
-from resight.descriptors.experiments.classes import read_classes
-from resight.descriptors.experiments.voting import References
-from resight.descriptors.family import METHODS
-from resight.descriptors.link.evidence import LinkDescriptors
-from resight.descriptors.link.train import train_descriptors
-from resight.descriptors.link.views import misframe
+from resight.appearance.all_pairs import score_pairs
+from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.common.progress import silent
+from resight.datasets.labelled import load_vehicles
+from resight.evaluation.keypoints.bench import Bench, Setting
+from resight.evaluation.keypoints.classes import read_classes
+from resight.evaluation.keypoints.voting import References
 from resight.evaluation.metrics import rank
-from resight.identification.scoring import score_pairs
-from resight.labelled import load_vehicles
-from resight.progress import silent
+from resight.imaging.augmentation import misframe
+from resight.learning.keypoints.family import METHODS
+from resight.learning.keypoints.train import train_descriptors
 
 
 def test_skica_recognizes_real_objects(shared, monkeypatch):
-    monkeypatch.setattr("resight.descriptors.experiments.classes.TEST_IMAGES", 100)
-    monkeypatch.setattr("resight.descriptors.experiments.bench.UPRIGHT_SPANS", (6,))
+    monkeypatch.setattr("resight.evaluation.keypoints.classes.TEST_IMAGES", 100)
+    monkeypatch.setattr("resight.evaluation.keypoints.bench.UPRIGHT_SPANS", (6,))
     classes = read_classes(shared / "data/caltech")
     bench, (training, test) = Bench(classes, "gradient", silent), classes.split(0)
     descriptor = bench.fit(Setting(bench.samplings[0], METHODS["skica"]), training, 30)

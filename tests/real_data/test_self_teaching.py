@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from resight.identification.model import model_from_bytes
-from resight.labelled import load_vehicles
-from resight.times import to_rfc3339
+from resight.appearance.cascade.model import model_from_bytes
+from resight.common.times import to_rfc3339
+from resight.datasets.labelled import load_vehicles
 from tests.real_data.test_accuracy import true_median_s
 from tests.support.running import eventually, judge, serving
 

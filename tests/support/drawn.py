@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from resight.crops import decode_crop
 from resight.detection.reporter import Reporter
+from resight.imaging.crops import decode_crop
 from resight.site import Camera
 from resight.video.frames import Frame
 

@@ -7,13 +7,13 @@ from scipy import stats
 from scipy.ndimage import map_coordinates
 from scipy.special import expit
 
-from resight.identification import colour, gamma
-from resight.identification.alignment import LENGTH, MARGIN, REACH
-from resight.identification.hyper_features import LIMIT
-from resight.identification.kernels import FIELD_LIMIT, HALF_CONTRAST, RADIUS, RATIO_RANGE, SHEAR
-from resight.identification.model import COMMON_DEPTH
-from resight.identification.pyramid import BOXES, FRACTIONS
-from resight.search.signature import CELLS, DIRECTIONS
+from resight.appearance.cascade import colour, gamma
+from resight.appearance.cascade.alignment import LENGTH, MARGIN, REACH
+from resight.appearance.cascade.hyper_features import LIMIT
+from resight.appearance.cascade.kernels import FIELD_LIMIT, HALF_CONTRAST, RADIUS, RATIO_RANGE, SHEAR
+from resight.appearance.cascade.model import COMMON_DEPTH
+from resight.appearance.cascade.pyramid import BOXES, FRACTIONS
+from resight.appearance.signature import CELLS, DIRECTIONS
 
 
 def four_channels(field):

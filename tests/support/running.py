@@ -18,7 +18,7 @@ import pytest
 from websockets.sync.client import connect
 
 from resight_service.api.app import create_app, serve_app
-from resight_service.processes import address_of, listen
+from resight_service.runtime.processes import address_of, listen
 from resight_service.workers.builder import Builder
 from resight_service.workers.loop import work_once
 from resight_service.workers.matcher import Matcher

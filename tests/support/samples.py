@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from resight.crops import encode_crop
-from resight.reports import Report
+from resight.common.reports import Report
+from resight.common.times import to_microseconds
+from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
-from resight.times import to_microseconds
 
 START = datetime(2026, 1, 5, 8, tzinfo=UTC)
 CAMERAS = ("north", "south")

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from resight.association.rules import MIN_PROBABILITY, LinkKey, Rulebook, Rules
-from resight.identification import cohort
+from resight.appearance import cohort
+from resight.association.rules import Rulebook, Rules
+from resight.site.link import MIN_PROBABILITY, LinkKey
 
 MAX_CANDIDATES = 1000  # of one report on one link: the nearest in time
 SHORTLIST = 8  # the candidates of one report that are weighed

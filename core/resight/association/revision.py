@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol, TypeVar
 from resight.association.assignment import REACH, UNMATCHED, Decision, assign
 from resight.association.claims import Claim, Pair, precedes, shortlist, standing, weigh
 from resight.association.reviews import Review
-from resight.association.rules import LinkKey, Rulebook
+from resight.association.rules import Rulebook
+from resight.site.link import LinkKey
 
 Linked = TypeVar("Linked", Pair, Claim)
 

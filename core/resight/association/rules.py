@@ -8,20 +8,13 @@ from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
-from resight.descriptors.link.evidence import LinkDescriptors
-from resight.identification.model import Model
+from resight.appearance.cascade.model import Model
+from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.site.link import MIN_PROBABILITY, LinkKey, to_window_us
 
-MIN_PROBABILITY = 0.8
 UNUSUAL_SHARE = 0.2  # of the prior, spread over the whole window, so that a jam is still matched
 DISTRUST = 5.0  # log odds taken off, where the cameras have not been shown to share traffic
 _NINE_IN_TEN = 2 * NormalDist().inv_cdf(0.95)  # standard deviations
-
-LinkKey = tuple[str, str]
-
-
-def to_window_us(window_s: tuple[float, float]) -> tuple[int, int]:
-    """At least a microsecond, so that no report can continue itself or form a loop."""
-    return max(1, round(window_s[0] * 1e6)), round(window_s[1] * 1e6)
 
 
 @dataclass(frozen=True)

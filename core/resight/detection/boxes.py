@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.common.arrays import Floats
 
 
 def centre(box: Floats) -> Floats:

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.common.arrays import Floats
+from resight.common.errors import InputError
+from resight.common.text_files import read_text
 from resight.detection import boxes
-from resight.detection.detector import PARTIAL_WORTH
-from resight.detection.passages import Sighting
+from resight.detection.passages import PARTIAL_WORTH, Sighting
 from resight.detection.zone import Zone
-from resight.errors import InputError
-from resight.framing import box_corners
-from resight.text_files import read_text
+from resight.imaging.framing import box_corners
 
 MAX_HIDDEN = 0.15  # of a box, by others, for it to be a clear view
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Floats, Image
+from resight.common.arrays import Floats, Image
+from resight.common.directions import heading_of_step
 from resight.detection import boxes
 from resight.detection.views import Views
-from resight.directions import heading_of_step
 
 VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays every report
+PARTIAL_WORTH = 0.4  # of a view that the zone's rim or another vehicle cuts
 MAX_AWAY = 2.5  # from the line, in its own sizes, for a view to be worth weighing
 
 

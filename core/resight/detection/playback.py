@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from resight.common.errors import naming_camera
+from resight.common.reports import Report
+from resight.common.spans import Span
 from resight.detection.given_tracks import GivenTracks
 from resight.detection.passages import Passages
 from resight.detection.reporter import Onlooker, Reporter, ReportMaker
 from resight.detection.zone import Zone
-from resight.errors import naming_camera
-from resight.reports import Report
 from resight.site import Camera
-from resight.spans import Span
 from resight.video.footage import Clip, Footage
 
 log = logging.getLogger(__name__)

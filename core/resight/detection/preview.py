@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image
-from resight.crops import JPEG_SETTINGS, decode_crop
+from resight.common.arrays import Floats, Image
+from resight.common.directions import nearest_direction
+from resight.common.reports import Report
+from resight.common.times import to_datetime
 from resight.detection import boxes
 from resight.detection.passages import Sighting
 from resight.detection.zone import Zone
-from resight.directions import nearest_direction
-from resight.reports import Report
+from resight.imaging.crops import JPEG_SETTINGS, decode_crop
 from resight.site import Camera
-from resight.times import to_datetime
 from resight.video.frames import Frame, Size
 
 WIDTH, THUMBNAIL, CAPTION = 960, 96, 30

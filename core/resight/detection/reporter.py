@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable
 import cv2
 import numpy as np
 
-from resight.arrays import Image
-from resight.crops import JPEG_SETTINGS, encode_crop
-from resight.detection.background import SAMPLE_INTERVAL_S
-from resight.detection.detector import Detector
+from resight.common.arrays import Image
+from resight.common.reports import Report
+from resight.common.times import to_datetime
+from resight.detection.motion.background import SAMPLE_INTERVAL_S
+from resight.detection.motion.detector import Detector
 from resight.detection.passages import Passage, Passages, Sighting
 from resight.detection.zone import Zone
-from resight.framing import Framing
-from resight.reports import Report
+from resight.imaging.crops import JPEG_SETTINGS, encode_crop
+from resight.imaging.framing import Framing
 from resight.site import Camera
-from resight.times import to_datetime
 from resight.video.frames import Frame, Size
 
 LOOK_AHEAD_S = 5.0

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image
-from resight.framing import MIN_SIDE, Framing
-from resight.reports import MAX_VIEWS
+from resight.common.arrays import Floats, Image
+from resight.common.reports import MAX_VIEWS
+from resight.imaging.framing import MIN_SIDE, Framing
 
 MARGIN = 0.15  # of the vehicle's size, on each side; the road in it is the reference for colour
 SPACING_S = 0.2  # views closer than this add nothing to each other

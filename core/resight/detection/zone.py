@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image
-from resight.errors import InputError
-from resight.framing import MIN_SIDE
+from resight.common.arrays import Floats, Image
+from resight.common.errors import InputError
+from resight.imaging.framing import MIN_SIDE
 from resight.site import Camera
 from resight.video.frames import Size
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from resight.arrays import Integers
-from resight.errors import InputError
+from resight.appearance.all_pairs import Scores, score_pairs
+from resight.appearance.cascade.model import Model
+from resight.common.arrays import Integers
+from resight.common.errors import InputError
+from resight.common.progress import Progress, prefixed, silent
+from resight.datasets.labelled import Vehicle
 from resight.evaluation.metrics import Ranking, rank, split_scores
 from resight.evaluation.traffic import Traffic, decide_traffic
-from resight.identification.model import Model
-from resight.identification.scoring import Scores, score_pairs
-from resight.labelled import Vehicle
-from resight.progress import Progress, prefixed, silent
 
 
 @dataclass(frozen=True)

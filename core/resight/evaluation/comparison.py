@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Floats, Image
+from resight.appearance.all_pairs import score_pairs
+from resight.appearance.cascade.dependency import Order
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.model import PatchModel
+from resight.common.arrays import Floats, Image
+from resight.common.progress import Progress, counted, silent
+from resight.datasets.labelled import Vehicle
 from resight.evaluation.accuracy import classes_of
 from resight.evaluation.metrics import Ranking, precision_at, rank
 from resight.evaluation.pca import WholeImagePca
-from resight.identification.dependency import Order
-from resight.identification.encoding import Encoding
-from resight.identification.model import PatchModel
-from resight.identification.scoring import score_pairs
-from resight.labelled import Vehicle
-from resight.progress import Progress, counted, silent
-from resight.training.calibration import CUES, calibrate, trace_groups
-from resight.training.groups import Group, Groups
-from resight.training.patch_model import Kind, fit_patch_model, sample_patches
-from resight.training.train import typical_distortion
+from resight.learning.supervised.calibration import CUES, calibrate, trace_groups
+from resight.learning.supervised.groups import Group, Groups
+from resight.learning.supervised.patch_model import Kind, fit_patch_model, sample_patches
+from resight.learning.supervised.train import typical_distortion
 
 BUDGETS = (1, 2, 3, 5, 10, 20, 50)
 RECALLS = tuple(percent / 100 for percent in range(5, 100, 5))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from resight.arrays import Floats
+from resight.common.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import cosine_similarity
 
-from resight.arrays import Floats, Image
-from resight.identification.pyramid import square
+from resight.appearance.cascade.pyramid import square
+from resight.common.arrays import Floats, Image
 
 KEPT_SHARE = 0.6  # of the components; whitening would turn the last ones into loud noise
 MAX_TRAINING_CROPS = 1000

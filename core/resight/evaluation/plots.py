@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.identifier import build_identifier
+from resight.appearance.cascade.model import Model
+from resight.appearance.cascade.views import compare_views
+from resight.appearance.evidence import explain
+from resight.datasets.labelled import Vehicle
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import BUDGETS, VARIANTS, Row
-from resight.identification.encoding import Encoding
-from resight.identification.evidence import explain
-from resight.identification.identifier import build_identifier
-from resight.identification.model import Model
-from resight.identification.views import compare_views
-from resight.labelled import Vehicle
 
 DRAWN_VEHICLES, DRAWN_PATCHES = 5, 6
 LOWEST_RATE_PERCENT = 0.01  # the error axis is linear below this, so that zero can be shown

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.appearance.all_pairs import Scores
+from resight.appearance.cascade.model import Model
+from resight.appearance.cohort import TYPICAL_SIZE
 from resight.association.claims import Pair
 from resight.association.revision import decide
 from resight.association.rules import Rules
-from resight.identification.cohort import TYPICAL_SIZE
-from resight.identification.model import Model
-from resight.identification.scoring import Scores
+from resight.common.arrays import Floats
 
 WINDOW_S, MEDIAN_S, LOG_SPREAD = (20, 80), 42, 0.25
 USUAL_S = (28, 63)  # nine in ten of those travel times

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resight.appearance.cascade.model import Model
 from resight.association.assignment import UNMATCHED
 from resight.association.revision import decide
-from resight.association.rules import LinkKey, Rules
-from resight.directions import Name, heads, nearest_direction
-from resight.identification.model import Model
+from resight.association.rules import Rules
+from resight.common.directions import Name, heads, nearest_direction
+from resight.common.reports import Report
 from resight.links.fitting import fit_window, is_bunched
 from resight.links.sample import Lead, take_sample
-from resight.reports import Report
+from resight.links.step import score_link
 from resight.site import Link
-from resight.survey.matching import score_link
+from resight.site.link import LinkKey
 
 REPORTS = 200  # of the later camera, that a pair of cameras is tried on
 ONE_WAY = 0.9  # of a link's vehicles must go one way, and of its camera's fewer, for a direction to be named

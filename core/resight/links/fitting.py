@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.common.arrays import Floats
 from resight.links.sample import Sample
 
 CHANCE_SHARE = 0.3  # of reports that may find a look-alike among strangers, where most vehicles have twins

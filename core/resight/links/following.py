@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Flags
+from resight.common.arrays import Flags
 from resight.links.fitting import fit_window, is_bunched, is_plentiful, surprise
 from resight.links.history import NEVER, History, Timing
 from resight.links.sample import Sample

@@ -6,9 +6,9 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from resight.appearance.cascade.model import Model
+from resight.appearance.keypoints.evidence import LinkDescriptors
 from resight.association.rules import Rules, Timeline
-from resight.descriptors.link.evidence import LinkDescriptors
-from resight.identification.model import Model
 from resight.site import Link
 
 NEVER = 1.0  # a probability that no match exceeds

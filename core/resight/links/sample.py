@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Flags, Floats, Integers
 from resight.association.assignment import Decision
+from resight.common.arrays import Flags, Floats, Integers
 from resight.site import Link
 
 SIZE, READ = 300, 600  # reports: in a sample, and read to find those

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Image
-from resight.crops import decode_crop
-from resight.identification.cascade import compare
-from resight.identification.encoding import Encoding
-from resight.identification.evidence import Evidence, explain
-from resight.identification.identifier import build_identifier
-from resight.identification.model import Model
-from resight.identification.views import compare_views
-from resight.search.signature import likeness
+from resight.appearance.cascade.cascade import compare
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.identifier import build_identifier
+from resight.appearance.cascade.model import Model
+from resight.appearance.cascade.views import compare_views
+from resight.appearance.evidence import Evidence, explain
+from resight.appearance.signature import likeness
+from resight.common.arrays import Image
+from resight.imaging.crops import decode_crop
 
 SIFTED = 400  # that the query's cascade is run on; raising it finds more, and takes longer
 FINALISTS = 50  # whose own cascades are run on the query as well

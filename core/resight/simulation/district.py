@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.crops import encode_crop
-from resight.reports import Report
+from resight.common.reports import Report
+from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LANES_M
 from resight.simulation.vehicles import random_vehicle

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from resight.arrays import Floats, Image
+from resight.common.arrays import Floats, Image
 from resight.simulation.traffic import SPEED_M_S, Sighting
 from resight.simulation.vehicles import Vehicle
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from resight.progress import Progress, counted, silent
+from resight.common.progress import Progress, counted, silent
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LONGEST_TRAVEL_S, SPEED_M_S, TRAVEL_S, Sighting, plan_traffic
 from resight.video.frames import Frame

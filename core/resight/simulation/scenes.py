@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Floats, Image
+from resight.common.arrays import Floats, Image
 from resight.simulation.rendering import HEIGHT, LANE_M, WIDTH, Renderer, View
 from resight.simulation.vehicles import Vehicle, random_vehicle
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import Floats
+from resight.common.arrays import Floats
 
 Colour = tuple[int, int, int]  # BGR
 

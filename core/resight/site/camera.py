@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from resight.site.address import Address
+from resight.site.start_times import check_pattern
 from resight.site.table import LocalPath, Name, Point, Table, TimeZone, local_path
-from resight.video.start_times import check_pattern
 
 Kind = Literal["recording", "stream", "gateway"]
 Pixels = Annotated[int, Field(ge=16, le=20_000)]

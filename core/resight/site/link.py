@@ -4,11 +4,18 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from resight.association.rules import MIN_PROBABILITY, to_window_us
-from resight.directions import Direction, heads
+from resight.common.directions import Direction, heads
 from resight.site.table import LocalPath, Name, Table
 
 MAX_TRAVEL_TIME_S = 600
+MIN_PROBABILITY = 0.8
+
+LinkKey = tuple[str, str]
+
+
+def to_window_us(window_s: tuple[float, float]) -> tuple[int, int]:
+    """At least a microsecond, so that no report can continue itself or form a loop."""
+    return max(1, round(window_s[0] * 1e6)), round(window_s[1] * 1e6)
 
 
 class Link(Table):

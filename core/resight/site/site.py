@@ -8,16 +8,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from resight.association.rules import LinkKey, Rules
-from resight.descriptors.link.file import load_descriptors
-from resight.errors import InputError, naming_camera
-from resight.identification.model import load_model
+from resight.common.errors import InputError, naming_camera
+from resight.common.text_files import read_text, suggest
+from resight.common.times import only_instant
 from resight.site.camera import Camera, Kind
-from resight.site.link import Link
+from resight.site.link import Link, LinkKey
 from resight.site.service import Origin, Retention
 from resight.site.table import Name, Table, TimeZone
-from resight.text_files import read_text, suggest
-from resight.times import only_instant
 
 
 class Site(Table):
@@ -87,19 +84,6 @@ class Site(Table):
             starting.setdefault(link.from_camera, []).append(link)
             ending.setdefault(link.to_camera, []).append(link)
         return starting, ending
-
-    def load_rules(self) -> dict[LinkKey, Rules]:
-        models = {path: load_model(path) for path in {link.model for link in self.links}}
-        return {
-            link.key: Rules(
-                models[link.model],
-                link.bound_s,
-                link.usual_travel_time_s,
-                link.min_probability,
-                load_descriptors(link.descriptors, models[link.model]) if link.descriptors else None,
-            )
-            for link in self.links
-        }
 
 
 def read_site(path: Path) -> Site:

@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from resight.errors import InputError
-from resight.text_files import beside, suggest
+from resight.common.errors import InputError
+from resight.common.text_files import beside, suggest
 
 
 def local_path(written: Any, info: ValidationInfo) -> Any:

@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight.video.frames import LENIENT_TAGS, Converter, Frame, Packet
 
 log = logging.getLogger(__name__)

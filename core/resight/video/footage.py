@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from resight.errors import InputError
+from resight.common.errors import InputError
+from resight.common.spans import covered_us
+from resight.common.times import instants, only_instant, to_rfc3339
 from resight.site import Camera
-from resight.spans import covered_us
-from resight.times import instants, only_instant, to_rfc3339
+from resight.site.start_times import from_metadata, from_name
 from resight.video.files import VideoFile
 from resight.video.frames import Frame
-from resight.video.start_times import from_metadata, from_name
 
 # Names and metadata give whole seconds, so a gap or an overlap that is shorter than these is none.
 JOIN_US, ROUNDING_US = 1_500_000, 1_000_000

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from resight.arrays import Image
+from resight.common.arrays import Image
 
 # Before version 19, PyAV refuses a source whose tags are not UTF-8. From 19 on, it refuses this option.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}

@@ -13,8 +13,14 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute, APIWebSocketRoute
 from starlette.types import ASGIApp
 
-from resight.identification.model import load_model
-from resight_service.api import (
+from resight.appearance.cascade.model import load_model
+from resight_service.api.auth.gate import Gate
+from resight_service.api.auth.roles import declared_role
+from resight_service.api.context import Service
+from resight_service.api.gathering import Gatherer
+from resight_service.api.limits import Limits
+from resight_service.api.problems import answer_errors, documented
+from resight_service.api.routes import (
     administration,
     cameras,
     dashboard,
@@ -31,14 +37,8 @@ from resight_service.api import (
     statistics,
     subscribing,
 )
-from resight_service.api.context import Service
-from resight_service.api.gate import Gate
-from resight_service.api.gathering import Gatherer
-from resight_service.api.hub import Hub
-from resight_service.api.limits import Limits
-from resight_service.api.problems import answer_errors, documented
-from resight_service.api.roles import declared_role
-from resight_service.reloading import Reloading
+from resight_service.events.hub import Hub
+from resight_service.operations.reloading import Reloading
 from resight_service.storage import StorageError, Store
 
 SHUTDOWN_S = 5  # for requests under way

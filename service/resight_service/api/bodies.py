@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import Request
 from pydantic_core import from_json
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.api.limits import MAX_BODY_BYTES, allow_large_body
 
 

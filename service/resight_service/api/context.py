@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from resight.errors import InputError
-from resight.identification.model import Model
-from resight.reports import Report
+from resight.appearance.cascade.model import Model
+from resight.common.errors import InputError
+from resight.common.reports import Report
 from resight.site import Camera, Link
-from resight_service.api.gate import Caller, Gate
+from resight_service.api.auth.gate import Caller, Gate
 from resight_service.api.gathering import Gatherer
-from resight_service.api.hub import Hub
-from resight_service.api.views import ReportView
+from resight_service.events.hub import Hub
+from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
 from resight_service.storage.reports import Outcome

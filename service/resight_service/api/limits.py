@@ -8,9 +8,9 @@ from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from resight_service import metrics
+from resight_service.api.auth.roles import identify
 from resight_service.api.problems import problem
-from resight_service.api.roles import identify
+from resight_service.telemetry import metrics
 
 MAX_REQUESTS = 512  # under way in one process
 SMALL_BODY_BYTES = 2**16  # unless the route, once it knows the caller, allows more

@@ -9,8 +9,8 @@ from typing import Annotated, Generic, Literal, TypeVar
 from fastapi import Query
 from pydantic import AwareDatetime, BaseModel, Field
 
-from resight.errors import InputError
-from resight.times import to_microseconds
+from resight.common.errors import InputError
+from resight.common.times import to_microseconds
 from resight_service.storage import reports
 
 Item = TypeVar("Item")

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 
-from resight.errors import InputError
+from resight.analytics.export.tables import Rows, to_csv
+from resight.analytics.observations import Observations
+from resight.analytics.periods import DAY_S, MAX_INTERVALS, intervals, usual_interval_s
+from resight.common.errors import InputError
+from resight.common.spans import Span
+from resight.common.times import to_microseconds
 from resight.site.table import TimeZone
-from resight.spans import Span
-from resight.times import to_microseconds
-from resight.traffic.observations import Observations
-from resight.traffic.periods import DAY_S, MAX_INTERVALS, intervals, usual_interval_s
-from resight.traffic.tables import Rows, to_csv
 from resight_service.api.context import Service
 from resight_service.api.paging import check_order
 from resight_service.storage.traffic import DAY_US

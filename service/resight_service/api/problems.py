@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.storage import StorageError
 from resight_service.storage.memory import StorageFullError
 

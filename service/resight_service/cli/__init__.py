@@ -7,19 +7,19 @@ import sys
 
 import typer
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.cli import (
     administration,
-    demo,
     descriptors,
     discovery,
     learning,
     roles,
     scoring,
-    setup,
     survey,
 )
-from resight_service.logs import logs_json, one_line, set_up_logging
+from resight_service.cli.demo.command import demo
+from resight_service.cli.setup.commands import check, preview
+from resight_service.telemetry.logs import logs_json, one_line, set_up_logging
 
 app = typer.Typer(
     help="Tell when a vehicle seen by one camera passes another, by appearance alone.",
@@ -28,11 +28,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    demo.demo,
+    demo,
     roles.serve,
     survey.match,
-    setup.check,
-    setup.preview,
+    check,
+    preview,
     discovery.discover,
     learning.train,
     learning.evaluate,

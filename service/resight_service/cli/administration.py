@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.cli.console import output_file
 from resight_service.cli.options import DATA_DIR, Config, DataDir, OptionalRedisUrl, RedisUrl
-from resight_service.logs import one_line
+from resight_service.telemetry.logs import one_line
 
 if TYPE_CHECKING:
     from resight.site import Site
@@ -115,7 +115,7 @@ def reload(config: Config, data_dir: DataDir = DATA_DIR, redis_url: OptionalRedi
     """Check the site file, and put it into effect in every running role."""
     from resight.detection.playback import Recording
     from resight_service.ingest.recordings import check_starts
-    from resight_service.reloading import reload_site
+    from resight_service.operations.reloading import reload_site
     from resight_service.storage.roles import SiteFile
 
     file, site = SiteFile.read(config)

@@ -8,9 +8,9 @@ from pathlib import Path
 import rich.progress
 from rich.console import Console
 
-from resight.errors import InputError
-from resight.progress import Progress
-from resight_service.logs import one_line
+from resight.common.errors import InputError
+from resight.common.progress import Progress
+from resight_service.telemetry.logs import one_line
 
 
 @contextmanager

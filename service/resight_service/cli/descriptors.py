@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from resight.errors import InputError
-from resight.progress import Progress, counted
+from resight.common.errors import InputError
+from resight.common.progress import Progress, counted
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import FromCamera, ManifestFile, ModelFile, ToCamera
 
 if TYPE_CHECKING:
-    from resight.descriptors.experiments.bench import Bench
+    from resight.evaluation.keypoints.bench import Bench
 
 log = logging.getLogger(__name__)
 app = Typer(help="Train, compare and draw keypoint descriptors.", no_args_is_help=True)
@@ -42,11 +42,11 @@ def train(
     model: ModelFile = None,
 ) -> None:
     """Learn a link's descriptors from labelled crops, as further evidence beside its model."""
-    from resight.descriptors.link.file import save_descriptors
-    from resight.descriptors.link.train import train_descriptors
-    from resight.identification.model import load_model
-    from resight.labelled import load_vehicles
-    from resight.training.train import require_enough
+    from resight.appearance.cascade.model import load_model
+    from resight.appearance.keypoints.file import save_descriptors
+    from resight.datasets.labelled import load_vehicles
+    from resight.learning.keypoints.train import train_descriptors
+    from resight.learning.supervised.train import require_enough
 
     cascade, vehicles = load_model(model), load_vehicles(manifest, from_camera, to_camera)
     require_enough(vehicles)
@@ -68,8 +68,8 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare SKICA, KICA, SICA, ICA, PCA and SIFT at recognizing classes of object."""
-    from resight.descriptors.experiments import plots as drawing
-    from resight.descriptors.experiments.study import OTHER_DIMENSIONS, run_study, summarize
+    from resight.evaluation.keypoints import plots as drawing
+    from resight.evaluation.keypoints.study import OTHER_DIMENSIONS, run_study, summarize
 
     if plots:
         try:
@@ -103,13 +103,13 @@ def match(
     ] = None,
 ) -> None:
     """Draw the closest keypoint matches between two images, by SIFT and by learned descriptors."""
-    from resight.descriptors.description import Descriptor, Sift
-    from resight.descriptors.experiments.bench import TURNING, Setting
-    from resight.descriptors.experiments.classes import read_image
-    from resight.descriptors.experiments.plots import plot_matches
-    from resight.descriptors.experiments.study import DIMENSIONS
-    from resight.descriptors.family import METHODS
-    from resight.descriptors.link.file import load_descriptors
+    from resight.appearance.keypoints.description import Descriptor, Sift
+    from resight.appearance.keypoints.file import load_descriptors
+    from resight.evaluation.keypoints.bench import TURNING, Setting
+    from resight.evaluation.keypoints.classes import read_image
+    from resight.evaluation.keypoints.plots import plot_matches
+    from resight.evaluation.keypoints.study import DIMENSIONS
+    from resight.learning.keypoints.family import METHODS
 
     images, used = (read_image(first), read_image(second)), dict[str, Descriptor]()
     if descriptors:
@@ -127,8 +127,8 @@ def match(
 
 
 def _bench(folder: Path, patches: Patches, progress: Progress) -> "Bench":
-    from resight.descriptors.experiments.bench import Bench
-    from resight.descriptors.experiments.classes import read_classes
+    from resight.evaluation.keypoints.bench import Bench
+    from resight.evaluation.keypoints.classes import read_classes
 
     classes = read_classes(folder)
     for cause in classes.unreadable:

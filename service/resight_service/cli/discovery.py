@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from resight.errors import InputError
-from resight.progress import Progress
+from resight.common.errors import InputError
+from resight.common.progress import Progress
 from resight_service.cli.administration import open_store
 from resight_service.cli.console import progress_bars
 from resight_service.cli.options import DATA_DIR, Config, OptionalRedisUrl
 from resight_service.cli.survey import CACHE_NAME
 
 if TYPE_CHECKING:
-    from resight.reports import Report
+    from resight.common.reports import Report
+    from resight.common.spans import Span
     from resight.site import Site
-    from resight.spans import Span
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,10 @@ def discover(
     ),
 ) -> None:
     """Suggest which cameras are linked, and with what window, as TOML to paste."""
-    from resight.identification.model import load_model
+    from resight.appearance.cascade.model import load_model
+    from resight.common.pool import run_jobs
     from resight.links.discovery import as_toml, links_from
     from resight.site import read_site
-    from resight.survey.pool import run_jobs
 
     site = read_site(config)
     site.check_cameras(*cameras or ())
@@ -78,7 +78,7 @@ def discover(
 
 
 def _time_us(written: str | None, site: "Site", otherwise: int) -> int:
-    from resight.times import only_instant
+    from resight.common.times import only_instant
 
     try:
         time = datetime.fromisoformat(written) if written else None
@@ -91,9 +91,9 @@ def _from_recordings(
     site: "Site", cameras: list[str], span: "Span", cache_dir: Path, progress: Progress
 ) -> dict[str, list["Report"]]:
     from resight.detection.playback import Recording
-    from resight.survey.cache import ReportCache
-    from resight.survey.learning import last_reports
-    from resight.survey.run import detect_all
+    from resight.offline.cache import ReportCache
+    from resight.offline.learning import last_reports
+    from resight.offline.run import detect_all
 
     every = (stretch for id in cameras for stretch in Recording(site.cameras_by_id[id]).stretches())
     stretches, cache = (

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from typer import Option
 
-from resight.errors import InputError
-from resight.progress import prefixed
+from resight.common.errors import InputError
+from resight.common.progress import prefixed
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import FromCamera, ManifestFile, ModelFile, ToCamera
 
@@ -33,9 +33,9 @@ def train(
     check: Annotated[bool, Option(help="Compare with the default model, on vehicles held back.")] = True,
 ) -> None:
     """Learn a link's model from labelled crops."""
-    from resight.labelled import load_vehicles
-    from resight.training import train as training
-    from resight.training.held_back import check_against_default
+    from resight.datasets.labelled import load_vehicles
+    from resight.evaluation.holdout import check_against_default
+    from resight.learning.supervised import train as training
 
     vehicles = load_vehicles(manifest, from_camera, to_camera)
     training.require_enough(vehicles)
@@ -73,12 +73,12 @@ def evaluate(
     ] = 15,
 ) -> None:
     """Measure a model on labelled crops, beside the paper's variants, with tables and plots."""
+    from resight.appearance.cascade.model import load_model
+    from resight.datasets.labelled import load_vehicles
     from resight.evaluation import plots as drawing
     from resight.evaluation.accuracy import classes_of, measure
     from resight.evaluation.comparison import compare_methods
-    from resight.identification.model import load_model
-    from resight.labelled import load_vehicles
-    from resight.training.train import MIN_VEHICLES, require_enough
+    from resight.learning.supervised.train import MIN_VEHICLES, require_enough
     from resight_service.cli import tables
 
     loaded, vehicles = load_model(model), load_vehicles(manifest, from_camera, to_camera)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from resight.errors import InputError, naming_camera
+from resight.common.errors import InputError, naming_camera
 from resight_service.cli.options import DATA_DIR, Config, DataDir, Host, OptionalRedisUrl, Port, RedisUrl
-from resight_service.logs import name_role
+from resight_service.telemetry.logs import name_role
 
 if TYPE_CHECKING:
     from resight.site import Site
-    from resight_service.processes import Worker
+    from resight_service.runtime.processes import Worker
     from resight_service.storage import Store
 
 log = logging.getLogger(__name__)
@@ -32,11 +32,11 @@ def serve(
     redis_url: OptionalRedisUrl = None,
 ) -> None:
     """Run the whole service, with a Redis of its own unless given one."""
-    from resight_service.processes import address_of, listen, stop_on_signals
+    from resight_service.runtime.processes import address_of, listen, stop_on_signals
+    from resight_service.runtime.supervisor import supervise
     from resight_service.storage import Store
     from resight_service.storage.roles import SiteFile
     from resight_service.storage.server import private_redis
-    from resight_service.supervisor import supervise
 
     name_role("serve")
     file, site = SiteFile.read(config)  # so that a bad model or recording is refused before anything starts
@@ -58,7 +58,7 @@ def serve(
 
 def api(config: Config, redis_url: RedisUrl, host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve the REST and WebSocket API."""
-    from resight_service.processes import address_of, listen, run_api, stop_on_signals
+    from resight_service.runtime.processes import address_of, listen, run_api, stop_on_signals
 
     with listen(host, port) as listener:
         site, address = _join("api", config, redis_url), address_of(listener)
@@ -148,7 +148,7 @@ def _join(role: str, config: Path, redis_url: str) -> "Site":
 
 
 def _work(role: "Worker", config: Path, redis_url: str, stay: bool = True) -> None:
-    from resight_service.processes import run_worker, stop_on_signals
+    from resight_service.runtime.processes import run_worker, stop_on_signals
 
     site = _join(role, config, redis_url)
     run_worker(role, site, redis_url, stop_on_signals(), lambda: log.info("The %s is ready", role), stay)

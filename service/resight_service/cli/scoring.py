@@ -14,9 +14,9 @@ def score(
     model: ModelFile = None,
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
-    from resight.identification.model import load_model
-    from resight.identification.scoring import score_pairs
-    from resight.manifest import read_manifest
+    from resight.appearance.all_pairs import score_pairs
+    from resight.appearance.cascade.model import load_model
+    from resight.datasets.manifest import read_manifest
 
     listed, loaded = read_manifest(manifest), load_model(model)
     earlier, later = listed.seen_by(from_camera), listed.seen_by(to_camera)

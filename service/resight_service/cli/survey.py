@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from resight.errors import InputError
-from resight.progress import prefixed
+from resight.common.errors import InputError
+from resight.common.progress import prefixed
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import Config, OutCsv
 
 if TYPE_CHECKING:
+    from resight.offline.run import Survey
     from resight.site import Site
-    from resight.survey.run import Survey
 
 log = logging.getLogger(__name__)
 
@@ -65,16 +65,20 @@ def match(
     ] = None,
 ) -> None:
     """Match the vehicles in a site's recordings, and write a row for each report."""
+    from resight.analytics.periods import check_interval
     from resight.detection.playback import Recording
+    from resight.links.versions import load_versions
+    from resight.offline.ai_city import ai_city_lines, check_exportable
+    from resight.offline.cache import ReportCache
+    from resight.offline.run import run_survey
     from resight.site import read_site
     from resight.site.table import known_time_zone
-    from resight.survey.ai_city import ai_city_lines, check_exportable
-    from resight.survey.cache import ReportCache
-    from resight.survey.run import run_survey
-    from resight.traffic.periods import check_interval
 
     site = read_site(config)
-    rules, recordings = site.load_rules(), [Recording(camera) for camera in site.cameras_of_kind("recording")]
+    rules, recordings = (
+        load_versions(site),
+        [Recording(camera) for camera in site.cameras_of_kind("recording")],
+    )
     if not recordings:
         raise InputError(f"{config}: no camera has files as its 'source', so there is nothing to match")
     zone = known_time_zone(time_zone or site.time_zone or "UTC")
@@ -94,7 +98,7 @@ def match(
             cache = ReportCache(cache_dir or beside / CACHE_NAME)
             survey = run_survey(site, recordings, rules, cache, progress)
             if learn:
-                from resight.survey.learning import learn_models
+                from resight.offline.learning import learn_models
 
                 if learned := learn_models(site, recordings, rules, survey, cache, learn, progress):
                     survey = run_survey(site, recordings, rules | learned, cache, prefixed("Again", progress))
@@ -103,7 +107,7 @@ def match(
         if journeys:
             journeys.write_text("".join(ai_city_lines(survey, recordings)))
     if tables:
-        from resight.survey.tables import write_tables
+        from resight.offline.tables import write_tables
 
         try:
             tables.mkdir(parents=True, exist_ok=True)
@@ -129,9 +133,9 @@ def _log_windows(site: "Site", survey: "Survey") -> None:
 
 
 def _write_rows(survey: "Survey", path: Path) -> None:
-    from resight.directions import nearest_direction
-    from resight.times import to_rfc3339
-    from resight.traffic.tables import spreadsheet_text
+    from resight.analytics.export.tables import spreadsheet_text
+    from resight.common.directions import nearest_direction
+    from resight.common.times import to_rfc3339
 
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)

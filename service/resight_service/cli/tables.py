@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import VARIANTS, Row
 from resight.evaluation.metrics import Ranking
-from resight_service.logs import one_line
+from resight_service.telemetry.logs import one_line
 
 SHOWN_BUDGETS, SHOWN_RECALLS = (1, 10, 50), (0.6, 0.7, 0.8, 0.9)
 RANKING = ("EER", "FPR at 85%", "Rank-1")

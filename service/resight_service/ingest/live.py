@@ -7,12 +7,12 @@ from contextlib import closing
 from itertools import cycle
 from threading import Event, Thread
 
-from resight.crops import encode_snapshot
+from resight.common.errors import InputError
+from resight.common.reports import Report
+from resight.common.spans import Span
 from resight.detection.reporter import Reporter
-from resight.errors import InputError
-from resight.reports import Report
+from resight.imaging.crops import encode_snapshot
 from resight.site import Camera
-from resight.spans import Span
 from resight.video.frames import Frame, Size
 from resight_service.ingest.stream import Dropped, LoginRefusedError, Stream, StreamError
 from resight_service.storage.records import CameraHealth, CameraState

@@ -8,16 +8,16 @@ from functools import partial
 from itertools import islice
 from threading import Event, Thread
 
-from resight.crops import encode_snapshot
+from resight.common.errors import InputError
+from resight.common.spans import Span, covered_us
 from resight.detection.playback import Recording, Stretch, Tick, in_time_order
-from resight.errors import InputError
-from resight.spans import Span, covered_us
+from resight.imaging.crops import encode_snapshot
 from resight.video.footage import JOIN_US
-from resight_service import metrics
+from resight_service.operations.retry import until_stored
 from resight_service.storage import StorageError, Store
 from resight_service.storage.leases import LEASE_S
 from resight_service.storage.records import CameraHealth, CameraState
-from resight_service.workers.loop import until_stored
+from resight_service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import closing
 from threading import Event
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight.site import Camera
 from resight.video.frames import Frame
 from resight_service.ingest.stream import Dropped, LoginRefusedError, Stream, StreamError

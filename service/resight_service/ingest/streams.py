@@ -8,13 +8,13 @@ from contextlib import suppress
 from threading import Event
 
 from resight.site import Camera
-from resight_service import metrics
 from resight_service.ingest.live import LiveCamera
 from resight_service.ingest.stream import TIMEOUT_S
+from resight_service.operations.retry import until_stored
 from resight_service.storage import StorageError, Store
 from resight_service.storage.leases import LEASE_S
 from resight_service.storage.memory import StorageFullError
-from resight_service.workers.loop import until_stored
+from resight_service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 

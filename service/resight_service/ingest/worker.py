@@ -7,7 +7,7 @@ from threading import Event
 from resight.site import Camera
 from resight_service.ingest.recordings import Recordings
 from resight_service.ingest.streams import Streams
-from resight_service.reloading import Reloading
+from resight_service.operations.reloading import Reloading
 from resight_service.storage import Store
 
 

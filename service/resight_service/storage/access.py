@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys
 

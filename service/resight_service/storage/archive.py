@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.association.rules import LinkKey
-from resight.spans import Span
-from resight.traffic.observations import Pass
+from resight.analytics.observations import Pass
+from resight.common.spans import Span
+from resight.site.link import LinkKey
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.keys import Keys, short_code
 from resight_service.storage.records import Record

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import redis
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.storage.connection import Connections
 from resight_service.storage.events import mark_restored
 from resight_service.storage.server import private_redis

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 
 log = logging.getLogger(__name__)
 

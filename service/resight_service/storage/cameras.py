@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 
-from resight.spans import Span, joined
+from resight.common.spans import Span, joined
 from resight_service.storage.connection import Client, ask_each, now_ms
 from resight_service.storage.events import KEPT
 from resight_service.storage.keys import Keys

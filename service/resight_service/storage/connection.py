@@ -8,7 +8,7 @@ import redis
 from redis.connection import parse_url
 from redis.exceptions import AskError, ClusterDownError, ReadOnlyError, RedisClusterException, TryAgainError
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.storage.keys import FORMAT_VERSION, Keys
 
 StorageError = redis.RedisError

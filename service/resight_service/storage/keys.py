@@ -4,7 +4,7 @@ import hashlib
 from functools import lru_cache
 from urllib.parse import quote
 
-from resight.association.rules import LinkKey
+from resight.site.link import LinkKey
 
 FORMAT_VERSION = 1
 SIGNATURE_VERSION = 1  # to be raised when a search signature is made another way

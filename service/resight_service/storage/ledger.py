@@ -14,8 +14,9 @@ from resight.association.assignment import Decision
 from resight.association.claims import MAX_CANDIDATES, Claim, Pair
 from resight.association.reviews import Review
 from resight.association.revision import Revision
-from resight.association.rules import LinkKey, Timeline
+from resight.association.rules import Timeline
 from resight.site import Link, Site
+from resight.site.link import LinkKey
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from resight.association.rules import LinkKey, Rules, Timeline
-from resight.errors import InputError
-from resight.identification.model import Model, model_from_bytes
+from resight.appearance.cascade.model import Model, model_from_bytes
+from resight.association.rules import Rules, Timeline
+from resight.common.errors import InputError
 from resight.links.following import STEP_US, Advance
 from resight.links.history import History, ModelUse, Outcome
+from resight.links.versions import load_versions
 from resight.site import Link, Site
+from resight.site.link import LinkKey
 from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys, index_member, link_member, member_id
 
@@ -40,7 +42,7 @@ class Links:
 
     @cached_property
     def from_files(self) -> dict[LinkKey, Rules]:
-        return self._site.load_rules()
+        return load_versions(self._site)
 
     @cached_property
     def _models(self) -> dict[str, Model]:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from resight.analytics.conditions import Condition, State
 from resight.association.assignment import PENDING, Decision
-from resight.association.rules import LinkKey
-from resight.traffic.conditions import Condition, State
+from resight.site.link import LinkKey
 
 CameraState = Literal[
     "unknown", "connecting", "online", "offline", "waiting", "reading", "finished", "failed"

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
+from resight.analytics.observations import doubted_link
 from resight.association.assignment import PENDING, Decision
-from resight.errors import InputError
+from resight.common.errors import InputError
+from resight.common.reports import Report
+from resight.common.spans import Span
 from resight.links.sample import Lead
-from resight.reports import Report
 from resight.site import Site
-from resight.spans import Span
-from resight.traffic.observations import doubted_link
 from resight_service.storage.bulk import Bulk
 from resight_service.storage.connection import Client, Connections, ask_each
 from resight_service.storage.keys import Keys, index_member, member_id

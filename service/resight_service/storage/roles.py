@@ -6,8 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from resight.common.text_files import read_text
+from resight.links.versions import load_versions
 from resight.site import Site, parse_site
-from resight.text_files import read_text
 from resight_service.storage.connection import Client, now_ms
 from resight_service.storage.keys import Keys
 
@@ -24,7 +25,7 @@ class SiteFile(BaseModel):
     def read(cls, path: Path) -> tuple[Self, Site]:
         text, absolute = read_text(path, "site file"), path.absolute()
         site = parse_site(text, path)
-        ids = [rules.ids for rules in site.load_rules().values()]
+        ids = [rules.ids for rules in load_versions(site).values()]
         revision = hashlib.sha256(repr((text, absolute, ids)).encode()).hexdigest()[:12]
         return cls(text=text, path=absolute, revision=revision), site
 

@@ -11,7 +11,7 @@ from typing import IO
 
 import redis
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight_service.storage.binary import find_redis_server
 
 ADDRESS_FILE = "address"

@@ -4,8 +4,8 @@ import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from resight.errors import InputError
-from resight.spans import Span
+from resight.common.errors import InputError
+from resight.common.spans import Span
 from resight_service.storage.connection import Client, Connections, ask_each
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import Record

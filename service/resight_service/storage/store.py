@@ -4,9 +4,9 @@ import copy
 import time
 from typing import NamedTuple, Self
 
-from resight.association.rules import LinkKey
 from resight.links.following import is_due
 from resight.site import Link, Site
+from resight.site.link import LinkKey
 from resight_service.storage.access import AccessKeys
 from resight_service.storage.archive import Archive
 from resight_service.storage.audit import Audit

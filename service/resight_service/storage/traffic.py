@@ -9,14 +9,14 @@ from typing import Any
 
 import redis
 
-from resight.association.rules import LinkKey
-from resight.directions import heads
-from resight.errors import InputError
+from resight.analytics.observations import Observations, Pass
+from resight.common.directions import heads
+from resight.common.errors import InputError
+from resight.common.spans import Span
 from resight.links.history import Timing
 from resight.links.sample import READ, Lead, Sample, take_sample
 from resight.site import Link, Site
-from resight.spans import Span
-from resight.traffic.observations import Observations, Pass
+from resight.site.link import LinkKey
 from resight_service.storage.archive import Archive, with_archived
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.connection import Client, ask_each

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from resight.crops import decode_crop
-from resight.identification.encoding import Encoding
-from resight.identification.identifier import build_identifier
-from resight.identification.model import load_model
-from resight.identification.warm_up import warm_up
-from resight.search.signature import signature
+from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.identifier import build_identifier
+from resight.appearance.signature import signature
+from resight.appearance.warm_up import warm_up
+from resight.imaging.crops import decode_crop
 from resight_service.storage import Store
 from resight_service.storage.connection import Client
 from resight_service.storage.queues import Entry
@@ -17,7 +16,7 @@ class Builder:
     def __init__(self, store: Store) -> None:
         self._store, self.queue = store, store.to_build
         store.links.book()
-        warm_up(load_model())
+        warm_up()
 
     def handle(self, entries: Sequence[Entry]) -> None:
         store = self._store

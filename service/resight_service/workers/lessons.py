@@ -8,15 +8,15 @@ import time
 from contextlib import closing, suppress
 from multiprocessing.process import BaseProcess
 
-from resight.directions import Name, heads
+from resight.common.directions import Name, heads
+from resight.common.pool import end_with_parent
+from resight.common.reports import Report
 from resight.links.history import Outcome
-from resight.reports import Report
 from resight.site import Link, Site
-from resight.survey.pool import end_with_parent
-from resight_service.logs import name_role, set_up_logging
 from resight_service.storage import StorageError, Store
 from resight_service.storage.links import LastLesson
 from resight_service.storage.traffic import DAY_US
+from resight_service.telemetry.logs import name_role, set_up_logging
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def due_link(store: Store) -> Link | None:
 
 
 def give_lesson(store: Store, link: Link) -> Outcome:
-    from resight.teaching.lesson import Material, teach
+    from resight.learning.self_training.lesson import Material, teach
 
     book, last = store.links.book(), store.links.last_lessons()[link.key]
     rules = book.timelines[link.key].versions[-1]

@@ -3,12 +3,12 @@
 import logging
 from functools import partial
 
-from resight.directions import heads
+from resight.analytics.conditions import RECENT_US, STEP_US, assess
+from resight.common.directions import heads
 from resight.links.following import STEP_US as FOLLOWING_STEP_US
 from resight.links.following import Advance, advance, is_due
 from resight.links.history import History
 from resight.site import Link
-from resight.traffic.conditions import RECENT_US, STEP_US, assess
 from resight_service.storage import Store
 from resight_service.storage.records import Assessment
 from resight_service.storage.store import Position

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable, Sequence
 from threading import Event
 
-from resight_service import metrics
+from resight_service.operations.retry import until_stored
 from resight_service.storage import StorageError
 from resight_service.storage.queues import Entry, Queue
+from resight_service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
 BATCH = 32  # raising it saves round trips under load, and delays the first decision of a batch
-RETRY_S = 1.0
 
 Handler = Callable[[Sequence[Entry]], None]  # finishes its entries, and can safely run twice
 
@@ -23,23 +23,6 @@ def work_once(queue: Queue, handle: Handler, stop: Event) -> int:
             until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
         metrics.HANDLED.inc(len(entries))
     return len(entries)
-
-
-def until_stored(action: Callable[[], object], stop: Event) -> bool:
-    """Try again for as long as Redis fails. False if told to stop first."""
-    failed = False
-    while True:
-        try:
-            action()
-        except StorageError as error:
-            if not failed:
-                log.warning("Waiting for Redis: %s", error)
-                metrics.REDIS_OUTAGES.inc()
-            failed = True
-            if stop.wait(RETRY_S):
-                return False
-        else:
-            return True
 
 
 def _isolating_faults(queue: Queue, handle: Handler, entries: Sequence[Entry]) -> None:

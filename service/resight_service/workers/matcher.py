@@ -6,20 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from resight.appearance.cascade.identifier import Identifier
+from resight.appearance.cascade.model import Model
+from resight.appearance.cascade.views import Verdict
+from resight.appearance.scorer import encode_later, identify, score_candidates
+from resight.appearance.warm_up import warm_up
 from resight.association.claims import Pair
 from resight.association.revision import revise
-from resight.association.rules import LinkKey
-from resight.identification.identifier import Identifier
-from resight.identification.model import Model, load_model
-from resight.identification.views import Verdict
-from resight.identification.warm_up import warm_up
-from resight.links.scoring import encode_later, identify, score_candidates
-from resight_service import metrics
+from resight.site.link import LinkKey
 from resight_service.storage import Store
 from resight_service.storage.connection import Client
 from resight_service.storage.links import Book
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
+from resight_service.telemetry import metrics
 from resight_service.workers.link_watch import watch_links
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Matcher:
         self._unwatched, self._watched_at = set[LinkKey](), 0.0
         for link in store.links.adopt_settings():
             log.warning("The link %r to %r has changed. That applies to new reports only", *link.key)
-        warm_up(load_model())
+        warm_up()
 
     def handle(self, entries: Sequence[Entry]) -> None:
         store = self._store

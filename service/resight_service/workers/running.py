@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable
 from threading import Event, Thread
 
-from resight_service.reloading import Reloading
+from resight_service.operations.reloading import Reloading
+from resight_service.operations.retry import until_stored
 from resight_service.storage import Store
 from resight_service.workers.builder import Builder
-from resight_service.workers.loop import BATCH, until_stored, work_once
+from resight_service.workers.loop import BATCH, work_once
 from resight_service.workers.matcher import Matcher
 from resight_service.workers.upkeep import keep_up
 

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
+from resight.appearance.cascade.model import load_model
 from resight.association import assignment
 from resight.association.claims import SHORTLIST, Claim, Pair
 from resight.association.revision import decide
 from resight.association.rules import Rules
-from resight.identification.model import load_model
 
 MODEL, LINK = load_model(), ("a", "b")
 

@@ -4,12 +4,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from resight.appearance.cascade.model import load_model
 from resight.association.assignment import REACH, UNMATCHED
 from resight.association.claims import CERTAIN, Claim, Pair
 from resight.association.reviews import Review
 from resight.association.revision import decide, revise
 from resight.association.rules import Rules
-from resight.identification.model import load_model
 
 RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], Rules(load_model(), (0, 3e-6)))
 

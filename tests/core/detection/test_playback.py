@@ -3,12 +3,12 @@ import pickle
 import numpy as np
 import pytest
 
+from resight.common.errors import InputError
+from resight.common.times import to_microseconds
 from resight.detection import playback
 from resight.detection.given_tracks import GivenTracks
 from resight.detection.reporter import LOOK_AHEAD_S, Reporter
-from resight.errors import InputError
 from resight.site import Camera
-from resight.times import to_microseconds
 from resight.video.frames import Frame
 from tests.support.drawn import LINE, scene
 from tests.support.samples import START

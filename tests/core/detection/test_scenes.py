@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.crops import decode_crop
-from resight.detection.pixels import quantile
+from resight.detection.motion.pixels import quantile
+from resight.imaging.crops import decode_crop
 from resight.simulation.scenes import LINE, SCENES, Filming
 from tests.support.drawn import GLASS, HEIGHT, ROAD, WIDTH, detect, draw_car, one_car, scene, seconds
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.crops import decode_crop
-from resight.errors import InputError
+from resight.common.errors import InputError
+from resight.imaging.crops import decode_crop
 from tests.support.drawn import HEIGHT, ROAD, WIDTH, detect, draw_car, one_car, red_pixels, scene, seconds
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from resight.appearance.all_pairs import Scores
 from resight.evaluation.metrics import precision_at, rank
 from resight.evaluation.traffic import decide_traffic
-from resight.identification.scoring import Scores
 
 
 def test_the_figures_of_two_gaussians_are_the_known_ones():

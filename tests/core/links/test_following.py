@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from resight.appearance.cascade.model import load_model
 from resight.association.claims import Pair
 from resight.association.rules import Rules
-from resight.identification.model import load_model
+from resight.common.reports import Report
 from resight.links.history import KEPT_MODELS, History, ModelUse
-from resight.links.replay import Replay
 from resight.links.sample import Lead, take_sample
-from resight.reports import Report
+from resight.offline.replay import Replay
 from resight.site import Link
 
 MODEL, ENDS = load_model(), ("a", "b")

@@ -1,9 +1,10 @@
 from itertools import pairwise
 
+from resight.common.times import to_datetime
+from resight.links.versions import load_versions
 from resight.simulation.road import record_road
 from resight.site import read_site
-from resight.survey.matching import match_reports
-from resight.times import to_datetime
+from tests.support.offline import match_reports
 from tests.support.samples import START
 from tests.support.videos import played
 
@@ -35,7 +36,7 @@ def test_a_fleets_members_look_alike_and_are_not_confused(tmp_path):
     site = read_site(road.site_file)
     reports = [report for camera in site.cameras for report in played(camera)]
     truth = {report.id: road.identify(report.camera, to_datetime(report.time_us)) for report in reports}
-    decisions = match_reports(site, reports, site.load_rules())
+    decisions = match_reports(site, reports, load_versions(site))
     ambiguous = [id for id, decision in decisions.items() if decision.status == "ambiguous"]
     assert len(ambiguous) >= 2
     assert all(truth[id].vehicle.description.endswith("fleet") for id in ambiguous)

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
+from resight.common.errors import InputError
 from resight.detection.playback import Recording
-from resight.errors import InputError
 from resight.site import Camera
 from resight.video.files import VideoFile
 from resight.video.frames import Frame

@@ -1,8 +1,8 @@
 import pytest
 
-from resight.errors import InputError
+from resight.common.errors import InputError
+from resight.common.times import to_microseconds, to_rfc3339
 from resight.site import Camera
-from resight.times import to_microseconds, to_rfc3339
 from resight.video.footage import Footage
 from resight.video.stream_clock import StreamClock
 from tests.support.samples import START

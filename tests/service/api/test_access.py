@@ -10,8 +10,9 @@ from fastapi.routing import iter_route_contexts
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from resight_service.api import app, gate
-from resight_service.api.roles import declared_role
+from resight_service.api import app
+from resight_service.api.auth import gate
+from resight_service.api.auth.roles import declared_role
 from tests.support.running import KEY, Api, drain, eventually, receive, refusal, resight
 from tests.support.samples import report, submission
 

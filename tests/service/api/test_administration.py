@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from resight_service.api import limits, submission, subscribing
+from resight_service.api import limits
+from resight_service.api.routes import subscribing
+from resight_service.schemas import submission
 from resight_service.workers import builder
 from tests.support import samples
 from tests.support.running import drain, everything_stored, promtool, receive

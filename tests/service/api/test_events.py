@@ -8,7 +8,8 @@ import redis
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from resight_service.api import hub, subscribing
+from resight_service.api.routes import subscribing
+from resight_service.events import hub
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import CameraHealth
 from tests.support.running import Api, drain, receive, unsigned

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.crops import decode_crop, encode_crop
+from resight.imaging.crops import decode_crop, encode_crop
 from tests.support.running import ENVIRONMENT, KEY, drain, eventually, receive
 from tests.support.samples import START, crop, submission
 

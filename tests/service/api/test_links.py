@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from resight.identification.model import model_from_bytes
+from resight.appearance.cascade.model import model_from_bytes
 from resight.links.history import Outcome
 from resight.site import Link, Site
 from resight_service.workers import matcher

@@ -11,8 +11,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from resight.crops import encode_crop
-from resight.labelled import load_vehicles
+from resight.datasets.labelled import load_vehicles
+from resight.imaging.crops import encode_crop
 from resight_service.storage.records import LinkChange
 from tests.support.running import KEY, drain, receive
 from tests.support.samples import crop, report, traffic

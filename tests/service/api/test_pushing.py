@@ -3,8 +3,9 @@ import textwrap
 
 import pytest
 
-from resight.crops import decode_crop
-from resight_service.api import limits, pushing
+from resight.imaging.crops import decode_crop
+from resight_service.api import limits
+from resight_service.api.routes import pushing
 from tests.support.running import drain
 from tests.support.samples import START, submission
 

@@ -3,8 +3,8 @@ from threading import Event
 
 import pytest
 
+from resight.common.times import to_microseconds
 from resight.site import read_site
-from resight.times import to_microseconds
 from resight_service.ingest.recordings import Recordings
 from resight_service.storage import Store
 from resight_service.storage.reports import Query

@@ -5,7 +5,7 @@ import pytest
 import redis
 from redis.crc import key_slot
 
-from resight.errors import InputError
+from resight.common.errors import InputError
 from resight.site import read_site
 from resight_service.storage import Store, binary
 from resight_service.storage.keys import Keys

@@ -12,18 +12,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from resight.crops import decode_crop, encode_crop
-from resight.descriptors.link.file import save_descriptors
-from resight.descriptors.link.train import train_descriptors
-from resight.labelled import Vehicle
+from resight.appearance.keypoints.file import save_descriptors
+from resight.datasets.labelled import Vehicle
+from resight.imaging.crops import decode_crop, encode_crop
+from resight.learning.keypoints.train import train_descriptors
+from resight.links.versions import load_versions
 from resight.site import Site, read_site
-from resight.survey.matching import match_reports
-from resight_service.evidence import find_evidence
+from resight_service.operations.evidence import find_evidence
 from resight_service.storage import Store, ledger, queues
 from resight_service.storage.keys import Keys
 from resight_service.workers import loop
 from resight_service.workers.builder import Builder
 from resight_service.workers.matcher import Matcher
+from tests.support.offline import match_reports
 from tests.support.running import drain, eventually
 from tests.support.samples import TWO_CAMERAS, crop, report, traffic
 
@@ -38,7 +39,7 @@ def matched(store, report_id):
 
 
 def assert_decided_as_in_one_go(store, reports):
-    expected = match_reports(store.site, reports, store.site.load_rules())
+    expected = match_reports(store.site, reports, load_versions(store.site))
     assert sum(decision.status == "matched" for decision in expected.values()) > len(reports) / 4
     assert {id: record.decision for id, record in store.reports.get(expected).items()} == expected
 
@@ -201,7 +202,7 @@ def test_a_link_takes_only_the_directions_that_it_names(headings, linked, site_f
     ]
     with closing(Store(redis_url, read_site(site_file))) as store:
         push(store, *reports)
-        offline = match_reports(store.site, reports, store.site.load_rules())["south-1"]
+        offline = match_reports(store.site, reports, load_versions(store.site))["south-1"]
         assert matched(store, "south-1") == offline.matched_report == ("north-1" if linked else None)
 
 
@@ -219,7 +220,7 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
         push(store, *turned)
         assert_decided_as_in_one_go(store, turned)
         evidence = [find_evidence(store, f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
-    descriptors = store.site.load_rules()["north", "south"].descriptors
+    descriptors = load_versions(store.site)["north", "south"].descriptors
     assert not any(descriptors.is_undecided(one.score) for one in evidence if not one.keypoints)
     shown = next(one for one in evidence if one.keypoints)
     assert shown.keypoints.descriptors == descriptors.id

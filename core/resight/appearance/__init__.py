@@ -1,0 +1,1 @@
+"""How alike two reports look: the scorer, and the cues that it is made of."""

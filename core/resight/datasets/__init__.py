@@ -1,0 +1,1 @@
+"""Manifests of images, and labelled vehicles."""

@@ -1,0 +1,1 @@
+"""The track source that finds vehicles by their motion against the background."""

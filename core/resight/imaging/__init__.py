@@ -1,0 +1,1 @@
+"""Decoding, cropping, framing and augmenting pictures."""

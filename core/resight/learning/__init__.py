@@ -1,0 +1,1 @@
+"""Fitting models, with labels or without."""

@@ -1,0 +1,58 @@
+"""The reports of each stretch, kept in a folder so that no video is detected twice."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+import resight
+from resight.common.errors import InputError
+from resight.common.reports import Report
+from resight.detection.playback import Stretch
+
+# All the code that a report depends on. A change in any of it makes the cached reports stale.
+DETECTOR_FOLDERS = ("common", "detection", "imaging", "site", "video")
+
+_REPORTS = TypeAdapter(list[Report], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+
+
+class ReportCache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def load(self, stretch: Stretch) -> list[Report] | None:
+        try:
+            return _REPORTS.validate_json(self._path(stretch).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def save(self, stretch: Stretch, reports: list[Report]) -> None:
+        path = self._path(stretch)
+        draft = path.with_suffix(f".{os.getpid()}.part")
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_bytes(_REPORTS.dump_json(reports))
+            draft.replace(path)
+        except OSError as error:
+            raise InputError(f"cannot write to {self._folder}: {error.strerror}; set --cache-dir") from error
+
+    def _path(self, stretch: Stretch) -> Path:
+        """Named by all that the reports depend on, so that a stale entry is never found."""
+        camera = stretch.camera
+        described = (
+            _detector_digest(),
+            camera.model_dump_json(exclude={"source", "tracks"}),
+            camera.tracks and camera.tracks.stat().st_mtime_ns,
+            (stretch.from_us, stretch.until_us, stretch.recording.drawn_size),
+            [(c.file.path.name, c.file.size_bytes, c.file.modified_ns, *c[1:]) for c in stretch.clips],
+        )
+        return self._folder / f"{hashlib.sha256(repr(described).encode()).hexdigest()[:32]}.json"
+
+
+@cache
+def _detector_digest() -> str:
+    root = Path(resight.__file__).parent
+    sources = sorted(path for folder in DETECTOR_FOLDERS for path in (root / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,66 @@
+"""The routes for deleting data, the dead letters and the audit log."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel, Field
+
+from resight_service.api.auth.roles import ADMIN, Admin
+from resight_service.api.context import Context
+from resight_service.api.paging import Cursor, Limit, Listing, from_stream_cursor, to_stream_cursor
+from resight_service.api.problems import documented
+from resight_service.api.routes.reports import ReportId
+from resight_service.storage.audit import AuditEntry
+from resight_service.storage.dead_letters import DeadLetter
+
+router = APIRouter(tags=["administration"])
+
+
+class Replayed(BaseModel):
+    replayed: int = Field(examples=[2])
+
+
+@router.delete("/reports/{id:path}", status_code=204, responses=documented(404))
+def delete_report(report_id: ReportId, service: Context, caller: Admin) -> None:
+    """Delete a report from everywhere it is held. The decisions that rested on it are revised."""
+    service.store.reports.require(report_id)
+    service.audit(caller, "delete_report", report=report_id)
+    service.store.erasure.delete_report(report_id)
+
+
+@router.delete("/cameras/{id:path}/data", status_code=202, response_class=Response)
+def delete_camera_data(
+    camera: Annotated[str, Path(alias="id", examples=["north"])], service: Context, caller: Admin
+) -> None:
+    """Delete all that a camera has reported so far, even one that has left the site. `backlog` counts it."""
+    if camera not in service.store.reports.newest_us():
+        service.check_camera(camera)
+    service.audit(caller, "delete_camera_data", camera=camera)
+    service.store.erasure.request_camera(camera)
+
+
+@router.get("/dead-letters", dependencies=[ADMIN])
+def list_dead_letters(service: Context, limit: Limit = 100, cursor: Cursor = None) -> Listing[DeadLetter]:
+    """The reports that a worker gave up on, newest first."""
+    items, place = service.store.dead_letters.page(from_stream_cursor(cursor), limit)
+    return Listing(items=items, next=to_stream_cursor(place))
+
+
+@router.post("/dead-letters/replay")
+def replay_dead_letters(
+    service: Context,
+    caller: Admin,
+    reports: Annotated[
+        list[str] | None, Query(alias="report", max_length=100, description="By default, all")
+    ] = None,
+) -> Replayed:
+    """Give them to the workers again."""
+    service.audit(caller, "replay_dead_letters", reports=reports)
+    return Replayed(replayed=service.store.dead_letters.replay(reports))
+
+
+@router.get("/audit", dependencies=[ADMIN])
+def list_audit(service: Context, limit: Limit = 100, cursor: Cursor = None) -> Listing[AuditEntry]:
+    """Searches, reviews, deletions and changes, newest first. Each stands here before it is tried."""
+    items, place = service.store.audit.page(from_stream_cursor(cursor), limit)
+    return Listing(items=items, next=to_stream_cursor(place))

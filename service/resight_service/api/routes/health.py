@@ -1,0 +1,104 @@
+"""The routes that say how the service is doing."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, Field
+
+from resight.common.times import to_datetime
+from resight.site.link import LinkKey
+from resight_service.api.auth.roles import VIEWER
+from resight_service.api.context import Context
+from resight_service.api.problems import documented
+from resight_service.storage import Store
+
+router = APIRouter(tags=["health"], dependencies=[VIEWER])
+probes = APIRouter(tags=["health"])
+
+
+class MemoryStatus(BaseModel):
+    used_bytes: int = Field(description="By Redis")
+    limit_bytes: int | None = Field(description="The site's budget or Redis's `maxmemory`, whichever is less")
+
+
+class LinkLag(BaseModel):
+    from_camera: str = Field(serialization_alias="from", examples=["north"])
+    to_camera: str = Field(serialization_alias="to", examples=["south"])
+    lag_s: float = Field(description="How far its decisions trail its newest report, in camera time")
+
+
+class Process(BaseModel):
+    name: str = Field(examples=["matcher-host-412"])
+    role: str = Field(examples=["matcher"])
+
+
+class ServiceStatus(BaseModel):
+    site: str = Field(examples=["default"])
+    time_zone: str | None = Field(examples=["Europe/London"])
+    newest_time: datetime | None = Field(description="The camera time of the newest report")
+    backlog: int = Field(description="The next five together. At zero, nothing changes without new input.")
+    recordings_to_play: int
+    reports_to_build: int
+    reports_to_match: int
+    links_to_follow: int
+    deletions: int
+    dead_letters: int = Field(description="Reports that a worker failed on. They stay pending.")
+    reports: int = Field(examples=[1250])
+    matches: int = Field(examples=[480])
+    last_event_id: str = Field(examples=["1262"])
+    memory: MemoryStatus
+    links: list[LinkLag]
+    processes: list[Process] = Field(description="Those that have been heard from in the last 20 s")
+
+
+class Health(BaseModel):
+    status: str = Field(examples=["ok"])
+
+
+@router.get("/status")
+def get_status(service: Context) -> ServiceStatus:
+    """Work that is waiting, and totals."""
+    store = service.store
+    backlog, (reports, matches) = store.backlog(), store.reports.totals()
+    memory = store.memory.usage()
+    return ServiceStatus(
+        site=store.site.name,
+        time_zone=store.site.time_zone,
+        newest_time=max(map(to_datetime, store.reports.newest_us().values()), default=None),
+        backlog=backlog.total,
+        recordings_to_play=backlog.to_play,
+        reports_to_build=backlog.to_build,
+        reports_to_match=backlog.to_match,
+        links_to_follow=backlog.links_to_follow,
+        deletions=backlog.deletions,
+        dead_letters=backlog.dead_letters,
+        reports=reports,
+        matches=matches,
+        last_event_id=str(store.events.last_number()),
+        memory=MemoryStatus(used_bytes=memory.used, limit_bytes=memory.limit),
+        links=[
+            LinkLag(from_camera=link[0], to_camera=link[1], lag_s=lag_s)
+            for link, lag_s in link_lags_s(store).items()
+        ],
+        processes=[Process(name=beat.name, role=beat.role) for beat in store.roles.running()],
+    )
+
+
+def link_lags_s(store: Store) -> dict[LinkKey, float]:
+    lags_us = store.reports.undecided_us()
+    return {link: max(lags_us.get(camera, 0) for camera in link) / 1e6 for link in store.site.links_by_key}
+
+
+@probes.get("/healthz")
+async def is_alive() -> Health:
+    """The API process answers."""
+    return Health(status="ok")
+
+
+@probes.get("/readyz", responses=documented(503))
+def is_ready(service: Context) -> Health:
+    """Redis answers and, under `resight serve`, the workers are warm."""
+    service.store.ping()
+    if not service.workers_are_warm():
+        raise HTTPException(503, "the workers are starting", {"Retry-After": "1"})
+    return Health(status="ok")

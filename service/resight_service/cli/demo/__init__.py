@@ -1,0 +1,1 @@
+"""The demo: a simulated district on a running service."""

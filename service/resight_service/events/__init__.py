@@ -1,0 +1,1 @@
+"""Reading the event log, and writing events as CloudEvents."""

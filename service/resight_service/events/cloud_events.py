@@ -1,0 +1,146 @@
+"""The events, as CloudEvents."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+from urllib.parse import quote
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from resight.analytics.conditions import Condition, State
+from resight.association.assignment import Decision
+from resight.common.times import to_datetime
+from resight_service.api.context import Service
+from resight_service.schemas.views import ReportView
+from resight_service.storage.events import Event, Gap
+from resight_service.storage.records import (
+    CameraChange,
+    CameraHealth,
+    CameraState,
+    Deletion,
+    LinkChange,
+    Restoration,
+)
+
+
+class _CloudEvent(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    specversion: Literal["1.0"] = "1.0"
+    id: str = Field(description="Pass it as `after` to resume")
+    source: str
+    time: datetime = Field(description="Wall time")
+    datacontenttype: Literal["application/json"] = "application/json"
+
+
+class DecisionData(ReportView):
+    model_config = ConfigDict(json_schema_extra=None)
+
+    previous: Decision | None = Field(description="The decision that this one revises")
+
+
+class DecisionEvent(_CloudEvent):
+    """A report was decided for the first time, or its decision was revised."""
+
+    type: Literal["resight.decision.made", "resight.decision.revised"]
+    subject: str = Field(description="The report's id")
+    data: DecisionData
+
+
+class CameraData(CameraHealth):
+    id: str
+    previous_state: CameraState
+
+
+class CameraEvent(_CloudEvent):
+    """A camera's state has changed."""
+
+    type: Literal["resight.camera.changed"] = "resight.camera.changed"
+    subject: str = Field(description="The camera's id")
+    data: CameraData
+
+
+class LinkData(Condition):
+    from_camera: str = Field(serialization_alias="from")
+    to_camera: str = Field(serialization_alias="to")
+    time: datetime = Field(description="Camera time")
+    previous_state: State
+
+
+class LinkEvent(_CloudEvent):
+    """A link has turned slow, has stopped matching, or is back to normal."""
+
+    type: Literal["resight.link.changed"] = "resight.link.changed"
+    data: LinkData
+
+
+class GapData(BaseModel):
+    after: str = Field(description="The id that the subscriber had reached")
+
+
+class GapEvent(_CloudEvent):
+    """Events that the subscriber has not seen are no longer kept. It should read the lists again."""
+
+    type: Literal["resight.stream.gap"] = "resight.stream.gap"
+    data: GapData
+
+
+class DeletionData(BaseModel):
+    camera: str
+    report: str | None = Field(description="Null if all the camera's reports have gone")
+
+
+class DeletionEvent(_CloudEvent):
+    """Reports were deleted on request. A subscriber should drop what it holds of them."""
+
+    type: Literal["resight.reports.deleted"] = "resight.reports.deleted"
+    data: DeletionData
+
+
+class HeartbeatEvent(_CloudEvent):
+    """Nothing else has been sent for a while. Its id is the last that the subscriber has got past."""
+
+    type: Literal["resight.stream.heartbeat"] = "resight.stream.heartbeat"
+    data: dict[str, str] = {}
+
+
+AnyEvent = DecisionEvent | CameraEvent | LinkEvent | DeletionEvent | GapEvent | HeartbeatEvent
+
+
+def heartbeat(after: int, service: Service) -> HeartbeatEvent:
+    return HeartbeatEvent(id=str(after), source=_source(service), time=datetime.now(UTC))
+
+
+def _source(service: Service) -> str:
+    return f"/sites/{quote(service.store.site.name, safe='')}"
+
+
+def cloud_event(event: Event | Gap, service: Service) -> AnyEvent:
+    source = _source(service)
+    if isinstance(event, Gap):
+        return GapEvent(
+            id=str(event.resumed), source=source, time=datetime.now(UTC), data=GapData(after=str(event.asked))
+        )
+    envelope: dict[str, Any] = {
+        "id": str(event.number),
+        "source": source,
+        "time": to_datetime(event.change.wall_time_us),
+    }
+    if isinstance(change := event.change, CameraChange):
+        data = CameraData(**dict(change.health), id=change.camera, previous_state=change.previous_state)
+        return CameraEvent(**envelope, subject=change.camera, data=data)
+    if isinstance(change, LinkChange):
+        (first, last), time = change.link, to_datetime(change.assessment.time_us)
+        known = dict(change.assessment.condition) | {"previous_state": change.previous_state}
+        return LinkEvent(**envelope, data=LinkData(**known, from_camera=first, to_camera=last, time=time))
+    if isinstance(change, Deletion):
+        return DeletionEvent(**envelope, data=DeletionData(camera=change.camera, report=change.report))
+    if isinstance(change, Restoration):  # storage gives it as a gap
+        return cloud_event(Gap(event.number, event.number), service)
+    record, previous = change.record, change.previous
+    is_first = previous.status == "pending"
+    return DecisionEvent(
+        **envelope,
+        type="resight.decision.made" if is_first else "resight.decision.revised",
+        subject=record.id,
+        data=DecisionData(**dict(service.view(record)), previous=None if is_first else previous),
+    )

@@ -1,0 +1,1 @@
+"""What the service does with its stored data, whichever role asks for it."""

@@ -1,0 +1,1 @@
+"""The supervisor, and each role's process."""

@@ -1,0 +1,1 @@
+"""The public JSON of reports, decisions and submissions."""

@@ -1,0 +1,113 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from resight.common.errors import InputError
+from resight.imaging.crops import MAX_SIDE, Upload, decode_crop, prepare_crop
+from tests.support.samples import crop
+
+PIXELS = crop(1, "north")
+PICTURE = PIL.Image.fromarray(PIXELS[..., ::-1])
+
+
+def saved(picture, kind, **options):
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+def error(content, expected=PIXELS, box=None):
+    return np.abs(decode_crop(Upload(content).crop(box)).astype(int) - expected).mean()
+
+
+def claiming_to_be(side):
+    content = saved(PICTURE, "PNG")
+    header = b"IHDR" + struct.pack(">II", side, side) + content[24:29]
+    return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind", "options"),
+    [("RGB", "JPEG", {"progressive": True}), ("CMYK", "JPEG", {}), ("RGBA", "PNG", {}), ("RGB", "WEBP", {})],
+)
+def test_any_common_form_gives_the_same_pixels(mode, kind, options):
+    assert error(saved(PICTURE.convert(mode), kind, quality=95, **options)) < 5
+
+
+def test_grey_is_the_same_at_any_depth():
+    grey = np.asarray(PICTURE.convert("L"))
+    for values in (
+        grey,
+        grey * np.uint16(257),
+        grey * np.uint16(16),
+        grey.astype(np.int32),
+        grey / np.float32(255),
+    ):
+        assert error(saved(PIL.Image.fromarray(values), "TIFF"), grey[..., None]) < 2
+
+
+def test_a_box_is_cut_from_the_upright_picture():
+    tag = PIL.Image.Exif()
+    tag[0x0112] = 6
+    content = saved(PICTURE.rotate(90, expand=True), "JPEG", quality=95, subsampling=0, exif=tag)
+    assert error(content, PIXELS[10:50, 20:70], (20, 10, 50, 40)) < 5
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_a_damaged_header_gives_a_crop_or_a_clear_error(kind):
+    tags, random, outcomes = PIL.Image.Exif(), np.random.default_rng(0), set()
+    tags.update({0x0112: 6, 0x010F: "maker", 0x011A: 72.0})
+    content = saved(PICTURE, kind, exif=tags)
+    for _ in range(300):
+        damaged = bytearray(content)
+        damaged[random.integers(-100, 150)] = random.integers(256)
+        try:
+            outcomes.add(decode_crop(prepare_crop(bytes(damaged))).ndim)
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {3, "refused"}
+
+
+def test_a_box_may_overhang_the_frame():
+    assert error(saved(PICTURE, "PNG"), PIXELS[:45, :47], (-3, -5, 50, 50)) < 3
+
+
+def test_a_large_crop_is_shrunk():
+    assert decode_crop(prepare_crop(saved(PICTURE.resize((2000, 1000)), "JPEG"))).shape == (
+        MAX_SIDE / 2,
+        MAX_SIDE,
+        3,
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "box", "cause"),
+    [
+        (b"", None, "empty"),
+        (b"<html>", None, "not an image"),
+        (saved(PICTURE, "JPEG")[:1200], None, "broken"),
+        (saved(PICTURE, "PNG")[:1200], None, "broken"),
+        (saved(PICTURE.resize((4, 40)), "PNG"), None, "4x40 pixels"),
+        (claiming_to_be(7000), None, "more than 40,000,000 pixels"),
+        (claiming_to_be(60000), None, "more than 40,000,000 pixels"),
+        (saved(PICTURE, "PNG"), (500, 0, 40, 40), "outside"),
+        (saved(PICTURE, "PNG"), (50, 50, -20, -20), "no area"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_image_is_refused_with_the_cause(content, box, cause):
+    with pytest.raises(InputError, match=cause):
+        Upload(content).crop(box)
+
+
+@pytest.mark.parametrize("subsampling", [0, 2])
+def test_a_plain_jpeg_is_kept_as_it_is_and_decodes_as_any_other(subsampling):
+    plain = saved(PICTURE, "JPEG", subsampling=subsampling)
+    assert prepare_crop(plain) == plain
+    commented = saved(PICTURE, "JPEG", subsampling=subsampling, comment="not plain")
+    np.testing.assert_array_equal(decode_crop(plain), decode_crop(commented))
