@@ -19,10 +19,10 @@ from resight.appearance.cohort import TYPICAL_SIZE, score_weight
 from resight.appearance.keypoints.description import Descriptor, Sift
 from resight.appearance.keypoints.evidence import LinkDescriptors
 from resight.common.progress import silent
-from resight.datasets.labelled import Vehicle, load_vehicles
+from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of, score_vehicles
+from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import rank
-from resight.evaluation.traffic import decide_traffic
 from resight.imaging.augmentation import misframe, other_camera
 from resight.learning.keypoints.calibration import LOST_SHARE, calibrate, run_trials
 from resight.learning.keypoints.family import Method
@@ -44,9 +44,9 @@ OTHER_LOST_SHARES = (0.02, 0.1)
 
 
 class Run(NamedTuple):
-    training: Sequence[Vehicle]
+    training: Sequence[LabelledVehicle]
     model: Model
-    conditions: dict[str, list[Vehicle]]
+    conditions: dict[str, list[LabelledVehicle]]
 
 
 def main() -> None:
@@ -74,7 +74,7 @@ def main() -> None:
         )
 
 
-def folds(vehicles: Sequence[Vehicle]) -> Iterator[Run]:
+def folds(vehicles: Sequence[LabelledVehicle]) -> Iterator[Run]:
     random = np.random.default_rng(1)
     order = [vehicles[index] for index in random.permutation(len(vehicles))]
     for fold in range(FOLDS):
@@ -84,7 +84,7 @@ def folds(vehicles: Sequence[Vehicle]) -> Iterator[Run]:
         yield Run(training, train(training, any_camera=True), conditions)
 
 
-def test_run(training: Sequence[Vehicle], from_camera: str, manifest: str, *cameras: str) -> Run:
+def test_run(training: Sequence[LabelledVehicle], from_camera: str, manifest: str, *cameras: str) -> Run:
     conditions = {}
     for camera in cameras:
         conditions[camera] = load_vehicles(Path(manifest), from_camera, camera)
@@ -92,7 +92,7 @@ def test_run(training: Sequence[Vehicle], from_camera: str, manifest: str, *came
     return Run(training, load_model(), conditions)
 
 
-def knocked(vehicles: Sequence[Vehicle]) -> list[Vehicle]:
+def knocked(vehicles: Sequence[LabelledVehicle]) -> list[LabelledVehicle]:
     random = np.random.default_rng(2)
     return [
         one._replace(later=[misframe(one.later[0], random, random.choice([-TURN_DEG, TURN_DEG]))])
@@ -101,7 +101,7 @@ def knocked(vehicles: Sequence[Vehicle]) -> list[Vehicle]:
 
 
 def contenders(
-    training: Sequence[Vehicle], model: Model, variants: bool
+    training: Sequence[LabelledVehicle], model: Model, variants: bool
 ) -> Iterator[tuple[str, LinkDescriptors]]:
     fitting, held_out = halve(training)
     descriptors: dict[str, Descriptor] = {
@@ -119,7 +119,7 @@ def contenders(
 
 
 def measure(
-    vehicles: Sequence[Vehicle], scores: Scores, model: Model, link: LinkDescriptors | None
+    vehicles: Sequence[LabelledVehicle], scores: Scores, model: Model, link: LinkDescriptors | None
 ) -> list[float]:
     added, undecided = np.zeros_like(scores.raw), np.zeros(scores.raw.shape, bool)
     if link:
@@ -136,7 +136,7 @@ def measure(
     return [*shares, report_time_ms(vehicles, model, link)]
 
 
-def report_time_ms(vehicles: Sequence[Vehicle], model: Model, link: LinkDescriptors | None) -> float:
+def report_time_ms(vehicles: Sequence[LabelledVehicle], model: Model, link: LinkDescriptors | None) -> float:
     """The median for a report that is encoded and described once, and compared with a typical window."""
     identifiers = [build_identifier(Encoding(vehicle.earlier[0]), model) for vehicle in vehicles]
     descriptions = [link.describe(vehicle.earlier[0]) for vehicle in vehicles] if link else []

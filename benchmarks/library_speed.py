@@ -13,9 +13,9 @@ from resight.appearance.cascade.correlation import best_match
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.identifier import Identifier, build_identifier
 from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import Verdict, compare_candidates
+from resight.appearance.cascade.views import PairScore, compare_candidates
 from resight.common.arrays import Floats, Image, Integers
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.crops import decode_crop, encode_crop
 
 PATCH, OFFSETS = 25, 20  # the paper's search
@@ -54,7 +54,7 @@ def opencv_reports_per_s(search: Timing) -> float:
     return 1 / (CANDIDATES * SEARCHES_PER_PAIR * search.peer_s)
 
 
-def time_report(vehicles: Sequence[Vehicle], model: Model) -> Timing:
+def time_report(vehicles: Sequence[LabelledVehicle], model: Model) -> Timing:
     """From a JPEG to its identifier and its verdicts, against the network alone on a ready input."""
     from resnet import SHAPE, embedders  # only this needs the benchmark extra
 
@@ -80,7 +80,7 @@ def identifier_bytes(crop: Image, model: Model) -> int:
     return len(build_identifier(Encoding(crop), model).to_bytes())
 
 
-def _handle_report(jpeg: bytes, candidates: list[bytes], model: Model) -> tuple[bytes, list[Verdict]]:
+def _handle_report(jpeg: bytes, candidates: list[bytes], model: Model) -> tuple[bytes, list[PairScore]]:
     encoding, earlier = Encoding(decode_crop(jpeg)), [[Identifier.from_bytes(one)] for one in candidates]
     return build_identifier(encoding, model).to_bytes(), compare_candidates(earlier, [encoding], model)
 

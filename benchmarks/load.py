@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.crops import encode_crop
 
 KEY = "benchmark"
@@ -104,7 +104,7 @@ def pairs_site(cameras: int) -> str:
 class Traffic:
     """On every link at once, in time order. A fifth of the vehicles turn off, and a fifth join."""
 
-    def __init__(self, vehicles: Sequence[Vehicle], cameras: int, candidates: int) -> None:
+    def __init__(self, vehicles: Sequence[LabelledVehicle], cameras: int, candidates: int) -> None:
         self._jpegs = [(encode_crop(one.earlier[0]), encode_crop(one.later[0])) for one in vehicles]
         self._links, self._random = cameras // 2, np.random.default_rng(0)
         self._gap_s = 0.8 * (WINDOW_S[1] - WINDOW_S[0]) / candidates / self._links

@@ -10,7 +10,7 @@ from threading import Event
 import numpy as np
 
 from resight.common.reports import Report
-from resight.evaluation.traffic import USUAL_S, WINDOW_S, draw_travel_times_s
+from resight.evaluation.decisions import USUAL_S, WINDOW_S, draw_travel_times_s
 from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LANES_M, TURN_OFF_SHARE

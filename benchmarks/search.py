@@ -14,7 +14,7 @@ from serving import push_and_settle, serving
 
 from resight.common.arrays import Image
 from resight.common.reports import Report
-from resight.datasets.labelled import Vehicle, load_vehicles
+from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
@@ -25,7 +25,7 @@ SITE = "".join(f'[[cameras]]\nid = "{name}"\n' for name in ("gallery", "a", "b")
 SITE += '[[links]]\nfrom = "a"\nto = "b"\ntravel_time_s = [20, 80]'
 
 
-def variations(vehicles: list[Vehicle]) -> Iterator[Image]:
+def variations(vehicles: list[LabelledVehicle]) -> Iterator[Image]:
     """Their crops, and then copies that are reframed, brightened or darkened, and half the time mirrored."""
     crops, random = (
         [crop for one in vehicles for crop in (*one.earlier, *one.later)],
@@ -38,7 +38,7 @@ def variations(vehicles: list[Vehicle]) -> Iterator[Image]:
         yield cv2.convertScaleAbs(cut[:, :: random.choice([1, -1])], alpha=random.uniform(0.85, 1.15))
 
 
-def simulated(vehicles: list[Vehicle]) -> Iterator[Image]:
+def simulated(vehicles: list[LabelledVehicle]) -> Iterator[Image]:
     """Their crops, and then simulated vehicles, each different."""
     yield from (crop for one in vehicles for crop in (*one.earlier, *one.later))
     random = np.random.default_rng(0)
@@ -49,7 +49,7 @@ def simulated(vehicles: list[Vehicle]) -> Iterator[Image]:
 FILLS = {"variations": variations, "simulated": simulated}
 
 
-def keep_traffic_coming(store: Store, vehicles: list[Vehicle], stop: Event) -> None:
+def keep_traffic_coming(store: Store, vehicles: list[LabelledVehicle], stop: Event) -> None:
     for number, vehicle in zip(count(), cycle(vehicles)):
         time_us = START_US + number * 4_000_000
         first = Report(f"a{number}", "a", time_us, (encode_crop(vehicle.earlier[0]),))

@@ -14,12 +14,12 @@ from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.model import Model, load_model
 from resight.common.arrays import Image
 from resight.common.reports import Report
-from resight.datasets.labelled import Vehicle, load_vehicles
+from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of
+from resight.evaluation.decisions import WINDOW_S, decide_traffic, draw_travel_times_s
 from resight.evaluation.metrics import rank
-from resight.evaluation.traffic import WINDOW_S, decide_traffic, draw_travel_times_s
 from resight.imaging.crops import decode_crop, encode_crop
-from resight.learning.self_training.lesson import Material, teach
+from resight.learning.self_training.train import TrainingData, self_train
 from resight.learning.supervised.train import train
 
 REPORTS_PER_S = 0.25  # at each camera, which puts 15 in a window
@@ -74,7 +74,7 @@ def _recoloured(crop: Image, matrix: ArrayLike, gamma: float) -> Image:
     return values.astype(np.uint8)
 
 
-def under_change(vehicles: Sequence[Vehicle], change: Change) -> list[Vehicle]:
+def under_change(vehicles: Sequence[LabelledVehicle], change: Change) -> list[LabelledVehicle]:
     """With the later crop changed, given a sensor's noise and stored as a JPEG."""
     random = np.random.default_rng(0)
 
@@ -85,7 +85,7 @@ def under_change(vehicles: Sequence[Vehicle], change: Change) -> list[Vehicle]:
     return [vehicle._replace(later=[seen(vehicle.later[0])]) for vehicle in vehicles]
 
 
-def unrelated(vehicles: Sequence[Vehicle]) -> list[Vehicle]:
+def unrelated(vehicles: Sequence[LabelledVehicle]) -> list[LabelledVehicle]:
     """Half of the vehicles at the first camera, and the other half at the second."""
     return [
         one._replace(later=other.later) for one, other in zip(vehicles[::2], vehicles[1::2], strict=False)
@@ -93,7 +93,7 @@ def unrelated(vehicles: Sequence[Vehicle]) -> list[Vehicle]:
 
 
 def make_traffic(
-    vehicles: Sequence[Vehicle],
+    vehicles: Sequence[LabelledVehicle],
     cameras: tuple[str, str] = ("from", "to"),
     rounds: int = 1,
     seed: int = 0,
@@ -123,7 +123,7 @@ class Figures(NamedTuple):
     recall: float
 
 
-def figures(vehicles: Sequence[Vehicle], model: Model) -> Figures:
+def figures(vehicles: Sequence[LabelledVehicle], model: Model) -> Figures:
     scores = score_pairs([one.earlier[0] for one in vehicles], [one.later[0] for one in vehicles], model)
     ranking = rank([scores.score[np.ix_(own, own)] for own in classes_of(vehicles).values()])
     traffic = decide_traffic(scores, model)
@@ -155,7 +155,7 @@ def main() -> None:
         sent = unrelated(training) if arguments.unrelated else training
         reports = make_traffic(sent, rounds=arguments.rounds, seed=arguments.seed)
         start = time.process_time()
-        lesson = teach(Material(*reports, tuple(arguments.window)), default)
+        lesson = self_train(TrainingData(*reports, tuple(arguments.window)), default)
         print(f"{name}: {lesson.same_pairs} same pairs, {time.process_time() - start:.0f} s. {lesson.reason}")
         models = {"default": default, "self-taught": lesson.model or default, "labelled": train(training)}
         rows = {label: figures(testing, model) for label, model in models.items()}

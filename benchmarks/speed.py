@@ -17,7 +17,7 @@ from library_speed import identifier_bytes, opencv_reports_per_s, time_patch_sea
 from load import ENVIRONMENT, RESIGHT, Service, Traffic, pairs_site, serve
 
 from resight.appearance.cascade.model import load_model
-from resight.datasets.labelled import Vehicle, load_vehicles
+from resight.datasets.labelled import LabelledVehicle, load_vehicles
 
 ROUNDS, REPORTS = 5, 1500  # of each comparison, taken in turn
 REPLAYS = 3
@@ -30,7 +30,7 @@ def show(measure: str, ours: str, other: str, result: str) -> None:
     print(f"| {measure} | {ours} | {other} | {result} |", flush=True)
 
 
-def library(vehicles: Sequence[Vehicle]) -> None:
+def library(vehicles: Sequence[LabelledVehicle]) -> None:
     model = load_model()
     for name, timing in (("Patch search", time_patch_search()), ("One report", time_report(vehicles, model))):
         ours, peer = f"{timing.ours_s * 1e6:.0f} µs", f"{timing.peer}: {timing.peer_s * 1e6:.0f} µs"
@@ -38,7 +38,7 @@ def library(vehicles: Sequence[Vehicle]) -> None:
     show("An identifier", f"{identifier_bytes(vehicles[0].earlier[0], model) / 1000:.1f} KB", "", "")
 
 
-def service(vehicles: Sequence[Vehicle], judge: list[str], site: Path) -> None:
+def service(vehicles: Sequence[LabelledVehicle], judge: list[str], site: Path) -> None:
     rates, peers, starts_s, sizes_mb = [], [], [], []
     for _ in range(REPLAYS):
         peers.append(opencv_reports_per_s(time_patch_search()))
@@ -68,7 +68,7 @@ def service(vehicles: Sequence[Vehicle], judge: list[str], site: Path) -> None:
 
 
 def compare(
-    name: str, vehicles: Sequence[Vehicle], cases: Sequence[tuple[int, int, int]], pages: bool
+    name: str, vehicles: Sequence[LabelledVehicle], cases: Sequence[tuple[int, int, int]], pages: bool
 ) -> None:
     """Each case is its cameras, its candidates, and the reports that are stored first."""
     with serve(pairs_site(cases[0][0])) as small, serve(pairs_site(cases[1][0])) as large:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from resight.imaging.crops import encode_crop, encode_snapshot
-from resight.links.history import Outcome
+from resight.links.history import TrainingOutcome
 from resight.site import Camera
 from resight_service.operations.evidence import find_evidence
 from tests.support.drawn import ROAD
@@ -170,14 +170,16 @@ def test_every_view_fits_the_window_empty_and_full_and_names_stay_text(width, pa
 def test_a_links_learning_is_shown_and_its_model_can_be_rolled_back(page, store, model):
     push(store, *traffic(40))
     own, link = replace(model, weights=model.weights * 1.01), store.site.links[0]
-    outcome = Outcome(reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7)
-    store.links.use_learned_model(link, own, outcome, store.links.book().histories[link.key])
+    outcome = TrainingOutcome(
+        reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7
+    )
+    store.links.use_learned_model(link, own, outcome, store.links.link_versions().histories[link.key])
     open_view(page, "Network")
     page.get_by_role("row").filter(has_text="ready").get_by_role("link", name="20\u201380").click()
     expect(page.get_by_role("row").filter(has_text=own.id)).to_contain_text("50% \u2192 70%")
     page.get_by_role("button", name="Use and pin").click()
     expect(page.get_by_role("row").filter(has_text="pinned")).to_contain_text(model.id)
-    assert store.links.book().histories[link.key].model_pinned
+    assert store.links.link_versions().histories[link.key].model_pinned
     open_view(page, "Network")
     page.get_by_role("link", name="1\u201399").click()
     expect(page.locator(".tile").first).to_contain_text(MARKUP)

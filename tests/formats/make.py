@@ -16,14 +16,14 @@ import numpy as np
 from resight.appearance.cascade.model import load_model
 from resight.appearance.keypoints.file import save_descriptors
 from resight.appearance.scorer import identify
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.learning.keypoints.train import train_descriptors
 from resight.learning.supervised.train import train
-from resight.links.history import Outcome
+from resight.links.history import TrainingOutcome
 from resight_service.storage import Store
 from resight_service.storage.backup import back_up
 from resight_service.storage.keys import Keys
-from resight_service.storage.roles import SiteFile
+from resight_service.storage.processes import SiteFile
 from resight_service.storage.server import private_redis
 from tests.support.running import KEY, api_on, drain, unsigned
 from tests.support.samples import crop, report, traffic
@@ -71,10 +71,14 @@ ROUTES = (
 
 
 def write_files(folder):
-    vehicles = [Vehicle([crop(n, "north")], [crop(n, "south")[:, ::-1].copy()]) for n in range(100, 132)]
+    vehicles = [
+        LabelledVehicle([crop(n, "north")], [crop(n, "south")[:, ::-1].copy()]) for n in range(100, 132)
+    ]
     train(vehicles).save(folder / "model.npz")
     model = load_model(folder / "model.npz")
-    learned, calibration = train_descriptors([Vehicle(one.earlier, one.earlier) for one in vehicles], model)
+    learned, calibration = train_descriptors(
+        [LabelledVehicle(one.earlier, one.earlier) for one in vehicles], model
+    )
     whole = learned.projection  # cut down, as only its form matters
     small = replace(
         whole, axes=whole.axes[:, :4], landmarks=np.ones((3, 4)), centre=np.zeros(3), weights=np.eye(3)
@@ -88,16 +92,18 @@ def write_files(folder):
 def write_redis(folder, url):
     file, site = SiteFile.read(folder / "site.toml")
     with closing(Store(url, site)) as store:
-        store.roles.publish(file.model_copy(update={"path": Path("site.toml")}))
+        store.processes.publish(file.model_copy(update={"path": Path("site.toml")}))
         store.reports.accept([*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
         drain(store)
         store.connections.home.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
         with patch.object(store.archive, "expire"):
             store.retention.sweep()
         own = replace(load_model(), weights=load_model().weights * 1.01)
-        outcome = Outcome(reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7)
+        outcome = TrainingOutcome(
+            reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7
+        )
         store.links.use_learned_model(
-            site.links[0], own, outcome, store.links.book().histories["north", "south"]
+            site.links[0], own, outcome, store.links.link_versions().histories["north", "south"]
         )
         store.reports.accept([report(40, "north", 200)])
         drain(store)

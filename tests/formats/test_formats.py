@@ -53,7 +53,7 @@ def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, tmp_path,
     ):
         for route, then in known["answers"].items():
             assert part_of(unsigned(api.get(f"/v1/{route}").json()), then) == then, route
-        assert store.roles.site_file().text == (folder / "site.toml").read_text()
+        assert store.processes.site_file().text == (folder / "site.toml").read_text()
         assert api.get("/v1/evidence/south-7").json()["candidate"] == "north-7"
         assert (
             api.post("/v1/search", json={"report": "south-7"}).json()["items"][0]["report"]["id"] == "north-7"

@@ -49,13 +49,13 @@ def search_near(level, warp, patch, top, left, radius=RADIUS):
     return found.max(), down - radius, across - radius
 
 
-def align(middle, level, warps):
+def align(centre_patch, level, warps):
     def tried(warp, radius):
-        correlation, down, across = search_near(level, warp, middle, MARGIN, MARGIN, radius)
+        correlation, down, across = search_near(level, warp, centre_patch, MARGIN, MARGIN, radius)
         shift = np.array([[1, 0, across / len(level)], [0, 1, down / len(level)], [0, 0, 1]])
         return correlation, warp @ shift
 
-    assert len(middle) == LENGTH
+    assert len(centre_patch) == LENGTH
     best = max((tried(warp, REACH) for warp in warps), key=lambda found: found[0])
     for shear in (np.array([[0, 1, -0.5], [0, 0, 0]]), np.array([[0, 0, 0], [1, 0, -0.5]])):
         before = best

@@ -55,5 +55,5 @@ def cut_losslessly(source, folder, first_frames):
 
 
 def played(camera):
-    stretches = Recording(camera).stretches()
-    return [report for stretch in stretches for tick in stretch.ticks() for report in tick.reports]
+    segments = Recording(camera).segments()
+    return [report for stretch in segments for tick in stretch.ticks() for report in tick.reports]

@@ -22,7 +22,7 @@ class Pass(NamedTuple):
     heading_deg: float | None = None
 
 
-def doubted_link(decision: Decision, camera: str) -> LinkKey | None:
+def ambiguous_link(decision: Decision, camera: str) -> LinkKey | None:
     return (
         (decision.candidates[0].camera, camera)
         if decision.status == "ambiguous" and decision.candidates
@@ -54,7 +54,7 @@ class Observations:
         ends += [passes[0].time_us, passes[-1].time_us + 1] if passes else []
         ambiguous = defaultdict(list)
         for one in passes:
-            if link := doubted_link(decisions[one.id], one.camera):
+            if link := ambiguous_link(decisions[one.id], one.camera):
                 ambiguous[link].append(one.time_us)
         return cls(
             site,

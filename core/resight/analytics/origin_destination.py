@@ -6,8 +6,8 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel, Field
 
-from resight.analytics.breakage import Mended, mend
 from resight.analytics.coverage import coverage, outages
+from resight.analytics.missed_matches import Mended, correct_flows
 from resight.analytics.observations import Observations
 from resight.common.spans import Span
 from resight.common.times import to_datetime
@@ -56,7 +56,7 @@ def origin_destination(
         link: sum(period[0] <= time_us < period[1] for time_us in times_us)
         for link, times_us in observations.ambiguous.items()
     }
-    mended = mend(observations.site, seen, ambiguous, match_recall)
+    mended = correct_flows(observations.site, seen, ambiguous, match_recall)
     counts, columns = Counter[tuple[str, ...]](), defaultdict(list)
     for path, count in seen.items():
         counts[_ends(path)] += count

@@ -86,7 +86,9 @@ class _Route:
         self._arrived_us = np.array([trip[-1].time_us for trip in trips], np.int64)
         self._travel_s = np.array([(trip[-1].time_us - trip[0].time_us) / 1e6 for trip in trips])
         self._stopped = stopped(self._arrived_us / 1e6 - self._travel_s, self._travel_s)
-        self._near_bound: Flags = np.array([any(map(self._crowds, pairwise(trip))) for trip in trips], bool)
+        self._near_bound: Flags = np.array(
+            [any(map(self._is_near_bound, pairwise(trip))) for trip in trips], bool
+        )
         self._outages = [outages(observations, camera) for camera in cameras]
         self._usual_us = round(1e6 * np.median(self._travel_s)) if trips else 0
         known_rate = math.prod(observations.usual_match_rates.get(link.key, 0) for link in links)
@@ -132,7 +134,7 @@ class _Route:
             shares.append(coverage(own, (start_us, max(start_us + 1, interval[1] - before_us))))
         return min(shares)
 
-    def _crowds(self, leg: tuple[Pass, Pass]) -> bool:
+    def _is_near_bound(self, leg: tuple[Pass, Pass]) -> bool:
         """Where many are this near the window's bound, others are beyond it and were never compared."""
         shortest_us, longest_us = self._links[leg[0].camera, leg[1].camera].bound_us
         margin_us = NEAR_BOUND * (longest_us - shortest_us)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from resight.analytics.coverage import coverage, outages
 from resight.analytics.observations import Observations
-from resight.common.directions import Name, nearest_direction
+from resight.common.directions import DirectionName, nearest_direction
 from resight.common.spans import Span
 from resight.common.times import to_datetime
 
@@ -19,7 +19,7 @@ class Volume(BaseModel):
     end: datetime
     count: int | None = Field(description="Reports. Null if the camera did not watch at all.", examples=[61])
     coverage: float = Field(description="The share of the interval that the camera watched", examples=[1])
-    by_direction: dict[Name, int] = Field(description="Of those reports that have one")
+    by_direction: dict[DirectionName, int] = Field(description="Of those reports that have one")
 
 
 class CameraVolumes(BaseModel):

@@ -5,15 +5,17 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from resight.appearance.cascade.cascade import Comparison
 from resight.appearance.cascade.pyramid import BOXES, FRACTIONS, SIDES
-from resight.appearance.cascade.views import Verdict
+from resight.appearance.cascade.views import PairScore
 from resight.appearance.keypoints.evidence import KeypointEvidence
 
-Box = tuple[float, float, float, float]
+RelativeBox = tuple[float, float, float, float]
 
 
 class PatchEvidence(BaseModel):
-    earlier_box: Box = Field(description="Left, top, width and height, as fractions of the earlier crop")
-    later_box: Box = Field(description="Where it matched best, as fractions of the later crop")
+    earlier_box: RelativeBox = Field(
+        description="Left, top, width and height, as fractions of the earlier crop"
+    )
+    later_box: RelativeBox = Field(description="Where it matched best, as fractions of the later crop")
     distance: float = Field(description="1 - normalized correlation")
     contribution: float = Field(description="What it added to the score")
 
@@ -42,7 +44,7 @@ class Evidence(BaseModel):
     )
 
 
-def explain(verdict: Verdict, model_id: str) -> Evidence:
+def explain(verdict: PairScore, model_id: str) -> Evidence:
     comparison, by_keypoints = verdict.best, verdict.keypoints.contribution if verdict.keypoints else 0
     baseline, alignment, layout, histogram, _ = comparison.parts
     return Evidence(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.identifier import Identifier, build_identifier
 from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import Verdict, compare_candidates
+from resight.appearance.cascade.views import PairScore, compare_candidates
 from resight.appearance.evidence import Evidence, explain
 from resight.appearance.keypoints.weighing import with_keypoints
-from resight.association.rules import Rules
+from resight.association.link_version import LinkVersion
 from resight.imaging.crops import decode_crop
 
 Crops = Sequence[bytes]  # a report's views
@@ -23,12 +23,12 @@ def encode_later(crops: Crops, model: Model) -> list[Encoding]:
 
 
 def score_candidates(
-    rules: Rules,
+    rules: LinkVersion,
     identifiers: Sequence[Sequence[Identifier]],
     earlier: Sequence[Crops],
     later: Crops,
     encodings: Sequence[Encoding],
-) -> list[Verdict]:
+) -> list[PairScore]:
     """Only descriptors need the candidates' crops, and they pass over one whose crops are not all there."""
     verdicts = compare_candidates(identifiers, encodings, rules.model)
     if not rules.descriptors:
@@ -39,7 +39,7 @@ def score_candidates(
     ]
 
 
-def evidence_for(rules: Rules, earlier: Crops, later: Crops) -> Evidence:
+def evidence_for(rules: LinkVersion, earlier: Crops, later: Crops) -> Evidence:
     """Scoring is exact, so the evidence is worked out when it is asked for, and never stored."""
     model, identifiers = rules.model, [identify(crop, rules.model) for crop in earlier]
     (verdict,) = score_candidates(rules, [identifiers], [earlier], later, encode_later(later, model))

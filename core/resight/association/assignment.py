@@ -58,7 +58,7 @@ def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
     ranked = sorted(claims, key=lambda claim: (-claim.log_odds, claim.earlier, claim.later))
     spoken_for = {claim.earlier for claim in ranked if claim.confirmed}
     ranked = [claim for claim in ranked if claim.confirmed or claim.earlier not in spoken_for]
-    decisions = _Contest([claim for claim in ranked if not claim.late]).decisions()
+    decisions = _Assignment([claim for claim in ranked if not claim.late]).decisions()
     matches = {
         later: decision.matched_report for later, decision in decisions.items() if decision.matched_report
     }
@@ -66,12 +66,12 @@ def assign(claims: Iterable[Claim]) -> dict[str, Decision]:
     leftovers = [claim for claim in ranked if claim.later not in matches and claim.earlier not in taken]
     if reopened := {claim.later for claim in leftovers if claim.late}:
         decisions |= {
-            later: new for later, new in _Contest(leftovers).decisions().items() if later in reopened
+            later: new for later, new in _Assignment(leftovers).decisions().items() if later in reopened
         }
     return decisions
 
 
-class _Contest:
+class _Assignment:
     def __init__(self, ranked: list[Claim]) -> None:
         claims = _without_needless_bridges(ranked)
         self._holder = _mutual_best(claims)

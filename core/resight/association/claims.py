@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from resight.appearance import cohort
-from resight.association.rules import Rulebook, Rules
+from resight.association.link_version import LinkTimelines, LinkVersion
 from resight.site.link import MIN_PROBABILITY, LinkKey
 
 MAX_CANDIDATES = 1000  # of one report on one link: the nearest in time
@@ -49,7 +49,7 @@ class Claim(NamedTuple):
     min_probability: float = MIN_PROBABILITY
 
 
-def standing(pairs: Iterable[Pair], rules: Rulebook) -> list[Pair]:
+def valid_pairs(pairs: Iterable[Pair], rules: LinkTimelines) -> list[Pair]:
     """Without those that an earlier version of their link scored, and the present one would not have."""
     kept = []
     for pair in pairs:
@@ -73,7 +73,9 @@ def precedes(first: Pair, second: Pair) -> bool:
     return _informs(first, second) and first.later_time_us < second.later_time_us
 
 
-def weigh(incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rules: Rulebook) -> list[Claim]:
+def weigh(
+    incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rules: LinkTimelines
+) -> list[Claim]:
     """One report's claims, from its own pairs and the outgoing pairs of its shortlisted candidates."""
     listed, claims = shortlist(incoming), []
     one_of_each = {(pair.link, pair.late): pair for pair in listed}
@@ -92,7 +94,7 @@ def weigh(incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rule
     return claims
 
 
-class _Crowd(NamedTuple):
+class _CandidateSet(NamedTuple):
     """All of a report's candidates on one link."""
 
     members: list[Pair]
@@ -101,7 +103,7 @@ class _Crowd(NamedTuple):
     left_out_odds: float
 
 
-def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: Rules) -> _Crowd:
+def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: LinkVersion) -> _CandidateSet:
     members = [other for other in incoming if _informs(other, pair)]
     # Rough ratios, corrected by the later report's cohort alone.
     offset = cohort.correct(0, [other.cohort_score for other in members], [], link.model)
@@ -114,7 +116,7 @@ def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: Rules
     log_prior = math.log(CONTINUING_ODDS / (len(members) + 1) / inflation)
     rest = [other for other in ratios.keys() - listed if ratios[other] > 0]
     odds = (to_odds(ratios[other] + log_prior + link.log_prior(other.travel_time_s)) for other in rest)
-    return _Crowd(members, log_prior, len(rest), math.fsum(odds))
+    return _CandidateSet(members, log_prior, len(rest), math.fsum(odds))
 
 
 def to_odds(log_odds: float) -> float:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from resight.association.assignment import REACH, UNMATCHED, Decision, assign
-from resight.association.claims import Claim, Pair, precedes, shortlist, standing, weigh
+from resight.association.claims import Claim, Pair, precedes, shortlist, valid_pairs, weigh
+from resight.association.link_version import LinkTimelines
 from resight.association.reviews import Review
-from resight.association.rules import Rulebook
 from resight.site.link import LinkKey
 
 Linked = TypeVar("Linked", Pair, Claim)
@@ -33,10 +33,10 @@ class Revision(NamedTuple):
     reviews: Mapping[str, Review]  # the new ones
 
 
-def decide(pairs: Iterable[Pair], rules: Rulebook) -> dict[str, Decision]:
+def decide(pairs: Iterable[Pair], rules: LinkTimelines) -> dict[str, Decision]:
     """Decisions by later report. One that is missing had no candidate."""
     incoming, outgoing = defaultdict(list), defaultdict(list)
-    for pair in standing(pairs, rules):
+    for pair in valid_pairs(pairs, rules):
         incoming[pair.later].append(pair)
         outgoing[pair.earlier].append(pair)
     claims = {later: weigh(own, outgoing, rules) for later, own in incoming.items()}
@@ -48,7 +48,7 @@ def revise(
     ledger: Ledger,
     reports: Collection[str],
     pairs: Sequence[Pair],
-    rules: Rulebook,
+    rules: LinkTimelines,
     new_reviews: Mapping[str, Review] | None = None,
     deleted: Collection[str] = (),
 ) -> Revision:
@@ -57,10 +57,10 @@ def revise(
     scored = _joined(
         ledger.incoming(reports | _in_whose_cohort(ledger, pairs)), ((pair.later, pair) for pair in pairs)
     )
-    incoming = {later: _without(deleted, standing(own, rules)) for later, own in scored.items()}
+    incoming = {later: _without(deleted, valid_pairs(own, rules)) for later, own in scored.items()}
     listed = {pair.earlier for own in incoming.values() for pair in shortlist(own)}
     outgoing = _joined(ledger.outgoing(listed), ((p.earlier, p) for p in pairs if p.earlier in listed))
-    outgoing = {earlier: _without(deleted, standing(own, rules)) for earlier, own in outgoing.items()}
+    outgoing = {earlier: _without(deleted, valid_pairs(own, rules)) for earlier, own in outgoing.items()}
 
     old, reviews = ledger.claims(set(incoming)), ledger.reviews(set(incoming))
     weighed = {later: weigh(own, outgoing, rules) for later, own in incoming.items()}

@@ -5,25 +5,27 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator
 
-Name = Literal["up", "right", "down", "left"]
-Direction = Annotated[Name, BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)]
+DirectionName = Literal["up", "right", "down", "left"]
+Direction = Annotated[
+    DirectionName, BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
+]
 
-_NAMES: tuple[Name, ...] = get_args(Name)
+_NAMES: tuple[DirectionName, ...] = get_args(DirectionName)
 
 
 def heading_of_step(across: float, down: float) -> float:
     return round(math.degrees(math.atan2(across, -down))) % 360
 
 
-def heading_of(direction: Name) -> float:
+def heading_of(direction: DirectionName) -> float:
     return 90 * _NAMES.index(direction)
 
 
-def nearest_direction(heading_deg: float | None) -> Name | None:
+def nearest_direction(heading_deg: float | None) -> DirectionName | None:
     return None if heading_deg is None else _NAMES[round(heading_deg / 90) % 4]
 
 
-def heads(heading_deg: float | None, direction: Name | None) -> bool:
+def heads(heading_deg: float | None, direction: DirectionName | None) -> bool:
     """Whether it moves that way at all. An unknown heading may, and no direction means any."""
     if heading_deg is None or direction is None:
         return True

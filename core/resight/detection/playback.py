@@ -12,9 +12,9 @@ from typing import NamedTuple
 from resight.common.errors import naming_camera
 from resight.common.reports import Report
 from resight.common.spans import Span
-from resight.detection.given_tracks import GivenTracks
-from resight.detection.passages import Passages
-from resight.detection.reporter import Onlooker, Reporter, ReportMaker
+from resight.detection.crossings import CrossingFinder
+from resight.detection.reporter import FrameObserver, Reporter, ReportMaker
+from resight.detection.track_file import TrackFile
 from resight.detection.zone import Zone
 from resight.site import Camera
 from resight.video.footage import Clip, Footage
@@ -28,7 +28,7 @@ LEAD_IN_US = 20_000_000  # played before a stretch, beyond the longest wait, to 
 class Tick(NamedTuple):
     """One frame has been looked at."""
 
-    stretch: "Stretch"
+    segment: "Segment"
     time_us: int
     settled_us: int  # all of the stretch's reports before this time have been given
     reports: list[Report]
@@ -44,7 +44,7 @@ class Recording:
             self.drawn_size = camera.picture_size or self.footage.clips[0].file.size
             for size in {clip.file.size for clip in self.footage.clips}:
                 Zone(camera, size, self.drawn_size)
-            self.tracks = GivenTracks(camera.tracks, camera.id) if camera.tracks else None
+            self.tracks = TrackFile(camera.tracks, camera.id) if camera.tracks else None
         if self.tracks:
             frames = sum(clip.file.duration_us * clip.file.frame_rate / 1e6 for clip in self.footage.clips)
             if max(self.tracks.boxes) > 1.05 * frames + 1:
@@ -57,21 +57,21 @@ class Recording:
         for warning in self.footage.warnings:
             log.warning("Camera %r: %s", self.camera.id, warning)
 
-    def stretches(self) -> list["Stretch"]:
+    def segments(self) -> list["Segment"]:
         """They begin on the half hours, so adding or deleting a file moves none."""
         clips = self.footage.clips
         if self.tracks:  # their frames are numbered from the very start
-            return [Stretch(self, clips[0].from_us, clips[-1].until_us)]
+            return [Segment(self, clips[0].from_us, clips[-1].until_us)]
         numbers = {
             number
             for clip in clips
             for number in range(clip.from_us // STRETCH_US, (clip.until_us - 1) // STRETCH_US + 1)
         }
-        return [Stretch(self, n * STRETCH_US, (n + 1) * STRETCH_US) for n in sorted(numbers)]
+        return [Segment(self, n * STRETCH_US, (n + 1) * STRETCH_US) for n in sorted(numbers)]
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class Segment:
     recording: Recording
     from_us: int
     until_us: int
@@ -100,17 +100,17 @@ class Stretch:
     def length_us(self, before_us: int | None = None) -> int:
         return sum(end - start for start, end in self.spans(before_us))
 
-    def ticks(self, onlooker: Onlooker | None = None) -> Iterator[Tick]:
+    def ticks(self, observer: FrameObserver | None = None) -> Iterator[Tick]:
         with naming_camera(self.camera.id):
             tracks = self.recording.tracks
             for time_us, settled_us, reports in (
-                self._follow(tracks, onlooker) if tracks else self._detect(onlooker)
+                self._follow(tracks, observer) if tracks else self._detect(observer)
             ):
                 own = [report for report in reports if self.from_us <= report.time_us < self.until_us]
                 yield Tick(self, time_us, settled_us, own)
 
-    def _detect(self, onlooker: Onlooker | None) -> Iterator[tuple[int, int, list[Report]]]:
-        reporter, time_us = Reporter(self.camera, self.recording.drawn_size, onlooker), self.from_us
+    def _detect(self, observer: FrameObserver | None) -> Iterator[tuple[int, int, list[Report]]]:
+        reporter, time_us = Reporter(self.camera, self.recording.drawn_size, observer), self.from_us
         for frame in self.recording.footage.frames(self.from_us - self._lead_us):
             if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + self._lead_us:
                 break
@@ -119,22 +119,22 @@ class Stretch:
         yield time_us, self.until_us, reporter.finish()
 
     def _follow(
-        self, tracks: GivenTracks, onlooker: Onlooker | None
+        self, tracks: TrackFile, observer: FrameObserver | None
     ) -> Iterator[tuple[int, int, list[Report]]]:
         footage, time_us, followed = self.recording.footage, self.from_us, set[int]()
         zone = Zone(self.camera, footage.clips[0].file.size, self.recording.drawn_size)
-        passages, maker = Passages(zone.line), ReportMaker(self.camera, zone, footage.clips[0].from_us)
+        passages, maker = CrossingFinder(zone.line), ReportMaker(self.camera, zone, footage.clips[0].from_us)
         for number, frame in enumerate(footage.frames(), 1):
-            time_us, sightings = frame.time_us, tracks.sightings(number, zone)
-            if onlooker:
-                onlooker(frame, sightings)
-            followed |= {sighting.track for sighting in sightings}
+            time_us, detections = frame.time_us, tracks.detections(number, zone)
+            if observer:
+                observer(frame, detections)
+            followed |= {detection.track for detection in detections}
             followed = {track for track in followed if tracks.last_frames[track] > number}
             time_s = (time_us - footage.clips[0].from_us) / 1e6
             yield (
                 time_us,
                 self.from_us,
-                maker.reports(passages.step(frame.image, time_s, sightings, followed)),
+                maker.reports(passages.step(frame.image, time_s, detections, followed)),
             )
         yield time_us, self.until_us, maker.reports(passages.finish())
 

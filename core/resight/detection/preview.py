@@ -11,7 +11,7 @@ from resight.common.directions import nearest_direction
 from resight.common.reports import Report
 from resight.common.times import to_datetime
 from resight.detection import boxes
-from resight.detection.passages import Sighting
+from resight.detection.crossings import Detection
 from resight.detection.zone import Zone
 from resight.imaging.crops import JPEG_SETTINGS, decode_crop
 from resight.site import Camera
@@ -30,17 +30,17 @@ class Preview:
     def __init__(self, camera: Camera, from_us: int = 0, until_us: int | None = None) -> None:
         self.reports: list[Report] = []
         self._camera, self._from_us, self._until_us = camera, from_us, until_us
-        self._seen: list[tuple[int, Image, list[Sighting]]] = []  # each frame as a JPEG
+        self._seen: list[tuple[int, Image, list[Detection]]] = []  # each frame as a JPEG
         self._size: Size = (0, 0)
 
     def __len__(self) -> int:
         return len(self._seen)
 
-    def look(self, frame: Frame, sightings: list[Sighting]) -> None:
+    def look(self, frame: Frame, detections: list[Detection]) -> None:
         if self._wanted(frame.time_us) and (not self._seen or frame.size == self._size):
             self._size = frame.size
             shown = cv2.resize(frame.image, (WIDTH, 2 * round(WIDTH * frame.size[1] / frame.size[0] / 2)))
-            self._seen.append((frame.time_us, cv2.imencode(".jpg", shown, JPEG_SETTINGS)[1], sightings))
+            self._seen.append((frame.time_us, cv2.imencode(".jpg", shown, JPEG_SETTINGS)[1], detections))
 
     def add(self, reports: Sequence[Report]) -> None:
         self.reports += [report for report in reports if self._wanted(report.time_us)]
@@ -48,28 +48,28 @@ class Preview:
     def picture(self, drawn_size: Size) -> Image:
         """The busiest frame, with every vehicle's path and report, and their crops below."""
         zone = Zone(self._camera, self._size, drawn_size)
-        time_us, jpeg, sightings = max(self._seen, key=lambda seen: sum(one.is_vehicle for one in seen[2]))
+        time_us, jpeg, detections = max(self._seen, key=lambda seen: sum(one.is_vehicle for one in seen[2]))
         image, paths = self._stage(jpeg, zone, time_us), defaultdict(list)
         vehicles = {one.track for _, _, seen in self._seen for one in seen if one.is_vehicle}
-        for sighting in (one for _, _, seen in self._seen for one in seen if one.track in vehicles):
-            paths[sighting.track].append(boxes.centre(sighting.box))
+        for detection in (one for _, _, seen in self._seen for one in seen if one.track in vehicles):
+            paths[detection.track].append(boxes.centre(detection.box))
         cv2.polylines(
             image, [self._points(np.array(path)) for path in paths.values()], False, VEHICLE, 1, cv2.LINE_AA
         )
         numbered = list(enumerate(sorted(self.reports, key=lambda report: report.time_us), 1))
-        self._mark(image, sightings, numbered, zone)
+        self._mark(image, detections, numbered, zone)
         return np.vstack([image, *_strips(numbered[: MAX_ROWS * (WIDTH // THUMBNAIL)])])
 
     def frames(self, drawn_size: Size) -> Iterator[Frame]:
         """Every frame with its tracks, and below it the crops of the latest reports."""
         zone = Zone(self._camera, self._size, drawn_size)
         numbered = list(enumerate(sorted(self.reports, key=lambda report: report.time_us), 1))
-        for time_us, jpeg, sightings in self._seen:
+        for time_us, jpeg, detections in self._seen:
             image, past = (
                 self._stage(jpeg, zone, time_us),
                 [one for one in numbered if one[1].time_us <= time_us],
             )
-            self._mark(image, sightings, [one for one in past if time_us - one[1].time_us < MARK_US], zone)
+            self._mark(image, detections, [one for one in past if time_us - one[1].time_us < MARK_US], zone)
             yield Frame(time_us, np.vstack([image, *_strips(past[-(WIDTH // THUMBNAIL) :])]))
 
     def _wanted(self, time_us: int) -> bool:
@@ -101,12 +101,12 @@ class Preview:
         return image
 
     def _mark(
-        self, image: Image, sightings: list[Sighting], numbered: list[tuple[int, Report]], zone: Zone
+        self, image: Image, detections: list[Detection], numbered: list[tuple[int, Report]], zone: Zone
     ) -> None:
-        for sighting in sightings:
-            start, end = self._points(sighting.box.reshape(2, 2)).tolist()
+        for detection in detections:
+            start, end = self._points(detection.box.reshape(2, 2)).tolist()
             cv2.rectangle(
-                image, start, end, VEHICLE if sighting.is_vehicle else UNSURE, 1 + sighting.is_vehicle
+                image, start, end, VEHICLE if detection.is_vehicle else UNSURE, 1 + detection.is_vehicle
             )
         for number, report in numbered:
             x, y = self._points(zone.stretch * (report.centre or (0, 0))).tolist()

@@ -8,9 +8,9 @@ import numpy as np
 from resight.common.arrays import Image
 from resight.common.reports import Report
 from resight.common.times import to_datetime
+from resight.detection.crossings import Crossing, CrossingFinder, Detection
 from resight.detection.motion.background import SAMPLE_INTERVAL_S
 from resight.detection.motion.detector import Detector
-from resight.detection.passages import Passage, Passages, Sighting
 from resight.detection.zone import Zone
 from resight.imaging.crops import JPEG_SETTINGS, encode_crop
 from resight.imaging.framing import Framing
@@ -22,7 +22,7 @@ MIN_INTERVAL_US = 4000  # frames closer than this carry no usable time
 MAX_GAP_US = 3_000_000  # tracks do not outlast a longer gap
 STALE_US = 60_000_000  # nor does the picture of the road outlast one this long
 
-Onlooker = Callable[[Frame, list[Sighting]], None]
+FrameObserver = Callable[[Frame, list[Detection]], None]
 
 
 class ReportMaker:
@@ -32,10 +32,10 @@ class ReportMaker:
         self._camera, self._zone, self._origin_us = camera.id, zone, origin_us
         self._framing = Framing(zone.rectify, camera.mirror)
 
-    def reports(self, passages: Iterable[Passage]) -> list[Report]:
+    def reports(self, passages: Iterable[Crossing]) -> list[Report]:
         return list(map(self._report, passages))
 
-    def _report(self, passage: Passage) -> Report:
+    def _report(self, passage: Crossing) -> Report:
         time_us = self._origin_us + 1000 * round(passage.moment.time_s * 1000)
         x, y = (passage.moment.centre / self._zone.stretch).round(1).tolist()
         return Report(
@@ -54,10 +54,10 @@ class Reporter:
     """It starts afresh after a long gap, and when the picture's size changes."""
 
     def __init__(
-        self, camera: Camera, drawn_size: Size | None = None, onlooker: Onlooker | None = None
+        self, camera: Camera, drawn_size: Size | None = None, observer: FrameObserver | None = None
     ) -> None:
         self.drawn_size = camera.picture_size or drawn_size
-        self._camera, self._onlooker = camera, onlooker
+        self._camera, self._observer = camera, observer
         self._run: _Run | None = None
         self._last_us = 0
 
@@ -78,7 +78,7 @@ class Reporter:
         if not self._run:
             self.drawn_size = self.drawn_size or frame.size
             zone = Zone(self._camera, frame.size, self.drawn_size)
-            self._run = _Run(self._camera, zone, frame.time_us, self._onlooker)
+            self._run = _Run(self._camera, zone, frame.time_us, self._observer)
         self._last_us = frame.time_us
         return reports + self._run.step(frame)
 
@@ -90,10 +90,10 @@ class Reporter:
 class _Run:
     """Frames of one size with no long gap. The first are held back until the road has been learned."""
 
-    def __init__(self, camera: Camera, zone: Zone, origin_us: int, onlooker: Onlooker | None) -> None:
-        self.zone, self._origin_us, self._onlooker = zone, origin_us, onlooker
+    def __init__(self, camera: Camera, zone: Zone, origin_us: int, observer: FrameObserver | None) -> None:
+        self.zone, self._origin_us, self._observer = zone, origin_us, observer
         self._longest_wait_s = camera.longest_wait_s
-        self._maker, self._passages = ReportMaker(camera, zone, origin_us), Passages(zone.line)
+        self._maker, self._passages = ReportMaker(camera, zone, origin_us), CrossingFinder(zone.line)
         self._detector: Detector | None = None
         self._held: list[tuple[int, Image]] = []  # as JPEG: five seconds of 4K would take gigabytes
         self._samples: dict[int, Image] = {}
@@ -126,7 +126,7 @@ class _Run:
 
     def _detect(self, detector: Detector, frame: Frame) -> list[Report]:
         time_s = (frame.time_us - self._origin_us) / 1e6
-        sightings = detector.step(frame.image, time_s)
-        if self._onlooker:
-            self._onlooker(frame, sightings)
-        return self._maker.reports(self._passages.step(frame.image, time_s, sightings, detector.followed))
+        detections = detector.step(frame.image, time_s)
+        if self._observer:
+            self._observer(frame, detections)
+        return self._maker.reports(self._passages.step(frame.image, time_s, detections, detector.followed))

@@ -18,7 +18,7 @@ _SHARPNESS_SIDE = 48
 
 
 class _View(NamedTuple):
-    worth: float
+    quality: float
     time_s: float
     patch: Image
     corner: Floats
@@ -26,7 +26,7 @@ class _View(NamedTuple):
     centroid: Floats
 
 
-class Views:
+class BestViews:
     def __init__(self) -> None:
         self._kept: list[_View] = []  # the best first
 
@@ -34,26 +34,26 @@ class Views:
     def best_time_s(self) -> float:
         return self._kept[0].time_s
 
-    def offer(self, picture: Image, time_s: float, outline: Floats, centroid: Floats, worth: float) -> None:
+    def offer(self, picture: Image, time_s: float, outline: Floats, centroid: Floats, quality: float) -> None:
         rivals = [view for view in self._kept if time_s // SPACING_S == view.time_s // SPACING_S]
-        bar = max((view.worth for view in rivals or self._kept[_CANDIDATES - 1 :]), default=0)
-        if worth <= bar:  # sharpness can only lower it
+        bar = max((view.quality for view in rivals or self._kept[_CANDIDATES - 1 :]), default=0)
+        if quality <= bar:  # sharpness can only lower it
             return
         low, high = outline.min(axis=0), outline.max(axis=0)
-        worth *= _sharpness(_part(picture, low, high)[0])
-        if worth > bar:
+        quality *= _sharpness(_part(picture, low, high)[0])
+        if quality > bar:
             room = _KEPT_AROUND * (high - low).max() + MIN_SIDE
             patch, corner = _part(picture, low - room, high + room)
             others = [view for view in self._kept if all(view is not rival for rival in rivals)]
-            views = [*others, _View(worth, time_s, patch.copy(), corner, outline, centroid)]
-            self._kept = sorted(views, key=lambda view: -view.worth)[:_CANDIDATES]
+            views = [*others, _View(quality, time_s, patch.copy(), corner, outline, centroid)]
+            self._kept = sorted(views, key=lambda view: -view.quality)[:_CANDIDATES]
 
     def crops(self, framing: Framing, inside: Image) -> list[Image]:
         """Nothing that is not `inside` the zone gets into them."""
         chosen, crops = list[_View](), []
         for view in self._kept:
             apart = all(abs(view.time_s - other.time_s) > 0.9 * SPACING_S for other in chosen)
-            if apart and view.worth >= MIN_SHARE * self._kept[0].worth:
+            if apart and view.quality >= MIN_SHARE * self._kept[0].quality:
                 chosen.append(view)
         for view in chosen[:MAX_VIEWS]:
             seen, _ = _part(inside, view.corner, view.corner + view.patch.shape[1::-1])

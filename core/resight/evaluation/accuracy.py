@@ -10,25 +10,25 @@ from resight.appearance.cascade.model import Model
 from resight.common.arrays import Integers
 from resight.common.errors import InputError
 from resight.common.progress import Progress, prefixed, silent
-from resight.datasets.labelled import Vehicle
-from resight.evaluation.metrics import Ranking, rank, split_scores
-from resight.evaluation.traffic import Traffic, decide_traffic
+from resight.datasets.labelled import LabelledVehicle
+from resight.evaluation.decisions import DecisionMetrics, decide_traffic
+from resight.evaluation.metrics import RankingMetrics, rank, split_scores
 
 
 @dataclass(frozen=True)
-class Accuracy(Ranking):
+class Accuracy(RankingMetrics):
     model: str
     vehicles: int
     mean_patches: float
-    all_patches: Ranking  # with no early stopping
-    no_cohort: Ranking
-    by_class: dict[str, Ranking]
+    all_patches: RankingMetrics  # with no early stopping
+    no_cohort: RankingMetrics
+    by_class: dict[str, RankingMetrics]
     searches: dict[str, list[int]]  # how many same and different pairs took 0, 1, 2... searches
-    traffic: Traffic
-    traffic_with_prior: Traffic
+    traffic: DecisionMetrics
+    traffic_with_prior: DecisionMetrics
 
 
-def classes_of(vehicles: Sequence[Vehicle]) -> dict[str, Integers]:
+def classes_of(vehicles: Sequence[LabelledVehicle]) -> dict[str, Integers]:
     names = np.array([vehicle.vehicle_class for vehicle in vehicles])
     classes = {str(name): np.flatnonzero(names == name) for name in np.unique(names)}
     if all(len(members) < 2 for members in classes.values()):
@@ -36,7 +36,7 @@ def classes_of(vehicles: Sequence[Vehicle]) -> dict[str, Integers]:
     return classes
 
 
-def measure(vehicles: Sequence[Vehicle], model: Model, progress: Progress = silent) -> Accuracy:
+def measure(vehicles: Sequence[LabelledVehicle], model: Model, progress: Progress = silent) -> Accuracy:
     classes = classes_of(vehicles)
     blocks = [np.ix_(members, members) for members in classes.values()]
     scores = score_vehicles(vehicles, model, progress)
@@ -64,5 +64,5 @@ def measure(vehicles: Sequence[Vehicle], model: Model, progress: Progress = sile
     )
 
 
-def score_vehicles(vehicles: Sequence[Vehicle], model: Model, progress: Progress) -> Scores:
+def score_vehicles(vehicles: Sequence[LabelledVehicle], model: Model, progress: Progress) -> Scores:
     return score_pairs([v.earlier[0] for v in vehicles], [v.later[0] for v in vehicles], model, progress)

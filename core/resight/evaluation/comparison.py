@@ -12,9 +12,9 @@ from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import PatchModel
 from resight.common.arrays import Floats, Image
 from resight.common.progress import Progress, counted, silent
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.accuracy import classes_of
-from resight.evaluation.metrics import Ranking, precision_at, rank
+from resight.evaluation.metrics import RankingMetrics, precision_at, rank
 from resight.evaluation.pca import WholeImagePca
 from resight.learning.supervised.calibration import CUES, calibrate, trace_groups
 from resight.learning.supervised.groups import Group, Groups
@@ -36,7 +36,7 @@ VARIANTS: dict[str, tuple[Kind, Order]] = {
 
 
 @dataclass(frozen=True)
-class Row(Ranking):
+class Row(RankingMetrics):
     method: str
     patches: float  # after the alignment, which every patch method shares
     precision: dict[float, float]  # by recall
@@ -57,8 +57,8 @@ class _Block(NamedTuple):
 
 
 def compare_methods(
-    training: Sequence[Vehicle],
-    testing: Sequence[Vehicle],
+    training: Sequence[LabelledVehicle],
+    testing: Sequence[LabelledVehicle],
     different_per_same: float,
     progress: Progress = silent,
 ) -> list[Row]:
@@ -78,7 +78,7 @@ def compare_methods(
     ]
 
 
-def _run(training: Sequence[Vehicle], blocks: list[_Block], progress: Progress) -> Iterator[_Result]:
+def _run(training: Sequence[LabelledVehicle], blocks: list[_Block], progress: Progress) -> Iterator[_Result]:
     pca = WholeImagePca([crops[0] for vehicle in training for crops in (vehicle.earlier, vehicle.later)])
     yield _Result("PCA, Mahalanobis cosine", 0, [pca.scores(*block) for block in blocks])
 

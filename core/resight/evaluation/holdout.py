@@ -9,9 +9,9 @@ from resight.appearance.cascade.model import load_model
 from resight.appearance.cohort import TYPICAL_SIZE
 from resight.common.arrays import Floats
 from resight.common.progress import Progress, silent
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.accuracy import score_vehicles
-from resight.evaluation.metrics import Ranking, rank, split_scores
+from resight.evaluation.metrics import RankingMetrics, rank, split_scores
 from resight.learning.supervised.train import train
 
 SHARE, AT_MOST = 1 / 3, 100
@@ -20,15 +20,15 @@ CLEAR = 2.0  # standard errors
 
 class Check(NamedTuple):
     vehicles: int
-    new: Ranking
-    default: Ranking
+    new: RankingMetrics
+    default: RankingMetrics
     new_loss: float
     default_loss: float
     verdict: Literal["better", "worse", "unclear"]
 
 
 def check_against_default(
-    vehicles: Sequence[Vehicle], any_camera: bool, progress: Progress = silent
+    vehicles: Sequence[LabelledVehicle], any_camera: bool, progress: Progress = silent
 ) -> Check:
     order = np.random.default_rng(0).permutation(len(vehicles))
     held, kept = (

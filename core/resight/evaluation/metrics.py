@@ -10,7 +10,7 @@ from resight.common.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankingMetrics:
     eer: float
     fpr_at_85_recall: float
     rank1: float
@@ -30,14 +30,14 @@ def error_curve(blocks: Sequence[Floats]) -> tuple[Floats, Floats]:
     return recall, false_rate
 
 
-def rank(blocks: Sequence[Floats]) -> Ranking:
+def rank(blocks: Sequence[Floats]) -> RankingMetrics:
     recall, false_rate = error_curve(blocks)
     crossing = np.abs(1 - recall - false_rate).argmin()
     first = np.concatenate(
         [(block >= np.diag(block)).sum(axis=0) == 1 for block in blocks]
     )  # a tie is a miss
     eer = (1 - recall[crossing] + false_rate[crossing]) / 2
-    return Ranking(
+    return RankingMetrics(
         *(round(float(value), 4) for value in (eer, false_rate[np.argmax(recall >= 0.85)], first.mean()))
     )
 

@@ -15,7 +15,7 @@ from resight.appearance.cascade.identifier import build_identifier
 from resight.appearance.cascade.model import Model
 from resight.appearance.cascade.views import compare_views
 from resight.appearance.evidence import explain
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import BUDGETS, VARIANTS, Row
 
@@ -79,7 +79,7 @@ def plot_reliability(accuracy: Accuracy, path: Path) -> None:
             )
 
 
-def plot_patches(vehicles: Sequence[Vehicle], model: Model, path: Path) -> None:
+def plot_patches(vehicles: Sequence[LabelledVehicle], model: Model, path: Path) -> None:
     drawn = vehicles[:: max(1, len(vehicles) // DRAWN_VEHICLES)][:DRAWN_VEHICLES]
     figure = Figure(figsize=(2.4 * len(drawn), 5.4), layout="constrained")
     figure.suptitle("The first patches, from red to blue, and where they matched")

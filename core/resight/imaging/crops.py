@@ -38,7 +38,7 @@ _TURNS = {
     8: Transpose.ROTATE_90,
 }
 
-Box = tuple[float, float, float, float]  # left, top, width and height in pixels
+PixelBox = tuple[float, float, float, float]  # left, top, width and height in pixels
 
 
 class Upload:
@@ -56,7 +56,7 @@ class Upload:
         self._stored_as_is = content if plain and turn is None and max(picture.size) <= MAX_SIDE else None
         self._picture = _as_rgb(picture if turn is None else picture.transpose(turn))
 
-    def crop(self, box: Box | None = None, framing: Framing | None = None) -> bytes:
+    def crop(self, box: PixelBox | None = None, framing: Framing | None = None) -> bytes:
         """A JPEG. Only a box can be rectified, as that depends on where in the frame it lies."""
         framing = framing or Framing()
         left, top, right, bottom = _within(box, *self._picture.size) if box else (0, 0, *self._picture.size)
@@ -170,7 +170,7 @@ def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
     return picture.convert("RGB")
 
 
-def _within(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+def _within(box: PixelBox, width: int, height: int) -> tuple[int, int, int, int]:
     """Detectors' boxes often overhang the frame, so only one that is mostly outside is refused."""
     left, top, right, bottom = (
         max(box[0], 0),

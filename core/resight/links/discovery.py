@@ -10,12 +10,12 @@ import numpy as np
 
 from resight.appearance.cascade.model import Model
 from resight.association.assignment import UNMATCHED
+from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
-from resight.association.rules import Rules
-from resight.common.directions import Name, heads, nearest_direction
+from resight.common.directions import DirectionName, heads, nearest_direction
 from resight.common.reports import Report
-from resight.links.fitting import fit_window, is_bunched
-from resight.links.sample import Lead, take_sample
+from resight.links.fitting import fit_window, has_peak
+from resight.links.sample import BestCandidate, take_sample
 from resight.links.step import score_link
 from resight.site import Link
 from resight.site.link import LinkKey
@@ -32,7 +32,7 @@ class Suggestion(NamedTuple):
     median_s: float
     window_s: tuple[float, float]
     usual_s: tuple[float, float]
-    directions: tuple[Name | None, Name | None]
+    directions: tuple[DirectionName | None, DirectionName | None]
 
 
 def links_from(
@@ -62,12 +62,12 @@ def _try_link(
     reachable = [
         one for one in later if earlier[0].time_us < one.time_us <= earlier[-1].time_us + link.bound_us[1]
     ]
-    later, rules = reachable[-REPORTS:], Rules(model, link.bound_s, trusted=False)
+    later, rules = reachable[-REPORTS:], LinkVersion(model, link.bound_s, trusted=False)
     decisions = decide(score_link(link, earlier, later, rules), {link.key: rules})
-    leads = [Lead.of(decisions.get(one.id, UNMATCHED)) for one in later]
+    leads = [BestCandidate.of(decisions.get(one.id, UNMATCHED)) for one in later]
     arrivals = [(one.time_us, lead) for one, lead in zip(later, leads, strict=True)]
     sample = take_sample(link, False, arrivals, [one.time_us for one in earlier])
-    if not is_bunched(sample, link.bound_s):
+    if not has_peak(sample, link.bound_s):
         return None
     window_s, usual_s = fit_window(sample, link.bound_s)
     usual = [
@@ -127,7 +127,7 @@ def cameras_between(long: Suggestion, suggestions: Sequence[Suggestion]) -> tupl
     return ()
 
 
-def _direction(matched: Sequence[Report], everything: Sequence[Report]) -> Name | None:
+def _direction(matched: Sequence[Report], everything: Sequence[Report]) -> DirectionName | None:
     commonest = Counter(nearest_direction(one.heading_deg) for one in matched).most_common(1)[0][0]
     own, overall = (
         np.mean([heads(one.heading_deg, commonest) for one in some]) for some in (matched, everything)

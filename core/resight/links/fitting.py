@@ -25,7 +25,7 @@ class Fit(NamedTuple):
     usual_s: tuple[float, float]
 
 
-def surprise(count: Floats | float, total: Floats | float, chance: Floats | float) -> Floats:
+def binomial_surprisal(count: Floats | float, total: Floats | float, chance: Floats | float) -> Floats:
     """Minus the log of Chernoff's bound on a count that far above its chance. It is negative below."""
     chance = np.clip(chance, 1e-6, 1 - 1e-6)
     share = np.clip(np.divide(count, total), 1e-9, 1 - 1e-9)
@@ -33,7 +33,7 @@ def surprise(count: Floats | float, total: Floats | float, chance: Floats | floa
     return np.asarray(np.sign(share - chance) * total * divergence)
 
 
-def is_bunched(sample: Sample, bound_s: tuple[float, float]) -> bool:
+def has_peak(sample: Sample, bound_s: tuple[float, float]) -> bool:
     """Matches by chance are spread evenly over the bound, and true ones are not."""
     found_s = np.sort(sample.found_s)
     if len(found_s) < MIN_MATCHES:
@@ -42,12 +42,14 @@ def is_bunched(sample: Sample, bound_s: tuple[float, float]) -> bool:
     others = np.searchsorted(found_s, ends_s, "right") - np.arange(len(found_s)) - 1.0
     chance = (ends_s - found_s) / max(sample.reach_s - bound_s[0], SLACK_S)
     beyond_chance = others - chance * len(found_s) >= MIN_BUNCHED_SHARE * len(sample.times_us)
-    return bool((beyond_chance & (surprise(others, len(found_s) - 1, chance) > CONVINCING)).any())
+    return bool((beyond_chance & (binomial_surprisal(others, len(found_s) - 1, chance) > CONVINCING)).any())
 
 
 def is_plentiful(sample: Sample) -> bool:
     found = len(sample.found_s)
-    return found >= MIN_MATCHES and bool(surprise(found, len(sample.times_us), CHANCE_SHARE) > CONVINCING)
+    return found >= MIN_MATCHES and bool(
+        binomial_surprisal(found, len(sample.times_us), CHANCE_SHARE) > CONVINCING
+    )
 
 
 def fit_window(sample: Sample, bound_s: tuple[float, float]) -> Fit:

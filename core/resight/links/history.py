@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from resight.appearance.cascade.model import Model
 from resight.appearance.keypoints.evidence import LinkDescriptors
-from resight.association.rules import Rules, Timeline
+from resight.association.link_version import LinkVersion, Timeline
 from resight.site import Link
 
 NEVER = 1.0  # a probability that no match exceeds
@@ -22,7 +22,7 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Timing(_Frozen):
+class WindowState(_Frozen):
     from_us: int = 0
     state: State = "learning"
     window_s: tuple[float, float]
@@ -45,14 +45,14 @@ class Timing(_Frozen):
             trusted=trusted,
         )
 
-    def decides_as(self, other: "Timing") -> bool:
+    def decides_as(self, other: "WindowState") -> bool:
         return all(
             getattr(self, name) == getattr(other, name)
             for name in ("window_s", "usual_s", "min_probability", "trusted")
         )
 
 
-class Outcome(_Frozen):
+class TrainingOutcome(_Frozen):
     """Of one attempt to learn a model."""
 
     reason: str = Field(description="Why the new model was taken, or not")
@@ -66,17 +66,17 @@ class ModelUse(_Frozen):
     from_us: int = 0
     model: str
     origin: Origin
-    outcome: Outcome | None = None
+    outcome: TrainingOutcome | None = None
 
 
-Step = TypeVar("Step", Timing, ModelUse)
+Step = TypeVar("Step", WindowState, ModelUse)
 
 
 class History(_Frozen):
     version: int = 1  # counts its changes
     settings: str  # of the site file, that it follows from
     file_model: str
-    timings: tuple[Timing, ...]
+    timings: tuple[WindowState, ...]
     models: tuple[ModelUse, ...]
     model_pinned: bool = False
     window_pinned: bool = False
@@ -87,11 +87,11 @@ class History(_Frozen):
         return cls(
             settings=repr((link.travel_time_s, link.bound_s, link.usual_travel_time_s)),
             file_model=model_id,
-            timings=(Timing.open(link, from_us, trusted=trusted),),
+            timings=(WindowState.open(link, from_us, trusted=trusted),),
             models=(ModelUse(from_us=from_us, model=model_id, origin="file" if link.model else "default"),),
         )
 
-    def with_timing(self, timing: Timing) -> Self:
+    def with_timing(self, timing: WindowState) -> Self:
         before = (one for one in self.timings if one.from_us < timing.from_us)
         return self._changed(timings=(*before, timing))
 
@@ -137,7 +137,9 @@ class History(_Frozen):
             used = model(self.models[_in_effect(self.models, start_us)].model)
             fitting = descriptors if descriptors and descriptors.calibration.model_id == used.id else None
             versions.append(
-                Rules(used, timing.window_s, timing.usual_s, timing.min_probability, fitting, timing.trusted)
+                LinkVersion(
+                    used, timing.window_s, timing.usual_s, timing.min_probability, fitting, timing.trusted
+                )
             )
         return Timeline(starts_us, versions)
 

@@ -13,7 +13,7 @@ SIZE, READ = 300, 600  # reports: in a sample, and read to find those
 SILENT_GAPS = 3  # times its longer gaps, after which the first camera is taken to be out
 
 
-class Lead(NamedTuple):
+class BestCandidate(NamedTuple):
     """A report's likeliest candidate."""
 
     camera: str
@@ -22,7 +22,7 @@ class Lead(NamedTuple):
     matched: bool
 
     @classmethod
-    def of(cls, decision: Decision) -> "Lead | None":
+    def of(cls, decision: Decision) -> "BestCandidate | None":
         if not decision.candidates:
             return None
         best = decision.candidates[0]
@@ -45,7 +45,10 @@ class Sample(NamedTuple):
 
 
 def take_sample(
-    link: Link, trusted: bool, arrivals: Sequence[tuple[int, Lead | None]], upstream_us: Sequence[int]
+    link: Link,
+    trusted: bool,
+    arrivals: Sequence[tuple[int, BestCandidate | None]],
+    upstream_us: Sequence[int],
 ) -> Sample:
     """A report says nothing about the link if another has matched it, or the first camera was out.
 

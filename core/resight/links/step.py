@@ -7,7 +7,7 @@ from functools import lru_cache
 from resight.appearance.cascade.identifier import Identifier
 from resight.appearance.scorer import encode_later, identify, score_candidates
 from resight.association.claims import MAX_CANDIDATES, Pair
-from resight.association.rules import Rules
+from resight.association.link_version import LinkVersion
 from resight.common.reports import Report
 from resight.site import Link
 
@@ -15,7 +15,7 @@ KEPT_REPORTS = 2048  # whose identifiers are at hand
 
 
 def score_link(
-    link: Link, earlier: Sequence[Report], later: Sequence[Report], rules: Rules
+    link: Link, earlier: Sequence[Report], later: Sequence[Report], rules: LinkVersion
 ) -> Iterator[Pair]:
     """Every pair that the link's cameras, directions and bound allow."""
     upstream, downstream = (

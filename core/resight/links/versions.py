@@ -2,15 +2,15 @@
 
 from resight.appearance.cascade.model import load_model
 from resight.appearance.keypoints.file import load_descriptors
-from resight.association.rules import Rules
+from resight.association.link_version import LinkVersion
 from resight.site import Site
 from resight.site.link import LinkKey
 
 
-def load_versions(site: Site) -> dict[LinkKey, Rules]:
+def load_versions(site: Site) -> dict[LinkKey, LinkVersion]:
     models = {path: load_model(path) for path in {link.model for link in site.links}}
     return {
-        link.key: Rules(
+        link.key: LinkVersion(
             models[link.model],
             link.bound_s,
             link.usual_travel_time_s,

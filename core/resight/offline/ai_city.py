@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from resight.common.errors import InputError
-from resight.detection.given_tracks import camera_number
 from resight.detection.playback import Recording
+from resight.detection.track_file import camera_number
 from resight.offline.run import Survey
 
 

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 import resight
 from resight.common.errors import InputError
 from resight.common.reports import Report
-from resight.detection.playback import Stretch
+from resight.detection.playback import Segment
 
 # All the code that a report depends on. A change in any of it makes the cached reports stale.
 DETECTOR_FOLDERS = ("common", "detection", "imaging", "site", "video")
@@ -22,14 +22,14 @@ class ReportCache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def load(self, stretch: Stretch) -> list[Report] | None:
+    def load(self, segment: Segment) -> list[Report] | None:
         try:
-            return _REPORTS.validate_json(self._path(stretch).read_bytes())
+            return _REPORTS.validate_json(self._path(segment).read_bytes())
         except (OSError, ValidationError):
             return None
 
-    def save(self, stretch: Stretch, reports: list[Report]) -> None:
-        path = self._path(stretch)
+    def save(self, segment: Segment, reports: list[Report]) -> None:
+        path = self._path(segment)
         draft = path.with_suffix(f".{os.getpid()}.part")
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -38,15 +38,15 @@ class ReportCache:
         except OSError as error:
             raise InputError(f"cannot write to {self._folder}: {error.strerror}; set --cache-dir") from error
 
-    def _path(self, stretch: Stretch) -> Path:
+    def _path(self, segment: Segment) -> Path:
         """Named by all that the reports depend on, so that a stale entry is never found."""
-        camera = stretch.camera
+        camera = segment.camera
         described = (
             _detector_digest(),
             camera.model_dump_json(exclude={"source", "tracks"}),
             camera.tracks and camera.tracks.stat().st_mtime_ns,
-            (stretch.from_us, stretch.until_us, stretch.recording.drawn_size),
-            [(c.file.path.name, c.file.size_bytes, c.file.modified_ns, *c[1:]) for c in stretch.clips],
+            (segment.from_us, segment.until_us, segment.recording.drawn_size),
+            [(c.file.path.name, c.file.size_bytes, c.file.modified_ns, *c[1:]) for c in segment.clips],
         )
         return self._folder / f"{hashlib.sha256(repr(described).encode()).hexdigest()[:32]}.json"
 

@@ -8,14 +8,14 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
-from resight.association.rules import Rules
-from resight.common.directions import Name, heads
+from resight.association.link_version import LinkVersion
+from resight.common.directions import DirectionName, heads
 from resight.common.errors import InputError
 from resight.common.pool import run_jobs
 from resight.common.progress import Progress
 from resight.common.reports import Report
-from resight.detection.playback import Recording, Stretch
-from resight.learning.self_training.lesson import Lesson, Material, teach
+from resight.detection.playback import Recording, Segment
+from resight.learning.self_training.train import SelfTrainingResult, TrainingData, self_train
 from resight.offline.cache import ReportCache
 from resight.offline.run import Survey
 from resight.site import Link, Site
@@ -29,22 +29,22 @@ REPORTS = 1000  # of each camera, that a lesson is given
 def learn_models(
     site: Site,
     recordings: Sequence[Recording],
-    rules: Mapping[LinkKey, Rules],
+    rules: Mapping[LinkKey, LinkVersion],
     survey: Survey,
     cache: ReportCache,
     folder: Path,
     progress: Progress,
-) -> dict[LinkKey, Rules]:
+) -> dict[LinkKey, LinkVersion]:
     """The new rules of each link that has learned a better model. The models are saved in the folder."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write models to {folder}: {error.strerror}") from error
-    stretches = [stretch for recording in recordings for stretch in recording.stretches()]
+    segments = [segment for recording in recordings for segment in recording.segments()]
     links, learned = [link for link in site.links if link.teaches_itself], {}
     windows_s = (survey.histories[link.key].timings[-1].window_s for link in links)
     jobs = [
-        partial(_give_lesson, link, rules[link.key], window_s, stretches, cache)
+        partial(_give_lesson, link, rules[link.key], window_s, segments, cache)
         for link, window_s in zip(links, windows_s, strict=True)
     ]
     lessons = run_jobs(jobs, lambda shares: progress("Learning", sum(shares) / len(shares)))
@@ -60,30 +60,34 @@ def learn_models(
 
 def _give_lesson(
     link: Link,
-    rules: Rules,
+    rules: LinkVersion,
     window_s: tuple[float, float],
-    stretches: Sequence[Stretch],
+    segments: Sequence[Segment],
     cache: ReportCache,
     tell: Callable[[float], None],
-) -> Lesson:
+) -> SelfTrainingResult:
     """From the last of the traffic that both cameras recorded."""
-    until_us = max((one.until_us for one in stretches if one.camera.id == link.from_camera), default=0)
-    later = last_reports(link.to_camera, link.to_direction, until_us + link.bound_us[1], stretches, cache)
+    until_us = max((one.until_us for one in segments if one.camera.id == link.from_camera), default=0)
+    later = last_reports(link.to_camera, link.to_direction, until_us + link.bound_us[1], segments, cache)
     earlier = last_reports(
-        link.from_camera, link.from_direction, later[-1].time_us if later else 0, stretches, cache
+        link.from_camera, link.from_direction, later[-1].time_us if later else 0, segments, cache
     )
-    return teach(Material(earlier, later, window_s), rules.model)
+    return self_train(TrainingData(earlier, later, window_s), rules.model)
 
 
 def last_reports(
-    camera: str, direction: Name | None, until_us: int, stretches: Sequence[Stretch], cache: ReportCache
+    camera: str,
+    direction: DirectionName | None,
+    until_us: int,
+    segments: Sequence[Segment],
+    cache: ReportCache,
 ) -> list[Report]:
     """With their crops, in time order."""
 
     def newest_first() -> Iterator[Report]:
-        for stretch in reversed(stretches):
-            if stretch.camera.id == camera and stretch.from_us < until_us:
-                yield from sorted(cache.load(stretch) or [], key=lambda one: -one.time_us)
+        for segment in reversed(segments):
+            if segment.camera.id == camera and segment.from_us < until_us:
+                yield from sorted(cache.load(segment) or [], key=lambda one: -one.time_us)
 
     wanted = (one for one in newest_first() if one.time_us <= until_us and heads(one.heading_deg, direction))
     return list(islice(wanted, REPORTS))[::-1]

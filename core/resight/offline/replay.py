@@ -6,13 +6,13 @@ from functools import partial
 
 from resight.association.assignment import UNMATCHED, Decision
 from resight.association.claims import Pair
+from resight.association.link_version import LinkVersion, Timeline
 from resight.association.revision import decide
-from resight.association.rules import Rules, Timeline
 from resight.common.directions import heads
 from resight.common.reports import Report
 from resight.links.following import UNREADY_STEP_US, advance, is_due
-from resight.links.history import History, Timing
-from resight.links.sample import READ, Lead, Sample, take_sample
+from resight.links.history import History, WindowState
+from resight.links.sample import READ, BestCandidate, Sample, take_sample
 from resight.site import Link
 from resight.site.link import LinkKey
 
@@ -25,7 +25,7 @@ class Replay:
     def __init__(
         self,
         links: Sequence[Link],
-        rules: Mapping[LinkKey, Rules],
+        rules: Mapping[LinkKey, LinkVersion],
         reports: Sequence[Report],
         pairs: Sequence[Pair],
     ) -> None:
@@ -42,12 +42,12 @@ class Replay:
         decisions = decide(self._pairs, self._timelines())
         return {report.id: decisions.get(report.id, UNMATCHED) for report in self._reports}
 
-    def sample(self, link: Link, until_us: int, timing: Timing) -> Sample:
+    def sample(self, link: Link, until_us: int, timing: WindowState) -> Sample:
         upstream_us, later = self._ends[link.key]
         end = bisect_right(later, until_us, key=_time)
         recent = later[max(end - READ, bisect_left(later, timing.from_us, key=_time)) : end]
         first = bisect_left(upstream_us, recent[0].time_us - link.bound_us[1]) if recent else 0
-        arrivals = [(one.time_us, Lead.of(self._decided.get(one.id, UNMATCHED))) for one in recent]
+        arrivals = [(one.time_us, BestCandidate.of(self._decided.get(one.id, UNMATCHED))) for one in recent]
         return take_sample(
             link, timing.trusted, arrivals, upstream_us[first : bisect_right(upstream_us, until_us)]
         )

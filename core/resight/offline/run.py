@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from resight.association.assignment import Decision
 from resight.association.claims import Pair
-from resight.association.rules import Rules
+from resight.association.link_version import LinkVersion
 from resight.common.errors import InputError
 from resight.common.pool import run_jobs
 from resight.common.progress import Progress
 from resight.common.reports import Report
-from resight.detection.playback import Recording, Stretch
+from resight.detection.playback import Recording, Segment
 from resight.links.history import History
 from resight.links.step import score_link
 from resight.offline.cache import ReportCache
@@ -33,16 +33,16 @@ class Survey(NamedTuple):
 def run_survey(
     site: Site,
     recordings: Sequence[Recording],
-    rules: Mapping[LinkKey, Rules],
+    rules: Mapping[LinkKey, LinkVersion],
     cache: ReportCache,
     progress: Progress,
 ) -> Survey:
-    stretches = [stretch for recording in recordings for stretch in recording.stretches()]
-    reports = sorted(detect_all(stretches, cache, progress), key=lambda report: (report.time_us, report.id))
+    segments = [segment for recording in recordings for segment in recording.segments()]
+    reports = sorted(detect_all(segments, cache, progress), key=lambda report: (report.time_us, report.id))
     jobs = [
-        partial(_score, link, _upstream(link, later, stretches), later, rules[link.key], cache)
+        partial(_score, link, _upstream(link, later, segments), later, rules[link.key], cache)
         for link in site.links
-        for later in stretches
+        for later in segments
         if later.camera.id == link.to_camera
     ]
     scored = run_jobs(jobs, lambda shares: progress("Matching", sum(shares) / len(shares)))
@@ -50,34 +50,34 @@ def run_survey(
     return Survey(reports, replay.decisions(), replay.histories)
 
 
-def detect_all(stretches: Sequence[Stretch], cache: ReportCache, progress: Progress) -> list[Report]:
-    reports, missing = list[Report](), list[Stretch]()
-    for stretch in stretches:
-        if (kept := cache.load(stretch)) is None:
-            missing.append(stretch)
+def detect_all(segments: Sequence[Segment], cache: ReportCache, progress: Progress) -> list[Report]:
+    reports, missing = list[Report](), list[Segment]()
+    for segment in segments:
+        if (kept := cache.load(segment)) is None:
+            missing.append(segment)
         reports += _without_crops(kept or [])
-    if len(missing) < len(stretches):
+    if len(missing) < len(segments):
         log.info(
-            "%d of %d stretches of video were detected before", len(stretches) - len(missing), len(stretches)
+            "%d of %d stretches of video were detected before", len(segments) - len(missing), len(segments)
         )
 
     def show(shares: Sequence[float]) -> None:
-        for camera in dict.fromkeys(stretch.camera.id for stretch in missing):
+        for camera in dict.fromkeys(segment.camera.id for segment in missing):
             own = [
-                share for stretch, share in zip(missing, shares, strict=True) if stretch.camera.id == camera
+                share for segment, share in zip(missing, shares, strict=True) if segment.camera.id == camera
             ]
             progress(f"Detecting at {camera}", sum(own) / len(own))
 
-    found = run_jobs([partial(_detect, stretch, cache) for stretch in missing], show)
+    found = run_jobs([partial(_detect, segment, cache) for segment in missing], show)
     return reports + [report for own in found for report in own]
 
 
-def _detect(stretch: Stretch, cache: ReportCache, tell: Callable[[float], None]) -> list[Report]:
-    reports, length_us = [], stretch.length_us()
-    for tick in stretch.ticks():
+def _detect(segment: Segment, cache: ReportCache, tell: Callable[[float], None]) -> list[Report]:
+    reports, length_us = [], segment.length_us()
+    for tick in segment.ticks():
         reports += tick.reports
-        tell(stretch.length_us(tick.time_us) / length_us)
-    cache.save(stretch, reports)
+        tell(segment.length_us(tick.time_us) / length_us)
+    cache.save(segment, reports)
     return _without_crops(reports)
 
 
@@ -86,21 +86,21 @@ def _without_crops(reports: Sequence[Report]) -> list[Report]:
     return [replace(report, crops=()) for report in reports]
 
 
-def _upstream(link: Link, later: Stretch, stretches: Sequence[Stretch]) -> list[Stretch]:
+def _upstream(link: Link, later: Segment, segments: Sequence[Segment]) -> list[Segment]:
     first_us = later.from_us - link.bound_us[1]
-    own = (stretch for stretch in stretches if stretch.camera.id == link.from_camera)
-    return [stretch for stretch in own if stretch.until_us > first_us and stretch.from_us < later.until_us]
+    own = (segment for segment in segments if segment.camera.id == link.from_camera)
+    return [segment for segment in own if segment.until_us > first_us and segment.from_us < later.until_us]
 
 
 def _score(
     link: Link,
-    earlier: Sequence[Stretch],
-    later: Stretch,
-    rules: Rules,
+    earlier: Sequence[Segment],
+    later: Segment,
+    rules: LinkVersion,
     cache: ReportCache,
     tell: Callable[[float], None],
 ) -> list[Pair]:
-    loaded = [cache.load(stretch) for stretch in (later, *earlier)]
+    loaded = [cache.load(segment) for segment in (later, *earlier)]
     if None in loaded:
         raise InputError("the cache folder was emptied during the run: run it again")
     downstream, *upstream = (reports or [] for reports in loaded)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Floats, Image
-from resight.simulation.traffic import SPEED_M_S, Sighting
+from resight.simulation.traffic import SPEED_M_S, TrueCrossing
 from resight.simulation.vehicles import Vehicle
 
 WIDTH, HEIGHT = 384, 288
@@ -50,7 +50,7 @@ class Renderer:
         """Across the road, at the height of a vehicle's centre."""
         return list(self.project(np.array([(-5.0, 0, 0.8), (5.0, 0, 0.8)])).round().tolist())
 
-    def frame(self, sightings: Sequence[Sighting], time_s: float) -> Image:
+    def frame(self, sightings: Sequence[TrueCrossing], time_s: float) -> Image:
         along_m = [(time_s - sighting.time_s) * SPEED_M_S for sighting in sightings]
         return self.picture(
             [
@@ -76,7 +76,7 @@ class Renderer:
         (left, top), (right, bottom) = (
             np.rint([corners.min(axis=0) - margin, corners.max(axis=0) + margin]).astype(int).clip(0)
         )
-        return self.frame([Sighting(0, vehicle, 0, lane_m)], 0)[top:bottom, left:right].copy()
+        return self.frame([TrueCrossing(0, vehicle, 0, lane_m)], 0)[top:bottom, left:right].copy()
 
     def _shaded_road(self, placed: Sequence[tuple[Vehicle, Floats]]) -> Image:
         light, sun = np.full_like(self._road, 255), np.array(self._view.sun)

@@ -9,7 +9,7 @@ import numpy as np
 
 from resight.common.progress import Progress, counted, silent
 from resight.simulation.rendering import VIEWS, Renderer
-from resight.simulation.traffic import LONGEST_TRAVEL_S, SPEED_M_S, TRAVEL_S, Sighting, plan_traffic
+from resight.simulation.traffic import LONGEST_TRAVEL_S, SPEED_M_S, TRAVEL_S, TrueCrossing, plan_traffic
 from resight.video.frames import Frame
 from resight.video.writing import write_mp4
 
@@ -24,9 +24,9 @@ _LINK = '[[links]]\nfrom = "{}"\nto = "{}"\ntravel_time_s = {}\nlength_m = {}\n'
 class Road:
     site_file: Path
     start: datetime
-    sightings: dict[str, list[Sighting]]  # by camera, along the road
+    sightings: dict[str, list[TrueCrossing]]  # by camera, along the road
 
-    def identify(self, camera: str, time: datetime) -> Sighting | None:
+    def identify(self, camera: str, time: datetime) -> TrueCrossing | None:
         """The vehicle that truly passed a camera at a time."""
         time_s = (time - self.start).total_seconds()
         return next(
@@ -68,7 +68,7 @@ def record_road(
 
 
 def _record(
-    path: Path, renderer: Renderer, sightings: list[Sighting], duration_s: float, progress: Progress
+    path: Path, renderer: Renderer, sightings: list[TrueCrossing], duration_s: float, progress: Progress
 ) -> None:
     numbers = counted(range(round(duration_s * FRAME_RATE)), f"Simulating {path.stem}", progress)
     frames = (Frame(round(n * 1e6 / FRAME_RATE), renderer.frame(sightings, n / FRAME_RATE)) for n in numbers)

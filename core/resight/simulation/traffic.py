@@ -16,7 +16,7 @@ TURN_OFF_SHARE = 0.15  # after each camera; as many join
 
 
 @dataclass(frozen=True)
-class Sighting:
+class TrueCrossing:
     """The truth: a vehicle's centre passes a camera's line."""
 
     number: int
@@ -27,9 +27,9 @@ class Sighting:
 
 def plan_traffic(
     cameras: int, duration_s: float, random: np.random.Generator, fleet_share: float = 0
-) -> list[list[Sighting]]:
+) -> list[list[TrueCrossing]]:
     """The sightings at each camera along the road, in time order."""
-    plan: list[list[Sighting]] = []
+    plan: list[list[TrueCrossing]] = []
     count = 0
     for _ in range(cameras):
         going_on = [sighting for sighting in plan[-1] if random.random() > TURN_OFF_SHARE] if plan else []
@@ -45,7 +45,7 @@ def plan_traffic(
             free_s = time_s + HEADWAY_S
             if time_s < duration_s - 1:
                 sightings.append(
-                    Sighting(number, vehicle, time_s, random.choice(LANES_M) + random.normal(0, 0.15))
+                    TrueCrossing(number, vehicle, time_s, random.choice(LANES_M) + random.normal(0, 0.15))
                 )
         plan.append(sightings)
     return plan

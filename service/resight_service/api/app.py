@@ -14,10 +14,10 @@ from fastapi.routing import APIRoute, APIWebSocketRoute
 from starlette.types import ASGIApp
 
 from resight.appearance.cascade.model import load_model
-from resight_service.api.auth.gate import Gate
+from resight_service.api.auth.authenticator import Authenticator
 from resight_service.api.auth.roles import declared_role
+from resight_service.api.batching import Batcher
 from resight_service.api.context import Service
-from resight_service.api.gathering import Gatherer
 from resight_service.api.limits import Limits
 from resight_service.api.problems import answer_errors, documented
 from resight_service.api.routes import (
@@ -27,12 +27,12 @@ from resight_service.api.routes import (
     health,
     journeys,
     keys,
+    links,
     matches,
-    network,
+    metrics,
     pushing,
     reports,
     reviews,
-    scraping,
     search,
     statistics,
     subscribing,
@@ -58,10 +58,10 @@ ROUTERS = [
         search,
         reviews,
         cameras,
-        network,
+        links,
         subscribing,
         health,
-        scraping,
+        metrics,
         keys,
         administration,
     )
@@ -88,11 +88,13 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
         "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
         redoc_url=None,
     )
-    gate, hub, search_model = Gate(store.access), Hub(store.events), load_model()
+    authenticator, hub, search_model = Authenticator(store.access), Hub(store.events), load_model()
 
     def service(store: Store) -> Service:
-        store.links.book()  # so that a model which cannot be read is refused now
-        return Service(store, gate, hub, Gatherer(store.reports.accept), search_model, workers_are_warm)
+        store.links.link_versions()  # so that a model which cannot be read is refused now
+        return Service(
+            store, authenticator, hub, Batcher(store.reports.accept), search_model, workers_are_warm
+        )
 
     app.state.reloading = Reloading(store, "api", service)
     for router in ROUTERS:
@@ -137,7 +139,7 @@ def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
     reloading: Reloading[Service] = app.state.reloading
     try:
         while thread.is_alive():
-            reloading.made.gate.refresh()
+            reloading.made.authenticator.refresh()
             with suppress(StorageError):
                 cameras.notice_silence(reloading.current().store)
             if stop.wait(WATCH_S):

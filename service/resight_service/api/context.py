@@ -11,8 +11,8 @@ from resight.appearance.cascade.model import Model
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.site import Camera, Link
-from resight_service.api.auth.gate import Caller, Gate
-from resight_service.api.gathering import Gatherer
+from resight_service.api.auth.authenticator import Authenticator, Caller
+from resight_service.api.batching import Batcher
 from resight_service.events.hub import Hub
 from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
@@ -23,14 +23,14 @@ from resight_service.storage.reports import Outcome
 @dataclass(frozen=True)
 class Service:
     store: Store
-    gate: Gate
+    authenticator: Authenticator
     hub: Hub
-    acceptor: Gatherer[Report, Outcome]
+    acceptor: Batcher[Report, Outcome]
     search_model: Model
     workers_are_warm: Callable[[], bool]
 
     def view(self, record: Record) -> ReportView:
-        return ReportView.of(record, self.gate.crop_url)
+        return ReportView.of(record, self.authenticator.crop_url)
 
     def audit(self, caller: Caller, action: str, **details: Any) -> None:
         """Before the action, so that none goes unrecorded."""

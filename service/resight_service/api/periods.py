@@ -15,7 +15,7 @@ from resight.common.times import to_microseconds
 from resight.site.table import TimeZone
 from resight_service.api.context import Service
 from resight_service.api.paging import check_order
-from resight_service.storage.traffic import DAY_US
+from resight_service.storage.history import DAY_US
 
 CONTEXT_US = 1_800_000_000  # loaded on each side, for usual rates and for the neighbours of a trip
 MAX_JOURNEY_US = 4 * 3_600_000_000
@@ -51,7 +51,7 @@ class Period:
         self._store, self._cameras = service.store, cameras
         self.zone = zone or service.store.site.time_zone or "UTC"
         now_us, site = to_microseconds(datetime.now(UTC)), service.store.site
-        first_us, last_us = self._store.traffic.extent(cameras) or (now_us, now_us)
+        first_us, last_us = self._store.history.extent(cameras) or (now_us, now_us)
         offline = any(health.state == "offline" for health in self._store.cameras.health(cameras).values())
         if offline and now_us - last_us < DAY_US:
             last_us = max(last_us, now_us)  # its outage goes on, though no data says so
@@ -59,7 +59,7 @@ class Period:
         start_us = to_microseconds(since) if since else min(first_us, end_us)
         longest_us = 1_000_000 * MAX_INTERVALS * (interval_s or DAY_S)
         if not since and (
-            end_us - start_us > longest_us or not self._store.traffic.fits(cameras, (start_us, end_us))
+            end_us - start_us > longest_us or not self._store.history.fits(cameras, (start_us, end_us))
         ):
             start_us = max(start_us, end_us - min(DAY_US, longest_us))
         self.span: Span = start_us, max(start_us, end_us)
@@ -71,7 +71,7 @@ class Period:
         )
 
     def observe(self, archived: bool = True) -> Observations:
-        return self._store.traffic.observe(self._cameras, self._loaded, archived)
+        return self._store.history.observe(self._cameras, self._loaded, archived)
 
     def intervals(self) -> list[Span]:
         interval_s = usual_interval_s(self.span) if self._interval_s is None else self._interval_s

@@ -80,7 +80,7 @@ def create_key(
 
     with open_store(config, data_dir, redis_url) as store:
         store.site.check_cameras(*cameras or ())
-        if not store.roles.revision():
+        if not store.processes.revision():
             log.warning("No service has run a site named %r there yet", store.site.name)
         audit(store, "create_key", name=name, role=role.value, cameras=cameras or [])
         print(store.access.create(name, role.value, cameras or (), requests_per_s or None)[1])
@@ -116,7 +116,7 @@ def reload(config: Config, data_dir: DataDir = DATA_DIR, redis_url: OptionalRedi
     from resight.detection.playback import Recording
     from resight_service.ingest.recordings import check_starts
     from resight_service.operations.reloading import reload_site
-    from resight_service.storage.roles import SiteFile
+    from resight_service.storage.processes import SiteFile
 
     file, site = SiteFile.read(config)
     recordings = [Recording(camera) for camera in site.cameras_of_kind("recording")]
@@ -175,5 +175,7 @@ def alive(
     import socket
 
     with open_store(config, DATA_DIR, redis_url) as store:
-        if not any((beat.role, beat.host) == (role, socket.gethostname()) for beat in store.roles.running()):
+        if not any(
+            (beat.role, beat.host) == (role, socket.gethostname()) for beat in store.processes.running()
+        ):
             raise InputError(f"no {role} on this machine has been heard from lately")

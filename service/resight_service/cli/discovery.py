@@ -95,11 +95,11 @@ def _from_recordings(
     from resight.offline.learning import last_reports
     from resight.offline.run import detect_all
 
-    every = (stretch for id in cameras for stretch in Recording(site.cameras_by_id[id]).stretches())
-    stretches, cache = (
+    every = (segment for id in cameras for segment in Recording(site.cameras_by_id[id]).segments())
+    segments, cache = (
         [one for one in every if one.until_us > span[0] and one.from_us < span[1]],
         ReportCache(cache_dir),
     )
-    detect_all(stretches, cache, progress)
-    found = {id: last_reports(id, None, span[1], stretches, cache) for id in cameras}
+    detect_all(segments, cache, progress)
+    found = {id: last_reports(id, None, span[1], segments, cache) for id in cameras}
     return {id: [one for one in reports if one.time_us >= span[0]] for id, reports in found.items()}

@@ -35,7 +35,7 @@ def serve(
     from resight_service.runtime.processes import address_of, listen, stop_on_signals
     from resight_service.runtime.supervisor import supervise
     from resight_service.storage import Store
-    from resight_service.storage.roles import SiteFile
+    from resight_service.storage.processes import SiteFile
     from resight_service.storage.server import private_redis
 
     name_role("serve")
@@ -48,7 +48,7 @@ def serve(
     ):
         check_starts(store)
         _set_up_key(store)
-        store.roles.publish(file)
+        store.processes.publish(file)
         stop = stop_on_signals()
         with supervise(store, redis, listener) as supervisor:
             if supervisor.wait_until_ready(stop):
@@ -124,7 +124,7 @@ def _check_sources(site: "Site") -> Callable[["Store"], None]:
 def _join(role: str, config: Path, redis_url: str) -> "Site":
     """A role's file takes effect for all, unless a reload has replaced that very file."""
     from resight_service.storage import StorageError, Store
-    from resight_service.storage.roles import SiteFile
+    from resight_service.storage.processes import SiteFile
 
     name_role(role)
     file, site = SiteFile.read(config)
@@ -133,7 +133,7 @@ def _join(role: str, config: Path, redis_url: str) -> "Site":
         try:
             if role == "api":
                 _set_up_key(store)
-            if store.roles.was_replaced(file):
+            if store.processes.was_replaced(file):
                 log.warning(
                     "%s has been replaced, so the site in effect is used; 'resight reload' goes back to it",
                     config,
@@ -141,7 +141,7 @@ def _join(role: str, config: Path, redis_url: str) -> "Site":
                 return site
             if check_starts:
                 check_starts(store)
-            store.roles.publish(file)
+            store.processes.publish(file)
         except StorageError as error:
             raise InputError(f"cannot use Redis: {error}") from error
     return site

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import VARIANTS, Row
-from resight.evaluation.metrics import Ranking
+from resight.evaluation.metrics import RankingMetrics
 from resight_service.telemetry.logs import one_line
 
 SHOWN_BUDGETS, SHOWN_RECALLS = (1, 10, 50), (0.6, 0.7, 0.8, 0.9)
@@ -48,7 +48,7 @@ def print_comparison(rows: Sequence[Row], trained_on: int, tested_on: int, diffe
     )
 
 
-def _ranking(figures: Ranking) -> tuple[str, ...]:
+def _ranking(figures: RankingMetrics) -> tuple[str, ...]:
     return _percent(figures.eer), f"{figures.fpr_at_85_recall:.2%}", _percent(figures.rank1)
 
 

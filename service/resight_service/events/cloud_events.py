@@ -13,11 +13,11 @@ from resight_service.api.context import Service
 from resight_service.schemas.views import ReportView
 from resight_service.storage.events import Event, Gap
 from resight_service.storage.records import (
-    CameraChange,
     CameraHealth,
     CameraState,
+    CameraStateChanged,
     Deletion,
-    LinkChange,
+    LinkStateChanged,
     Restoration,
 )
 
@@ -125,10 +125,10 @@ def cloud_event(event: Event | Gap, service: Service) -> AnyEvent:
         "source": source,
         "time": to_datetime(event.change.wall_time_us),
     }
-    if isinstance(change := event.change, CameraChange):
+    if isinstance(change := event.change, CameraStateChanged):
         data = CameraData(**dict(change.health), id=change.camera, previous_state=change.previous_state)
         return CameraEvent(**envelope, subject=change.camera, data=data)
-    if isinstance(change, LinkChange):
+    if isinstance(change, LinkStateChanged):
         (first, last), time = change.link, to_datetime(change.assessment.time_us)
         known = dict(change.assessment.condition) | {"previous_state": change.previous_state}
         return LinkEvent(**envelope, data=LinkData(**known, from_camera=first, to_camera=last, time=time))

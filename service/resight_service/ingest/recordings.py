@@ -10,7 +10,7 @@ from threading import Event, Thread
 
 from resight.common.errors import InputError
 from resight.common.spans import Span, covered_us
-from resight.detection.playback import Recording, Stretch, Tick, in_time_order
+from resight.detection.playback import Recording, Segment, Tick, in_time_order
 from resight.imaging.crops import encode_snapshot
 from resight.video.footage import JOIN_US
 from resight_service.operations.retry import until_stored
@@ -95,21 +95,21 @@ class Recordings:
                 return False
         return True
 
-    def _unplayed(self, recording: Recording) -> list[Stretch]:
+    def _unplayed(self, recording: Recording) -> list[Segment]:
         played = self._played[recording.camera.id] = self._store.cameras.watched(recording.camera.id)
         return [
-            stretch
-            for stretch in recording.stretches()
-            if sum(covered_us(played, span) for span in stretch.spans()) < stretch.length_us()
+            segment
+            for segment in recording.segments()
+            if sum(covered_us(played, span) for span in segment.spans()) < segment.length_us()
         ]
 
     def _ticks(self, recording: Recording, stop: Event) -> Iterator[Tick]:
         """One camera's failure leaves the others playing."""
-        stretches = list[Stretch]()
-        until_stored(lambda: stretches.extend(self._begin(recording)), stop)
+        segments = list[Segment]()
+        until_stored(lambda: segments.extend(self._begin(recording)), stop)
         try:
-            for stretch in stretches:
-                yield from stretch.ticks()
+            for segment in segments:
+                yield from segment.ticks()
         except Exception as error:
             log.error(
                 "Ingest failed at camera %r: %s",
@@ -120,34 +120,34 @@ class Recordings:
             until_stored(partial(self._set_state, recording, "failed", error=str(error)), stop)
         else:
             if not stop.is_set():
-                done = "Finished the recording" if stretches else "There is nothing new in the recording"
+                done = "Finished the recording" if segments else "There is nothing new in the recording"
                 log.info("%s of camera %r", done, recording.camera.id)
                 until_stored(partial(self._set_state, recording, "finished", 1), stop)
 
-    def _begin(self, recording: Recording) -> list[Stretch]:
+    def _begin(self, recording: Recording) -> list[Segment]:
         self._store.cameras.remember({name: start for name, (_, start) in _starts(recording).items()})
         for frame in islice(recording.footage.clips[-1].file.frames(), 1):
             self._store.bulk.put_snapshot(
                 recording.camera.id, encode_snapshot(frame.image, recording.drawn_size)
             )
-        if stretches := self._unplayed(recording):
+        if segments := self._unplayed(recording):
             recording.log_warnings()
-        return stretches
+        return segments
 
     def _store_tick(self, tick: Tick) -> None:
-        stretch, camera = tick.stretch, tick.stretch.camera.id
+        segment, camera = tick.segment, tick.segment.camera.id
         new = [r for r in tick.reports if not covered_us(self._played[camera], (r.time_us, r.time_us + 1))]
         for report, outcome in zip(new, self._store.reports.accept(new), strict=True):
             metrics.RECEIVED.labels(outcome).inc()
             if outcome == "conflict":
                 log.warning("Report %r is already stored with other content, which is kept", report.id)
         if (
-            tick.settled_us == stretch.until_us
+            tick.settled_us == segment.until_us
             or abs(tick.time_us - self._noted_us.get(camera, 0)) > NOTE_EVERY_US
         ):
-            self._store.cameras.add_watched(camera, stretch.spans(tick.settled_us))
+            self._store.cameras.add_watched(camera, segment.spans(tick.settled_us))
             self._set_state(
-                stretch.recording, "reading", stretch.recording.footage.share_before(tick.time_us)
+                segment.recording, "reading", segment.recording.footage.share_before(tick.time_us)
             )
             self._noted_us[camera] = tick.time_us
 

@@ -13,7 +13,7 @@ from prometheus_client import generate_latest
 from resight.common.errors import InputError
 from resight.site import parse_site
 from resight_service.storage import StorageError, Store
-from resight_service.storage.roles import Beat, SiteFile
+from resight_service.storage.processes import ProcessHeartbeat, SiteFile
 from resight_service.telemetry.metrics import REGISTRY
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Reloading(Generic[Made]):
     def __init__(self, store: Store, role: str, make: Callable[[Store], Made]) -> None:
         self.store, self._make, self._beaten_at = store, make, -BEAT_S
         host = socket.gethostname()
-        self.beat = Beat(name=f"{role}-{host}-{os.getpid()}", role=role, host=host, revision=None)
+        self.beat = ProcessHeartbeat(name=f"{role}-{host}-{os.getpid()}", role=role, host=host, revision=None)
         if not self._take_up():
             if self.beat.refused:  # on its own file it would disagree with the other roles
                 raise InputError(f"the site that is in effect cannot be used: {self.beat.refused[1]}")
@@ -39,7 +39,7 @@ class Reloading(Generic[Made]):
     def current(self) -> Made:
         if self._take_up() or time.monotonic() - self._beaten_at > BEAT_S:
             with suppress(StorageError):  # a full Redis is no reason to stop the work that empties it
-                self.store.roles.beat(
+                self.store.processes.beat(
                     self.beat.model_copy(update={"metrics": generate_latest(REGISTRY).decode()})
                 )
                 self._beaten_at = time.monotonic()
@@ -47,10 +47,10 @@ class Reloading(Generic[Made]):
 
     def leave(self) -> None:
         with suppress(StorageError):
-            self.store.roles.leave(self.beat.name)
+            self.store.processes.leave(self.beat.name)
 
     def _take_up(self) -> bool:
-        if (revision := self.store.roles.revision()) in (None, self.beat.revision):
+        if (revision := self.store.processes.revision()) in (None, self.beat.revision):
             if self.beat.refused:
                 self.beat.refused, self._beaten_at = None, -BEAT_S
             return False
@@ -60,7 +60,7 @@ class Reloading(Generic[Made]):
             and time.monotonic() < self._beaten_at + BEAT_S
         ):
             return False
-        if not (file := self.store.roles.site_file()):
+        if not (file := self.store.processes.site_file()):
             return False
         try:
             store = self.store.with_site(parse_site(file.text, file.path))
@@ -75,17 +75,17 @@ class Reloading(Generic[Made]):
 
 def reload_site(store: Store, file: SiteFile) -> int:
     """Put a checked file into effect, and return how many processes run on it. If one cannot, none does."""
-    before = store.roles.site_file()
-    if not before or not store.roles.running():
+    before = store.processes.site_file()
+    if not before or not store.processes.running():
         raise InputError(f"no service is running a site named {store.site.name!r} there")
-    store.roles.publish(file)
+    store.processes.publish(file)
     deadline = time.monotonic() + TAKE_UP_S
-    while waiting := [beat for beat in store.roles.running() if beat.revision != file.revision]:
+    while waiting := [beat for beat in store.processes.running() if beat.revision != file.revision]:
         for beat in waiting:
             refusal = beat.refused[1] if beat.refused and beat.refused[0] == file.revision else None
             if refusal or time.monotonic() > deadline:
-                store.roles.publish(before)
+                store.processes.publish(before)
                 cause = refusal or f"it did not answer in {TAKE_UP_S:g} s"
                 raise InputError(f"{beat.name} cannot take it up, so the file before is back: {cause}")
         time.sleep(0.1)
-    return len(store.roles.running())
+    return len(store.processes.running())

@@ -29,7 +29,7 @@ def review(store: Store, later: str, verdict: Verdict, candidate: str | None) ->
             )
         else:
             given = Review(continues_none=True, rejected=before.rejected) if verdict == "reject" else Review()
-        return revise(store.ledger, [later], [], store.links.book().timelines, {later: given})
+        return revise(store.ledger, [later], [], store.links.link_versions().timelines, {later: given})
 
     store.ledger.transact(lambda transaction: store.ledger.put_revision(transaction, revised()))
 

@@ -55,7 +55,7 @@ class _Child:
 class Supervisor:
     def __init__(self, store: Store, redis: PrivateRedis | None) -> None:
         self._store, self._redis, self._children, self._was_ready = store, redis, list[_Child](), False
-        self._revision = store.roles.revision()
+        self._revision = store.processes.revision()
 
     @property
     def ready(self) -> bool:
@@ -98,7 +98,9 @@ class Supervisor:
             log.error("The %s died (exit status %d); starting it again", child.name, status)
             child.start()
         with suppress(StorageError):
-            if self._store.roles.revision() != self._revision and (file := self._store.roles.site_file()):
+            if self._store.processes.revision() != self._revision and (
+                file := self._store.processes.site_file()
+            ):
                 self._revision = file.revision
                 self._staff_ingest(parse_site(file.text, file.path))
 

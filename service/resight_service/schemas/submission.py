@@ -13,7 +13,7 @@ from resight.common.directions import Direction, heading_of
 from resight.common.errors import InputError
 from resight.common.reports import MAX_VIEWS, Report
 from resight.common.times import only_instant, to_microseconds
-from resight.imaging.crops import Box, Upload
+from resight.imaging.crops import PixelBox, Upload
 from resight.imaging.framing import Framing
 from resight.site import Camera
 from resight_service.storage.reports import fingerprint
@@ -57,7 +57,7 @@ def _addressable(report_id: str) -> str:
 
 Picture = Annotated[bytes, BeforeValidator(_from_base64), Field(description="In JSON, base64 or a data URL")]
 BoxField = Annotated[
-    Box, Field(description="Left, top, width and height in pixels", examples=[[120, 40, 96, 72]])
+    PixelBox, Field(description="Left, top, width and height in pixels", examples=[[120, 40, 96, 72]])
 ]
 
 
@@ -101,7 +101,7 @@ class _Vehicle(_Part):
         None, description="Which way it moves in the picture: a name, or degrees clockwise from up"
     )
 
-    def report(self, camera: Camera, time_us: int, views: list[tuple[Upload, Box | None]]) -> Report:
+    def report(self, camera: Camera, time_us: int, views: list[tuple[Upload, PixelBox | None]]) -> Report:
         framing, box = Framing(camera.rectify, camera.mirror), views[0][1]
         heading = heading_of(self.direction) if isinstance(self.direction, str) else self.direction
         crops = [views[0][0].crop(box, framing)]

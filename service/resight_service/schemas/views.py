@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, ConfigDict, Field
 
 from resight.association.assignment import Decision
-from resight.common.directions import Name, nearest_direction
+from resight.common.directions import DirectionName, nearest_direction
 from resight.common.times import to_datetime
 from resight_service.storage.records import Record
 
@@ -73,7 +73,7 @@ class ReportView(BaseModel):
     vehicle_class: str | None = Field(serialization_alias="class")
     x: float | None = Field(description="The vehicle's centre in the camera's pixels, where that is known")
     y: float | None
-    direction: Name | None = Field(description="Which way it moved in the picture")
+    direction: DirectionName | None = Field(description="Which way it moved in the picture")
     heading_deg: float | None = Field(description="The same, clockwise from up")
     views: int = Field(description="How many crops it has")
     late: bool = Field(

@@ -10,7 +10,7 @@ from resight.association.reviews import Review
 from resight.association.revision import revise
 from resight_service.storage.connection import Client, now_ms
 from resight_service.storage.keys import Keys, member_id
-from resight_service.storage.records import Change, Deletion
+from resight_service.storage.records import DecisionChanged, Deletion
 
 if TYPE_CHECKING:
     from resight_service.storage.store import Store
@@ -75,7 +75,7 @@ class Erasure:
             store.retention.drop_bulk(records)
             reviews = {later: _without(gone, one) for later, one in ledger.reviews(reviewed).items()}
             affected = gone.union(reviews, *ledger.claimants(ids).values())
-            revision = revise(ledger, affected, [], store.links.book().timelines, reviews, gone)
+            revision = revise(ledger, affected, [], store.links.link_versions().timelines, reviews, gone)
             ledger.put_revision(transaction, revision, gone)
             ledger.drop_from_partners(transaction, records)
             ledger.drop_pairs(transaction, ids)
@@ -96,7 +96,7 @@ class Erasure:
             return
         numbers, previous = list[int](), dict[str, Decision]()
         for number, change in store.events.since(0, naming=gone):
-            if isinstance(change, Change) and not gone.isdisjoint(_named(change)):
+            if isinstance(change, DecisionChanged) and not gone.isdisjoint(_named(change)):
                 numbers.append(number)
                 previous[change.record.id] = _unnamed(gone, change.previous)
         store.dead_letters.delete(gone)
@@ -104,7 +104,7 @@ class Erasure:
         def replace(transaction: Client) -> None:
             if any(self._client.smismember(self._keys.erased, list(gone))):  # or another process has done it
                 for record in store.reports.get(previous).values():
-                    change = Change(
+                    change = DecisionChanged(
                         record=record, previous=previous[record.id], wall_time_us=time.time_ns() // 1000
                     )
                     store.events.publish(transaction, change)
@@ -124,7 +124,7 @@ def _without(gone: Collection[str], review: Review) -> Review:
     )
 
 
-def _named(change: Change) -> set[str]:
+def _named(change: DecisionChanged) -> set[str]:
     candidates = *change.record.decision.candidates, *change.previous.candidates
     return {change.record.id, *(candidate.report for candidate in candidates)}
 

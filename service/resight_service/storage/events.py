@@ -10,16 +10,23 @@ from pydantic_core import to_json
 
 from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys
-from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange, Restoration
+from resight_service.storage.records import (
+    AnyChange,
+    CameraStateChanged,
+    DecisionChanged,
+    Deletion,
+    LinkStateChanged,
+    Restoration,
+)
 
 KEPT = 100_000
 WAIT_MS = 250
 BATCH = 500
 
 _KINDS: dict[bytes, type[AnyChange]] = {
-    b"link": LinkChange,
-    b"change": Change,
-    b"camera": CameraChange,
+    b"link": LinkStateChanged,
+    b"change": DecisionChanged,
+    b"camera": CameraStateChanged,
     b"deletion": Deletion,
     b"restoration": Restoration,
 }
@@ -61,7 +68,7 @@ class Events:
         self._client, self._stream = client, keys.events
 
     def publish(self, transaction: Client, change: AnyChange) -> None:
-        content = change.model_dump_json(exclude_defaults=isinstance(change, Change))
+        content = change.model_dump_json(exclude_defaults=isinstance(change, DecisionChanged))
         transaction.xadd(self._stream, {_NAMES[type(change)]: content}, id="0-*", maxlen=KEPT)
 
     def last_number(self) -> int:

@@ -12,15 +12,15 @@ from pydantic import TypeAdapter
 
 from resight.association.assignment import Decision
 from resight.association.claims import MAX_CANDIDATES, Claim, Pair
+from resight.association.link_version import Timeline
 from resight.association.reviews import Review
 from resight.association.revision import Revision
-from resight.association.rules import Timeline
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code
-from resight_service.storage.records import Change, Record
+from resight_service.storage.records import DecisionChanged, Record
 from resight_service.storage.reports import Reports
 
 TURN_MS = 3000
@@ -205,7 +205,9 @@ class RedisLedger:
         updated = record.model_copy(update={"decision": decision, "revision": record.revision + announced})
         self._reports.put_decision(transaction, updated, record.decision)
         if announced:
-            change = Change(record=updated, previous=record.decision, wall_time_us=time.time_ns() // 1000)
+            change = DecisionChanged(
+                record=updated, previous=record.decision, wall_time_us=time.time_ns() // 1000
+            )
             self._events.publish(transaction, change)
 
 

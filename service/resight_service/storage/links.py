@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from resight.appearance.cascade.model import Model, model_from_bytes
-from resight.association.rules import Rules, Timeline
+from resight.association.link_version import LinkVersion, Timeline
 from resight.common.errors import InputError
-from resight.links.following import STEP_US, Advance
-from resight.links.history import History, ModelUse, Outcome
+from resight.links.following import STEP_US, WindowUpdate
+from resight.links.history import History, ModelUse, TrainingOutcome
 from resight.links.versions import load_versions
 from resight.site import Link, Site
 from resight.site.link import LinkKey
@@ -20,7 +20,7 @@ from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys, index_member, link_member, member_id
 
 
-class Book(NamedTuple):
+class LinkVersions(NamedTuple):
     """All links' versions at one moment."""
 
     version: bytes | None
@@ -29,48 +29,53 @@ class Book(NamedTuple):
     stored: dict[LinkKey, bytes | None]
 
 
-class LastLesson(BaseModel):
+class LastTraining(BaseModel):
     time_us: int = 0  # of the newest report that it saw
     attempts: int = 0
-    outcome: Outcome | None = None
+    outcome: TrainingOutcome | None = None
 
 
 class Links:
     def __init__(self, client: Client, keys: Keys, site: Site) -> None:
         self._client, self._keys, self._site = client, keys, site
-        self._book = Book(b"unread", {}, {}, {})
+        self._link_versions = LinkVersions(b"unread", {}, {}, {})
 
     @cached_property
-    def from_files(self) -> dict[LinkKey, Rules]:
+    def from_files(self) -> dict[LinkKey, LinkVersion]:
         return load_versions(self._site)
 
     @cached_property
     def _models(self) -> dict[str, Model]:
         return {rules.model.id: rules.model for rules in self.from_files.values()}
 
-    def book(self) -> Book:
+    def link_versions(self) -> LinkVersions:
         """A link with nothing stored is as the site file has it."""
-        before = self._book
+        before = self._link_versions
         if self._client.get(self._keys.histories_version) == before.version:
             return before
         both = self._client.pipeline(transaction=False).get(self._keys.histories_version)
         version, listed = both.hgetall(self._keys.histories).execute()
-        book = Book(version, {}, {}, {})
+        link_versions = LinkVersions(version, {}, {}, {})
         for link in self._site.links:
             key, rules = link.key, self.from_files[link.key]
-            book.stored[key] = content = listed.get(link_member(key).encode())
+            link_versions.stored[key] = content = listed.get(link_member(key).encode())
             if key in before.histories and content == before.stored[key]:
-                book.histories[key], book.timelines[key] = before.histories[key], before.timelines[key]
+                link_versions.histories[key], link_versions.timelines[key] = (
+                    before.histories[key],
+                    before.timelines[key],
+                )
                 continue
             history = History.model_validate_json(content) if content else History.first(link, rules.model.id)
-            book.histories[key], book.timelines[key] = (
+            link_versions.histories[key], link_versions.timelines[key] = (
                 history,
                 history.timeline(self.model, rules.descriptors),
             )
-        self._book = book
-        wanted = {rules.model.id for rules in self.from_files.values()} | _model_ids(book.histories.values())
+        self._link_versions = link_versions
+        wanted = {rules.model.id for rules in self.from_files.values()} | _model_ids(
+            link_versions.histories.values()
+        )
         self._models = {id: model for id, model in self._models.copy().items() if id in wanted}
-        return book
+        return link_versions
 
     def model(self, model_id: str) -> Model:
         if not (model := self._models.get(model_id)):
@@ -81,18 +86,18 @@ class Links:
 
     def adopt_settings(self) -> list[Link]:
         """Start a new version of each link that the site file has changed, and return those."""
-        changed, book = [], self.book()
+        changed, link_versions = [], self.link_versions()
         for link in self._site.links:
-            model, before = self.from_files[link.key].model, book.histories[link.key]
+            model, before = self.from_files[link.key].model, link_versions.histories[link.key]
             if before.with_settings(link, model.id, 0) != before:
                 changed.append(link)
-            if link in changed or not book.stored[link.key]:
+            if link in changed or not link_versions.stored[link.key]:
                 self._change(
-                    link, partial(_with_settings, link, model.id, bool(book.stored[link.key])), model
+                    link, partial(_with_settings, link, model.id, bool(link_versions.stored[link.key])), model
                 )
         return changed
 
-    def use_learned_model(self, link: Link, model: Model, outcome: Outcome, before: History) -> None:
+    def use_learned_model(self, link: Link, model: Model, outcome: TrainingOutcome, before: History) -> None:
         """For the reports to come, unless the link's model has been changed or pinned since `before`."""
 
         def changed(old: History, now_us: int) -> History:
@@ -121,7 +126,7 @@ class Links:
         self._change(link, changed)
 
     def forget_before(self, link: Link, time_us: int) -> None:
-        if (history := self.book().histories[link.key]).since(time_us) != history:
+        if (history := self.link_versions().histories[link.key]).since(time_us) != history:
             self._change(link, lambda old, _: old.since(time_us))
 
     def drop_unused_models(self) -> None:
@@ -136,7 +141,7 @@ class Links:
 
         self._client.transaction(drop, self._keys.histories)
 
-    def put_advance(self, link: Link, before: History, step: Advance) -> bool:
+    def put_window_update(self, link: Link, before: History, step: WindowUpdate) -> bool:
         """With its reports queued again, if it goes back. False if the link has changed meanwhile."""
         looked = {link_member(link.key): step.looked_us}
         if step.history == before:
@@ -144,7 +149,7 @@ class Links:
             return True
 
         def put(transaction: Client) -> bool:
-            if self.book().histories[link.key] != before:
+            if self.link_versions().histories[link.key] != before:
                 return False
             self._put(transaction, link, step.history, step.revisit_us)
             transaction.zadd(self._keys.looked, looked, gt=True)
@@ -152,14 +157,14 @@ class Links:
 
         return bool(self._client.transaction(put, *self._watched, value_from_callable=True))
 
-    def last_lessons(self) -> dict[LinkKey, LastLesson]:
+    def last_trainings(self) -> dict[LinkKey, LastTraining]:
         stored = self._client.hgetall(self._keys.lessons)
         return {
-            link: LastLesson.model_validate_json(stored.get(link_member(link).encode(), "{}"))
+            link: LastTraining.model_validate_json(stored.get(link_member(link).encode(), "{}"))
             for link in self._site.links_by_key
         }
 
-    def put_lesson(self, link: Link, lesson: LastLesson) -> None:
+    def put_training(self, link: Link, lesson: LastTraining) -> None:
         self._client.hset(self._keys.lessons, link_member(link.key), lesson.model_dump_json())
 
     @property
@@ -173,12 +178,20 @@ class Links:
         """`change` is given the camera time just after the last that is decided, unless that is to come."""
 
         def put(transaction: Client) -> None:
-            book, reached_us = self.book(), transaction.zscore(self._keys.reached, link.to_camera)
-            old, reached_us = book.histories[link.key], min(int(reached_us or -1), time.time_ns() // 1000)
+            link_versions, reached_us = (
+                self.link_versions(),
+                transaction.zscore(self._keys.reached, link.to_camera),
+            )
+            old, reached_us = (
+                link_versions.histories[link.key],
+                min(int(reached_us or -1), time.time_ns() // 1000),
+            )
             new = change(old, now_us := max(old.timings[-1].from_us, old.models[-1].from_us, reached_us + 1))
-            if new != old or not book.stored[link.key]:
+            if new != old or not link_versions.stored[link.key]:
                 self._put(transaction, link, new, now_us)
-                if old.window_pinned or not book.stored[link.key]:  # it has not been followed up to here
+                if (
+                    old.window_pinned or not link_versions.stored[link.key]
+                ):  # it has not been followed up to here
                     transaction.zadd(
                         self._keys.looked, {link_member(link.key): now_us - 2 * STEP_US}, gt=True
                     )

@@ -26,7 +26,7 @@ class Record(BaseModel):
     revision: int = 0  # the number of events that the report has had
 
 
-class Change(BaseModel):
+class DecisionChanged(BaseModel):
     record: Record
     previous: Decision
     wall_time_us: int
@@ -46,7 +46,7 @@ class CameraHealth(BaseModel):
     owner: str | None = Field(None, description="The ingest worker that runs it")
 
 
-class CameraChange(BaseModel):
+class CameraStateChanged(BaseModel):
     camera: str
     health: CameraHealth
     previous_state: CameraState
@@ -59,7 +59,7 @@ class Assessment(BaseModel):
     announced: State = "normal"  # the last known state: thin traffic is no news
 
 
-class LinkChange(BaseModel):
+class LinkStateChanged(BaseModel):
     link: LinkKey
     assessment: Assessment
     previous_state: State
@@ -78,4 +78,4 @@ class Restoration(BaseModel):
     wall_time_us: int
 
 
-AnyChange = Change | CameraChange | LinkChange | Deletion | Restoration
+AnyChange = DecisionChanged | CameraStateChanged | LinkStateChanged | Deletion | Restoration

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from resight.analytics.observations import doubted_link
+from resight.analytics.observations import ambiguous_link
 from resight.association.assignment import PENDING, Decision
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.common.spans import Span
-from resight.links.sample import Lead
+from resight.links.sample import BestCandidate
 from resight.site import Site
 from resight_service.storage.bulk import Bulk
 from resight_service.storage.connection import Client, Connections, ask_each
+from resight_service.storage.history import pass_member, trip_member
 from resight_service.storage.keys import Keys, index_member, member_id
 from resight_service.storage.records import Record
-from resight_service.storage.traffic import pass_member, trip_member
 
 Outcome = Literal["accepted", "duplicate", "conflict"]
 
@@ -164,14 +164,14 @@ class Reports:
             transaction.zadd(keys.reviewed, {member: 0})
         elif previous.review:
             transaction.zrem(keys.reviewed, member)
-        if link := doubted_link(previous, record.camera):
+        if link := ambiguous_link(previous, record.camera):
             transaction.zrem(keys.doubts(link), record.id)
-        if link := doubted_link(decision, record.camera):
+        if link := ambiguous_link(decision, record.camera):
             transaction.zadd(keys.doubts(link), {record.id: record.time_us})
-        if (lead := Lead.of(previous)) and not lead.matched:
+        if (lead := BestCandidate.of(previous)) and not lead.matched:
             trip = trip_member(record.id, lead.report, lead.travel_time_s)
             transaction.zrem(keys.leads((lead.camera, record.camera)), trip)
-        if (lead := Lead.of(decision)) and not lead.matched:
+        if (lead := BestCandidate.of(decision)) and not lead.matched:
             trip = trip_member(record.id, lead.report, lead.travel_time_s)
             transaction.zadd(keys.leads((lead.camera, record.camera)), {trip: record.time_us})
         if decision.matched_report == previous.matched_report:

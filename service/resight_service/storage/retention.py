@@ -57,7 +57,7 @@ class Retention:
         store.disk.ask_every(max(self._periods.crops_s, MIN_REWRITE_S))
         for camera in store.site.cameras:
             if camera.kind != "recording":  # whose spans say what has been played, and do not grow
-                first_us = (store.traffic.extent([camera.id], watched_too=False) or (2**62,))[0]
+                first_us = (store.history.extent([camera.id], watched_too=False) or (2**62,))[0]
                 before_us = min(first_us, round(1000 * at_ms - 1e6 * self._periods.statistics_s))
                 self._client.zremrangebyscore(self._keys.watched(camera.id), 0, f"({before_us}")
 
@@ -114,7 +114,7 @@ class Retention:
     def _still_needed(self, arrived_ms: Mapping[str, float]) -> set[str]:
         """Those that wait for their decision, or whose vehicle may be on its way to the next camera."""
         store, at_ms, needed = self._store, now_ms(self._client), set[str]()
-        reached_us, timelines = store.reports.newest_us(decided=True), store.links.book().timelines
+        reached_us, timelines = store.reports.newest_us(decided=True), store.links.link_versions().timelines
         for id, record in store.reports.get(arrived_ms).items():
             for link in store.site.links_from(record.camera):
                 longest_us = timelines[link.key].widest_us(record.time_us)[1]

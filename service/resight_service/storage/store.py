@@ -17,17 +17,17 @@ from resight_service.storage.dead_letters import DeadLetters
 from resight_service.storage.disk import Disk
 from resight_service.storage.erasure import Erasure
 from resight_service.storage.events import Events
+from resight_service.storage.history import HistoryStore
 from resight_service.storage.keys import Keys, link_member
 from resight_service.storage.leases import Leases
 from resight_service.storage.ledger import RedisLedger
 from resight_service.storage.links import Links
 from resight_service.storage.memory import Memory
+from resight_service.storage.processes import ProcessRegistry
 from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
 from resight_service.storage.retention import Retention
-from resight_service.storage.roles import Roles
 from resight_service.storage.signatures import Signatures
-from resight_service.storage.traffic import Traffic
 
 
 class Backlog(NamedTuple):
@@ -63,7 +63,7 @@ class Store:
         self.dead_letters = DeadLetters(client, keys)
         self.disk = Disk(self.connections, keys)
         self.events = Events(client, keys)
-        self.roles = Roles(client, keys)
+        self.processes = ProcessRegistry(client, keys)
         self.signatures = Signatures(self.connections, keys)
         self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
         self.to_build = Queue(client, [keys.to_build], keys.dead_letters, following=keys.to_match)
@@ -83,7 +83,7 @@ class Store:
         self.erasure = Erasure(client, keys, self)
         self.reports = Reports(self.connections, keys, site, self.bulk, self.retention.make_room)
         self.links = Links(client, keys, site)
-        self.traffic = Traffic(client, keys, site, self.cameras, self.events, self.archive)
+        self.history = HistoryStore(client, keys, site, self.cameras, self.events, self.archive)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
 
     def ping(self) -> None:
@@ -111,10 +111,10 @@ class Store:
             .scard(keys.erased)
             .execute()
         )
-        histories = self.links.book().histories
+        histories = self.links.link_versions().histories
         positions, revisits = self.positions(list(self.site.links))
         due = sum(is_due(histories[link], at.looked_us, at.horizon_us) for link, at in positions.items())
-        if self.links.book().histories != histories:  # it may have queued reports since we looked
+        if self.links.link_versions().histories != histories:  # it may have queued reports since we looked
             due += 1
         return Backlog(to_play, to_build, to_match + revisits, due, sum(deletions), dead_letters)
 

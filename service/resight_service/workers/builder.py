@@ -15,14 +15,14 @@ from resight_service.storage.queues import Entry
 class Builder:
     def __init__(self, store: Store) -> None:
         self._store, self.queue = store, store.to_build
-        store.links.book()
+        store.links.link_versions()
         warm_up()
 
     def handle(self, entries: Sequence[Entry]) -> None:
         store = self._store
         records, timelines = (
             store.reports.get(entry.report_id for entry in entries),
-            store.links.book().timelines,
+            store.links.link_versions().timelines,
         )
         # When memory is short the matcher builds what it needs, and nothing waits in Redis.
         is_tight = store.memory.is_tight()

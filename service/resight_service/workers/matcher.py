@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from resight.appearance.cascade.identifier import Identifier
 from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import Verdict
+from resight.appearance.cascade.views import PairScore
 from resight.appearance.scorer import encode_later, identify, score_candidates
 from resight.appearance.warm_up import warm_up
 from resight.association.claims import Pair
@@ -16,11 +16,11 @@ from resight.association.revision import revise
 from resight.site.link import LinkKey
 from resight_service.storage import Store
 from resight_service.storage.connection import Client
-from resight_service.storage.links import Book
+from resight_service.storage.links import LinkVersions
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
 from resight_service.telemetry import metrics
-from resight_service.workers.link_watch import watch_links
+from resight_service.workers.link_monitor import watch_links
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Matcher:
         arrived = store.reports.get(entry.report_id for entry in entries)
         while True:
             try:
-                self._decide(entries, arrived, store.links.book())
+                self._decide(entries, arrived, store.links.link_versions())
             except _OutdatedError:
                 continue
             break
@@ -62,17 +62,19 @@ class Matcher:
         """Every link, since another matcher may have died before it looked."""
         watch_links(self._store, list(self._store.site.links))
 
-    def _decide(self, entries: Sequence[Entry], arrived: Mapping[str, Record], book: Book) -> None:
+    def _decide(
+        self, entries: Sequence[Entry], arrived: Mapping[str, Record], link_versions: LinkVersions
+    ) -> None:
         store, ledger = self._store, self._store.ledger
-        candidates, records = self._candidates(arrived, book)
-        scored = list(self._score(candidates, records, book))
+        candidates, records = self._candidates(arrived, link_versions)
+        scored = list(self._score(candidates, records, link_versions))
 
         def commit(transaction: Client) -> None:
-            if store.links.book().version != book.version:
+            if store.links.link_versions().version != link_versions.version:
                 raise _OutdatedError
             fresh = store.reports.fresh(records)  # not deleted or expired meanwhile
             pairs = [pair for pair in scored if pair.earlier in fresh and pair.later in fresh]
-            ledger.put_revision(transaction, revise(ledger, arrived, pairs, book.timelines))
+            ledger.put_revision(transaction, revise(ledger, arrived, pairs, link_versions.timelines))
             ledger.put_pairs(transaction, arrived.values(), pairs)
             ledger.withdraw(transaction, (record for id, record in arrived.items() if id not in fresh))
             self.queue.finish(transaction, entries)
@@ -80,20 +82,31 @@ class Matcher:
         ledger.transact(commit)
         metrics.PAIRS.inc(len(scored))
 
-    def _candidates(self, arrived: Mapping[str, Record], book: Book) -> tuple[Candidates, dict[str, Record]]:
-        offered = self._store.ledger.offer(arrived.values(), book.timelines)
+    def _candidates(
+        self, arrived: Mapping[str, Record], link_versions: LinkVersions
+    ) -> tuple[Candidates, dict[str, Record]]:
+        offered = self._store.ledger.offer(arrived.values(), link_versions.timelines)
         others = {id for _, *both in offered for id in both} - arrived.keys()
         records = {**arrived, **self._store.reports.get(others)}
         found: Candidates = defaultdict(list)
         for link, earlier_id, later_id in offered:
             if (earlier := records.get(earlier_id)) and (later := records.get(later_id)):
-                in_window = book.timelines[link.key].at(later.time_us).allows(later.time_us - earlier.time_us)
+                in_window = (
+                    link_versions.timelines[link.key]
+                    .at(later.time_us)
+                    .allows(later.time_us - earlier.time_us)
+                )
                 if in_window and link.admits(earlier.heading_deg, later.heading_deg):
                     found[later_id, link.key].append(earlier)
         return found, records
 
-    def _score(self, candidates: Candidates, records: Mapping[str, Record], book: Book) -> Iterator[Pair]:
-        rules = {(later, link): book.timelines[link].at(records[later].time_us) for later, link in candidates}
+    def _score(
+        self, candidates: Candidates, records: Mapping[str, Record], link_versions: LinkVersions
+    ) -> Iterator[Pair]:
+        rules = {
+            (later, link): link_versions.timelines[link].at(records[later].time_us)
+            for later, link in candidates
+        }
         identifiers = self._identifiers(
             (digest, rules[key].model)
             for key, own in candidates.items()
@@ -144,7 +157,7 @@ class Matcher:
         return identifiers
 
 
-def _pair(link: LinkKey, earlier: Record, later: Record, verdict: Verdict, model: Model) -> Pair:
+def _pair(link: LinkKey, earlier: Record, later: Record, verdict: PairScore, model: Model) -> Pair:
     behind = earlier.late_behind + later.late_behind
     scored = earlier.time_us, later.time_us, verdict.score, verdict.cohort_score
     return Pair(earlier.id, later.id, link, *scored, link[0] in behind or link[1] in behind, model.id)

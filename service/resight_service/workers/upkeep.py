@@ -7,7 +7,7 @@ from contextlib import closing
 from threading import Event
 
 from resight_service.storage import StorageError, Store
-from resight_service.workers.lessons import Tutor
+from resight_service.workers.self_training import SelfTrainingScheduler
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ SWEEP_S, TIDY_S = 0.5, 600.0
 def keep_up(current: Callable[[], Store], stop: Event) -> None:
     """Any number of builders may do this at once."""
     tidied_at = time.monotonic()
-    with closing(Tutor(current())) as tutor:
+    with closing(SelfTrainingScheduler(current())) as tutor:
         while not stop.wait(SWEEP_S):
             try:
                 store = current()

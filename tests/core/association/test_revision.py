@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from resight.appearance.cascade.model import load_model
 from resight.association.assignment import REACH, UNMATCHED
 from resight.association.claims import CERTAIN, Claim, Pair
+from resight.association.link_version import LinkVersion
 from resight.association.reviews import Review
 from resight.association.revision import decide, revise
-from resight.association.rules import Rules
 
-RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], Rules(load_model(), (0, 3e-6)))
+RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], LinkVersion(load_model(), (0, 3e-6)))
 
 
 class MemoryLedger:

@@ -6,8 +6,8 @@ import pytest
 from resight.common.errors import InputError
 from resight.common.times import to_microseconds
 from resight.detection import playback
-from resight.detection.given_tracks import GivenTracks
 from resight.detection.reporter import LOOK_AHEAD_S, Reporter
+from resight.detection.track_file import TrackFile
 from resight.site import Camera
 from resight.video.frames import Frame
 from tests.support.drawn import LINE, scene
@@ -89,7 +89,7 @@ MOT = "1,7,10,20,30,40,1,-1,-1,-1\n2,7,12,20,30,40,1,-1,-1,-1\n"
 )
 def test_tracks_are_read_in_either_form(text, tmp_path):
     (tmp_path / "tracks.txt").write_bytes(text.encode())
-    boxes = GivenTracks(tmp_path / "tracks.txt", "S02-c012").boxes
+    boxes = TrackFile(tmp_path / "tracks.txt", "S02-c012").boxes
     np.testing.assert_equal(dict(boxes), {1: {7: [10, 20, 40, 60]}, 2: {7: [12, 20, 42, 60]}})
 
 
@@ -106,4 +106,4 @@ def test_tracks_are_read_in_either_form(text, tmp_path):
 def test_a_bad_tracks_file_is_named(text, cause, tmp_path):
     (tmp_path / "tracks.txt").write_text(text)
     with pytest.raises(InputError, match=cause):
-        GivenTracks(tmp_path / "tracks.txt", "c012")
+        TrackFile(tmp_path / "tracks.txt", "c012")

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import norm
 
 from resight.appearance.all_pairs import Scores
+from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import precision_at, rank
-from resight.evaluation.traffic import decide_traffic
 
 
 def test_the_figures_of_two_gaussians_are_the_known_ones():

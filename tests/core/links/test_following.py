@@ -3,10 +3,10 @@ import pytest
 
 from resight.appearance.cascade.model import load_model
 from resight.association.claims import Pair
-from resight.association.rules import Rules
+from resight.association.link_version import LinkVersion
 from resight.common.reports import Report
 from resight.links.history import KEPT_MODELS, History, ModelUse
-from resight.links.sample import Lead, take_sample
+from resight.links.sample import BestCandidate, take_sample
 from resight.offline.replay import Replay
 from resight.site import Link
 
@@ -36,7 +36,7 @@ def followed(settings, typical_s, seed=0, shares=lambda time_s: True, vehicles=4
                 pairs.append(
                     Pair(first.id, last.id, ENDS, first.time_us, last.time_us, score, MODEL.cohort_prior[0])
                 )
-    replay = Replay([ends], {ENDS: Rules(MODEL, ends.bound_s)}, reports, pairs)
+    replay = Replay([ends], {ENDS: LinkVersion(MODEL, ends.bound_s)}, reports, pairs)
     matches = {id: one.matched_report for id, one in replay.decisions().items() if one.matched_report}
     ids = {one.id for one in reports}
     right = sum(id[1:] == earlier[1:] for id, earlier in matches.items())
@@ -74,7 +74,7 @@ def test_strangers_with_many_twins_are_never_ready_and_never_matched():
 
 
 def test_a_trip_that_a_person_confirmed_beyond_the_bound_is_not_learned_from():
-    arrivals = [(n * 10**7, Lead("a", f"a{n}", 130 if n % 2 else 40, True)) for n in range(20, 40)]
+    arrivals = [(n * 10**7, BestCandidate("a", f"a{n}", 130 if n % 2 else 40, True)) for n in range(20, 40)]
     sample = take_sample(link(max_travel_time_s=100), True, arrivals, [n * 10**7 for n in range(40)])
     assert sample.travel_s.tolist() == [40] * 10
 

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from resight_service.api import app
-from resight_service.api.auth import gate
+from resight_service.api.auth import authenticator
 from resight_service.api.auth.roles import declared_role
 from tests.support.running import KEY, Api, drain, eventually, receive, refusal, resight
 from tests.support.samples import report, submission
@@ -151,7 +151,7 @@ def test_a_signed_address_gives_its_one_crop_for_a_while(api, store, monkeypatch
         others = address.replace("a%2Fb%3Fc", "north-2"), address.replace("view=0", "view=1"), address[:-1]
         assert [browser.get(one).status_code for one in others] == [403] * 3
         assert browser.get(address.replace("crops", "reports")).status_code == 401
-        monkeypatch.setattr(gate, "SIGNED_STEPS", 0)
+        monkeypatch.setattr(authenticator, "SIGNED_STEPS", 0)
         assert browser.get(api.get("/v1/reports/north-2").json()["crop_url"]).status_code == 403
 
 
@@ -185,7 +185,7 @@ def test_keys_outlive_a_redis_that_comes_back_empty(api, store, redis_url):
         assert viewer.get("/v1/status").status_code == 200
         client.delete(*client.keys(f"*{store.site.name}*"))
         eventually(lambda: len(store.access.all()) == 2, 30)
-        time.sleep(gate.TRUSTED_FOR_S)
+        time.sleep(authenticator.TRUSTED_FOR_S)
         assert viewer.get("/v1/status").status_code == 200
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from resight.appearance.cascade.model import model_from_bytes
-from resight.links.history import Outcome
+from resight.links.history import TrainingOutcome
 from resight.site import Link, Site
 from resight_service.workers import matcher
 from tests.support.running import drain, resight
 from tests.support.samples import START, report, traffic
 
 LINK = "/v1/links/north/south"
-OUTCOME = Outcome(reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7)
+OUTCOME = TrainingOutcome(reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7)
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def link(api):
 
 def learn(store, model):
     store.links.use_learned_model(
-        store.site.links[0], model, OUTCOME, store.links.book().histories["north", "south"]
+        store.site.links[0], model, OUTCOME, store.links.link_versions().histories["north", "south"]
     )
 
 
@@ -101,7 +101,7 @@ def test_a_link_added_to_running_cameras_leaves_their_past_alone(store):
         Site(name=store.site.name, cameras=store.site.cameras, links=(*store.site.links, back))
     )
     drain(reloaded)
-    assert reloaded.links.book().histories[back.key].timings[-1].trusted
+    assert reloaded.links.link_versions().histories[back.key].timings[-1].trusted
     assert not any(reloaded.ledger.incoming([f"north-{n}" for n in range(80)]).values())
 
 

@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 
 from resight.datasets.labelled import load_vehicles
 from resight.imaging.crops import encode_crop
-from resight_service.storage.records import LinkChange
+from resight_service.storage.records import LinkStateChanged
 from tests.support.running import KEY, drain, receive
 from tests.support.samples import crop, report, traffic
 
@@ -161,7 +161,7 @@ def test_a_late_gateway_raises_no_alarm(api, store):
     push(store, *(report(n, "south", 6 * n + 40) for n in range(40, 110)))
     push(store, *(report(n, "north", 6 * n) for n in range(40, 110)))
     assert api.get("/v1/links?to=south").json()["items"][0]["condition"]["state"] == "normal"
-    assert not any(isinstance(event.change, LinkChange) for event in store.events.since(0))
+    assert not any(isinstance(event.change, LinkStateChanged) for event in store.events.since(0))
 
 
 def test_time_of_which_nothing_is_known_is_not_zero_vehicles(api, store):

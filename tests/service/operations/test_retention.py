@@ -96,7 +96,7 @@ def test_deleting_a_camera_takes_its_times_out_of_the_archive(api, store, later)
     api.delete("/v1/cameras/north/data")
     drain(store)
     assert [hour[0] for hour in store.archive.hours(["north", "south"])] == ["south"]
-    seen = store.traffic.observe(["north", "south"], (0, 2**59))
+    seen = store.history.observe(["north", "south"], (0, 2**59))
     assert (len(seen.passes["south"]), seen.earlier) == (20, {})
 
 

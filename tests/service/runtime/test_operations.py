@@ -14,7 +14,7 @@ from resight_service.operations.reloading import Reloading, reload_site
 from resight_service.storage import Store
 from resight_service.storage.backup import restore
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
-from resight_service.storage.roles import SiteFile
+from resight_service.storage.processes import SiteFile
 from tests.support.cameras import free_port, mjpeg_camera
 from tests.support.running import (
     ENVIRONMENT,
@@ -88,8 +88,11 @@ def test_a_role_that_starts_with_a_replaced_file_joins_the_site_in_effect(site_f
 def test_a_role_that_cannot_read_the_site_in_effect_keeps_the_old_one_or_does_not_start(
     store, site_file, model
 ):
-    store.roles.publish(SiteFile.read(site_file)[0])
-    role, own = Reloading(store, "api", lambda store: store.links.book()), site_file.with_name("own.npz")
+    store.processes.publish(SiteFile.read(site_file)[0])
+    role, own = (
+        Reloading(store, "api", lambda store: store.links.link_versions()),
+        site_file.with_name("own.npz"),
+    )
     role.current()
     site_file.write_text(site_file.read_text() + 'model = "own.npz"')
     model.save(own)
@@ -100,9 +103,9 @@ def test_a_role_that_cannot_read_the_site_in_effect_keeps_the_old_one_or_does_no
         eventually(lambda: role.current() and reloading.done())
         assert "the file before is back: cannot read the model" in str(reloading.exception())
         role.current()
-        store.roles.publish(changed)
+        store.processes.publish(changed)
         with pytest.raises(InputError, match="in effect cannot be used"):
-            Reloading(store, "matcher", lambda store: store.links.book())
+            Reloading(store, "matcher", lambda store: store.links.link_versions())
         model.save(own)
         reloading = pool.submit(reload_site, store, changed)
         eventually(lambda: role.current() and reloading.done())

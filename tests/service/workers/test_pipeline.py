@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resight.appearance.keypoints.file import save_descriptors
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.crops import decode_crop, encode_crop
 from resight.learning.keypoints.train import train_descriptors
 from resight.links.versions import load_versions
@@ -88,7 +88,7 @@ def test_what_a_dead_worker_held_is_taken_over(store, monkeypatch):
     builder.handle(store.to_build.take(100))
     store.ledger.offer(
         store.reports.get(entry.report_id for entry in store.to_match.take(4)).values(),
-        store.links.book().timelines,
+        store.links.link_versions().timelines,
     )
     monkeypatch.setattr(queues, "RECLAIM_AFTER_MS", 0)
     drain(store)
@@ -207,7 +207,7 @@ def test_a_link_takes_only_the_directions_that_it_names(headings, linked, site_f
 
 
 def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site_file, redis_url, model):
-    vehicles = [Vehicle([crop(n, "north")], [crop(n, "south")]) for n in range(100, 130)]
+    vehicles = [LabelledVehicle([crop(n, "north")], [crop(n, "south")]) for n in range(100, 130)]
     descriptor, calibration = train_descriptors(vehicles, model)
     known = calibration._replace(undecided=(-4, 12), weights=(1, 1, 0.5))  # a fit to so few is unstable
     save_descriptors(descriptor, known, site_file.with_name("own.npz"))

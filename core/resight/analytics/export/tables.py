@@ -13,7 +13,7 @@ from resight.analytics.observations import Pass
 from resight.analytics.origin_destination import OriginDestination
 from resight.analytics.travel_times import Figures, TravelTimes
 from resight.analytics.volumes import CameraVolumes
-from resight.common.directions import Name
+from resight.common.directions import DirectionName
 from resight.common.times import to_datetime
 from resight.site import Site
 
@@ -46,11 +46,12 @@ def travel_time_rows(routes: Iterable[TravelTimes]) -> Rows:
 
 
 def volume_rows(cameras: Iterable[CameraVolumes]) -> Rows:
-    yield "camera", "start", "end", "count", "coverage", *get_args(Name)
+    yield "camera", "start", "end", "count", "coverage", *get_args(DirectionName)
     for camera in cameras:
         for one in camera.intervals:
             by_direction = (
-                one.by_direction.get(name, 0 if one.by_direction else None) for name in get_args(Name)
+                one.by_direction.get(name, 0 if one.by_direction else None)
+                for name in get_args(DirectionName)
             )
             yield camera.camera, one.start, one.end, one.count, one.coverage, *by_direction
 

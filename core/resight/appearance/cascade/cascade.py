@@ -95,7 +95,7 @@ def compare_all(identifiers: Sequence[Identifier], later: Encoding, model: Model
 def trace_all(identifiers: Sequence[Identifier], later: Encoding, distortion: Floats) -> Floats:
     """For training, a row for each identifier: the whole-crop cues, then the patches' sum at every depth."""
     records = as_records(identifiers)
-    correlations, warps = align_all(records["middle"], later.views(distortion))
+    correlations, warps = align_all(records["centre_patch"], later.views(distortion))
     sums, _ = _run_to_the_end(records, later, warps)
     return np.hstack([_cues(records, later, correlations, warps), sums])
 
@@ -111,7 +111,7 @@ def search_patches(identifier: Identifier, later: Encoding, warp: Floats) -> Ite
 
 
 def _compare_batch(records: Records, later: Encoding, model: Model) -> list[Comparison]:
-    correlations, warps = align_all(records["middle"], later.views(model.distortion))
+    correlations, warps = align_all(records["centre_patch"], later.views(model.distortion))
     cues, weights = _cues(records, later, correlations, warps), model.weights
     # Not a matrix product, whose rounding could depend on the number of rows.
     scores = (

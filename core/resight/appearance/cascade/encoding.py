@@ -16,7 +16,7 @@ class Encoding:
         self.pyramid = build_pyramid(squared)
         self.thumbnail = colour.balance(squared)
         self.histogram = colour.histogram(self.thumbnail)
-        self._views: dict[bytes, alignment.Views] = {}
+        self._views: dict[bytes, alignment.WarpStack] = {}
 
     @property
     def hyper_features(self) -> Floats:
@@ -28,10 +28,10 @@ class Encoding:
         return tuple(sample_field(level, NO_WARP, 0, 0, *level.shape) for level in self.pyramid)
 
     @cached_property
-    def middle(self) -> Integers:
-        return cut_patch(self.pyramid, alignment.MIDDLE)
+    def centre_patch(self) -> Integers:
+        return cut_patch(self.pyramid, alignment.CENTRE_PATCH)
 
-    def views(self, distortion: Floats) -> alignment.Views:
+    def views(self, distortion: Floats) -> alignment.WarpStack:
         if (key := distortion.tobytes()) not in self._views:
-            self._views[key] = alignment.build_views(self.pyramid, distortion)
+            self._views[key] = alignment.build_warp_stack(self.pyramid, distortion)
         return self._views[key]

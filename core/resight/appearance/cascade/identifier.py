@@ -32,7 +32,7 @@ def _record(depth: int) -> np.dtype[Any]:
             ("version", "u1"),
             ("boxes", "<i2", (depth,)),
             ("curves", "<f8", (depth, 5)),
-            ("middle", "i1", (alignment.LENGTH, alignment.LENGTH, 2)),
+            ("centre_patch", "i1", (alignment.LENGTH, alignment.LENGTH, 2)),
             ("layout", "<f4", colour.LAYOUT_SIZE),
             ("histogram", "<f4", colour.HISTOGRAM_SIZE),
             ("patches", "i1", (depth, _PATCH_BYTES)),
@@ -67,8 +67,8 @@ class Identifier:
         return self._part("curves").copy()
 
     @cached_property
-    def middle(self) -> Integers:
-        return self._part("middle").astype(np.int16)
+    def centre_patch(self) -> Integers:
+        return self._part("centre_patch").astype(np.int16)
 
     @cached_property
     def layout(self) -> Floats:
@@ -106,7 +106,7 @@ def build_identifier(
     patches = _pack_patches(encoding.fields, BOXES[boxes])
     curves = gamma.ratio_curves(np.exp(same.T[boxes]), np.exp(different.T[boxes]))
     layout = colour.layout(encoding.thumbnail, NO_WARP)
-    values = FORMAT_VERSION, boxes, curves, encoding.middle, layout, encoding.histogram, patches
+    values = FORMAT_VERSION, boxes, curves, encoding.centre_patch, layout, encoding.histogram, patches
     return Identifier(np.array(values, _record(depth)).tobytes(), depth)
 
 

@@ -563,10 +563,10 @@ def _below_leads(correlations: Floats) -> float:
     """A value that LEADS exceed and few more, so that sorting passes over all the rest."""
     low, high = -1.01, 1.0
     for _ in range(7):
-        middle, counts = (low + high) / 2, _full(0, np.int32)
+        centre_patch, counts = (low + high) / 2, _full(0, np.int32)
         for start in range(0, len(correlations), LANES):
-            counts = counts + _where(_load(correlations, start) > middle, _full(1, np.int32), 0)
-        low, high = (middle, high) if _total(counts) >= LEADS else (low, middle)
+            counts = counts + _where(_load(correlations, start) > centre_patch, _full(1, np.int32), 0)
+        low, high = (centre_patch, high) if _total(counts) >= LEADS else (low, centre_patch)
     return low
 
 
@@ -591,14 +591,14 @@ def _leads(correlations: Floats) -> Integers:
 
 @inner
 def _three_products(
-    fields: Integers, start: int, side: int, middle: Integers, length: int
+    fields: Integers, start: int, side: int, centre_patch: Integers, length: int
 ) -> tuple[int, int, int]:
     """Of a middle, with the windows at a flat position and the next two. Both are read past their ends."""
     first = second = third = _full(0, np.int32)
     for x in range(0, length, LANES):
         inside = _where(_load(_LANE_NUMBERS, 0) <= length - 1 - x, _full(-1, np.int32), 0)
         for y in range(length):
-            at, patch = start + y * side + x, _load(middle, y * length + x) & inside
+            at, patch = start + y * side + x, _load(centre_patch, y * length + x) & inside
             first = first + _dots(_load(fields, at), patch)
             second = second + _dots(_load(fields, at + 1), patch)
             third = third + _dots(_load(fields, at + 2), patch)
@@ -607,15 +607,15 @@ def _three_products(
 
 @inner
 def _best_view(
-    middle: Integers, length: int, fields: Integers, fine: Floats, stack: Integers, windows: Floats
+    centre_patch: Integers, length: int, fields: Integers, fine: Floats, stack: Integers, windows: Floats
 ) -> tuple[float, int, int, int]:
     """The highest correlation, its view, and its shift down and across."""
     depth, reach, pitch = len(fields), windows.shape[1] - 1, windows.shape[2]
     side, half, padded = length + 2 * reach, length // 2, _padded(length, length)
     for at in range(length * length):
-        padded[at] = middle[at]
-    halved, (across, down, scale) = np.empty(half * half, np.int32), _moments(middle, length * length)
-    _halve(middle, length, halved, np.intp(0), np.intp(1))  # type: ignore[arg-type]
+        padded[at] = centre_patch[at]
+    halved, (across, down, scale) = np.empty(half * half, np.int32), _moments(centre_patch, length * length)
+    _halve(centre_patch, length, halved, np.intp(0), np.intp(1))  # type: ignore[arg-type]
     best = (-np.inf, 0, 0, 0)
     for lead in _leads(_correlations(stack, side // 2 * depth, depth, windows, halved, (half, half))):
         row, (column, view) = lead // pitch, divmod(lead % pitch, depth)
@@ -644,7 +644,9 @@ def _copy_warp(source: Floats, target: Floats) -> None:
 
 
 @inner
-def _shear_to_fit(level: Floats, warp: Floats, middle: Integers, length: int, correlation: float) -> float:
+def _shear_to_fit(
+    level: Floats, warp: Floats, centre_patch: Integers, length: int, correlation: float
+) -> float:
     """Shear a warp along each axis, for as long as the middle correlates better."""
     trial, margin = np.empty((2, 3)), (len(level) - length) // 2
     for axis in range(2):
@@ -654,7 +656,9 @@ def _shear_to_fit(level: Floats, warp: Floats, middle: Integers, length: int, co
                 _copy_warp(warp, trial)
                 trial[axis, 1 - axis] += step
                 trial[axis, 2] -= step / 2  # about the centre
-                found, down, across = _search_near(level, trial, middle, (margin, margin), (length, length))
+                found, down, across = _search_near(
+                    level, trial, centre_patch, (margin, margin), (length, length)
+                )
                 if found <= correlation:
                     break
                 _move(trial, down / len(level), across / len(level))
@@ -666,8 +670,8 @@ def _shear_to_fit(level: Floats, warp: Floats, middle: Integers, length: int, co
 
 
 @compiled
-def align_middles(
-    middles: Integers,
+def align_centre_patches(
+    centre_patches: Integers,
     level: Floats,
     warps: Floats,
     fields: Integers,
@@ -676,14 +680,14 @@ def align_middles(
     windows: Floats,
 ) -> tuple[Floats, Floats]:
     """For each middle, its best correlation in the result of `sample_views`, then sheared, and the warp."""
-    count, length = middles.shape[:2]
+    count, length = centre_patches.shape[:2]
     correlations, found = np.empty(count), np.empty((count, 2, 3))
     for index in range(count):
-        middle, warp = _as_pixels(middles[index]), found[index]
-        correlation, view, down, across = _best_view(middle, length, fields, fine, stack, windows)
+        centre_patch, warp = _as_pixels(centre_patches[index]), found[index]
+        correlation, view, down, across = _best_view(centre_patch, length, fields, fine, stack, windows)
         _copy_warp(warps[view], warp)
         _move(warp, down / len(level), across / len(level))
-        correlations[index] = _shear_to_fit(level, warp, middle, length, correlation)
+        correlations[index] = _shear_to_fit(level, warp, centre_patch, length, correlation)
     return correlations, found
 
 

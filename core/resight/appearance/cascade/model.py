@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from resight.appearance.cascade.camera_change import NO_CHANGE, Box, CameraChange
+from resight.appearance.cascade.camera_transfer import NO_TRANSFER, CameraTransfer, RelativeBox
 from resight.appearance.cascade.dependency import DIFFERENCES
 from resight.appearance.cascade.hyper_features import FACTORS, NAMES
 from resight.common.arrays import Floats, Image, Integers
@@ -46,7 +46,7 @@ class Model(PatchModel):
     cohort_weights: (
         Floats  # constant, score, then mean and spread of the later and the earlier report's cohort
     )
-    change: CameraChange = NO_CHANGE
+    change: CameraTransfer = NO_TRANSFER
 
     @cached_property
     def id(self) -> str:
@@ -58,7 +58,7 @@ class Model(PatchModel):
         """A later crop as the earlier camera would have seen it. Encode this in its place."""
         return self.change.correct(crop)
 
-    def uncorrected_box(self, box: Box, aspect: float | None = None) -> Box:
+    def uncorrected_box(self, box: RelativeBox, aspect: float | None = None) -> RelativeBox:
         """Where a box of a corrected crop lies in the stored one, whose width over height makes it exact."""
         return self.change.uncorrected_box(box, aspect)
 
@@ -102,7 +102,7 @@ def model_from_bytes(content: bytes, name: str) -> Model:
         raise InputError(
             f"the model {name} is damaged: its coefficients are missing, misshapen or not finite"
         )
-    change = CameraChange(**{key: arrays.pop(key) for key in NO_CHANGE.arrays()})
+    change = CameraTransfer(**{key: arrays.pop(key) for key in NO_TRANSFER.arrays()})
     return Model(**arrays, change=change)
 
 
@@ -120,7 +120,7 @@ def _sound(arrays: dict[str, Floats]) -> bool:
         "thresholds": (DEPTH + 1, 2),
         "cohort_prior": (2,),
         "cohort_weights": (6,),
-    } | {name: array.shape for name, array in NO_CHANGE.arrays().items()}
+    } | {name: array.shape for name, array in NO_TRANSFER.arrays().items()}
     return (
         {name: array.shape for name, array in arrays.items()} == shapes
         and all(array.dtype.kind in "if" and np.isfinite(array).all() for array in arrays.values())

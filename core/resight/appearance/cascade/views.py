@@ -13,7 +13,7 @@ from resight.appearance.keypoints.evidence import KeypointEvidence
 UNDECIDED = (-6.0, 12.0)  # the scores of the two best views at which the others are tried too
 
 
-class Verdict(NamedTuple):
+class PairScore(NamedTuple):
     score: float
     cohort_score: float  # of the two best views, so that it means the same for every pair
     best: Comparison
@@ -21,13 +21,13 @@ class Verdict(NamedTuple):
     keypoints: KeypointEvidence | None = None  # part of the score, if the link's descriptors were used
 
 
-def compare_views(earlier: Sequence[Identifier], later: Sequence[Encoding], model: Model) -> Verdict:
+def compare_views(earlier: Sequence[Identifier], later: Sequence[Encoding], model: Model) -> PairScore:
     return compare_candidates([earlier], later, model)[0]
 
 
 def compare_candidates(
     candidates: Sequence[Sequence[Identifier]], later: Sequence[Encoding], model: Model
-) -> list[Verdict]:
+) -> list[PairScore]:
     """A verdict on each candidate, given as the identifiers of its views. None depends on the others."""
     firsts = compare_all([views[0] for views in candidates], later[0], model)
     tried = {
@@ -42,16 +42,16 @@ def compare_candidates(
         found = compare_all([candidates[index][view] for index, view in wanted], encoding, model)
         for (index, view), comparison in zip(wanted, found, strict=True):
             tried[index][view, later_view] = comparison
-    verdicts = [Verdict(first.score, first.cohort_score, first, (0, 0)) for first in firsts]
+    verdicts = [PairScore(first.score, first.cohort_score, first, (0, 0)) for first in firsts]
     for index, comparisons in tried.items():
         if len(comparisons) > 1:
             verdicts[index] = _verdict(comparisons)
     return verdicts
 
 
-def _verdict(tried: dict[tuple[int, int], Comparison]) -> Verdict:
+def _verdict(tried: dict[tuple[int, int], Comparison]) -> PairScore:
     """The mean of likelihood ratios is one too: a clear view outweighs a hidden one, and luck is paid for."""
     best_views = max(sorted(tried), key=lambda views: tried[views].score)
     best = tried[best_views]
     mean = math.fsum(math.exp(other.score - best.score) for other in tried.values()) / len(tried)
-    return Verdict(best.score + math.log(mean), tried[0, 0].cohort_score, best, best_views)
+    return PairScore(best.score + math.log(mean), tried[0, 0].cohort_score, best, best_views)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from resight.appearance.cascade.views import Verdict
+from resight.appearance.cascade.views import PairScore
 from resight.appearance.keypoints.description import Description
 from resight.appearance.keypoints.evidence import LinkDescriptors
 from resight.imaging.crops import decode_crop
@@ -12,8 +12,8 @@ KEPT_DESCRIPTIONS = 1024  # an earlier report is a candidate of many later ones
 
 
 def with_keypoints(
-    verdict: Verdict, descriptors: LinkDescriptors | None, earlier: Sequence[bytes], later: Sequence[bytes]
-) -> Verdict:
+    verdict: PairScore, descriptors: LinkDescriptors | None, earlier: Sequence[bytes], later: Sequence[bytes]
+) -> PairScore:
     """Given each report's crops. Only the two views that matched best are described."""
     if not descriptors or not descriptors.is_undecided(verdict.score):
         return verdict

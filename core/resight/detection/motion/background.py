@@ -40,17 +40,17 @@ class Background:
         self._probes = np.flatnonzero(mask)[:: max(1, np.count_nonzero(mask) // 600)]
         typical = sorted(samples, key=lambda sample: self._probe(sample).sum())[len(samples) // 2]
         levelled = [scaled(one, _common_gains(self._probe(typical) / self._probe(one))) for one in samples]
-        road, noise = _first_road(levelled, mask)
-        self._learned, self._noise = road.astype(np.float32), cv2.blur(noise.astype(np.float32), (3, 3))
+        background, noise = _first_road(levelled, mask)
+        self._learned, self._noise = background.astype(np.float32), cv2.blur(noise.astype(np.float32), (3, 3))
         # What else each pixel keeps showing, and how long it has. At 1, that becomes the road.
-        self._rival, self._doubt = road, np.zeros(mask.shape, np.float32)
+        self._rival, self._doubt = background, np.zeros(mask.shape, np.float32)
         self._sampled_s = 0.0
         self._foreground = np.zeros_like(mask)
         self._expose(np.ones(3))
 
     def foreground(self, image: Image) -> Image:
         self._follow_exposure(image)
-        self._difference = difference(image, self.road)
+        self._difference = difference(image, self.image)
         differing = (self._difference > self._threshold).view(np.uint8) & self._mask
         beyond = cv2.max(cv2.subtract(image, self._brightest), cv2.subtract(self._darkest, image))
         self._foreground = regions_with(differing, largest_channel(beyond) > self._seed_threshold)
@@ -98,7 +98,7 @@ class Background:
 
     def _follow_exposure(self, image: Image) -> None:
         """By what most of the road does, where no vehicle was a moment ago."""
-        ratios = self._probe(image) / self._probe(self.road)
+        ratios = self._probe(image) / self._probe(self.image)
         clear = self._foreground.ravel()[self._probes] == 0
         self._drift = _common_gains(ratios[clear] if clear.mean() > 0.2 else ratios)
         if np.abs(self._drift - 1).max() > 0.015:
@@ -106,9 +106,9 @@ class Background:
 
     def _expose(self, gains: Floats) -> None:
         self._gains, self._drift = gains, np.ones(3)
-        self.road: Image = cv2.convertScaleAbs(scaled(self._learned, gains))
+        self.image: Image = cv2.convertScaleAbs(scaled(self._learned, gains))
         # A leaf or a road marking that has only swayed stays within what its neighbourhood shows.
-        self._darkest, self._brightest = narrowed(self.road, SWAY), widened(self.road, SWAY)
+        self._darkest, self._brightest = narrowed(self.image, SWAY), widened(self.image, SWAY)
         self._threshold = cv2.max(cv2.convertScaleAbs(self._noise, alpha=NOISE_FACTOR), MIN_DIFFERENCE)
         self._seed_threshold = cv2.convertScaleAbs(self._threshold, alpha=SEED_FACTOR)
 
@@ -138,8 +138,8 @@ def _first_road(samples: Sequence[Image], mask: Image) -> tuple[Image, Image]:
         (1 + 2 * still) * (1 + 2 * (difference(one, usual) <= ROADLIKE).view(np.uint8))
         for one, still in zip(samples, stillness, strict=True)
     ]
-    road = quantile(samples, [vote[..., None] for vote in votes], 0.5)
-    return road, quantile([difference(one, road) for one in samples], votes, NOISE_QUANTILE).clip(
+    background = quantile(samples, [vote[..., None] for vote in votes], 0.5)
+    return background, quantile([difference(one, background) for one in samples], votes, NOISE_QUANTILE).clip(
         0, MAX_NOISE
     )
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from resight.common.arrays import Floats, Image
 from resight.detection import boxes
+from resight.detection.crossings import PARTIAL_QUALITY, Detection
 from resight.detection.motion.background import SAMPLE_INTERVAL_S, Background
 from resight.detection.motion.blobs import find_blobs
-from resight.detection.motion.illusions import is_ghost, opacity
+from resight.detection.motion.false_positives import is_ghost, opacity
 from resight.detection.motion.pixels import smooth
 from resight.detection.motion.shadows import Shadows
-from resight.detection.motion.shake import Steadier, steadied, steadied_together
+from resight.detection.motion.stabilizer import Stabilizer, stabilized, stabilized_together
 from resight.detection.motion.track import Track
 from resight.detection.motion.tracking import Tracker
-from resight.detection.passages import PARTIAL_WORTH, Sighting
 from resight.detection.zone import Zone
 
 SHADOW_INTERVAL_S = 0.5
@@ -29,13 +29,13 @@ class Detector:
 
     def __init__(self, zone: Zone, samples: Sequence[Image], longest_wait_s: float) -> None:
         self._zone, self._longest_wait_s = zone, longest_wait_s
-        samples = steadied_together([smooth(sample) for sample in samples], zone.mask)
+        samples = stabilized_together([smooth(sample) for sample in samples], zone.mask)
         self._background, self._shadows = Background(samples, zone.mask), Shadows()
         for sample in [*samples, samples[0]]:
             foreground = self._background.foreground(sample)
-            self._shadows.learn(sample, self._background.road, foreground, SAMPLE_INTERVAL_S)
+            self._shadows.learn(sample, self._background.image, foreground, SAMPLE_INTERVAL_S)
         self._shadows_learned_s = 0.0
-        self._tracker, self._steadier = Tracker(zone), Steadier(zone.mask)
+        self._tracker, self._stabilizer = Tracker(zone), Stabilizer(zone.mask)
 
     @property
     def followed(self) -> set[int]:
@@ -45,24 +45,24 @@ class Detector:
     def drop_tracks(self) -> None:
         self._tracker.tracks.clear()
 
-    def step(self, picture: Image, time_s: float) -> list[Sighting]:
+    def step(self, picture: Image, time_s: float) -> list[Detection]:
         image = smooth(self._zone.shrink(picture))
-        warp = self._steadier.locate(image, self._background.road, time_s)
-        image = steadied(image, warp, self._background.road)
-        foreground, road = self._background.foreground(image), self._background.road
-        bodies = self._shadows.remove(image, road, foreground)
+        warp = self._stabilizer.locate(image, self._background.image, time_s)
+        image = stabilized(image, warp, self._background.image)
+        foreground, background = self._background.foreground(image), self._background.image
+        bodies = self._shadows.remove(image, background, foreground)
         self._tracker.update(image, bodies, find_blobs(bodies), time_s)
         seen = [track for track in self._tracker.tracks if track.seen_s == time_s]
         for track in seen:
-            track.drives |= track.runs and not is_ghost(track.blob, image, road)
+            track.drives |= track.runs and not is_ghost(track.blob, image, background)
         if self._background.is_due(time_s):
             for track in (track for track in seen if track.drives):
-                track.opacity += opacity(track.blob, image, road)
+                track.opacity += opacity(track.blob, image, background)
             if time_s - self._shadows_learned_s >= SHADOW_INTERVAL_S:
-                self._shadows.learn(image, road, foreground, SHADOW_INTERVAL_S)
+                self._shadows.learn(image, background, foreground, SHADOW_INTERVAL_S)
                 self._shadows_learned_s = time_s
             self._background.learn(image, time_s, *self._vehicles(seen, image, time_s))
-        return [self._sighting(track, warp) for track in seen + self._tracker.taken_in]
+        return [self._detection(track, warp) for track in seen + self._tracker.taken_in]
 
     def _vehicles(self, tracks: list[Track], image: Image, time_s: float) -> tuple[Image, Image]:
         """Masks of the vehicles that move, and of those that creep or wait."""
@@ -73,19 +73,19 @@ class Detector:
             halted_s = time_s - track.halted_since_s
             if halted_s < HALT_S or not track.drives:
                 cv2.fillConvexPoly(moving, surround, 1)
-            elif halted_s < self._longest_wait_s and not is_ghost(track.blob, image, self._background.road):
+            elif halted_s < self._longest_wait_s and not is_ghost(track.blob, image, self._background.image):
                 cv2.fillConvexPoly(waiting, surround, 1)
         return moving, waiting
 
-    def _sighting(self, track: Track, warp: Floats) -> Sighting:
+    def _detection(self, track: Track, warp: Floats) -> Detection:
         """Its box is where it would be if the camera were still. Its outline is where it is in the frame."""
         blob, to_picture = track.blob, self._zone.to_picture
         wholeness = boxes.area(blob.box) if track.pieced else blob.area * blob.solidity**SHAPE_POWER
-        return Sighting(
+        return Detection(
             track=track.number,
             box=to_picture(track.box.reshape(2, 2)).ravel(),
             outline=to_picture(np.column_stack([blob.hull + 0.5, np.ones(len(blob.hull))]) @ warp.T),
             centroid=to_picture(warp @ (blob.xs.mean() + 0.5, blob.ys.mean() + 0.5, 1)),
-            worth=wholeness * PARTIAL_WORTH ** (track.at_rim + blob.joined),
+            quality=wholeness * PARTIAL_QUALITY ** (track.at_rim + blob.joined),
             is_vehicle=track.is_vehicle and (self._zone.line is not None or track.travelled),
         )

@@ -44,9 +44,9 @@ class Shadows:
         self.shade: Floats | None = None  # what a shadow multiplies each channel by, if there are any
         self._way = np.zeros(2)
 
-    def learn(self, image: Image, road: Image, foreground: Image, elapsed_s: float) -> None:
+    def learn(self, image: Image, background: Image, foreground: Image, elapsed_s: float) -> None:
         for window, region in _regions(foreground):
-            self._hear(image[window], road[window], region)
+            self._hear(image[window], background[window], region)
         support = np.hypot(*self._ways.T)  # votes that point different ways cancel
         best = support.argmax()
         near = np.flatnonzero(support >= 0.9 * support[best])
@@ -58,16 +58,16 @@ class Shadows:
             self._voters, self._votes = kept * self._voters, kept * self._votes
             self._tints, self._ways = kept * self._tints, kept * self._ways
 
-    def remove(self, image: Image, road: Image, foreground: Image) -> Image:
+    def remove(self, image: Image, background: Image, foreground: Image) -> Image:
         if self.shade is None:
             return foreground
         bodies = foreground.copy()
         for window, region in _regions(foreground):
-            lit = _without_shadow(image[window], road[window], region, self.shade)
+            lit = _without_shadow(image[window], background[window], region, self.shade)
             bodies[window] &= 1 - region | _mended(lit, region, self._way)
         return bodies
 
-    def _hear(self, image: Image, road: Image, region: Image) -> None:
+    def _hear(self, image: Image, background: Image, region: Image) -> None:
         """A region votes for the shades that lie flat along its outline."""
         inner = narrowed(region, _fringe(region) - 1)
         ring = inner > narrowed(inner, 1)
@@ -75,7 +75,7 @@ class Shadows:
             return
         weight = float(ring.sum())
         self._voters += weight
-        ratios = (image[ring] + 1.0) / (road[ring] + 1.0)
+        ratios = (image[ring] + 1.0) / (background[ring] + 1.0)
         brightness = ratios.mean(axis=1)
         plain = _flat(image)[ring] & (np.ptp(ratios, axis=1) < MAX_TINT * brightness)
         steps = np.log(brightness / SHADES[:, None]) / math.log(SHADES[1] / SHADES[0])
@@ -114,8 +114,8 @@ def _flat(image: Image) -> Image:
     return np.asarray(widened(grey, 1) - narrowed(grey, 1) <= EDGE)
 
 
-def _without_shadow(image: Image, road: Image, region: Image, shade: Floats) -> Image:
-    shaded = scaled(road, shade)
+def _without_shadow(image: Image, background: Image, region: Image, shade: Floats) -> Image:
+    shaded = scaled(background, shade)
     grey, shaded_grey = (cv2.cvtColor(one, cv2.COLOR_BGR2GRAY) for one in (image, shaded))
     tolerance = cv2.convertScaleAbs(shaded_grey, alpha=TOLERANCE, beta=NOISE)
     reach = _fringe(region)
@@ -124,7 +124,7 @@ def _without_shadow(image: Image, road: Image, region: Image, shade: Floats) -> 
     broad, near_road = widened(narrowed(alike.view(np.uint8) & region, 1), 1), widened(1 - region, reach)
     shadow = regions_with(broad, broad & near_road)
     fringe = widened(shadow, reach) & near_road | widened(shadow, 1)
-    between = (largest_channel(cv2.subtract(image, road)) <= NOISE) & (
+    between = (largest_channel(cv2.subtract(image, background)) <= NOISE) & (
         largest_channel(cv2.subtract(shaded, image)) <= tolerance
     )
     return np.asarray(region & 1 - (shadow | fringe & between))

@@ -32,7 +32,7 @@ class Track:
     box: Floats
     seen_s: float
     at_rim: bool
-    sightings: int = 1
+    detections: int = 1
     alone_s: float = 0.0
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
     flows: bool = False  # what is in it moves, whatever its outline does
@@ -69,18 +69,18 @@ class Track:
         shift = motion.shift if motion else boxes.centre(box) - before
         if (
             not motion
-            and self.sightings > MIN_STEPS
+            and self.detections > MIN_STEPS
             and math.dist(shift, self.velocity * elapsed_s)
             > max(2 * JITTER, math.hypot(*self.velocity) * elapsed_s)
         ):
             shift = self.velocity * elapsed_s  # it is the outline that has jumped
-        weight = min(1, elapsed_s / SPEED_MEMORY_S) if self.sightings > 1 else 1
+        weight = min(1, elapsed_s / SPEED_MEMORY_S) if self.detections > 1 else 1
         self.velocity += weight * (shift / elapsed_s - self.velocity)
         self.flows = motion is not None and math.hypot(*self.velocity) > CREEP
         growth = blob.area / self.blob.area
         steady = max(growth, 1 / growth) <= MAX_GROWTH ** max(1, elapsed_s / 0.1) or at_rim or self.at_rim
         self.blob, self.box, self.seen_s, self.at_rim = blob, box, time_s, at_rim
-        self.sightings += 1
+        self.detections += 1
         self.alone_s += 0 if blob.joined else elapsed_s
         self.runs = not self.drives and self._extend_run(shift, steady, smallest)
         self._reach = max(self._reach, math.dist(self.centre, self._born_at))

@@ -35,14 +35,16 @@ class Tracker:
         motions, self._time_s = dict(zip(current, measured, strict=True)), time_s
         predicted = {track: track.predict(time_s, motions.get(track)) for track in self.tracks}
 
-        suitors = _by_overlap(predicted, blobs)
-        courting = {track for tracks in suitors.values() for track in tracks}
+        tracks_by_blob = _match_by_overlap(predicted, blobs)
+        courting = {track for tracks in tracks_by_blob.values() for track in tracks}
         lost = {track: predicted[track] for track in current if track not in courting}
-        suitors |= _by_leap(lost, [blob for blob in blobs if blob not in suitors], time_s)
+        tracks_by_blob |= _match_by_distance(
+            lost, [blob for blob in blobs if blob not in tracks_by_blob], time_s
+        )
 
         parts: dict[Track, list[Blob]] = {}
         absorbed, self.taken_in = set[Track](), []
-        for blob, tracks in suitors.items():
+        for blob, tracks in tracks_by_blob.items():
             owners = _distinct(tracks, predicted)
             shares = _shares(blob, owners, predicted)
             parts |= {
@@ -51,7 +53,7 @@ class Tracker:
             absorbed |= set(tracks) - set(owners)
             self.taken_in += [track for track in tracks if track not in owners and owners[0].pieced]
 
-        for blob in (blob for blob in blobs if blob not in suitors):
+        for blob in (blob for blob in blobs if blob not in tracks_by_blob):
             host = max(parts, key=lambda track: boxes.shared_area(predicted[track], blob.box), default=None)
             if host and is_fragment(blob, parts[host][0], host, predicted[host], self._zone.rim):
                 parts[host].append(blob)
@@ -71,8 +73,8 @@ class Tracker:
         self.tracks = [t for t in self.tracks if t not in absorbed and time_s - t.seen_s <= MAX_UNSEEN_S]
 
 
-def _by_overlap(predicted: dict[Track, Floats], blobs: list[Blob]) -> dict[Blob, list[Track]]:
-    suitors: dict[Blob, list[Track]] = defaultdict(list)
+def _match_by_overlap(predicted: dict[Track, Floats], blobs: list[Blob]) -> dict[Blob, list[Track]]:
+    tracks_by_blob: dict[Blob, list[Track]] = defaultdict(list)
     if blobs:
         shared = boxes.shared_areas(
             np.array(list(predicted.values())), np.array([blob.box for blob in blobs])
@@ -81,11 +83,13 @@ def _by_overlap(predicted: dict[Track, Floats], blobs: list[Blob]) -> dict[Blob,
             best = blobs[row.argmax()]
             faded = not track.drives and track.blob.area > MAX_SWELLING * best.area
             if not faded and row.max() >= MIN_OVERLAP * min(boxes.area(box), boxes.area(best.box)):
-                suitors[best].append(track)
-    return suitors
+                tracks_by_blob[best].append(track)
+    return tracks_by_blob
 
 
-def _by_leap(predicted: dict[Track, Floats], blobs: list[Blob], time_s: float) -> dict[Blob, list[Track]]:
+def _match_by_distance(
+    predicted: dict[Track, Floats], blobs: list[Blob], time_s: float
+) -> dict[Blob, list[Track]]:
     """With few frames, a vehicle can clear its own length between two of them."""
     leaps = []
     for track, box in predicted.items():
@@ -94,16 +98,16 @@ def _by_leap(predicted: dict[Track, Floats], blobs: list[Blob], time_s: float) -
             step = boxes.centre(blob.box) - track.centre
             leap = math.dist(boxes.centre(blob.box), boxes.centre(box)) / size
             growth = abs(math.log(blob.area / track.blob.area))
-            onward = track.sightings == 1 or step @ track.velocity > 0.8 * math.hypot(*step) * math.hypot(
+            onward = track.detections == 1 or step @ track.velocity > 0.8 * math.hypot(*step) * math.hypot(
                 *track.velocity
             )
             if onward and leap <= min(MAX_LEAP, MAX_SPEED * (time_s - track.seen_s)) and growth < 1.5:
                 leaps.append((leap + growth, track, blob))
-    suitors: dict[Blob, list[Track]] = {}
+    tracks_by_blob: dict[Blob, list[Track]] = {}
     for _, track, blob in sorted(leaps, key=lambda leap: leap[0]):
-        if blob not in suitors and [track] not in suitors.values():
-            suitors[blob] = [track]
-    return suitors
+        if blob not in tracks_by_blob and [track] not in tracks_by_blob.values():
+            tracks_by_blob[blob] = [track]
+    return tracks_by_blob
 
 
 def _distinct(tracks: list[Track], predicted: dict[Track, Floats]) -> list[Track]:

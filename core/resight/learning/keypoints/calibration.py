@@ -15,7 +15,7 @@ from resight.appearance.keypoints.matching import agreeing_matches
 from resight.common.arrays import Flags, Floats, Image
 from resight.common.errors import InputError
 from resight.common.progress import Progress, counted, silent
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import other_camera, poor_view
 
 LOST_SHARE = 0.005  # of same pairs, that may score too low to be looked at; less costs time
@@ -32,7 +32,7 @@ class Trials(NamedTuple):
 
 
 def run_trials(
-    vehicles: Sequence[Vehicle], descriptor: Descriptor, model: Model, progress: Progress = silent
+    vehicles: Sequence[LabelledVehicle], descriptor: Descriptor, model: Model, progress: Progress = silent
 ) -> Trials:
     rows = []
     for earlier, later in counted(list(_windows(vehicles)), "Calibrating", progress):
@@ -59,7 +59,7 @@ def calibrate(trials: Trials, model: Model, lost_share: float = LOST_SHARE) -> C
     return Calibration(model.id, (float(low), float(high)), (float(constant), by_score, by_matches))
 
 
-def _windows(vehicles: Sequence[Vehicle]) -> Iterator[tuple[list[Image], list[Image]]]:
+def _windows(vehicles: Sequence[LabelledVehicle]) -> Iterator[tuple[list[Image], list[Image]]]:
     """Vehicles of like shape, a window's worth at a time: as recorded, by another camera, and seen poorly."""
     random = np.random.default_rng(0)
     ordered = sorted(vehicles, key=lambda vehicle: np.divide(*vehicle.earlier[0].shape[:2]))

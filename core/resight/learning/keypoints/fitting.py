@@ -12,7 +12,7 @@ from resight.appearance.keypoints.patches import PatchKind, patch_vectors
 from resight.common.arrays import Floats, Image, Integers
 from resight.common.errors import InputError
 from resight.common.progress import Progress, counted, silent
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import poor_view
 from resight.learning.keypoints.family import Family, Method
 
@@ -28,7 +28,9 @@ class Recipe(NamedTuple):
     dimensions: int = 30
 
 
-def fit_descriptor(vehicles: Sequence[Vehicle], recipe: Recipe, progress: Progress = silent) -> Learned:
+def fit_descriptor(
+    vehicles: Sequence[LabelledVehicle], recipe: Recipe, progress: Progress = silent
+) -> Learned:
     """No one labels spots, so plain PCA descriptors first find them again in each vehicle's later views."""
     vectors = np.vstack([_vectors(vehicle.earlier[0], recipe) for vehicle in vehicles])
     rough = Family(vectors, np.zeros(len(vectors), int)).fit(Method(independent=False), recipe.dimensions)
@@ -46,7 +48,7 @@ def fit_descriptor(vehicles: Sequence[Vehicle], recipe: Recipe, progress: Progre
 
 
 def _spots(
-    vehicle: Vehicle, finder: Learned, recipe: Recipe, random: np.random.Generator
+    vehicle: LabelledVehicle, finder: Learned, recipe: Recipe, random: np.random.Generator
 ) -> tuple[Floats, Integers]:
     """Patch vectors from all of a vehicle's views, and which keypoint of its earlier crop each shows."""
     earlier, vectors, spots = describe(vehicle.earlier[0], finder), [], [np.zeros(0, int)]

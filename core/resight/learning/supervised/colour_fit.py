@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from resight.appearance.cascade.alignment import NO_DISTORTION, align
-from resight.appearance.cascade.camera_change import KNOTS, NO_CHANGE, SIDE, CameraChange
+from resight.appearance.cascade.camera_transfer import KNOTS, NO_TRANSFER, SIDE, CameraTransfer
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.pyramid import NO_WARP, square
 from resight.common.arrays import Floats, Image
@@ -21,20 +21,22 @@ _POINTS = np.array([(x, y, 1) for y in _GRID for x in _GRID]).T
 _OPPONENTS = np.array([(1, 1, 1), (0, -1, 1), (2, -1, -1)]) / np.sqrt([[3], [2], [6]])
 
 
-def match_tones(earlier: Sequence[Image], later: Sequence[Image]) -> CameraChange:
+def match_tones(earlier: Sequence[Image], later: Sequence[Image]) -> CameraTransfer:
     """From any crops of the two cameras, as they see much the same traffic."""
     first, second = (
         np.vstack([_pixels(square(crop), NO_WARP) for crop in crops]) for crops in (earlier, later)
     )
-    return replace(NO_CHANGE, tones=_tones(first, second))
+    return replace(NO_TRANSFER, tones=_tones(first, second))
 
 
-def fit_colours(pairs: Sequence[tuple[Image, Image]], change: CameraChange) -> CameraChange:
+def fit_colours(pairs: Sequence[tuple[Image, Image]], change: CameraTransfer) -> CameraTransfer:
     """From the pixels that same pairs have in common, under a change whose warp is right."""
     firsts, seconds = [], []
     for earlier, later in pairs:
         straight = change.straighten(later)
-        _, warp = align(Encoding(earlier).middle, Encoding(change.recolour(straight)).views(NO_DISTORTION))
+        _, warp = align(
+            Encoding(earlier).centre_patch, Encoding(change.recolour(straight)).views(NO_DISTORTION)
+        )
         firsts.append(_pixels(square(earlier), NO_WARP))
         seconds.append(_pixels(straight, warp))
     first, second = np.vstack(firsts), np.vstack(seconds)

@@ -8,7 +8,7 @@ import numpy as np
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cohort import TYPICAL_SIZE
 from resight.common.arrays import Image, Integers
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import change_camera
 
 OWN_LINK_ROUNDS, ANY_CAMERA_ROUNDS = 3, 8
@@ -35,7 +35,7 @@ class Groups:
     """The groups are made afresh, and alike, on each pass, so that only one is ever in memory."""
 
     def __init__(
-        self, vehicles: Sequence[Vehicle], any_camera: bool, different: Different | None = None
+        self, vehicles: Sequence[LabelledVehicle], any_camera: bool, different: Different | None = None
     ) -> None:
         self._vehicles, self._any_camera = vehicles, any_camera
         random, plan = np.random.default_rng(0), list[tuple[int, list[int]]]()

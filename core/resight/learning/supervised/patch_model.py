@@ -41,7 +41,9 @@ def sample_patches(groups: Iterable[Group], distortion: Floats) -> Samples:
     for group in groups:
         for index, earlier in enumerate(group.earlier):
             others = [group.later[other] for other in random.permutation(len(group.later)) if other != index]
-            rival = max(others[:RIVALS], key=lambda other: align(earlier.middle, other.views(distortion))[0])
+            rival = max(
+                others[:RIVALS], key=lambda other: align(earlier.centre_patch, other.views(distortion))[0]
+            )
             boxes = random.choice(len(BOXES), BOXES_PER_CROP, replace=False)
             distances = (
                 _distances(earlier, later, boxes, distortion) for later in (group.later[index], rival)
@@ -81,7 +83,7 @@ def _choose_terms(standardized: Floats, same: Floats, different: Floats, kind: K
 
 
 def _distances(earlier: Encoding, later: Encoding, boxes: Integers, distortion: Floats) -> Floats:
-    _, warp = align(earlier.middle, later.views(distortion))
+    _, warp = align(earlier.centre_patch, later.views(distortion))
     found = [
         search_near(later.pyramid[box[0]], warp, cut_patch(earlier.pyramid, box), box[1], box[2])
         for box in BOXES[boxes]

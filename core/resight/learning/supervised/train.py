@@ -5,23 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from resight.appearance.cascade.alignment import NO_DISTORTION, align, build_views
-from resight.appearance.cascade.camera_change import CameraChange
+from resight.appearance.cascade.alignment import NO_DISTORTION, align, build_warp_stack
+from resight.appearance.cascade.camera_transfer import CameraTransfer
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import Model
 from resight.common.arrays import Floats
 from resight.common.errors import InputError
 from resight.common.progress import Progress, counted, silent
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.learning.supervised.calibration import calibrate, trace_groups
-from resight.learning.supervised.change import learn_change
 from resight.learning.supervised.groups import Different, Groups
 from resight.learning.supervised.patch_model import fit_patch_model, sample_patches
+from resight.learning.supervised.transfer_fit import learn_transfer
 
 MIN_VEHICLES = 30
 
 
-def require_enough(vehicles: Sequence[Vehicle]) -> None:
+def require_enough(vehicles: Sequence[LabelledVehicle]) -> None:
     if len(vehicles) < MIN_VEHICLES:
         raise InputError(
             f"too few training pairs: {len(vehicles)} vehicles are seen by both cameras, "
@@ -29,16 +29,18 @@ def require_enough(vehicles: Sequence[Vehicle]) -> None:
         )
 
 
-def train(vehicles: Sequence[Vehicle], *, any_camera: bool = False, progress: Progress = silent) -> Model:
+def train(
+    vehicles: Sequence[LabelledVehicle], *, any_camera: bool = False, progress: Progress = silent
+) -> Model:
     """Learn a model. With `any_camera` it is meant for other cameras than these, and trusts theirs less."""
     if any_camera:
         return _fit(Groups(vehicles, any_camera), NO_DISTORTION, progress)
-    return train_under(learn_change(vehicles, progress), vehicles, progress=progress)
+    return train_under(learn_transfer(vehicles, progress), vehicles, progress=progress)
 
 
 def train_under(
-    change: CameraChange,
-    vehicles: Sequence[Vehicle],
+    change: CameraTransfer,
+    vehicles: Sequence[LabelledVehicle],
     *,
     different: Different | None = None,
     progress: Progress = silent,
@@ -56,11 +58,16 @@ def _fit(groups: Groups, distortion: Floats, progress: Progress) -> Model:
     )
 
 
-def typical_distortion(vehicles: Sequence[Vehicle]) -> Floats:
+def typical_distortion(vehicles: Sequence[LabelledVehicle]) -> Floats:
     """The median warp between a vehicle's two crops. Each pass searches around the last one's result."""
     some, distortion = vehicles[:: len(vehicles) // 100 + 1], NO_DISTORTION
-    pairs = [(Encoding(vehicle.earlier[0]).middle, Encoding(vehicle.later[0]).pyramid) for vehicle in some]
+    pairs = [
+        (Encoding(vehicle.earlier[0]).centre_patch, Encoding(vehicle.later[0]).pyramid) for vehicle in some
+    ]
     for _ in range(3):
-        warps = [align(middle, build_views(pyramid, distortion))[1][:, :2] for middle, pyramid in pairs]
+        warps = [
+            align(centre_patch, build_warp_stack(pyramid, distortion))[1][:, :2]
+            for centre_patch, pyramid in pairs
+        ]
         distortion = np.median(warps, axis=0)
     return distortion

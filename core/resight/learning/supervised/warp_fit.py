@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from resight.appearance.cascade.alignment import NO_DISTORTION, align
-from resight.appearance.cascade.camera_change import TERMS, CameraChange, aspect_of
+from resight.appearance.cascade.camera_transfer import TERMS, CameraTransfer, aspect_of
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.kernels import search_near
 from resight.appearance.cascade.pyramid import SIDES, cut_patch
@@ -23,7 +23,7 @@ _BOXES = np.array([(LEVEL, top, left, LENGTH, LENGTH) for top, left in product(r
 _CENTRES = (_BOXES[:, [2, 1]] + LENGTH / 2) / SIDES[LEVEL]
 
 
-def fit_warp(pairs: Sequence[tuple[Encoding, Image]], change: CameraChange) -> CameraChange:
+def fit_warp(pairs: Sequence[tuple[Encoding, Image]], change: CameraTransfer) -> CameraTransfer:
     """One step nearer, from a change that is near enough for the alignment to work."""
     found = [_find_patches(earlier, Encoding(change.correct(later))) for earlier, later in pairs]
     warps, shifts, trust = (np.array(column) for column in zip(*found, strict=True))
@@ -43,7 +43,7 @@ def fit_warp(pairs: Sequence[tuple[Encoding, Image]], change: CameraChange) -> C
 
 def _find_patches(earlier: Encoding, later: Encoding) -> tuple[Floats, Floats, Floats]:
     """The alignment; and for each box, how far from its aligned place it lies, and how far to trust that."""
-    overall, warp = align(earlier.middle, later.views(NO_DISTORTION))
+    overall, warp = align(earlier.centre_patch, later.views(NO_DISTORTION))
     found = np.array(
         [
             search_near(later.pyramid[LEVEL], warp, cut_patch(earlier.pyramid, box), box[1], box[2])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.cascade.alignment import NO_DISTORTION, align_all, build_views
-from resight.appearance.cascade.camera_change import NO_CHANGE, TERMS, CameraChange, aspect_of
+from resight.appearance.cascade.alignment import NO_DISTORTION, align_all, build_warp_stack
+from resight.appearance.cascade.camera_transfer import NO_TRANSFER, TERMS, CameraTransfer, aspect_of
 from resight.appearance.cascade.pyramid import build_pyramid, square
 from resight.common.arrays import Image, Integers
 
@@ -21,7 +21,7 @@ class Probe(NamedTuple):
     """A later crop, and the middles of the earlier ones that it may continue."""
 
     later: Image
-    middles: Sequence[Integers]
+    centre_patches: Sequence[Integers]
 
 
 class _Guess(NamedTuple):
@@ -46,7 +46,7 @@ class _Guess(NamedTuple):
             yield self._replace(shift_down=self.shift_down + step)
 
 
-def search_warps(probes: Sequence[Probe], start: CameraChange = NO_CHANGE) -> list[CameraChange]:
+def search_warps(probes: Sequence[Probe], start: CameraTransfer = NO_TRANSFER) -> list[CameraTransfer]:
     """A few guesses, some of them mirrored: vehicles are too symmetric to choose between them yet.
 
     The right warp makes a vehicle more like its partner and others of its kind, so neither need be known.
@@ -70,16 +70,16 @@ def search_warps(probes: Sequence[Probe], start: CameraChange = NO_CHANGE) -> li
     return [_as_change(guess, start) for guess in dict.fromkeys(map(climb, openings))]
 
 
-def likeness(probes: Sequence[Probe], change: CameraChange) -> float:
+def likeness(probes: Sequence[Probe], change: CameraTransfer) -> float:
     """The mean, over later crops, of their best alignment's correlation."""
     best = []
-    for later, middles in probes:
-        views = build_views(build_pyramid(square(change.correct(later))), NO_DISTORTION)
-        best.append(align_all(np.array(middles), views)[0].max())
+    for later, centre_patches in probes:
+        views = build_warp_stack(build_pyramid(square(change.correct(later))), NO_DISTORTION)
+        best.append(align_all(np.array(centre_patches), views)[0].max())
     return float(np.mean(best))
 
 
-def _as_change(guess: _Guess, start: CameraChange) -> CameraChange:
+def _as_change(guess: _Guess, start: CameraTransfer) -> CameraTransfer:
     upright = (
         np.linalg.matrix_power([[0, -1], [1, 0]], guess.quarter_turns)
         @ [[1, SHEAR * guess.shear_across], [SHEAR * guess.shear_down, 1]]

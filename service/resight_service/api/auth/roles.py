@@ -12,7 +12,7 @@ from starlette.requests import HTTPConnection
 
 from resight.common.errors import InputError
 from resight.common.text_files import suggest
-from resight_service.api.auth.gate import Caller
+from resight_service.api.auth.authenticator import Caller
 from resight_service.api.context import Service, service_of
 from resight_service.storage.access import Role
 
@@ -38,7 +38,7 @@ class Needs(HTTPBearer):
         if caller.role not in ALLOWED[self.role]:
             has = "a token" if caller.token_expires_s else f"a key with the role {caller.role}"
             raise HTTPException(403, f"this needs the role {self.role}, and you sent {has}")
-        service.gate.count_request(caller)
+        service.authenticator.count_request(caller)
         _refuse_other_origins(connection, service)
         _refuse_unknown_parameters(connection)
         return caller
@@ -46,11 +46,11 @@ class Needs(HTTPBearer):
 
 class _NeedsOrSigned(Needs):
     async def __call__(self, connection: HTTPConnection) -> Caller | None:  # type: ignore[override]
-        query, gate = connection.query_params, service_of(connection).gate
+        query, authenticator = connection.query_params, service_of(connection).authenticator
         if "signature" not in query or "Authorization" in connection.headers:
             return await super().__call__(connection)
         signed = query.get("view", "0"), query.get("expires", ""), query["signature"]
-        if not gate.admits_crop(connection.path_params["id"], *signed):
+        if not authenticator.admits_crop(connection.path_params["id"], *signed):
             raise HTTPException(
                 403, "this address has expired, or was not signed here: read the report again"
             )
@@ -82,10 +82,12 @@ async def identify(connection: HTTPConnection) -> Caller:
             scheme, credential = "bearer", _from_base64(offered.removeprefix(KEY_PROTOCOL))
     if in_address := connection.scope["type"] == "websocket" and "token" in connection.query_params:
         scheme, credential = "bearer", connection.query_params["token"]
-    gate, caller = service_of(connection).gate, None
-    if scheme.lower() == "bearer" and not (gate.is_current and (caller := gate.identify(credential))):
-        await run_in_threadpool(gate.refresh)
-        caller = gate.identify(credential)
+    authenticator, caller = service_of(connection).authenticator, None
+    if scheme.lower() == "bearer" and not (
+        authenticator.is_current and (caller := authenticator.identify(credential))
+    ):
+        await run_in_threadpool(authenticator.refresh)
+        caller = authenticator.identify(credential)
     if in_address and not (caller and caller.token_expires_s):
         raise HTTPException(401, "'token' must be a live one from POST /v1/tokens, and never a key")
     if not caller:

@@ -80,7 +80,7 @@ def get_status(service: Context) -> ServiceStatus:
             LinkLag(from_camera=link[0], to_camera=link[1], lag_s=lag_s)
             for link, lag_s in link_lags_s(store).items()
         ],
-        processes=[Process(name=beat.name, role=beat.role) for beat in store.roles.running()],
+        processes=[Process(name=beat.name, role=beat.role) for beat in store.processes.running()],
     )
 
 

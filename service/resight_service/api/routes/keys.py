@@ -68,5 +68,6 @@ def create_token(
         raise HTTPException(403, "a token cannot renew itself: ask with a key")
     expires_s = round(time.time()) + lifetime_s
     return Token(
-        token=service.gate.token(caller.key, expires_s), expires=datetime.fromtimestamp(expires_s, UTC)
+        token=service.authenticator.token(caller.key, expires_s),
+        expires=datetime.fromtimestamp(expires_s, UTC),
     )

@@ -76,7 +76,7 @@ def _match(record: Record, service: Service) -> Match:
         speed_kmh=link.speed_kmh(earlier.travel_time_s) if link else None,
         model=record.decision.model,
         revision=record.revision,
-        crop_url=service.gate.crop_url(record.id),
-        matched_crop_url=service.gate.crop_url(earlier.report),
+        crop_url=service.authenticator.crop_url(record.id),
+        matched_crop_url=service.authenticator.crop_url(earlier.report),
         evidence_url=evidence_url(record.id),
     )

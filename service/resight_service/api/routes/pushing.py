@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.imaging.crops import Upload
-from resight_service.api.auth.gate import Caller
+from resight_service.api.auth.authenticator import Caller
 from resight_service.api.auth.roles import Gateway, check_own_camera
 from resight_service.api.bodies import is_multipart, read_form, read_json
 from resight_service.api.context import Context, Service

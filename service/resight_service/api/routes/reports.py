@@ -101,7 +101,7 @@ def get_evidence(
             f"no evidence is kept for {candidate!r} as a candidate of {report_id!r}", "not_found"
         )
     crops = {
-        "later_crop_url": service.gate.crop_url(report_id, evidence.later_view),
-        "earlier_crop_url": service.gate.crop_url(candidate, evidence.earlier_view),
+        "later_crop_url": service.authenticator.crop_url(report_id, evidence.later_view),
+        "earlier_crop_url": service.authenticator.crop_url(candidate, evidence.earlier_view),
     }
     return EvidenceView(**dict(evidence), **crops, report=report_id, candidate=candidate)

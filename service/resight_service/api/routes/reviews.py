@@ -28,7 +28,7 @@ MAX_EXPORTED = 5000  # matches, the newest first
 router = APIRouter(tags=["reviews"])
 
 
-class Word(BaseModel):
+class ReviewRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     verdict: Literal["confirm", "reject"]
@@ -43,7 +43,7 @@ class Word(BaseModel):
 
 
 @router.put("/reviews/{id:path}", responses=documented(400, 404, 409, 413))
-def put_review(report_id: ReportId, word: Word, service: Context, caller: Operator) -> ReportView:
+def put_review(report_id: ReportId, word: ReviewRequest, service: Context, caller: Operator) -> ReportView:
     """Confirm, reject or reassign a report's match. The matcher never revises it."""
     service.audit(caller, "review", report=report_id[:200], **word.model_dump())
     review(service.store, report_id, word.verdict, word.candidate)

@@ -13,7 +13,7 @@ from resight.common.errors import InputError
 from resight.common.times import to_microseconds
 from resight.imaging.crops import Upload, decode_crop
 from resight.search.ranking import search
-from resight_service.api.auth.gate import Caller
+from resight_service.api.auth.authenticator import Caller
 from resight_service.api.auth.roles import Operator
 from resight_service.api.bodies import is_multipart, read_form, read_json
 from resight_service.api.context import Context, Service
@@ -28,7 +28,7 @@ router = APIRouter(tags=["search"])
 _running = BoundedSemaphore(AT_ONCE)
 
 
-class Question(BaseModel):
+class SearchRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     image: Picture | None = None
@@ -53,7 +53,7 @@ class Hits(BaseModel):
     searched: int = Field(description="How many reports were looked through", examples=[10000])
 
 
-_SCHEMA = {"schema": Question.model_json_schema()}
+_SCHEMA = {"schema": SearchRequest.model_json_schema()}
 _BODIES = {"application/json": _SCHEMA | {"example": {"report": "north-9"}}, "multipart/form-data": _SCHEMA}
 
 
@@ -75,7 +75,7 @@ async def find_vehicle(request: Request, service: Context, caller: Operator) -> 
 
 def _answer(body: Any, service: Service, caller: Caller) -> Hits:
     try:
-        question = Question.model_validate(body)
+        question = SearchRequest.model_validate(body)
     except ValidationError as error:
         raise InputError(describe(error.errors())) from error
     service.check_camera(*question.cameras)
@@ -107,7 +107,7 @@ def _answer(body: Any, service: Service, caller: Caller) -> Hits:
     return Hits(items=items, searched=len(gallery))
 
 
-def _query_crop(question: Question, service: Service) -> bytes:
+def _query_crop(question: SearchRequest, service: Service) -> bytes:
     if (question.image is None) == (question.report is None):
         raise InputError("give either an 'image' or a 'report' to search for")
     if question.image is not None:

@@ -11,13 +11,20 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 
 from resight.association.assignment import Status
-from resight_service.api.auth.gate import Caller, signing_step
+from resight_service.api.auth.authenticator import Caller, signing_step
 from resight_service.api.auth.roles import PROTOCOL, VIEWER, Viewer
 from resight_service.api.context import Context, Service
 from resight_service.events.cloud_events import AnyEvent, cloud_event, heartbeat
 from resight_service.events.hub import Shared
 from resight_service.storage.events import Gap
-from resight_service.storage.records import AnyChange, CameraChange, Change, Deletion, LinkChange, Restoration
+from resight_service.storage.records import (
+    AnyChange,
+    CameraStateChanged,
+    DecisionChanged,
+    Deletion,
+    LinkStateChanged,
+    Restoration,
+)
 from resight_service.telemetry.metrics import SUBSCRIBERS
 
 MAX_SUBSCRIBERS = 2000  # of one process
@@ -28,10 +35,10 @@ router = APIRouter(tags=["events"])
 
 Topic = Literal["decision", "camera", "link"]
 _TOPICS: dict[type, Topic] = {
-    Change: "decision",
+    DecisionChanged: "decision",
     Deletion: "decision",
-    CameraChange: "camera",
-    LinkChange: "link",
+    CameraStateChanged: "camera",
+    LinkStateChanged: "link",
 }
 
 
@@ -60,9 +67,9 @@ async def stream_events(
             return False
         if isinstance(change, Deletion | Restoration) or not (cameras or statuses):
             return True
-        if isinstance(change, CameraChange):
+        if isinstance(change, CameraStateChanged):
             return not cameras or change.camera in cameras
-        if isinstance(change, LinkChange):
+        if isinstance(change, LinkStateChanged):
             return not cameras or not set(change.link).isdisjoint(cameras)
         decisions = change.record.decision, change.previous
         involved = {change.record.camera, *(decision.matched_camera for decision in decisions)}
@@ -111,7 +118,7 @@ def _text(one: Shared | Gap, service: Service) -> str:
 
 
 async def _guard(socket: WebSocket, service: Service, caller: Caller, sending: asyncio.Task[None]) -> None:
-    while service.gate.still_admits(caller):
+    while service.authenticator.still_admits(caller):
         await asyncio.sleep(CHECK_KEY_S)
     sending.cancel()
     with suppress(WebSocketDisconnect, RuntimeError):

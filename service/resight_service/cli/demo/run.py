@@ -12,13 +12,13 @@ from resight.common.errors import InputError
 from resight.common.times import to_datetime
 from resight.simulation.district import district_tables
 from resight.simulation.road import Road
-from resight.simulation.traffic import Sighting
+from resight.simulation.traffic import TrueCrossing
 from resight.site import read_site
 from resight_service.cli.demo.traffic import feed_district
 from resight_service.runtime.processes import address_of, listen, stop_on_signals
 from resight_service.runtime.supervisor import Supervisor, supervise
 from resight_service.storage import Store
-from resight_service.storage.records import Change, Record
+from resight_service.storage.records import DecisionChanged, Record
 from resight_service.storage.server import private_redis
 
 USUAL_PORT = 8000
@@ -84,7 +84,10 @@ class _Commentary:
         """Print the matches made since the last call. True when no more will come."""
         done = self._store.backlog().total == 0
         for event in self._store.events.since(self._after):
-            if isinstance(event.change, Change) and event.change.record.camera in self._road.sightings:
+            if (
+                isinstance(event.change, DecisionChanged)
+                and event.change.record.camera in self._road.sightings
+            ):
                 self._tell(event.change)
             self._after = event.number
         return done
@@ -95,7 +98,7 @@ class _Commentary:
             f"Simulated: {len(self._right)} matches, {right} of them right, of {trips} trips between cameras."
         )
 
-    def _tell(self, change: Change) -> None:
+    def _tell(self, change: DecisionChanged) -> None:
         record, decision = change.record, change.record.decision
         if decision.matched_report == change.previous.matched_report:
             return
@@ -114,5 +117,5 @@ class _Commentary:
                 flush=True,
             )
 
-    def _truth(self, record: Record) -> Sighting | None:
+    def _truth(self, record: Record) -> TrueCrossing | None:
         return self._road.identify(record.camera, to_datetime(record.time_us))

@@ -3,7 +3,7 @@
 from resight.common.errors import InputError, naming_camera
 from resight.common.progress import Progress
 from resight.common.text_files import suggest
-from resight.detection.playback import Recording, Stretch
+from resight.detection.playback import Recording, Segment
 from resight.detection.preview import Preview
 from resight.detection.reporter import Reporter
 from resight.site import Camera, Site
@@ -31,7 +31,7 @@ def watch(camera: Camera, skip_s: float, seconds: float, progress: Progress) -> 
     if camera.kind == "recording":
         return _watch_recording(Recording(camera), skip_s, seconds, progress)
     preview, first_us = Preview(camera), None
-    reporter = Reporter(camera, onlooker=preview.look)
+    reporter = Reporter(camera, observer=preview.look)
     with naming_camera(camera.id):
         for frame in sample_stream(camera, seconds):
             first_us = first_us or frame.time_us
@@ -48,7 +48,7 @@ def _watch_recording(
     from_us = recording.footage.clips[0].from_us + round(skip_s * 1e6)
     until_us = from_us + round(seconds * 1e6)
     preview = Preview(recording.camera, from_us, until_us)
-    for tick in Stretch(recording, from_us, until_us).ticks(preview.look):
+    for tick in Segment(recording, from_us, until_us).ticks(preview.look):
         preview.add(tick.reports)
         if preview:
             progress("Detecting", min(1, (tick.time_us - from_us) / (until_us - from_us)))

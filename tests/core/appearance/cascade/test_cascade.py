@@ -64,7 +64,7 @@ def test_alignment_recovers_scale_aspect_shear_and_shift(shear):
         np.array([[0.8, shear, 0.16 - shear / 2], [0, 0.95, -0.04]]),
     )
     later = cv2.warpAffine(earlier, true * (1, 1, 100), (100, 100), borderMode=cv2.BORDER_REPLICATE)
-    correlation, warp = align(Encoding(earlier).middle, Encoding(later).views(np.eye(2)))
+    correlation, warp = align(Encoding(earlier).centre_patch, Encoding(later).views(np.eye(2)))
     assert correlation > 0.8
     np.testing.assert_allclose(warp, true, atol=0.09)
 

@@ -97,16 +97,19 @@ def test_an_identifier_holds_the_patches_of_its_boxes(encoding, model):
 @pytest.mark.parametrize("distortion", [np.eye(2), STRONG_DISTORTION])
 @pytest.mark.parametrize("vehicle", [1, 2])
 def test_the_alignment(vehicle, distortion):
-    middle, views = Encoding(crop(1, "north")).middle, Encoding(crop(vehicle, "south")).views(distortion)
-    correlation, warp = references.align(middle, views.level, views.warps)
-    assert align(middle, views)[0] == pytest.approx(correlation, abs=1e-3)
-    np.testing.assert_allclose(align(middle, views)[1], warp, atol=1e-9)
+    centre_patch, views = (
+        Encoding(crop(1, "north")).centre_patch,
+        Encoding(crop(vehicle, "south")).views(distortion),
+    )
+    correlation, warp = references.align(centre_patch, views.level, views.warps)
+    assert align(centre_patch, views)[0] == pytest.approx(correlation, abs=1e-3)
+    np.testing.assert_allclose(align(centre_patch, views)[1], warp, atol=1e-9)
 
 
 @pytest.mark.parametrize("vehicle", range(4))
 def test_the_cascade(vehicle, model):
     identifier, later = build_identifier(Encoding(crop(1, "north")), model), Encoding(crop(vehicle, "south"))
-    correlation, warp = align(identifier.middle, later.views(model.distortion))
+    correlation, warp = align(identifier.centre_patch, later.views(model.distortion))
     cues, found = whole_crop_cues(identifier, later, correlation, warp), compare(identifier, later, model)
     scores = references.cascade(identifier, later.pyramid, warp, cues, model)
     assert (found.cohort_score, found.score) == pytest.approx((scores[0], scores[-1]), abs=0.01)

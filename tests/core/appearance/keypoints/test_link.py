@@ -6,7 +6,7 @@ from resight.appearance.cascade.model import DEFAULT_PATH
 from resight.appearance.keypoints.evidence import MAX_CONTRIBUTION
 from resight.appearance.keypoints.file import load_descriptors, save_descriptors
 from resight.common.errors import InputError
-from resight.datasets.labelled import Vehicle
+from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import misframe
 from resight.learning.keypoints.train import halve, train_descriptors
 from tests.support.samples import crop
@@ -16,8 +16,8 @@ BLANK = np.full((60, 80, 3), 90, np.uint8)
 
 @pytest.fixture(scope="module")
 def trained(model):
-    vehicles = [Vehicle([crop(number, "north")], [crop(number, "south")]) for number in range(28)]
-    return train_descriptors([*vehicles, *[Vehicle([BLANK], [BLANK])] * 2], model)
+    vehicles = [LabelledVehicle([crop(number, "north")], [crop(number, "south")]) for number in range(28)]
+    return train_descriptors([*vehicles, *[LabelledVehicle([BLANK], [BLANK])] * 2], model)
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_no_vehicle_both_fits_and_calibrates():
 
 def test_blank_crops_cannot_be_trained_on(model):
     with pytest.raises(InputError, match="keypoints"):
-        train_descriptors([Vehicle([BLANK], [BLANK])] * 30, model)
+        train_descriptors([LabelledVehicle([BLANK], [BLANK])] * 30, model)
 
 
 def test_the_file_keeps_the_descriptors_and_their_id(trained, path):

@@ -13,8 +13,8 @@ from resight.analytics.observations import Observations, Pass
 from resight.common.directions import heads
 from resight.common.errors import InputError
 from resight.common.spans import Span
-from resight.links.history import Timing
-from resight.links.sample import READ, Lead, Sample, take_sample
+from resight.links.history import WindowState
+from resight.links.sample import READ, BestCandidate, Sample, take_sample
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.archive import Archive, with_archived
@@ -22,13 +22,13 @@ from resight_service.storage.cameras import Cameras
 from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys
-from resight_service.storage.records import Assessment, LinkChange
+from resight_service.storage.records import Assessment, LinkStateChanged
 
 DAY_US = 86_400_000_000
 MAX_REPORTS = 500_000  # for one query
 
 
-class Traffic:
+class HistoryStore:
     def __init__(
         self, client: Client, keys: Keys, site: Site, cameras: Cameras, events: Events, archive: Archive
     ) -> None:
@@ -100,7 +100,7 @@ class Traffic:
         )
         return int(first[0][1]) if first else None
 
-    def sample(self, link: Link, until_us: int, timing: Timing) -> Sample:
+    def sample(self, link: Link, until_us: int, timing: WindowState) -> Sample:
         key = self._keys.passes(link.to_camera)
         later = _parsed(self._client.zrevrangebyscore(key, until_us, timing.from_us, 0, READ))[::-1]
         since_us, reading = later[0][0] if later else until_us, self._client.pipeline(transaction=False)
@@ -109,9 +109,15 @@ class Traffic:
         for other in (rivals := self._site.links_to(link.to_camera)):
             reading.zrangebyscore(self._keys.trips(other.key), since_us, until_us)
         upstream, unmatched, *matched = map(_parsed, reading.execute())
-        leads = {id: Lead(link.from_camera, earlier, travel_s, False) for id, earlier, travel_s in unmatched}
+        leads = {
+            id: BestCandidate(link.from_camera, earlier, travel_s, False)
+            for id, earlier, travel_s in unmatched
+        }
         for other, trips in zip(rivals, matched, strict=True):
-            leads |= {id: Lead(other.from_camera, earlier, travel_s, True) for id, earlier, travel_s in trips}
+            leads |= {
+                id: BestCandidate(other.from_camera, earlier, travel_s, True)
+                for id, earlier, travel_s in trips
+            }
         arrivals = [(at, leads.get(id)) for at, id, heading in later if heads(heading, link.to_direction)]
         upstream_us = [at for at, _, heading in upstream if heads(heading, link.from_direction)]
         sample = take_sample(link, timing.trusted, arrivals, upstream_us)
@@ -146,7 +152,7 @@ class Traffic:
                 for last, step in pairwise([before, *steps]):
                     if step.announced != last.announced:
                         now_us = time.time_ns() // 1000
-                        change = LinkChange(
+                        change = LinkStateChanged(
                             link=link, assessment=step, previous_state=last.announced, wall_time_us=now_us
                         )
                         self._events.publish(transaction, change)

@@ -24,7 +24,7 @@ class Caller(NamedTuple):
     token_expires_s: int | None = None
 
 
-class Gate:
+class Authenticator:
     def __init__(self, access: AccessKeys) -> None:
         self._access, self._ring = access, access.keyring()
         self._by_id = {key.id: key for key in self._ring.by_digest.values()}

@@ -12,8 +12,8 @@ from resight.appearance.cascade.cascade import compare_all
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.identifier import Identifier, build_identifier
 from resight.appearance.cascade.model import Model
-from resight.learning.self_training.sightings import Sighting
-from resight.learning.self_training.traffic import Trip
+from resight.learning.self_training.unlabelled_reports import UnlabelledReport
+from resight.learning.self_training.unlabelled_traffic import CandidatePair
 
 KEPT_ENCODINGS = 48  # each holds a few hundred kilobytes of views
 
@@ -23,15 +23,15 @@ class Scored(NamedTuple):
     cohort_score: float
 
 
-class Scorer:
+class ScoreCache:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._identifiers: dict[int, Identifier] = {}
         self._scores: dict[tuple[int, int], Scored] = {}
         self._encode = lru_cache(KEPT_ENCODINGS)(lambda later: Encoding(model.correct(later.crop())))
 
-    def scores(self, trips: Iterable[Trip]) -> dict[Trip, Scored]:
-        by_later = defaultdict[Sighting, list[Trip]](list)
+    def scores(self, trips: Iterable[CandidatePair]) -> dict[CandidatePair, Scored]:
+        by_later = defaultdict[UnlabelledReport, list[CandidatePair]](list)
         for trip in trips:
             by_later[trip.later].append(trip)
         return {
@@ -40,16 +40,16 @@ class Scorer:
             for trip, scored in zip(own, self._score([trip.earlier for trip in own], later), strict=True)
         }
 
-    def corrected(self, trips: Sequence[Trip]) -> dict[Trip, float]:
+    def corrected(self, trips: Sequence[CandidatePair]) -> dict[CandidatePair, float]:
         """Each one's score, against the cohorts that the others give its two reports."""
         scores = self.scores(trips)
-        random, cohorts = np.random.default_rng(0), defaultdict[Sighting, list[Trip]](list)
+        random, cohorts = np.random.default_rng(0), defaultdict[UnlabelledReport, list[CandidatePair]](list)
         for index in random.permutation(len(trips)):
             for sighting in trips[index]:
                 if len(cohorts[sighting]) <= cohort.TYPICAL_SIZE:
                     cohorts[sighting].append(trips[index])
 
-        def others(trip: Trip, sighting: Sighting) -> list[float]:
+        def others(trip: CandidatePair, sighting: UnlabelledReport) -> list[float]:
             return [scores[other].cohort_score for other in cohorts[sighting] if other != trip]
 
         return {
@@ -57,14 +57,14 @@ class Scorer:
             for trip, (score, _) in scores.items()
         }
 
-    def _score(self, candidates: list[Sighting], later: Sighting) -> list[Scored]:
+    def _score(self, candidates: list[UnlabelledReport], later: UnlabelledReport) -> list[Scored]:
         if new := [one for one in candidates if (one.picture, later.picture) not in self._scores]:
             found = compare_all([self._identifier(one) for one in new], self._encode(later), self.model)
             for earlier, result in zip(new, found, strict=True):
                 self._scores[earlier.picture, later.picture] = Scored(result.score, result.cohort_score)
         return [self._scores[earlier.picture, later.picture] for earlier in candidates]
 
-    def _identifier(self, earlier: Sighting) -> Identifier:
+    def _identifier(self, earlier: UnlabelledReport) -> Identifier:
         if earlier.picture not in self._identifiers:
             self._identifiers[earlier.picture] = build_identifier(Encoding(earlier.crop()), self.model)
         return self._identifiers[earlier.picture]

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.appearance.cascade.camera_change import NO_CHANGE, aspect_of
+from resight.appearance.cascade.camera_transfer import NO_TRANSFER, aspect_of
 from resight.appearance.cascade.pyramid import square
-from resight.datasets.labelled import Vehicle
-from resight.learning.supervised.change import learn_change
+from resight.datasets.labelled import LabelledVehicle
 from resight.learning.supervised.groups import Groups, TooFewDifferentError
+from resight.learning.supervised.transfer_fit import learn_transfer
 from tests.support.samples import crop
 
 SIZES = [(120, 80), (80, 120)]
@@ -28,12 +28,12 @@ def seen_otherwise(image):
 @pytest.fixture(scope="module")
 def vehicles():
     crops = [cv2.resize(crop(n, "north"), SIZES[n % 2]) for n in range(16)]
-    return [Vehicle([image], [seen_otherwise(image)]) for image in crops]
+    return [LabelledVehicle([image], [seen_otherwise(image)]) for image in crops]
 
 
 @pytest.fixture(scope="module")
 def change(vehicles):
-    return learn_change(vehicles)
+    return learn_transfer(vehicles)
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -51,7 +51,7 @@ def test_a_corrected_crop_has_the_earlier_cameras_colours(vehicles, change):
     def error(correct):
         return np.abs([middle(correct(one.later[0])) - middle(one.earlier[0]) for one in vehicles]).mean()
 
-    tones_alone = replace(change, colours=NO_CHANGE.colours)
+    tones_alone = replace(change, colours=NO_TRANSFER.colours)
     assert error(change.correct) < error(tones_alone.correct) / 3
 
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from resight.appearance.cascade.model import Model
 from resight.common.arrays import Floats, Integers
-from resight.learning.self_training.pairing import held_back_reviews
-from resight.learning.self_training.scorer import Scorer
-from resight.learning.self_training.sightings import Sighting
-from resight.learning.self_training.traffic import Traffic, Trip
+from resight.learning.self_training.pseudo_labels import held_out_reviews
+from resight.learning.self_training.score_cache import ScoreCache
+from resight.learning.self_training.unlabelled_reports import UnlabelledReport
+from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
 
-DECOYS = 100  # for each report
+IMPOSTORS = 100  # for each report
 BUDGET = 30_000  # pairs that each model scores
 FALSE_RATES = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2])  # the shares of windows that decoys would match
 RESAMPLINGS = 200
@@ -29,8 +29,8 @@ MIN_GAIN = 0.02
 class Trial(NamedTuple):
     """The pairs of one held-back earlier report."""
 
-    window: list[Trip]
-    decoys: list[Trip]
+    window: list[CandidatePair]
+    impostors: list[CandidatePair]
 
 
 class Judgement(NamedTuple):
@@ -45,22 +45,22 @@ class Judgement(NamedTuple):
         return self.new - self.current > max(CLEAR * self.standard_error, MIN_GAIN)
 
 
-def held_back_trials(traffic: Traffic, trained_on: Sequence[Trip]) -> list[Trial]:
+def held_out_trials(traffic: UnlabelledTraffic, trained_on: Sequence[CandidatePair]) -> list[Trial]:
     """One for each held-back picture. The window of a confirmed report is its partner alone."""
     used = {trip.later.picture for trip in trained_on}
     unseen = replace(traffic, later=[later for later in traffic.later if later.picture not in used])
-    copies = defaultdict[int, list[list[Trip]]](list)
-    for trip in held_back_reviews(traffic):
+    copies = defaultdict[int, list[list[CandidatePair]]](list)
+    for trip in held_out_reviews(traffic):
         copies[trip.earlier.picture].append([trip])
     for earlier in reversed(traffic.earlier):
-        if earlier.held_back and (window := unseen.continuations(earlier)):
+        if earlier.held_out and (window := unseen.continuations(earlier)):
             copies[earlier.picture].append(window)
     trials, pairs = [], 0
     for windows in copies.values():
         possible = {trip.later.picture for window in windows for trip in window}
-        if pairs < BUDGET and (decoys := _decoys(windows[0][0].earlier, possible, unseen)):
-            trials.append(Trial(windows[0], decoys))
-            pairs += len(windows[0]) + len(decoys)
+        if pairs < BUDGET and (impostors := _impostors(windows[0][0].earlier, possible, unseen)):
+            trials.append(Trial(windows[0], impostors))
+            pairs += len(windows[0]) + len(impostors)
     return trials
 
 
@@ -72,7 +72,9 @@ def judge(trials: Sequence[Trial], current: Model, new: Model) -> Judgement:
     return Judgement(figures[0], figures[1], float(np.std(gains)))
 
 
-def _decoys(earlier: Sighting, possible: set[int], traffic: Traffic) -> list[Trip]:
+def _impostors(
+    earlier: UnlabelledReport, possible: set[int], traffic: UnlabelledTraffic
+) -> list[CandidatePair]:
     """The nearest in time, which share the window's light and are least likely to be the vehicle's return."""
     low, high = traffic.bounds_s
     too_slow_s = high + (high - low) / 2  # a vehicle that was held up is no decoy
@@ -82,19 +84,23 @@ def _decoys(earlier: Sighting, possible: set[int], traffic: Traffic) -> list[Tri
         if later.picture not in possible and not low / 2 <= later.time_s - earlier.time_s <= too_slow_s
     ]
     ruled_out.sort(key=lambda later: abs(later.time_s - earlier.time_s - sum(traffic.window_s) / 2))
-    nearest = {later.picture: later for later in reversed(ruled_out[:DECOYS])}
-    return [Trip(earlier, later) for later in nearest.values()]
+    nearest = {later.picture: later for later in reversed(ruled_out[:IMPOSTORS])}
+    return [CandidatePair(earlier, later) for later in nearest.values()]
 
 
 class _Results:
     def __init__(self, trials: Sequence[Trial], model: Model) -> None:
-        scores = Scorer(model).corrected([trip for trial in trials for trip in trial.window + trial.decoys])
+        scores = ScoreCache(model).corrected(
+            [trip for trial in trials for trip in trial.window + trial.impostors]
+        )
         self._sizes = np.array([len(trial.window) for trial in trials])
         self._best = np.array([max(scores[trip] for trip in trial.window) for trial in trials])
-        self._decoys: list[Floats] = [np.array([scores[trip] for trip in trial.decoys]) for trial in trials]
+        self._impostors: list[Floats] = [
+            np.array([scores[trip] for trip in trial.impostors]) for trial in trials
+        ]
 
     def figure(self, drawn: Integers) -> float:
-        decoys = np.concatenate([self._decoys[index] for index in drawn])
-        thresholds = np.quantile(decoys, (1 - FALSE_RATES) ** (1 / self._sizes.mean()))
+        impostors = np.concatenate([self._impostors[index] for index in drawn])
+        thresholds = np.quantile(impostors, (1 - FALSE_RATES) ** (1 / self._sizes.mean()))
         matched = (self._best[drawn, None] > thresholds).mean(axis=0)
         return float(((matched - FALSE_RATES) / (1 - FALSE_RATES)).mean())

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from resight.learning.self_training.judge import held_back_trials, judge
-from resight.learning.self_training.pairing import as_vehicles, confident_matches, same_pairs
-from resight.learning.self_training.scorer import Scorer
-from resight.learning.self_training.traffic import Trip
+from resight.learning.self_training.pseudo_labels import as_vehicles, confident_matches, same_pairs
+from resight.learning.self_training.score_cache import ScoreCache
+from resight.learning.self_training.unlabelled_traffic import CandidatePair
+from resight.learning.self_training.validation import held_out_trials, judge
 from resight.learning.supervised.train import train_under
 from tests.support.samples import report, traffic
 
@@ -20,16 +20,19 @@ def vehicle(sighting):
 
 
 def test_a_model_trained_on_wrong_pairs_loses(link, model):
-    wrong = [Trip(earlier, later) for earlier, later in zip(link.earlier[:32], link.later[50:], strict=False)]
+    wrong = [
+        CandidatePair(earlier, later)
+        for earlier, later in zip(link.earlier[:32], link.later[50:], strict=False)
+    ]
     misled = train_under(model.change, as_vehicles(wrong))
-    trials = held_back_trials(link, [])
+    trials = held_out_trials(link, [])
     assert not judge(trials, model, misled).new_is_better
     assert judge(trials, misled, model).new_is_better
 
 
 def test_being_surer_of_everything_gains_nothing(link, model):
     surer = replace(model, cohort_weights=3 * model.cohort_weights + (10, 0, 0, 0, 0, 0))
-    found = judge(held_back_trials(link, []), model, surer)
+    found = judge(held_out_trials(link, []), model, surer)
     assert found.new == found.current > 0.5
     assert not found.new_is_better
 
@@ -37,7 +40,7 @@ def test_being_surer_of_everything_gains_nothing(link, model):
 def test_nothing_is_found_where_no_traffic_is_shared(as_traffic, model):
     reports = [report(n, "north", 4 * n) for n in range(70)]
     reports += [report(n + 70, "south", 4 * n + 40) for n in range(70)]
-    assert judge(held_back_trials(as_traffic(reports), []), model, model).new < 0.15
+    assert judge(held_out_trials(as_traffic(reports), []), model, model).new < 0.15
 
 
 def test_resent_crops_are_neither_learned_and_judged_nor_their_own_decoys(as_traffic, model):
@@ -47,23 +50,25 @@ def test_resent_crops_are_neither_learned_and_judged_nor_their_own_decoys(as_tra
         for one in traffic(48)
     ]
     link = as_traffic(reports)
-    pairs = same_pairs(link, confident_matches(link, Scorer(model), 9000))
-    trials = held_back_trials(link, pairs)
+    pairs = same_pairs(link, confident_matches(link, ScoreCache(model), 9000))
+    trials = held_out_trials(link, pairs)
     learned, judged = (
         [vehicle(trip.earlier) for trip in pairs],
         [vehicle(t.window[0].earlier) for t in trials],
     )
     assert min(len(learned), len(judged)) >= 8
     assert len({*learned, *judged}) == len(learned) + len(judged)
-    assert all(vehicle(trip.earlier) != vehicle(trip.later) for trial in trials for trip in trial.decoys)
+    assert all(vehicle(trip.earlier) != vehicle(trip.later) for trial in trials for trip in trial.impostors)
 
 
 def test_a_review_is_either_learned_from_or_judged_by(link):
     partners = {vehicle(later): later for later in link.later}
-    confirmed = [Trip(one, partners[vehicle(one)]) for one in link.earlier if vehicle(one) in partners]
+    confirmed = [
+        CandidatePair(one, partners[vehicle(one)]) for one in link.earlier if vehicle(one) in partners
+    ]
     reviewed = replace(link, earlier=[], confirmed=confirmed)
     pairs = same_pairs(reviewed, [])
-    judged = [trip for trial in held_back_trials(reviewed, pairs) for trip in trial.window]
+    judged = [trip for trial in held_out_trials(reviewed, pairs) for trip in trial.window]
     assert len(pairs) > len(judged) > 10
     assert {*pairs, *judged} == set(confirmed)
     assert not set(pairs) & set(judged)

@@ -46,16 +46,16 @@ class Landmarks:
         return np.asarray(warp) if np.abs(warp[:, 2]).max() < MAX_SHIFT * max(grey.shape) else STILL
 
 
-class Steadier:
+class Stabilizer:
     def __init__(self, mask: Image) -> None:
         self._mask = mask
         self._landmarks: Landmarks | None = None
         self._shaken_s, self._checked_s, self._surveyed_s = -ALERT_S / 2, 0.0, 0.0
 
-    def locate(self, image: Image, road: Image, time_s: float) -> Floats:
+    def locate(self, image: Image, background: Image, time_s: float) -> Floats:
         """The warp from the picture of the road to a frame."""
         if self._landmarks is None or time_s - self._surveyed_s > ALERT_S / 4:
-            self._landmarks, self._surveyed_s = Landmarks(road, self._mask), time_s
+            self._landmarks, self._surveyed_s = Landmarks(background, self._mask), time_s
         if time_s - self._shaken_s > ALERT_S and time_s - self._checked_s < CALM_CHECK_S:
             return STILL
         warp, self._checked_s = self._landmarks.locate(image), time_s
@@ -64,7 +64,7 @@ class Steadier:
         return warp
 
 
-def steadied(image: Image, warp: Floats, behind: Image) -> Image:
+def stabilized(image: Image, warp: Floats, behind: Image) -> Image:
     """The image laid over the reference. Where it does not reach, `behind` shows."""
     if warp is STILL:
         return image
@@ -72,12 +72,12 @@ def steadied(image: Image, warp: Floats, behind: Image) -> Image:
     return cv2.warpAffine(image, warp, image.shape[1::-1], behind.copy(), flags, cv2.BORDER_TRANSPARENT)
 
 
-def steadied_together(images: Sequence[Image], mask: Image) -> list[Image]:
+def stabilized_together(images: Sequence[Image], mask: Image) -> list[Image]:
     """All laid over the one that is most typical."""
     small = np.array([image[::8, ::8] for image in images], np.int16)
     typical = images[np.abs(small - np.median(small, axis=0)).mean(axis=(1, 2, 3)).argmin()]
     landmarks = Landmarks(typical, mask)
-    return [steadied(image, landmarks.locate(image), typical) for image in images]
+    return [stabilized(image, landmarks.locate(image), typical) for image in images]
 
 
 def _typical(grey: Image) -> float:

@@ -5,17 +5,17 @@ from functools import cache
 
 import numpy as np
 
-from resight.appearance.cascade.camera_change import CameraChange
+from resight.appearance.cascade.camera_transfer import CameraTransfer
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import Model, load_model
 from resight.common.arrays import Integers
 from resight.common.progress import Progress, counted
-from resight.learning.self_training.pairing import as_vehicles, mutual_bests, same_pairs
-from resight.learning.self_training.scorer import Scorer
-from resight.learning.self_training.sightings import Sighting
-from resight.learning.self_training.traffic import Traffic
-from resight.learning.supervised.change import learn_change, refine_change
+from resight.learning.self_training.pseudo_labels import as_vehicles, mutual_bests, same_pairs
+from resight.learning.self_training.score_cache import ScoreCache
+from resight.learning.self_training.unlabelled_reports import UnlabelledReport
+from resight.learning.self_training.unlabelled_traffic import UnlabelledTraffic
 from resight.learning.supervised.colour_fit import match_tones
+from resight.learning.supervised.transfer_fit import learn_transfer, refine_transfer
 from resight.learning.supervised.warp_search import PROBES, Probe, search_warps
 
 BUDGET = 2500  # pairs that are scored in one pass
@@ -27,12 +27,14 @@ COLOUR_BLIND_DEPTH = 6
 FURTHER_STEPS = 2  # for the best guess, which may still be far off
 
 
-def find_teacher(traffic: Traffic, current: Model, progress: Progress) -> tuple[Model, Traffic]:
+def find_teacher(
+    traffic: UnlabelledTraffic, current: Model, progress: Progress
+) -> tuple[Model, UnlabelledTraffic]:
     """The current model, or the default under a camera change. Also the traffic, narrowed by its matches."""
     default, trials = load_model(), []
     guesses, reviewed = _guesses(traffic), same_pairs(traffic, [])
     if len(reviewed) >= MIN_REVIEWED:
-        guesses.append(learn_change(as_vehicles(reviewed)))
+        guesses.append(learn_transfer(as_vehicles(reviewed)))
     for guess in counted(guesses, "Seeking the camera change", progress):
         change, narrowed = _improve(replace(_colour_blind(default), change=guess), traffic)
         change, narrowed = _improve(replace(default, change=change), narrowed)
@@ -46,16 +48,16 @@ def find_teacher(traffic: Traffic, current: Model, progress: Progress) -> tuple[
     return max((current, traffic), (teacher, narrowed), key=lambda trial: _merit(*trial))
 
 
-def _guesses(traffic: Traffic) -> list[CameraChange]:
+def _guesses(traffic: UnlabelledTraffic) -> list[CameraTransfer]:
     @cache
-    def middle(earlier: Sighting) -> Integers:
-        return Encoding(earlier.crop()).middle
+    def centre_patch(earlier: UnlabelledReport) -> Integers:
+        return Encoding(earlier.crop()).centre_patch
 
-    windows = [[trip for trip in one if not trip.earlier.held_back] for one in traffic.latest_windows(BUDGET)]
+    windows = [[trip for trip in one if not trip.earlier.held_out] for one in traffic.latest_windows(BUDGET)]
     probes = [
         Probe(
             window[0].later.crop(),
-            [middle(trip.earlier) for trip in window[:: -(-len(window) // PROBE_CANDIDATES)]],
+            [centre_patch(trip.earlier) for trip in window[:: -(-len(window) // PROBE_CANDIDATES)]],
         )
         for window in windows[:: len(windows) // (2 * PROBES) + 1]
         if window
@@ -76,18 +78,18 @@ def _colour_blind(model: Model) -> Model:
     return replace(model, weights=model.weights * (1, 1, 0, 0, 1), thresholds=thresholds)
 
 
-def _improve(model: Model, traffic: Traffic) -> tuple[CameraChange, Traffic]:
-    ranked = list(mutual_bests(traffic, Scorer(model), BUDGET))
+def _improve(model: Model, traffic: UnlabelledTraffic) -> tuple[CameraTransfer, UnlabelledTraffic]:
+    ranked = list(mutual_bests(traffic, ScoreCache(model), BUDGET))
     trusted = ranked[: round(TRUSTED_SHARE * len(ranked))]
     pairs = same_pairs(traffic, trusted)
-    change = refine_change(as_vehicles(pairs), model.change) if pairs else model.change
+    change = refine_transfer(as_vehicles(pairs), model.change) if pairs else model.change
     return change, traffic.narrowed(trusted)
 
 
-def _merit(model: Model, traffic: Traffic) -> float:
+def _merit(model: Model, traffic: UnlabelledTraffic) -> float:
     """The evidence for a report's best match, on average, beyond what its number of candidates explains."""
     windows = traffic.latest_windows(BUDGET)
     if not windows:
         return 0
-    scores = np.array(list(mutual_bests(traffic, Scorer(model), BUDGET).values()))
+    scores = np.array(list(mutual_bests(traffic, ScoreCache(model), BUDGET).values()))
     return float(np.maximum(scores - np.log(np.mean(list(map(len, windows)))), 0).sum() / len(windows))

@@ -10,21 +10,21 @@ import numpy as np
 from resight.common.arrays import Floats, Image
 from resight.common.directions import heading_of_step
 from resight.detection import boxes
-from resight.detection.views import Views
+from resight.detection.views import BestViews
 
 VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays every report
-PARTIAL_WORTH = 0.4  # of a view that the zone's rim or another vehicle cuts
+PARTIAL_QUALITY = 0.4  # of a view that the zone's rim or another vehicle cuts
 MAX_AWAY = 2.5  # from the line, in its own sizes, for a view to be worth weighing
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
     """One track in one frame, in the picture's pixels."""
 
     track: int
     box: Floats
     outline: Floats
     centroid: Floats
-    worth: float  # as a view: large, whole and alone is best
+    quality: float  # as a view: large, whole and alone is best
     is_vehicle: bool
 
 
@@ -33,11 +33,11 @@ class Moment(NamedTuple):
     centre: Floats
 
 
-class Passage(NamedTuple):
+class Crossing(NamedTuple):
     track: int
     moment: Moment
     heading_deg: float | None
-    views: Views
+    views: BestViews
 
 
 @dataclass
@@ -49,11 +49,11 @@ class _Watch:
     is_vehicle: bool = False
     crossing: Moment | None = None
     best: Moment | None = None  # of its best view
-    views: Views = field(default_factory=Views)
+    views: BestViews = field(default_factory=BestViews)
     reported: bool = False
 
 
-class Passages:
+class CrossingFinder:
     def __init__(self, line: Floats | None) -> None:
         self._line, self._watches = line, dict[int, _Watch]()
 
@@ -64,10 +64,10 @@ class Passages:
         return min(((self._moment(watch) or watch.last).time_s for watch in waiting), default=math.inf)
 
     def step(
-        self, picture: Image, time_s: float, sightings: Iterable[Sighting], followed: Collection[int]
-    ) -> list[Passage]:
-        for sighting in sightings:
-            self._observe(sighting, picture, time_s)
+        self, picture: Image, time_s: float, detections: Iterable[Detection], followed: Collection[int]
+    ) -> list[Crossing]:
+        for detection in detections:
+            self._observe(detection, picture, time_s)
         due = {
             track: watch
             for track, watch in self._watches.items()
@@ -76,38 +76,38 @@ class Passages:
         self._watches = {track: watch for track, watch in self._watches.items() if track in followed}
         return self._report(due)
 
-    def finish(self) -> list[Passage]:
+    def finish(self) -> list[Crossing]:
         """The passages of vehicles that are still in view when the video ends."""
         due, self._watches = self._watches, {}
         return self._report(due)
 
-    def _observe(self, sighting: Sighting, picture: Image, time_s: float) -> None:
-        now = Moment(time_s, boxes.centre(sighting.box))
-        watch = self._watches.setdefault(sighting.track, _Watch(now, now))
+    def _observe(self, detection: Detection, picture: Image, time_s: float) -> None:
+        now = Moment(time_s, boxes.centre(detection.box))
+        watch = self._watches.setdefault(detection.track, _Watch(now, now))
         if watch.reported:
             return
-        extent = sum(boxes.size(sighting.box).tolist()) / 2
+        extent = sum(boxes.size(detection.box).tolist()) / 2
         away = 0.0
         if self._line is not None:
             watch.crossing = watch.crossing or _crossing(self._line, watch.last, now)
             away = abs(_side(self._line, now.centre)) / extent
-        watch.last, watch.is_vehicle = now, sighting.is_vehicle
+        watch.last, watch.is_vehicle = now, detection.is_vehicle
         if away < MAX_AWAY or not watch.best:
-            worth = sighting.worth / (1 + (2 * away) ** 2)  # near the line, so that crops share a pose
-            watch.views.offer(picture, time_s, sighting.outline, sighting.centroid, worth)
+            quality = detection.quality / (1 + (2 * away) ** 2)  # near the line, so that crops share a pose
+            watch.views.offer(picture, time_s, detection.outline, detection.centroid, quality)
             watch.best = now if watch.views.best_time_s == time_s else watch.best
 
     def _moment(self, watch: _Watch) -> Moment | None:
         return watch.best if self._line is None else watch.crossing
 
-    def _report(self, due: dict[int, _Watch]) -> list[Passage]:
+    def _report(self, due: dict[int, _Watch]) -> list[Crossing]:
         passages = []
         for track, watch in due.items():
             if watch.is_vehicle and not watch.reported and (moment := self._moment(watch)):
                 gone = watch.last.centre - watch.first.centre
                 heading_deg = heading_of_step(*gone) if gone.any() else None
-                passages.append(Passage(track, moment, heading_deg, watch.views))
-                watch.reported, watch.views = True, Views()
+                passages.append(Crossing(track, moment, heading_deg, watch.views))
+                watch.reported, watch.views = True, BestViews()
         return passages
 
 

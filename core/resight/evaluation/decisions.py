@@ -10,8 +10,8 @@ from resight.appearance.all_pairs import Scores
 from resight.appearance.cascade.model import Model
 from resight.appearance.cohort import TYPICAL_SIZE
 from resight.association.claims import Pair
+from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
-from resight.association.rules import Rules
 from resight.common.arrays import Floats
 
 WINDOW_S, MEDIAN_S, LOG_SPREAD = (20, 80), 42, 0.25
@@ -33,15 +33,18 @@ class Bin:
 
 
 @dataclass(frozen=True)
-class Traffic:
+class DecisionMetrics:
     precision: float | None
     recall: float
     right_at_90: float | None  # of decisions given 0.9 or more
     reliability: list[Bin]
 
 
-def decide_traffic(scores: Scores, model: Model, *, with_prior: bool = False) -> Traffic:
-    random, rules = np.random.default_rng(0), {_LINK: Rules(model, WINDOW_S, USUAL_S if with_prior else None)}
+def decide_traffic(scores: Scores, model: Model, *, with_prior: bool = False) -> DecisionMetrics:
+    random, rules = (
+        np.random.default_rng(0),
+        {_LINK: LinkVersion(model, WINDOW_S, USUAL_S if with_prior else None)},
+    )
     outcomes, due = [], 0
     for _ in range(min(50, TRIPS // len(scores.raw) + 1)):
         shares = [PASSING_SHARE, (1 - PASSING_SHARE) / 2, (1 - PASSING_SHARE) / 2]
@@ -61,7 +64,7 @@ def decide_traffic(scores: Scores, model: Model, *, with_prior: bool = False) ->
     precision, at_90 = (
         round(right[kept].mean(), 4) if kept.any() else None for kept in (matched > 0, probability >= 0.9)
     )
-    return Traffic(precision, round(float(right @ matched) / max(due, 1), 4), at_90, bins)
+    return DecisionMetrics(precision, round(float(right @ matched) / max(due, 1), 4), at_90, bins)
 
 
 def draw_travel_times_s(random: np.random.Generator, count: int) -> Floats:

@@ -8,14 +8,14 @@ import time
 from contextlib import closing, suppress
 from multiprocessing.process import BaseProcess
 
-from resight.common.directions import Name, heads
+from resight.common.directions import DirectionName, heads
 from resight.common.pool import end_with_parent
 from resight.common.reports import Report
-from resight.links.history import Outcome
+from resight.links.history import TrainingOutcome
 from resight.site import Link, Site
 from resight_service.storage import StorageError, Store
-from resight_service.storage.links import LastLesson
-from resight_service.storage.traffic import DAY_US
+from resight_service.storage.history import DAY_US
+from resight_service.storage.links import LastTraining
 from resight_service.telemetry.logs import name_role, set_up_logging
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ BUSY_BACKLOG = 100  # at which none is begun
 LOOK_S = 3.0
 
 
-class Tutor:
+class SelfTrainingScheduler:
     def __init__(self, store: Store) -> None:
         self._leases, self._looked_at = store.leases("lessons"), time.monotonic()
         self._lesson: BaseProcess | None = None
@@ -49,9 +49,9 @@ class Tutor:
 
     def _begin(self, store: Store, link: Link) -> None:
         """It is counted first, so that a lesson which crashes is not begun over and over."""
-        before, reached_us = store.links.last_lessons()[link.key], store.reports.newest_us(decided=True)
-        begun = LastLesson(time_us=reached_us[link.to_camera], attempts=before.attempts + 1)
-        store.links.put_lesson(link, begun)
+        before, reached_us = store.links.last_trainings()[link.key], store.reports.newest_us(decided=True)
+        begun = LastTraining(time_us=reached_us[link.to_camera], attempts=before.attempts + 1)
+        store.links.put_training(link, begun)
         self._lesson = multiprocessing.get_context("spawn").Process(
             target=_run, args=(store.url, store.site, link)
         )
@@ -62,7 +62,7 @@ def due_link(store: Store) -> Link | None:
     """Of those that are due, the one whose last lesson is longest ago."""
     if not (links := [link for link in store.site.links if link.teaches_itself]):
         return None
-    lessons, histories = store.links.last_lessons(), store.links.book().histories
+    lessons, histories = store.links.last_trainings(), store.links.link_versions().histories
     reached_us = store.reports.newest_us(decided=True)
     new = store.reports.fresh_counts((link.to_camera, lessons[link.key].time_us + 1) for link in links)
     for link in sorted(links, key=lambda link: lessons[link.key].time_us):
@@ -78,11 +78,11 @@ def due_link(store: Store) -> Link | None:
     return None
 
 
-def give_lesson(store: Store, link: Link) -> Outcome:
-    from resight.learning.self_training.lesson import Material, teach
+def train_link(store: Store, link: Link) -> TrainingOutcome:
+    from resight.learning.self_training.train import TrainingData, self_train
 
-    book, last = store.links.book(), store.links.last_lessons()[link.key]
-    rules = book.timelines[link.key].versions[-1]
+    link_versions, last = store.links.link_versions(), store.links.last_trainings()[link.key]
+    rules = link_versions.timelines[link.key].versions[-1]
     later = _last_reports(store, link.to_camera, link.to_direction, 2**59)
     earlier = _last_reports(store, link.from_camera, link.from_direction, later[-1].time_us if later else 0)
     reviews = store.ledger.all_reviews()
@@ -96,15 +96,21 @@ def give_lesson(store: Store, link: Link) -> Outcome:
     rejected = {(earlier_id, id) for id, review in reviews.items() for earlier_id in review.rejected}
     later = [one for one in later if not (one.id in reviews and reviews[one.id].continues_none)]
 
-    lesson = teach(Material(earlier, later, rules.window_s, confirmed, rejected), rules.model)
-    outcome = Outcome.model_validate(lesson._asdict())
+    lesson = self_train(TrainingData(earlier, later, rules.window_s, confirmed, rejected), rules.model)
+    outcome = TrainingOutcome(
+        reason=lesson.reason,
+        same_pairs=lesson.same_pairs,
+        held_back=lesson.held_out,
+        current_figure=lesson.current_figure,
+        new_figure=lesson.new_figure,
+    )
     if lesson.model:
-        store.links.use_learned_model(link, lesson.model, outcome, book.histories[link.key])
-    store.links.put_lesson(link, last.model_copy(update={"outcome": outcome}))
+        store.links.use_learned_model(link, lesson.model, outcome, link_versions.histories[link.key])
+    store.links.put_training(link, last.model_copy(update={"outcome": outcome}))
     return outcome
 
 
-def _last_reports(store: Store, camera: str, direction: Name | None, until_us: int) -> list[Report]:
+def _last_reports(store: Store, camera: str, direction: DirectionName | None, until_us: int) -> list[Report]:
     reports = store.reports.whole(
         store.reports.fresh_ids(camera, (0, until_us), MATERIAL * (2 if direction else 1))
     )
@@ -119,6 +125,6 @@ def _run(url: str, site: Site, link: Link) -> None:
     set_up_logging()
     try:
         with closing(Store(url, site)) as store:
-            log.info("Link %r to %r: %s", *link.key, give_lesson(store, link).reason)
+            log.info("Link %r to %r: %s", *link.key, train_link(store, link).reason)
     except Exception:
         log.exception("The lesson of link %r to %r failed", *link.key)

@@ -30,7 +30,7 @@ class SiteFile(BaseModel):
         return cls(text=text, path=absolute, revision=revision), site
 
 
-class Beat(BaseModel):
+class ProcessHeartbeat(BaseModel):
     name: str
     role: str
     host: str
@@ -40,7 +40,7 @@ class Beat(BaseModel):
     time_ms: int = 0
 
 
-class Roles:
+class ProcessRegistry:
     def __init__(self, client: Client, keys: Keys) -> None:
         self._client, self._keys = client, keys
 
@@ -64,16 +64,17 @@ class Roles:
         transaction.set(self._keys.site, file.model_dump_json()).set(self._keys.site_revision, file.revision)
         transaction.execute()
 
-    def beat(self, beat: Beat) -> None:
+    def beat(self, beat: ProcessHeartbeat) -> None:
         stamped = beat.model_copy(update={"time_ms": now_ms(self._client)})
         self._client.hset(self._keys.roles, beat.name, stamped.model_dump_json())
 
     def leave(self, name: str) -> None:
         self._client.hdel(self._keys.roles, name)
 
-    def running(self) -> list[Beat]:
+    def running(self) -> list[ProcessHeartbeat]:
         beats = sorted(
-            map(Beat.model_validate_json, self._client.hvals(self._keys.roles)), key=lambda one: one.name
+            map(ProcessHeartbeat.model_validate_json, self._client.hvals(self._keys.roles)),
+            key=lambda one: one.name,
         )
         since_ms = now_ms(self._client) - SILENT_MS
         for beat in (beat for beat in beats if beat.time_ms < since_ms):

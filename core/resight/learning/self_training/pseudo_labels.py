@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from resight.association.claims import Pair
+from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
-from resight.association.rules import Rules
-from resight.datasets.labelled import Vehicle
-from resight.learning.self_training.scorer import Scorer
-from resight.learning.self_training.traffic import Traffic, Trip
+from resight.datasets.labelled import LabelledVehicle
+from resight.learning.self_training.score_cache import ScoreCache
+from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
 from resight.learning.supervised.groups import Different
 
 MAX_SAME_PAIRS = 300
@@ -18,7 +18,7 @@ RETURNED_QUANTILE = 0.25  # of same pairs' scores. A lower one would hide real l
 _LINK = ("earlier", "later")
 
 
-def mutual_bests(traffic: Traffic, scorer: Scorer, budget: int) -> dict[Trip, float]:
+def mutual_bests(traffic: UnlabelledTraffic, scorer: ScoreCache, budget: int) -> dict[CandidatePair, float]:
     """Pairs that are best for both their reports, with their scores, highest first. Needs no calibration."""
     scores = scorer.corrected([trip for window in traffic.latest_windows(budget) for trip in window])
     rising = sorted(scores, key=scores.__getitem__)
@@ -26,11 +26,11 @@ def mutual_bests(traffic: Traffic, scorer: Scorer, budget: int) -> dict[Trip, fl
     return {
         trip: scores[trip]
         for trip in reversed(rising)
-        if best[trip.earlier] == trip == best[trip.later] and not trip.earlier.held_back
+        if best[trip.earlier] == trip == best[trip.later] and not trip.earlier.held_out
     }
 
 
-def confident_matches(traffic: Traffic, scorer: Scorer, budget: int) -> list[Trip]:
+def confident_matches(traffic: UnlabelledTraffic, scorer: ScoreCache, budget: int) -> list[CandidatePair]:
     """What the link would decide, latest first."""
     trips = {
         (f"earlier {trip.earlier.report.id}", f"later {trip.later.report.id}"): trip
@@ -42,38 +42,40 @@ def confident_matches(traffic: Traffic, scorer: Scorer, budget: int) -> list[Tri
         Pair(*ids, _LINK, trip.earlier.report.time_us, trip.later.report.time_us, *scores[trip])
         for ids, trip in trips.items()
     )
-    decisions = decide(pairs, {_LINK: Rules(scorer.model, traffic.window_s, min_probability=CONFIDENT)})
+    decisions = decide(pairs, {_LINK: LinkVersion(scorer.model, traffic.window_s, min_probability=CONFIDENT)})
     matches = [trips[one.matched_report, later] for later, one in decisions.items() if one.matched_report]
-    return sorted((trip for trip in matches if not trip.earlier.held_back), key=lambda t: -t.later.time_s)
+    return sorted((trip for trip in matches if not trip.earlier.held_out), key=lambda t: -t.later.time_s)
 
 
-def same_pairs(traffic: Traffic, matches: Iterable[Trip]) -> list[Trip]:
+def same_pairs(traffic: UnlabelledTraffic, matches: Iterable[CandidatePair]) -> list[CandidatePair]:
     """Operators' pairs and then these, with no picture twice."""
-    kept, earlier, later = [], set[int](), {trip.later.picture for trip in held_back_reviews(traffic)}
+    kept, earlier, later = [], set[int](), {trip.later.picture for trip in held_out_reviews(traffic)}
     for trip in (*traffic.confirmed, *matches):
-        if not (trip.earlier.held_back or trip.earlier.picture in earlier or trip.later.picture in later):
+        if not (trip.earlier.held_out or trip.earlier.picture in earlier or trip.later.picture in later):
             kept.append(trip)
             earlier.add(trip.earlier.picture)
             later.add(trip.later.picture)
     return kept[:MAX_SAME_PAIRS]
 
 
-def held_back_reviews(traffic: Traffic) -> list[Trip]:
-    return [trip for trip in traffic.confirmed if trip.earlier.held_back]
+def held_out_reviews(traffic: UnlabelledTraffic) -> list[CandidatePair]:
+    return [trip for trip in traffic.confirmed if trip.earlier.held_out]
 
 
-def as_vehicles(pairs: Sequence[Trip]) -> list[Vehicle]:
-    return [Vehicle(trip.earlier.small_crops(), trip.later.small_crops()) for trip in pairs]
+def as_vehicles(pairs: Sequence[CandidatePair]) -> list[LabelledVehicle]:
+    return [LabelledVehicle(trip.earlier.small_crops(), trip.later.small_crops()) for trip in pairs]
 
 
-def different_among(pairs: Sequence[Trip], traffic: Traffic, scorer: Scorer) -> Different:
+def different_among(
+    pairs: Sequence[CandidatePair], traffic: UnlabelledTraffic, scorer: ScoreCache
+) -> Different:
     """Two vehicles differ if time rules out a trip between them, unless they score as one that came back."""
     same = [scored.score for scored in scorer.scores(pairs).values()]
     returned = max(float(np.quantile(same, RETURNED_QUANTILE)), 0)
 
     def different(one: int, others: Sequence[int]) -> bool:
-        onto = [Trip(pairs[other].earlier, pairs[one].later) for other in others]
-        back = [Trip(pairs[one].earlier, pairs[other].later) for other in others]
+        onto = [CandidatePair(pairs[other].earlier, pairs[one].later) for other in others]
+        back = [CandidatePair(pairs[one].earlier, pairs[other].later) for other in others]
         in_time = any(map(traffic.allows, onto + back))
         return not in_time and all(scored.score < returned for scored in scorer.scores(onto).values())
 

@@ -12,7 +12,7 @@ from resight.common.arrays import Floats
 from resight.common.errors import InputError
 from resight.common.text_files import read_text
 from resight.detection import boxes
-from resight.detection.passages import PARTIAL_WORTH, Sighting
+from resight.detection.crossings import PARTIAL_QUALITY, Detection
 from resight.detection.zone import Zone
 from resight.imaging.framing import box_corners
 
@@ -25,7 +25,7 @@ def camera_number(camera: str) -> int | None:
     return int(numbers[-1]) if numbers else None
 
 
-class GivenTracks:
+class TrackFile:
     def __init__(self, path: Path, camera: str) -> None:
         self.boxes: dict[int, dict[int, Floats]] = defaultdict(dict)  # by frame, from 1, and by track
         lines = (line.strip() for line in read_text(path, "tracks file").splitlines())
@@ -39,7 +39,7 @@ class GivenTracks:
             raise InputError(f"{path} holds no track of this camera")
         self.last_frames = {track: frame for frame in sorted(self.boxes) for track in self.boxes[frame]}
 
-    def sightings(self, frame: int, zone: Zone) -> list[Sighting]:
+    def detections(self, frame: int, zone: Zone) -> list[Detection]:
         given = {track: box * np.tile(zone.stretch, 2) for track, box in self.boxes.get(frame, {}).items()}
         found = []
         for track, box in given.items():
@@ -47,8 +47,8 @@ class GivenTracks:
             if 0 <= x < zone.size[0] and 0 <= y < zone.size[1] and zone.inside[y, x]:
                 hidden = sum(boxes.shared_area(box, other) for other in given.values()) / boxes.area(box) - 1
                 cut = bool(box[:2].min() < 2 or (box[2:] > np.subtract(zone.size, 2)).any())
-                worth = boxes.area(box) * PARTIAL_WORTH ** (cut + (hidden > MAX_HIDDEN))
-                found.append(Sighting(track, box, box_corners(box), boxes.centre(box), worth, True))
+                quality = boxes.area(box) * PARTIAL_QUALITY ** (cut + (hidden > MAX_HIDDEN))
+                found.append(Detection(track, box, box_corners(box), boxes.centre(box), quality, True))
         return found
 
     def _add(self, line: str, camera: str) -> None:

@@ -18,7 +18,7 @@ _NINE_IN_TEN = 2 * NormalDist().inv_cdf(0.95)  # standard deviations
 
 
 @dataclass(frozen=True)
-class Rules:
+class LinkVersion:
     model: Model
     window_s: tuple[float, float]
     usual_s: tuple[float, float] | None = None  # the travel times of nine trips in ten
@@ -60,9 +60,9 @@ class Timeline:
     """A link's versions. A pair is judged by the one in effect at its later report's time."""
 
     starts_us: Sequence[int]  # in order, and the first is 0
-    versions: Sequence[Rules]
+    versions: Sequence[LinkVersion]
 
-    def at(self, time_us: int) -> Rules:
+    def at(self, time_us: int) -> LinkVersion:
         return self.versions[max(0, bisect_right(self.starts_us, time_us) - 1)]
 
     def widest_us(self, since_us: int) -> tuple[int, int]:
@@ -73,4 +73,4 @@ class Timeline:
         return min(shortest for shortest, _ in windows), max(longest for _, longest in windows)
 
 
-Rulebook = Mapping[LinkKey, Rules | Timeline]
+LinkTimelines = Mapping[LinkKey, LinkVersion | Timeline]

@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Gatherer(Generic[Item, Result]):
+class Batcher(Generic[Item, Result]):
     """Items that come while the job runs are given to it together next time, and share one write to disk."""
 
     def __init__(self, job: Callable[[list[Item]], Sequence[Result]]) -> None:

@@ -18,14 +18,14 @@ TERMS = (
     "xx", "xy", "yy", "xxx", "xxy", "xyy", "yyy",
 )  # fmt: skip
 
-Box = tuple[float, float, float, float]  # left, top, width and height, as fractions of a crop
+RelativeBox = tuple[float, float, float, float]  # left, top, width and height, as fractions of a crop
 
 _CENTRES = (np.arange(SIDE) + 0.5) / SIDE
 _PIXELS = np.dstack(np.meshgrid(_CENTRES, _CENTRES)).reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
-class CameraChange:
+class CameraTransfer:
     warp: Floats  # by TERMS of a point of the corrected crop: its x and y in the stored one, from the centre
     usual_aspect: Floats  # one number: the width of a stored crop over its height
     tones: Floats  # by KNOTS: the corrected blue, green and red
@@ -33,7 +33,7 @@ class CameraChange:
 
     @cached_property
     def is_none(self) -> bool:
-        return all(np.array_equal(array, vars(NO_CHANGE)[name]) for name, array in self.arrays().items())
+        return all(np.array_equal(array, vars(NO_TRANSFER)[name]) for name, array in self.arrays().items())
 
     def arrays(self) -> dict[str, Floats]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -61,7 +61,7 @@ class CameraChange:
         """Where rows of x and y in the corrected crop lie in the stored one, all in fractions."""
         return self.terms(points, aspect) @ self.warp + 0.5
 
-    def uncorrected_box(self, box: Box, aspect: float | None = None) -> Box:
+    def uncorrected_box(self, box: RelativeBox, aspect: float | None = None) -> RelativeBox:
         if self.is_none:
             return box
         # The middles of the sides, as the corners of a turned box would make it look larger than it is.
@@ -99,4 +99,4 @@ def _terms(points: Floats, wide: float, tall: float) -> Floats:
     return np.column_stack([np.ones_like(x), x, y, x * wide, y * wide, x * tall, y * tall, *curved])
 
 
-NO_CHANGE = CameraChange(np.eye(len(TERMS), 2, -1), np.ones(1), np.tile(KNOTS[:, None], 3), np.eye(3, 4))
+NO_TRANSFER = CameraTransfer(np.eye(len(TERMS), 2, -1), np.ones(1), np.tile(KNOTS[:, None], 3), np.eye(3, 4))

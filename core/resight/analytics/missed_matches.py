@@ -28,7 +28,7 @@ MIN_JOURNEYS = 30  # of two reports or more, to estimate anything from
 MIN_DETECTION_RATE = 0.7
 MISSES_PER_DOUBT = (2.5, 5)  # missed matches for each ambiguous report: a first guess, and the most
 SILENT_MISSES = 0.05  # of a link's matches, with no ambiguous report to show for them
-THRIFT = 3  # in chi-squared: what each further kind of journey must earn. Raising it corrects more.
+SPARSITY_PENALTY = 3  # in chi-squared: what each further kind of journey must earn. Raising it corrects more.
 MAX_FITS = 600
 
 Path = tuple[str, ...]
@@ -43,7 +43,7 @@ class Mended(NamedTuple):
     match_recall: float | None = None  # over all links
 
 
-def mend(
+def correct_flows(
     site: Site, seen: Mapping[Path, int], ambiguous: Mapping[LinkKey, int], match_recall: float | None = None
 ) -> Mended:
     bridges = {link.key: via for link in site.links if (via := bridged_cameras(site, link))}
@@ -96,7 +96,7 @@ class _Breakage:
             self.detection_rate, *recalls = chances.tolist()
             self.recalls.update(zip(least_recalls, recalls, strict=True))
             flows, misfit = self.fit()
-            return float(misfit + THRIFT * np.log1p(flows / noise).sum())
+            return float(misfit + SPARSITY_PENALTY * np.log1p(flows / noise).sum())
 
         guess = [0.95, *(self.recalls[link] for link in least_recalls)]
         bounds = [(least, 1) for least in (MIN_DETECTION_RATE, *least_recalls.values())]

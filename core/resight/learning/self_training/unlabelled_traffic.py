@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.learning.self_training.sightings import Sighting
+from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 
 MAX_CANDIDATES = 200
 MIN_LATER = 60  # reports that are matched in one pass, however many candidates they have
@@ -17,11 +17,11 @@ WIDENING = 2.5  # on each side of the middle, in widths of the densest half of t
 MIN_HALF_WIDTH_S = 5.0
 
 
-class Trip(NamedTuple):
+class CandidatePair(NamedTuple):
     """Two reports that may be of one vehicle."""
 
-    earlier: Sighting
-    later: Sighting
+    earlier: UnlabelledReport
+    later: UnlabelledReport
 
     @property
     def travel_time_s(self) -> float:
@@ -29,31 +29,31 @@ class Trip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Traffic:
-    earlier: Sequence[Sighting]  # both in time order
-    later: Sequence[Sighting]
+class UnlabelledTraffic:
+    earlier: Sequence[UnlabelledReport]  # both in time order
+    later: Sequence[UnlabelledReport]
     bounds_s: tuple[float, float]  # the link's window
     window_s: tuple[float, float]  # the part of it that is searched
-    confirmed: Sequence[Trip]
+    confirmed: Sequence[CandidatePair]
     rejected: Collection[tuple[str, str]]
 
-    def allows(self, trip: Trip) -> bool:
+    def allows(self, trip: CandidatePair) -> bool:
         return self.window_s[0] <= trip.travel_time_s <= self.window_s[1]
 
-    def is_rejected(self, trip: Trip) -> bool:
+    def is_rejected(self, trip: CandidatePair) -> bool:
         return (trip.earlier.report.id, trip.later.report.id) in self.rejected
 
-    def candidates(self, later: Sighting) -> list[Trip]:
+    def candidates(self, later: UnlabelledReport) -> list[CandidatePair]:
         within = _between(self.earlier, later.time_s - self.window_s[1], later.time_s - self.window_s[0])
-        return self._not_rejected([Trip(earlier, later) for earlier in within[-MAX_CANDIDATES:]])
+        return self._not_rejected([CandidatePair(earlier, later) for earlier in within[-MAX_CANDIDATES:]])
 
-    def continuations(self, earlier: Sighting) -> list[Trip]:
+    def continuations(self, earlier: UnlabelledReport) -> list[CandidatePair]:
         within = _between(self.later, earlier.time_s + self.window_s[0], earlier.time_s + self.window_s[1])
-        return self._not_rejected([Trip(earlier, later) for later in within[:MAX_CANDIDATES]])
+        return self._not_rejected([CandidatePair(earlier, later) for later in within[:MAX_CANDIDATES]])
 
-    def latest_windows(self, pairs: int) -> list[list[Trip]]:
+    def latest_windows(self, pairs: int) -> list[list[CandidatePair]]:
         """The candidates of each of the latest reports, up to about so many in all."""
-        windows: list[list[Trip]] = []
+        windows: list[list[CandidatePair]] = []
         for later in reversed(self.later):
             if pairs <= 0 and len(windows) >= MIN_LATER:
                 break
@@ -62,7 +62,7 @@ class Traffic:
                 pairs -= len(window)
         return windows[::-1]
 
-    def narrowed(self, trips: Sequence[Trip]) -> "Traffic":
+    def narrowed(self, trips: Sequence[CandidatePair]) -> "UnlabelledTraffic":
         """With a crowded window cut to where these trips gather. Wrong ones spread, and cut nothing."""
         whole = replace(self, window_s=self.bounds_s)
         if len(trips) < MIN_TRIPS or np.mean([len(whole.candidates(trip.later)) for trip in trips]) < CROWDED:
@@ -74,10 +74,12 @@ class Traffic:
         window_s = max(middle - reach, self.bounds_s[0]), min(middle + reach, self.bounds_s[1])
         return replace(self, window_s=window_s)
 
-    def _not_rejected(self, trips: list[Trip]) -> list[Trip]:
+    def _not_rejected(self, trips: list[CandidatePair]) -> list[CandidatePair]:
         return [trip for trip in trips if not self.is_rejected(trip)]
 
 
-def _between(sightings: Sequence[Sighting], start_s: float, end_s: float) -> Sequence[Sighting]:
+def _between(
+    sightings: Sequence[UnlabelledReport], start_s: float, end_s: float
+) -> Sequence[UnlabelledReport]:
     start = bisect_left(sightings, start_s, key=lambda sighting: sighting.time_s)
     return sightings[start : bisect_right(sightings, end_s, key=lambda sighting: sighting.time_s)]

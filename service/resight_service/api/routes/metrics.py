@@ -15,7 +15,7 @@ from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context
 from resight_service.api.routes.health import link_lags_s
 from resight_service.storage import StorageError, Store
-from resight_service.storage.roles import Beat
+from resight_service.storage.processes import ProcessHeartbeat
 from resight_service.telemetry.metrics import REGISTRY
 
 ROLES = ("api", "ingest", "builder", "matcher")
@@ -34,11 +34,11 @@ class _Collected(Collector):
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(request: Request, service: Context) -> Response:
     """In Prometheus's format, of all roles. It answers while Redis is down too."""
-    own: Beat = request.app.state.reloading.beat.model_copy(
+    own: ProcessHeartbeat = request.app.state.reloading.beat.model_copy(
         update={"metrics": generate_latest(REGISTRY).decode()}
     )
     try:
-        beats = [own, *(beat for beat in service.store.roles.running() if beat.name != own.name)]
+        beats = [own, *(beat for beat in service.store.processes.running() if beat.name != own.name)]
         of_site = list(_of_site(service.store, beats))
     except StorageError:
         beats, of_site = [own], []
@@ -47,7 +47,7 @@ def get_metrics(request: Request, service: Context) -> Response:
     return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
-def _of_processes(beats: Iterable[Beat]) -> Iterable[Metric]:
+def _of_processes(beats: Iterable[ProcessHeartbeat]) -> Iterable[Metric]:
     families: dict[str, Metric] = {}
     for beat in beats:
         for family in text_string_to_metric_families(beat.metrics):
@@ -59,7 +59,7 @@ def _of_processes(beats: Iterable[Beat]) -> Iterable[Metric]:
     return families.values()
 
 
-def _of_site(store: Store, beats: list[Beat]) -> Iterator[Metric]:
+def _of_site(store: Store, beats: list[ProcessHeartbeat]) -> Iterator[Metric]:
     backlog, memory, (reports, matches) = store.backlog(), store.memory.usage(), store.reports.totals()
     for name, meaning, value in (
         ("backlog", "Work that is waiting", backlog.total),
@@ -73,7 +73,9 @@ def _of_site(store: Store, beats: list[Beat]) -> Iterator[Metric]:
     running = {(role,): sum(beat.role == role for beat in beats) for role in ROLES}
     yield _gauge("processes", "That are running", ["role"], running)
 
-    states = {link: history.timings[-1].state for link, history in store.links.book().histories.items()}
+    states = {
+        link: history.timings[-1].state for link, history in store.links.link_versions().histories.items()
+    }
     in_state = {(*link, state): own == state for link, own in states.items() for state in get_args(State)}
     yield _gauge("link_state", "1 for the state that a link is in", ["from", "to", "state"], in_state)
     yield _gauge(

@@ -12,7 +12,7 @@ _OUTER = 0.13  # of its side, which is blur and half-shadow
 _SAMPLED = 400
 
 
-def is_ghost(blob: Blob, image: Image, road: Image) -> bool:
+def is_ghost(blob: Blob, image: Image, background: Image) -> bool:
     """Where something has left, the outline is in the picture of the road and not in the frame."""
     xs, ys = blob.outline.T
     height, width = image.shape[:2]
@@ -22,10 +22,10 @@ def is_ghost(blob: Blob, image: Image, road: Image) -> bool:
         down = cv2.absdiff(picture[(ys - 2).clip(0), xs], picture[(ys + 2).clip(max=height - 1), xs])
         return float(np.maximum(across, down).max(axis=1).mean())
 
-    return contrast(image) < contrast(road)
+    return contrast(image) < contrast(background)
 
 
-def opacity(blob: Blob, image: Image, road: Image) -> int:
+def opacity(blob: Blob, image: Image, background: Image) -> int:
     """-1 if the road's marks show through, as in a shadow or a beam of light; else 1, or 0 if too small."""
     left, top, right, bottom = blob.box.astype(int).tolist()
     mask = np.zeros((bottom - top + 2, right - left + 2), np.uint8)
@@ -34,5 +34,5 @@ def opacity(blob: Blob, image: Image, road: Image) -> int:
     if len(xs) < _SAMPLED / 4:
         return 0
     at = tuple(values[:: max(1, len(xs) // _SAMPLED)] for values in (ys + top - 1, xs + left - 1))
-    (seen, both), (_, behind) = np.cov(image[at].mean(axis=1), road[at].mean(axis=1))
+    (seen, both), (_, behind) = np.cov(image[at].mean(axis=1), background[at].mean(axis=1))
     return -1 if both > SEE_THROUGH * np.sqrt(seen * behind) else 1

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from resight.analytics.conditions import Condition
 from resight.analytics.network import bridged_cameras
-from resight.common.directions import Name
+from resight.common.directions import DirectionName
 from resight.common.errors import InputError
 from resight.common.times import to_datetime
-from resight.links.history import Origin, Outcome, State
+from resight.links.history import Origin, State, TrainingOutcome
 from resight.site import Link
 from resight_service.api.auth.roles import OPERATOR, VIEWER, Operator
 from resight_service.api.context import Context
@@ -52,14 +52,14 @@ class PastModel(BaseModel):
     since: Since
     model: str = Field(examples=["4dd879dd31c3"])
     origin: Origin = Field(description="`chosen`: a person went back to it")
-    outcome: Outcome | None = Field(description="Of the lesson that made it")
+    outcome: TrainingOutcome | None = Field(description="Of the lesson that made it")
 
 
 class LinkView(Window):
     from_camera: str = Field(serialization_alias="from", examples=["north"])
     to_camera: str = Field(serialization_alias="to", examples=["south"])
-    from_direction: Name | None
-    to_direction: Name | None
+    from_direction: DirectionName | None
+    to_direction: DirectionName | None
     travel_time_s: tuple[float, float] | None = Field(
         description="If the site file gives it", examples=[[20, 600]]
     )
@@ -80,10 +80,12 @@ class LinkHistory(BaseModel):
     models: list[PastModel] = Field(description="Newest first")
     windows: list[PastWindow] = Field(description=f"Newest first, and {MAX_WINDOWS} at most")
     lessons: int = Field(description="Its attempts to learn a model")
-    last_lesson: Outcome | None = Field(description="Null before the first, and while one is under way")
+    last_lesson: TrainingOutcome | None = Field(
+        description="Null before the first, and while one is under way"
+    )
 
 
-class Choice(BaseModel):
+class LinkUpdate(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     model: str | None = Field(
@@ -119,7 +121,7 @@ def list_links(
 def get_link_history(from_camera: From, to_camera: To, service: Context) -> LinkHistory:
     """The models and windows that a link has had."""
     links, key = service.store.links, service.link(from_camera, to_camera).key
-    history, lesson = links.book().histories[key], links.last_lessons()[key]
+    history, lesson = links.link_versions().histories[key], links.last_trainings()[key]
     return LinkHistory(
         models=[
             PastModel.model_validate(dict(use) | _since(use.from_us)) for use in reversed(history.models)
@@ -135,7 +137,7 @@ def get_link_history(from_camera: From, to_camera: To, service: Context) -> Link
 
 @router.patch("/links/{from:path}/{to:path}", responses=documented(400, 404, 413))
 def change_link(
-    from_camera: From, to_camera: To, choice: Choice, service: Context, caller: Operator
+    from_camera: From, to_camera: To, choice: LinkUpdate, service: Context, caller: Operator
 ) -> LinkView:
     """Go back to an earlier model, or pin a link's model or window. What is left out stays."""
     link = service.link(from_camera, to_camera)
@@ -164,9 +166,13 @@ def _since(from_us: int) -> dict[str, datetime | None]:
 
 
 def _views(store: Store, links: list[Link]) -> list[LinkView]:
-    book, assessments, views = store.links.book(), store.traffic.assessments(link.key for link in links), []
+    link_versions, assessments, views = (
+        store.links.link_versions(),
+        store.history.assessments(link.key for link in links),
+        [],
+    )
     for link in links:
-        history, assessment = book.histories[link.key], assessments[link.key]
+        history, assessment = link_versions.histories[link.key], assessments[link.key]
         learned = {"usual_travel_time_s": history.timings[-1].usual_s, "learn_model": link.teaches_itself}
         watched = {
             "bridges": bridged_cameras(store.site, link),
@@ -174,7 +180,10 @@ def _views(store: Store, links: list[Link]) -> list[LinkView]:
             "condition_time": _since(assessment.time_us)["since"],
         }
         known = (
-            dict(link) | dict(history) | dict(history.timings[-1]) | book.timelines[link.key].versions[-1].ids
+            dict(link)
+            | dict(history)
+            | dict(history.timings[-1])
+            | link_versions.timelines[link.key].versions[-1].ids
         )
         views.append(LinkView.model_validate(known | learned | watched))
     return views

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from resight.appearance.cascade.camera_change import SOURCE_SIDE
+from resight.appearance.cascade.camera_transfer import SOURCE_SIDE
 from resight.common.arrays import Floats, Image
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.imaging.crops import decode_crop
 
-HELD_BACK_ONE_IN = 3
+HELD_OUT_ONE_IN = 3
 SAME_PICTURE = 0.95  # the correlation of two thumbnails' detail
 THUMBNAIL_SIDE = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class UnlabelledReport:
     report: Report
     picture: int  # shared by reports that show the same picture, even if it was compressed again
 
@@ -28,9 +28,9 @@ class Sighting:
         return self.report.time_us / 1e6
 
     @property
-    def held_back(self) -> bool:
+    def held_out(self) -> bool:
         """It goes by the picture, so a copy is held back too, and so is the same report in a later lesson."""
-        return self.picture % HELD_BACK_ONE_IN == 0
+        return self.picture % HELD_OUT_ONE_IN == 0
 
     def crop(self) -> Image:
         return decode_crop(self.report.crops[0])
@@ -40,7 +40,7 @@ class Sighting:
         return [_shrunk(decode_crop(crop)) for crop in self.report.crops]
 
 
-def read_sightings(reports: Sequence[Report]) -> dict[str, Sighting]:
+def read_unlabelled(reports: Sequence[Report]) -> dict[str, UnlabelledReport]:
     """One camera's reports by id, less those that are blank or cannot be read."""
     usable = [(report, detail) for report in reports if (detail := _detail(report)) is not None]
     if not usable:
@@ -50,7 +50,7 @@ def read_sightings(reports: Sequence[Report]) -> dict[str, Sighting]:
     details /= np.linalg.norm(details, axis=1, keepdims=True) + 1e-6
     firsts = [int((details[: index + 1] @ own > SAME_PICTURE).argmax()) for index, own in enumerate(details)]
     return {
-        report.id: Sighting(report, zlib.crc32(usable[first][0].crops[0]))
+        report.id: UnlabelledReport(report, zlib.crc32(usable[first][0].crops[0]))
         for (report, _), first in zip(usable, firsts, strict=True)
     }
 
