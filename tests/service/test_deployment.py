@@ -13,7 +13,8 @@ import yaml
 
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
 from tests.support.cameras import free_port
-from tests.support.running import Api, eventually, promtool, running
+from tests.support.programs import promtool
+from tests.support.running import Api, eventually, running
 from tests.support.samples import submission
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,6 @@ from pathlib import Path
 from threading import Event, Thread
 
 import httpx
-import pytest
 from websockets.sync.client import connect
 
 from resight_service.api.app import create_app, serve_app
@@ -50,13 +48,6 @@ def judge(script, *arguments):
     return json.loads(
         subprocess.check_output([sys.executable, script, *map(str, arguments)], env=ENVIRONMENT)
     )
-
-
-def promtool(*arguments, **options):
-    if not shutil.which("promtool"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Prometheus's promtool on PATH")
-    result = subprocess.run(["promtool", *arguments], capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def everything_stored(client, store):

@@ -12,7 +12,8 @@ from resight_service.api.routes import subscribing
 from resight_service.schemas import submission
 from resight_service.workers import builder
 from tests.support import samples
-from tests.support.running import drain, everything_stored, promtool, receive
+from tests.support.programs import promtool
+from tests.support.running import drain, everything_stored, receive
 from tests.support.samples import report, traffic
 
 
