@@ -1,14 +1,15 @@
 """From an image as it arrives to the crop that is stored, and back to pixels."""
 
 import io
-import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import cv2
 import numpy as np
 import PIL.Image
-from PIL.Image import Transpose
+import PIL.ImageOps
+from PIL.ExifTags import Base as ExifTag
+from PIL.JpegImagePlugin import JpegImageFile
 
 from resight.common.arrays import Image
 from resight.common.errors import InputError
@@ -25,18 +26,8 @@ JPEG_SETTINGS = (
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
 )
 _TOO_LARGE = f"the image has more than {MAX_PIXELS:,} pixels"
-_ORIENTATION_TAG = 0x0112
-_JFIF_START = b"\xff\xd8\xff\xe0\x00\x10JFIF\x00"
-_FRAME, _SCAN, _TABLES = 0xFFC0, 0xFFDA, (0xFFC4, 0xFFDB, 0xFFDD)  # JPEG markers
-_TURNS = {
-    2: Transpose.FLIP_LEFT_RIGHT,
-    3: Transpose.ROTATE_180,
-    4: Transpose.FLIP_TOP_BOTTOM,
-    5: Transpose.TRANSPOSE,
-    6: Transpose.ROTATE_270,
-    7: Transpose.TRANSVERSE,
-    8: Transpose.ROTATE_90,
-}
+_TURNED_ORIENTATIONS = range(2, 9)  # EXIF's codes for a picture that is stored rotated or flipped
+_DECODE_FLAGS = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION  # a stored crop is already upright
 
 PixelBox = tuple[float, float, float, float]  # left, top, width and height in pixels
 
@@ -45,16 +36,25 @@ class Upload:
     """An image as it arrives, checked and turned upright. It is decoded once for any number of boxes."""
 
     def __init__(self, content: bytes, spend: Callable[[int], None] | None = None) -> None:
-        """`spend` is told how many pixels are about to be decoded, unless they are few. It may refuse."""
-        self._stored_as_is: bytes | None = content
-        if picture := _open_plain(content):
+        """Decode the image, or raise an InputError that says why it cannot be used.
+
+        `spend` is called first with the number of pixels, and may raise to prevent the decoding.
+        It is not called for an ordinary small JPEG, which is quick to decode.
+        """
+        picture = open_picture(content)
+        if _is_ordinary_small_jpeg(picture):
+            load_pixels(picture)
             self._picture = picture
+            self._stored_as_is: bytes | None = content
             return
-        picture = _open(content, spend)
-        turn = _turn_upright(picture)
-        plain = picture.format == "JPEG" and picture.mode == "RGB" and "exif" not in picture.info
-        self._stored_as_is = content if plain and turn is None and max(picture.size) <= MAX_SIDE else None
-        self._picture = _as_rgb(picture if turn is None else picture.transpose(turn))
+
+        if spend:
+            spend(picture.width * picture.height)
+        load_pixels(picture)
+        is_storable = _is_small_colour_jpeg(picture) and "exif" not in picture.info and not is_turned(picture)
+        self._stored_as_is = content if is_storable else None
+        turn_upright(picture)
+        self._picture = _as_rgb(picture)
 
     def crop(self, box: PixelBox | None = None, framing: Framing | None = None) -> bytes:
         """A JPEG. Only a box can be rectified, as that depends on where in the frame it lies."""
@@ -91,54 +91,49 @@ def encode_snapshot(picture: Image, size: tuple[int, int]) -> bytes:
 
 
 def decode_crop(content: bytes) -> Image:
-    """The BGR pixels of a stored crop."""
-    return _pixels(_open_plain(content) or _as_rgb(_open(content)))
+    """Return the BGR pixels of a stored crop. An image from outside must go through `Upload` first."""
+    if not content:
+        raise InputError("the image is empty", "image_unreadable")
+    try:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), _DECODE_FLAGS)
+    except cv2.error:  # the header claims an impossible size
+        pixels = None
+    if pixels is None:
+        raise InputError("the image is broken", "image_unreadable")
+    return pixels
 
 
 def _pixels(picture: PIL.Image.Image) -> Image:
     return cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR)
 
 
-def _open_plain(content: bytes) -> PIL.Image.Image | None:
-    """A sound, small colour JPEG with no tags. Pillow's reading of a header costs as much as decoding one."""
-    size = _plain_size(content)
-    if not size or not 0 < min(size) <= max(size) <= MAX_SIDE:
-        return None
-    try:
-        return PIL.Image.frombytes("RGB", size, content, "jpeg", "RGB", "")
-    except (ValueError, OSError):  # `_open` will say what is wrong
-        return None
+def _is_small_colour_jpeg(picture: PIL.Image.Image) -> bool:
+    return picture.format == "JPEG" and picture.mode == "RGB" and max(picture.size) <= MAX_SIDE
 
 
-def _plain_size(content: bytes) -> tuple[int, int] | None:
-    """Width and height, if the header has only tables and one baseline frame of three 8-bit channels."""
-    if not content.startswith(_JFIF_START):
-        return None
-    at, size = 20, None
-    while at + 10 <= len(content):
-        marker, length, bits, height, width, channels = struct.unpack_from(">HHBHHB", content, at)
-        if marker == _SCAN:
-            return size
-        if marker == _FRAME and not size and (bits, channels) == (8, 3):
-            size = width, height
-        elif marker not in _TABLES or length < 2:
-            break
-        at += 2 + length
-    return None
+def _is_ordinary_small_jpeg(picture: PIL.Image.Image) -> bool:
+    """Whether this is a small colour JPEG that has no tags to read and is decoded in a single pass."""
+    if not isinstance(picture, JpegImageFile) or not _is_small_colour_jpeg(picture):
+        return False
+    has_only_jfif_header = [name for name, _ in picture.applist] == ["APP0"]
+    return has_only_jfif_header and "progressive" not in picture.info
 
 
-def _open(content: bytes, spend: Callable[[int], None] | None = None) -> PIL.Image.Image:
+def open_picture(content: bytes) -> PIL.Image.Image:
+    """Read an image's header, and refuse an image that is too large. No pixel is decoded yet."""
     if not content:
         raise InputError("the image is empty", "image_unreadable")
     with _as_input_error():
         picture = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
     if picture.width * picture.height > MAX_PIXELS:
         raise InputError(_TOO_LARGE, "image_too_large")
-    if spend:
-        spend(picture.width * picture.height)
+    return picture
+
+
+def load_pixels(picture: PIL.Image.Image) -> None:
+    """Decode an opened picture, or raise an InputError that says how it is broken."""
     with _as_input_error():
         picture.load()
-    return picture
 
 
 @contextmanager
@@ -153,11 +148,20 @@ def _as_input_error() -> Iterator[None]:
         raise InputError(f"the image is broken: {error}", "image_unreadable") from error
 
 
-def _turn_upright(picture: PIL.Image.Image) -> Transpose | None:
+def is_turned(picture: PIL.Image.Image) -> bool:
+    """Whether the picture's EXIF or XMP tags say that it is stored rotated or flipped."""
     try:
-        return _TURNS.get(picture.getexif().get(_ORIENTATION_TAG, 1))
+        return picture.getexif().get(ExifTag.Orientation) in _TURNED_ORIENTATIONS
     except Exception:  # a damaged tag is no reason to lose the picture
-        return None
+        return False
+
+
+def turn_upright(picture: PIL.Image.Image) -> None:
+    """Rotate or flip a loaded picture, in place, as its tags say."""
+    # Pillow turns the pixels and then rewrites the tags, which fails if any of them is damaged.
+    # Working in place keeps the turned pixels in that case.
+    with suppress(Exception):
+        PIL.ImageOps.exif_transpose(picture, in_place=True)
 
 
 def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:

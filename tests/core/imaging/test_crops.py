@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import PIL.Image
 import pytest
+from PIL.ExifTags import Base as ExifTag
 
 from resight.common.errors import InputError
 from resight.imaging.crops import MAX_SIDE, Upload, decode_crop, prepare_crop
@@ -111,3 +112,51 @@ def test_a_plain_jpeg_is_kept_as_it_is_and_decodes_as_any_other(subsampling):
     assert prepare_crop(plain) == plain
     commented = saved(PICTURE, "JPEG", subsampling=subsampling, comment="not plain")
     np.testing.assert_array_equal(decode_crop(plain), decode_crop(commented))
+
+
+def test_an_ordinary_small_jpeg_spends_no_pixels():
+    spent = []
+    Upload(saved(PICTURE, "JPEG"), spent.append)
+    assert spent == []
+
+
+@pytest.mark.parametrize(
+    ("size", "kind", "options"),
+    [
+        ((MAX_SIDE + 1, 40), "JPEG", {}),
+        ((60, 40), "JPEG", {"progressive": True}),
+        ((60, 40), "JPEG", {"comment": "tagged"}),
+        ((60, 40), "PNG", {}),
+    ],
+    ids=["large", "progressive", "tagged", "png"],
+)
+def test_any_other_image_spends_its_pixels(size, kind, options):
+    spent = []
+    Upload(saved(PICTURE.resize(size), kind, **options), spent.append)
+    assert spent == [size[0] * size[1]]
+
+
+def test_a_picture_is_turned_upright_even_if_another_tag_is_damaged():
+    tags = PIL.Image.Exif()
+    tags[ExifTag.Orientation] = 6
+    tags[ExifTag.Make] = "maker"
+    # The text now stands under a tag that must hold a number, so Pillow cannot write the tags again.
+    damaged = tags.tobytes().replace(struct.pack(">H", ExifTag.Make), struct.pack(">H", ExifTag.XResolution))
+    content = saved(PICTURE.rotate(90, expand=True), "PNG", exif=damaged)
+    assert error(content) < 3
+
+
+@pytest.mark.parametrize("kind", ["PNG", "BMP"])
+def test_a_lossless_crop_decodes_to_its_exact_pixels(kind):
+    np.testing.assert_array_equal(decode_crop(saved(PICTURE, kind)), PIXELS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"<html>", saved(PICTURE, "JPEG")[:1200], claiming_to_be(60000)],
+    ids=["empty", "no-image", "truncated", "impossible-size"],
+)
+def test_an_unreadable_crop_is_an_input_error(content):
+    with pytest.raises(InputError) as raised:
+        decode_crop(content)
+    assert raised.value.code == "image_unreadable"
