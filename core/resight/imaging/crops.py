@@ -1,23 +1,18 @@
-"""From an image as it arrives to the crop that is stored, and back to pixels."""
+"""Making the JPEG crops that are stored, from uploads or from pixels, and decoding them again."""
 
-import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
-from PIL.ExifTags import Base as ExifTag
 from PIL.JpegImagePlugin import JpegImageFile
 
 from resight.common.arrays import Image
 from resight.common.errors import InputError
+from resight.imaging.decoding import is_turned, load_pixels, open_picture, to_rgb, turn_upright
 from resight.imaging.framing import MIN_SIDE, Framing, box_corners
 
 MAX_SIDE = 320  # a stored crop is shrunk to fit this
-MAX_PIXELS = 40_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 # Colour at full resolution: a lamp on a small crop is a few pixels wide.
 JPEG_SETTINGS = (
     cv2.IMWRITE_JPEG_QUALITY,
@@ -25,8 +20,7 @@ JPEG_SETTINGS = (
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
 )
-_TOO_LARGE = f"the image has more than {MAX_PIXELS:,} pixels"
-_TURNED_ORIENTATIONS = range(2, 9)  # EXIF's codes for a picture that is stored rotated or flipped
+SNAPSHOT_SETTINGS = (cv2.IMWRITE_JPEG_QUALITY, 80)
 _DECODE_FLAGS = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION  # a stored crop is already upright
 
 PixelBox = tuple[float, float, float, float]  # left, top, width and height in pixels
@@ -45,49 +39,66 @@ class Upload:
         if _is_ordinary_small_jpeg(picture):
             load_pixels(picture)
             self._picture = picture
-            self._stored_as_is: bytes | None = content
+            self._storable_jpeg: bytes | None = content
             return
 
         if spend:
             spend(picture.width * picture.height)
         load_pixels(picture)
         is_storable = _is_small_colour_jpeg(picture) and "exif" not in picture.info and not is_turned(picture)
-        self._stored_as_is = content if is_storable else None
+        self._storable_jpeg = content if is_storable else None
         turn_upright(picture)
-        self._picture = _as_rgb(picture)
+        self._picture = to_rgb(picture)
 
     def crop(self, box: PixelBox | None = None, framing: Framing | None = None) -> bytes:
-        """A JPEG. Only a box can be rectified, as that depends on where in the frame it lies."""
+        """Return the JPEG to store for a box, or for the whole image.
+
+        Only a box can be rectified, because rectification depends on where in the frame the vehicle is.
+        """
         framing = framing or Framing()
-        left, top, right, bottom = _within(box, *self._picture.size) if box else (0, 0, *self._picture.size)
-        if min(right - left, bottom - top) < MIN_SIDE:
-            size = f"{right - left}x{bottom - top}"
-            raise InputError(f"the crop is {size} pixels, and each side needs {MIN_SIDE}", "image_too_small")
-        if self._stored_as_is and not box and not framing.mirrors:
-            return self._stored_as_is
+        width, height = self._picture.size
+        edges = _clip_to_frame(box, width, height) if box else (0, 0, width, height)
+        _check_large_enough(edges)
+
+        if self._storable_jpeg and not box and not framing.mirrors:
+            return self._storable_jpeg  # encoding it again would lose quality
         if box and framing.rectifies:
-            frame, corners = _pixels(self._picture), box_corners(np.array([left, top, right, bottom], float))
-            whole = np.ones(frame.shape[:2], np.uint8)
-            return encode_crop(framing.cut(frame, whole, np.zeros(2), corners, corners.mean(axis=0), 0))
-        crop = _pixels(self._picture.crop((left, top, right, bottom)))
+            return encode_crop(self._rectified(edges, framing))
+        crop = _to_bgr(self._picture.crop(edges))
         return encode_crop(cv2.flip(crop, 1) if framing.mirrors else crop)
+
+    def _rectified(self, edges: tuple[int, int, int, int], framing: Framing) -> Image:
+        frame = _to_bgr(self._picture)
+        corners = box_corners(np.array(edges, float))
+        return framing.cut(
+            patch=frame,
+            seen=np.ones(frame.shape[:2], np.uint8),
+            corner=np.zeros(2),
+            outline=corners,
+            centre=corners.mean(axis=0),
+            margin=0,
+        )
 
 
 def prepare_crop(content: bytes) -> bytes:
+    """Return the JPEG that the service would store for this image."""
     return Upload(content).crop()
 
 
 def encode_crop(crop: Image) -> bytes:
+    """Encode BGR pixels as a stored crop, shrunk to fit MAX_SIDE."""
     height, width = crop.shape[:2]
-    if (shrink := MAX_SIDE / max(height, width)) < 1:
-        size = max(MIN_SIDE, round(width * shrink)), max(MIN_SIDE, round(height * shrink))
-        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", crop, JPEG_SETTINGS)[1].tobytes()
+    scale = MAX_SIDE / max(height, width)
+    if scale < 1:
+        new_width = max(MIN_SIDE, round(width * scale))
+        new_height = max(MIN_SIDE, round(height * scale))
+        crop = cv2.resize(crop, (new_width, new_height), interpolation=cv2.INTER_AREA)
+    return _encode_jpeg(crop, JPEG_SETTINGS)
 
 
 def encode_snapshot(picture: Image, size: tuple[int, int]) -> bytes:
-    resized = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", resized, (cv2.IMWRITE_JPEG_QUALITY, 80))[1].tobytes()
+    """Encode a camera's whole picture for display, at this width and height."""
+    return _encode_jpeg(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), SNAPSHOT_SETTINGS)
 
 
 def decode_crop(content: bytes) -> Image:
@@ -103,7 +114,12 @@ def decode_crop(content: bytes) -> Image:
     return pixels
 
 
-def _pixels(picture: PIL.Image.Image) -> Image:
+def _encode_jpeg(pixels: Image, settings: tuple[int, ...]) -> bytes:
+    _, encoded = cv2.imencode(".jpg", pixels, settings)
+    return encoded.tobytes()
+
+
+def _to_bgr(picture: PIL.Image.Image) -> Image:
     return cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR)
 
 
@@ -119,71 +135,31 @@ def _is_ordinary_small_jpeg(picture: PIL.Image.Image) -> bool:
     return has_only_jfif_header and "progressive" not in picture.info
 
 
-def open_picture(content: bytes) -> PIL.Image.Image:
-    """Read an image's header, and refuse an image that is too large. No pixel is decoded yet."""
-    if not content:
-        raise InputError("the image is empty", "image_unreadable")
-    with _as_input_error():
-        picture = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
-    if picture.width * picture.height > MAX_PIXELS:
-        raise InputError(_TOO_LARGE, "image_too_large")
-    return picture
+def _clip_to_frame(box: PixelBox, frame_width: int, frame_height: int) -> tuple[int, int, int, int]:
+    """Return the left, top, right and bottom of the part of the box that is in the frame.
 
-
-def load_pixels(picture: PIL.Image.Image) -> None:
-    """Decode an opened picture, or raise an InputError that says how it is broken."""
-    with _as_input_error():
-        picture.load()
-
-
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    try:
-        yield
-    except PIL.UnidentifiedImageError as error:
-        raise InputError(f"not an image in one of {', '.join(FORMATS)}", "image_unreadable") from error
-    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
-        raise InputError(_TOO_LARGE, "image_too_large") from error
-    except Exception as error:  # damaged bytes bring out every kind of error in Pillow
-        raise InputError(f"the image is broken: {error}", "image_unreadable") from error
-
-
-def is_turned(picture: PIL.Image.Image) -> bool:
-    """Whether the picture's EXIF or XMP tags say that it is stored rotated or flipped."""
-    try:
-        return picture.getexif().get(ExifTag.Orientation) in _TURNED_ORIENTATIONS
-    except Exception:  # a damaged tag is no reason to lose the picture
-        return False
-
-
-def turn_upright(picture: PIL.Image.Image) -> None:
-    """Rotate or flip a loaded picture, in place, as its tags say."""
-    # Pillow turns the pixels and then rewrites the tags, which fails if any of them is damaged.
-    # Working in place keeps the turned pixels in that case.
-    with suppress(Exception):
-        PIL.ImageOps.exif_transpose(picture, in_place=True)
-
-
-def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
-    if picture.mode.startswith(("I", "F")):  # deep grey, which Pillow would clip rather than scale
-        values = np.nan_to_num(np.asarray(picture, np.float32), posinf=0).clip(0)
-        white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if values.max() <= top), values.max())
-        picture = PIL.Image.fromarray(np.rint(values / white * 255).astype(np.uint8))
-    elif picture.mode == "P":  # a palette's transparency is dropped cleanly only by way of RGBA
-        picture = picture.convert("RGBA")
-    return picture.convert("RGB")
-
-
-def _within(box: PixelBox, width: int, height: int) -> tuple[int, int, int, int]:
-    """Detectors' boxes often overhang the frame, so only one that is mostly outside is refused."""
-    left, top, right, bottom = (
-        max(box[0], 0),
-        max(box[1], 0),
-        min(box[0] + box[2], width),
-        min(box[1] + box[3], height),
-    )
-    if min(box[2:]) <= 0:
+    Detectors' boxes often overhang the frame, so a box is refused only if most of it is outside.
+    """
+    box_left, box_top, box_width, box_height = box
+    if min(box_width, box_height) <= 0:
         raise InputError(f"the box {list(box)} has no area: give [left, top, width, height]", "bad_box")
-    if right <= left or bottom <= top or 2 * (right - left) * (bottom - top) < box[2] * box[3]:
-        raise InputError(f"the box {list(box)} lies outside the {width}x{height} frame", "bad_box")
+
+    left = max(box_left, 0)
+    top = max(box_top, 0)
+    right = min(box_left + box_width, frame_width)
+    bottom = min(box_top + box_height, frame_height)
+    is_wholly_outside = right <= left or bottom <= top
+    is_mostly_outside = 2 * (right - left) * (bottom - top) < box_width * box_height
+    if is_wholly_outside or is_mostly_outside:
+        message = f"the box {list(box)} lies outside the {frame_width}x{frame_height} frame"
+        raise InputError(message, "bad_box")
     return round(left), round(top), round(right), round(bottom)
+
+
+def _check_large_enough(edges: tuple[int, int, int, int]) -> None:
+    left, top, right, bottom = edges
+    width = right - left
+    height = bottom - top
+    if min(width, height) < MIN_SIDE:
+        message = f"the crop is {width}x{height} pixels, and each side needs {MIN_SIDE}"
+        raise InputError(message, "image_too_small")

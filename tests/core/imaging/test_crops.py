@@ -13,22 +13,30 @@ from tests.support.samples import crop
 
 PIXELS = crop(1, "north")
 PICTURE = PIL.Image.fromarray(PIXELS[..., ::-1])
+TURN_CLOCKWISE = 6  # an EXIF orientation
 
 
-def saved(picture, kind, **options):
+def encoded(picture, kind, **options):
     file = io.BytesIO()
     picture.save(file, kind, **options)
     return file.getvalue()
 
 
-def error(content, expected=PIXELS, box=None):
-    return np.abs(decode_crop(Upload(content).crop(box)).astype(int) - expected).mean()
+def mean_error(content, expected=PIXELS, box=None):
+    """Upload an image, and return how far the stored crop's pixels are from the expected ones."""
+    stored = decode_crop(Upload(content).crop(box))
+    return np.abs(stored.astype(int) - expected).mean()
 
 
-def claiming_to_be(side):
-    content = saved(PICTURE, "PNG")
-    header = b"IHDR" + struct.pack(">II", side, side) + content[24:29]
-    return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+def png_claiming_side(side):
+    """Return a small PNG whose header says that it is `side` pixels square."""
+    content = encoded(PICTURE, "PNG")
+    before_header = content[:12]
+    depth_and_flags = content[24:29]
+    after_header = content[33:]
+    header = b"IHDR" + struct.pack(">II", side, side) + depth_and_flags
+    checksum = struct.pack(">I", zlib.crc32(header))
+    return before_header + header + checksum + after_header
 
 
 @pytest.mark.parametrize(
@@ -36,7 +44,7 @@ def claiming_to_be(side):
     [("RGB", "JPEG", {"progressive": True}), ("CMYK", "JPEG", {}), ("RGBA", "PNG", {}), ("RGB", "WEBP", {})],
 )
 def test_any_common_form_gives_the_same_pixels(mode, kind, options):
-    assert error(saved(PICTURE.convert(mode), kind, quality=95, **options)) < 5
+    assert mean_error(encoded(PICTURE.convert(mode), kind, quality=95, **options)) < 5
 
 
 def test_grey_is_the_same_at_any_depth():
@@ -48,25 +56,27 @@ def test_grey_is_the_same_at_any_depth():
         grey.astype(np.int32),
         grey / np.float32(255),
     ):
-        assert error(saved(PIL.Image.fromarray(values), "TIFF"), grey[..., None]) < 2
+        assert mean_error(encoded(PIL.Image.fromarray(values), "TIFF"), grey[..., None]) < 2
 
 
 def test_a_box_is_cut_from_the_upright_picture():
-    tag = PIL.Image.Exif()
-    tag[0x0112] = 6
-    content = saved(PICTURE.rotate(90, expand=True), "JPEG", quality=95, subsampling=0, exif=tag)
-    assert error(content, PIXELS[10:50, 20:70], (20, 10, 50, 40)) < 5
+    tags = PIL.Image.Exif()
+    tags[ExifTag.Orientation] = TURN_CLOCKWISE
+    content = encoded(PICTURE.rotate(90, expand=True), "JPEG", quality=95, subsampling=0, exif=tags)
+    assert mean_error(content, PIXELS[10:50, 20:70], (20, 10, 50, 40)) < 5
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 def test_a_damaged_header_gives_a_crop_or_a_clear_error(kind):
-    tags, random, outcomes = PIL.Image.Exif(), np.random.default_rng(0), set()
-    tags.update({0x0112: 6, 0x010F: "maker", 0x011A: 72.0})
-    content = saved(PICTURE, kind, exif=tags)
+    tags = PIL.Image.Exif()
+    tags.update({ExifTag.Orientation: TURN_CLOCKWISE, ExifTag.Make: "maker", ExifTag.XResolution: 72.0})
+    content = encoded(PICTURE, kind, exif=tags)
+    random = np.random.default_rng(0)
+    outcomes = set()
     for _ in range(300):
         damaged = bytearray(content)
-        damaged[random.integers(-100, 150)] = random.integers(256)
+        damaged[random.integers(-100, 150)] = random.integers(256)  # tags are near the start or the end
         try:
             outcomes.add(decode_crop(prepare_crop(bytes(damaged))).ndim)
         except InputError:
@@ -75,15 +85,12 @@ def test_a_damaged_header_gives_a_crop_or_a_clear_error(kind):
 
 
 def test_a_box_may_overhang_the_frame():
-    assert error(saved(PICTURE, "PNG"), PIXELS[:45, :47], (-3, -5, 50, 50)) < 3
+    assert mean_error(encoded(PICTURE, "PNG"), PIXELS[:45, :47], (-3, -5, 50, 50)) < 3
 
 
 def test_a_large_crop_is_shrunk():
-    assert decode_crop(prepare_crop(saved(PICTURE.resize((2000, 1000)), "JPEG"))).shape == (
-        MAX_SIDE / 2,
-        MAX_SIDE,
-        3,
-    )
+    large = encoded(PICTURE.resize((2000, 1000)), "JPEG")
+    assert decode_crop(prepare_crop(large)).shape == (MAX_SIDE / 2, MAX_SIDE, 3)
 
 
 @pytest.mark.parametrize(
@@ -91,13 +98,13 @@ def test_a_large_crop_is_shrunk():
     [
         (b"", None, "empty"),
         (b"<html>", None, "not an image"),
-        (saved(PICTURE, "JPEG")[:1200], None, "broken"),
-        (saved(PICTURE, "PNG")[:1200], None, "broken"),
-        (saved(PICTURE.resize((4, 40)), "PNG"), None, "4x40 pixels"),
-        (claiming_to_be(7000), None, "more than 40,000,000 pixels"),
-        (claiming_to_be(60000), None, "more than 40,000,000 pixels"),
-        (saved(PICTURE, "PNG"), (500, 0, 40, 40), "outside"),
-        (saved(PICTURE, "PNG"), (50, 50, -20, -20), "no area"),
+        (encoded(PICTURE, "JPEG")[:1200], None, "broken"),
+        (encoded(PICTURE, "PNG")[:1200], None, "broken"),
+        (encoded(PICTURE.resize((4, 40)), "PNG"), None, "4x40 pixels"),
+        (png_claiming_side(7000), None, "more than 40,000,000 pixels"),
+        (png_claiming_side(60000), None, "more than 40,000,000 pixels"),
+        (encoded(PICTURE, "PNG"), (500, 0, 40, 40), "outside"),
+        (encoded(PICTURE, "PNG"), (50, 50, -20, -20), "no area"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -108,15 +115,15 @@ def test_a_bad_image_is_refused_with_the_cause(content, box, cause):
 
 @pytest.mark.parametrize("subsampling", [0, 2])
 def test_a_plain_jpeg_is_kept_as_it_is_and_decodes_as_any_other(subsampling):
-    plain = saved(PICTURE, "JPEG", subsampling=subsampling)
+    plain = encoded(PICTURE, "JPEG", subsampling=subsampling)
     assert prepare_crop(plain) == plain
-    commented = saved(PICTURE, "JPEG", subsampling=subsampling, comment="not plain")
+    commented = encoded(PICTURE, "JPEG", subsampling=subsampling, comment="not plain")
     np.testing.assert_array_equal(decode_crop(plain), decode_crop(commented))
 
 
 def test_an_ordinary_small_jpeg_spends_no_pixels():
     spent = []
-    Upload(saved(PICTURE, "JPEG"), spent.append)
+    Upload(encoded(PICTURE, "JPEG"), spent.append)
     assert spent == []
 
 
@@ -132,28 +139,28 @@ def test_an_ordinary_small_jpeg_spends_no_pixels():
 )
 def test_any_other_image_spends_its_pixels(size, kind, options):
     spent = []
-    Upload(saved(PICTURE.resize(size), kind, **options), spent.append)
+    Upload(encoded(PICTURE.resize(size), kind, **options), spent.append)
     assert spent == [size[0] * size[1]]
 
 
 def test_a_picture_is_turned_upright_even_if_another_tag_is_damaged():
     tags = PIL.Image.Exif()
-    tags[ExifTag.Orientation] = 6
+    tags[ExifTag.Orientation] = TURN_CLOCKWISE
     tags[ExifTag.Make] = "maker"
     # The text now stands under a tag that must hold a number, so Pillow cannot write the tags again.
     damaged = tags.tobytes().replace(struct.pack(">H", ExifTag.Make), struct.pack(">H", ExifTag.XResolution))
-    content = saved(PICTURE.rotate(90, expand=True), "PNG", exif=damaged)
-    assert error(content) < 3
+    content = encoded(PICTURE.rotate(90, expand=True), "PNG", exif=damaged)
+    assert mean_error(content) < 3
 
 
 @pytest.mark.parametrize("kind", ["PNG", "BMP"])
 def test_a_lossless_crop_decodes_to_its_exact_pixels(kind):
-    np.testing.assert_array_equal(decode_crop(saved(PICTURE, kind)), PIXELS)
+    np.testing.assert_array_equal(decode_crop(encoded(PICTURE, kind)), PIXELS)
 
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"<html>", saved(PICTURE, "JPEG")[:1200], claiming_to_be(60000)],
+    [b"", b"<html>", encoded(PICTURE, "JPEG")[:1200], png_claiming_side(60000)],
     ids=["empty", "no-image", "truncated", "impossible-size"],
 )
 def test_an_unreadable_crop_is_an_input_error(content):
