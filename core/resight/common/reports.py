@@ -1,4 +1,4 @@
-"""One vehicle passing one camera."""
+"""The report, which is what every input produces and what matching works on."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ MAX_VIEWS = 3
 
 @dataclass(frozen=True)
 class Report:
+    """One vehicle passing one camera, with up to MAX_VIEWS pictures of it."""
+
     id: str
     camera: str
     time_us: int
@@ -14,4 +16,4 @@ class Report:
     centre: tuple[float, float] | None = None  # in the camera's pixels, at that time
     vehicle_class: str | None = None
     heading_deg: float | None = None
-    track: int | None = None  # its number in the camera's tracks, which count from each start of detection
+    track: int | None = None  # the track's number; numbering begins again when detection restarts

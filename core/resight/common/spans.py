@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # start and end in microseconds; the end is not included
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that touch made one."""
-    result: list[Span] = []
-    for start, end in sorted(spans):
-        if result and start <= result[-1][1]:
-            result[-1] = result[-1][0], max(end, result[-1][1])
-        else:
-            result.append((start, end))
-    return result
+    """Sort the spans, and merge those that touch or overlap."""
+    merged: list[Span] = []
+    for start_us, end_us in sorted(spans):
+        if merged:
+            previous_start_us, previous_end_us = merged[-1]
+            if start_us <= previous_end_us:
+                merged[-1] = (previous_start_us, max(end_us, previous_end_us))
+                continue
+        merged.append((start_us, end_us))
+    return merged
 
 
 def covered_us(spans: Iterable[Span], within: Span) -> int:
-    """The spans must not overlap each other."""
-    return sum(max(0, min(end, within[1]) - max(start, within[0])) for start, end in spans)
+    """Return how much of `within` the spans cover. They must not overlap each other."""
+    earliest_us, latest_us = within
+    return sum(max(0, min(end_us, latest_us) - max(start_us, earliest_us)) for start_us, end_us in spans)

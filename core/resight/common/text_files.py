@@ -7,8 +7,11 @@ from pathlib import Path
 
 from resight.common.errors import InputError
 
+MAX_NAMES_LISTED = 10
+
 
 def read_text(path: Path, what: str) -> str:
+    """Read a UTF-8 file. `what` names the kind of file in error messages, such as "site file"."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -18,18 +21,20 @@ def read_text(path: Path, what: str) -> str:
 
 
 def beside(file: Path, written: str) -> Path:
-    """A path as written in a file: relative to that file, with either kind of slash."""
+    """Resolve a path that is written in `file`: it is relative to that file, and may use either slash."""
     return file.parent / written.replace("\\", "/")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
+    """Return a hint for an unknown name: the nearest known name, or else a list of known ones."""
     choices = sorted(known)
-    by_plain_form = {_plain(choice): choice for choice in choices}
-    if nearest := difflib.get_close_matches(_plain(name), by_plain_form, n=1, cutoff=0.5):
-        return f"did you mean {by_plain_form[nearest[0]]!r}?"
-    return f"known are {', '.join(map(repr, choices[:10])) or 'none'}"
+    choices_by_normal_form = {_normalize(choice): choice for choice in choices}
+    nearest = difflib.get_close_matches(_normalize(name), choices_by_normal_form, n=1, cutoff=0.5)
+    if nearest:
+        return f"did you mean {choices_by_normal_form[nearest[0]]!r}?"
+    listed = ", ".join(repr(choice) for choice in choices[:MAX_NAMES_LISTED])
+    return f"known are {listed or 'none'}"
 
 
-def _plain(name: str) -> str:
+def _normalize(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()

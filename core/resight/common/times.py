@@ -21,18 +21,24 @@ def to_rfc3339(time_us: int) -> str:
 
 
 def instants(time: datetime, zone: str | None) -> list[int]:
-    """What a clock's reading can mean: two instants in the hour that repeats when summer time ends."""
+    """Return the camera times that a clock's reading can mean, in order.
+
+    There are two if the reading has no offset and falls in the hour where the zone's clocks change.
+    """
     if time.tzinfo:
         return [to_microseconds(time)]
     if not zone:
         raise InputError(
             f"{time.isoformat()} has no offset, and no 'time_zone' is set for the camera or site"
         )
-    return sorted({to_microseconds(time.replace(tzinfo=ZoneInfo(zone), fold=fold)) for fold in (0, 1)})
+    before_change = time.replace(tzinfo=ZoneInfo(zone), fold=0)
+    after_change = time.replace(tzinfo=ZoneInfo(zone), fold=1)
+    return sorted({to_microseconds(before_change), to_microseconds(after_change)})
 
 
 def only_instant(time: datetime, zone: str | None) -> int:
-    first, *others = instants(time, zone)
-    if others:
+    """Return the camera time of a clock's reading, and refuse a reading that is ambiguous."""
+    times_us = instants(time, zone)
+    if len(times_us) > 1:
         raise InputError(f"{time.isoformat()} falls where the clocks change in {zone}: give its offset")
-    return first
+    return times_us[0]
