@@ -1,5 +1,6 @@
 """Vehicles that are known to have passed two cameras."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,31 +14,38 @@ MAX_CROPS = 3  # of one vehicle at one camera; a track's neighbouring frames add
 
 
 class LabelledVehicle(NamedTuple):
+    """One vehicle's crops at the earlier and at the later camera."""
+
     earlier: Sequence[Image]
     later: Sequence[Image]
     vehicle_class: str = ""
 
 
 def load_vehicles(path: Path, from_camera: str, to_camera: str) -> list[LabelledVehicle]:
-    """The vehicles of a manifest that both cameras saw."""
+    """Load the manifest's vehicles that both cameras saw, in the order of their names."""
     if from_camera.casefold() == to_camera.casefold():
         raise InputError(f"--from and --to both name {from_camera!r}, and two cameras are needed")
     manifest = read_manifest(path, labelled=True)
-    earlier, later = _by_vehicle(manifest, from_camera), _by_vehicle(manifest, to_camera)
+    earlier_rows = _rows_by_vehicle(manifest, from_camera)
+    later_rows = _rows_by_vehicle(manifest, to_camera)
     return [
         LabelledVehicle(
-            _load(manifest, earlier[name]), _load(manifest, later[name]), later[name][0].vehicle_class
+            earlier=_load_crops(manifest, earlier_rows[name]),
+            later=_load_crops(manifest, later_rows[name]),
+            vehicle_class=later_rows[name][0].vehicle_class,
         )
-        for name in sorted(earlier.keys() & later.keys())
+        for name in sorted(earlier_rows.keys() & later_rows.keys())
     ]
 
 
-def _by_vehicle(manifest: Manifest, camera: str) -> dict[str, list[Row]]:
+def _rows_by_vehicle(manifest: Manifest, camera: str) -> dict[str, list[Row]]:
     rows = defaultdict(list)
     for row in manifest.seen_by(camera):
         rows[row.vehicle].append(row)
     return rows
 
 
-def _load(manifest: Manifest, rows: list[Row]) -> list[Image]:
-    return [manifest.load(row) for row in rows[:: -(-len(rows) // MAX_CROPS)]]
+def _load_crops(manifest: Manifest, rows: list[Row]) -> list[Image]:
+    """Load up to MAX_CROPS of the rows' images, evenly spaced."""
+    step = math.ceil(len(rows) / MAX_CROPS)
+    return [manifest.load(row) for row in rows[::step]]

@@ -1,4 +1,4 @@
-"""A list of images, with the camera and perhaps the vehicle of each."""
+"""Reading a manifest: a list of images, with the camera and perhaps the vehicle of each."""
 
 import csv
 import io
@@ -13,12 +13,17 @@ from resight.imaging.crops import decode_crop, prepare_crop
 
 DELIMITERS = ",;\t|"
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
-_VERI_NAME = re.compile(r"([^_]+)_(c\d+)", re.IGNORECASE)
+# How the VeRi data set names its files, as in 0002_c002_00030600_0.jpg.
+_VERI_NAME = re.compile(r"(?P<vehicle>[^_]+)_(?P<camera>c\d+)", re.IGNORECASE)
+
+_Record = tuple[int, list[str]]  # a line's number and its cells
 
 
 @dataclass(frozen=True)
 class Row:
-    line: int  # 0 in a folder
+    """One image in a manifest, with its camera and its labels."""
+
+    line: int  # in the CSV file, or 0 if the manifest is a folder
     image: str
     camera: str
     vehicle: str = ""
@@ -27,11 +32,13 @@ class Row:
 
 @dataclass(frozen=True)
 class Manifest:
+    """The rows of a CSV file, or of a folder of named images."""
+
     path: Path
     rows: list[Row]
 
     def seen_by(self, camera: str) -> list[Row]:
-        """A camera's rows. Letter case is ignored, as spreadsheets change it."""
+        """Return a camera's rows. Letter case is ignored, as spreadsheets change it."""
         rows = [row for row in self.rows if row.camera.casefold() == camera.casefold()]
         if not rows:
             known = {row.camera for row in self.rows}
@@ -39,7 +46,7 @@ class Manifest:
         return rows
 
     def load(self, row: Row) -> Image:
-        """The row's image, just as the service would store and read it."""
+        """Return the row's image, just as the service would store and read it."""
         file = beside(self.path, row.image) if row.line else self.path / row.image
         try:
             return decode_crop(prepare_crop(file.read_bytes()))
@@ -53,47 +60,75 @@ def read_manifest(path: Path, *, labelled: bool = False) -> Manifest:
     """Read a manifest, or a folder of named images. Vehicles and classes are read only if `labelled`."""
     if path.is_dir():
         return _list_folder(path, labelled)
-    required = ["image", "camera", "vehicle"] if labelled else ["image", "camera"]
-    header, records = _find_table(path, required)
-    rows = []
-    for line, cells in records:
-        if not any(cells) or [cell.lower() for cell in cells] == header:
-            continue
-        values = dict(zip(header, cells, strict=False))
-        if missing := [column for column in required if not values.get(column)]:
-            raise InputError(f"{path}, line {line}: no value for {missing[0]!r}")
-        labels = (values["vehicle"].casefold(), values.get("class", "").casefold()) if labelled else ()
-        rows.append(Row(line, values["image"], values["camera"], *labels))
-    return Manifest(path, rows)
+    return _read_csv(path, labelled)
 
 
 def _list_folder(folder: Path, labelled: bool) -> Manifest:
     rows = []
     for file in sorted(folder.rglob("*")):
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith("."):
-            if not (named := _VERI_NAME.match(file.stem)):
-                raise InputError(f"{file} is not named VEHICLE_CAMERA_..., as in 0002_c002_00030600_0.jpg")
-            rows.append(
-                Row(0, file.relative_to(folder).as_posix(), named[2], named[1].casefold() if labelled else "")
-            )
+        if file.suffix.lower() not in IMAGE_SUFFIXES or file.name.startswith("."):
+            continue
+        name_parts = _VERI_NAME.match(file.stem)
+        if not name_parts:
+            raise InputError(f"{file} is not named VEHICLE_CAMERA_..., as in 0002_c002_00030600_0.jpg")
+        row = Row(
+            line=0,
+            image=file.relative_to(folder).as_posix(),
+            camera=name_parts["camera"],
+            vehicle=name_parts["vehicle"].casefold() if labelled else "",
+        )
+        rows.append(row)
     if not rows:
         raise InputError(f"the folder {folder} holds no images")
     return Manifest(folder, rows)
 
 
-def _find_table(path: Path, required: list[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header and the numbered records under it. The header itself shows the delimiter."""
+def _read_csv(path: Path, labelled: bool) -> Manifest:
+    required = ["image", "camera", "vehicle"] if labelled else ["image", "camera"]
+    header, records = _find_table(path, required)
+    rows = []
+    for line, cells in records:
+        repeats_header = [cell.lower() for cell in cells] == header
+        if repeats_header or not any(cells):
+            continue
+        values = dict(zip(header, cells, strict=False))
+        for column in required:
+            if not values.get(column):
+                raise InputError(f"{path}, line {line}: no value for {column!r}")
+        row = Row(
+            line=line,
+            image=values["image"],
+            camera=values["camera"],
+            vehicle=values["vehicle"].casefold() if labelled else "",
+            vehicle_class=values.get("class", "").casefold() if labelled else "",
+        )
+        rows.append(row)
+    return Manifest(path, rows)
+
+
+def _find_table(path: Path, required: list[str]) -> tuple[list[str], list[_Record]]:
+    """Return the header, in lower case, and the records under it.
+
+    The delimiter is the first one by which some row holds all the required columns. `csv.Sniffer` is not
+    used, because title rows above the header mislead it.
+    """
     text = read_text(path, "manifest")
     for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            records = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+        records = _split_records(text, delimiter, path)
         for position, (line, cells) in enumerate(records):
             header = [cell.lower() for cell in cells]
-            if set(required) <= set(header):
-                if twice := [column for column in required if header.count(column) > 1]:
-                    raise InputError(f"{path}, line {line}: the column {twice[0]!r} stands twice")
-                return header, records[position + 1 :]
+            if not set(header).issuperset(required):
+                continue
+            for column in required:
+                if header.count(column) > 1:
+                    raise InputError(f"{path}, line {line}: the column {column!r} stands twice")
+            return header, records[position + 1 :]
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}")
+
+
+def _split_records(text: str, delimiter: str, path: Path) -> list[_Record]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}") from error

@@ -24,9 +24,8 @@ def read(folder, text, labelled=True):
     ],
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(text, tmp_path):
-    assert [(row.image, row.vehicle) for row in read(tmp_path, text).seen_by("south")] == [
-        ("images/b.jpg", "v1")
-    ]
+    rows = read(tmp_path, text).seen_by("south")
+    assert [(row.image, row.vehicle) for row in rows] == [("images/b.jpg", "v1")]
 
 
 def test_vehicles_are_not_read_unless_asked_for(tmp_path):
@@ -51,9 +50,8 @@ def test_a_bad_image_is_named_with_its_line(tmp_path):
     (tmp_path / "images").mkdir()
     (tmp_path / "images/a.jpg").write_text("text")
     manifest = read(tmp_path, CLEAN.replace("/", "\\"))
-    for row, cause in zip(
-        manifest.rows, ["line 2, .*a.jpg.*not an image", "line 3, .*No such file"], strict=True
-    ):
+    causes = ["line 2, .*a.jpg.*not an image", "line 3, .*No such file"]
+    for row, cause in zip(manifest.rows, causes, strict=True):
         with pytest.raises(InputError, match=cause):
             manifest.load(row)
 
@@ -64,9 +62,9 @@ def test_a_folder_of_named_images_is_a_manifest(tmp_path):
         (tmp_path / name).touch()
     manifest = read_manifest(tmp_path, labelled=True)
     assert len(manifest.rows) == 2
-    assert [(row.image, row.vehicle) for row in manifest.seen_by("c005")] == [
-        ("day1/0002_C005_1.JPG", "0002")
-    ]
+    rows = manifest.seen_by("c005")
+    assert [(row.image, row.vehicle) for row in rows] == [("day1/0002_C005_1.JPG", "0002")]
+
     (tmp_path / "holiday.jpg").touch()
     with pytest.raises(InputError, match=r"holiday\.jpg is not named"):
         read_manifest(tmp_path)
