@@ -16,8 +16,9 @@ Kind = Literal["recording", "stream", "gateway"]
 Pixels = Annotated[int, Field(ge=16, le=20_000)]
 
 
-def _source(written: Any, info: ValidationInfo) -> Address | tuple[Path, ...]:
-    if isinstance(written, str) and Address.is_one(written.strip()):
+def _parse_source(written: Any, info: ValidationInfo) -> Address | tuple[Path, ...]:
+    """Read `source` as a stream's address, or as the paths and globs of recordings."""
+    if isinstance(written, str) and Address.is_address(written.strip()):
         return Address(written.strip())
     listed = written if isinstance(written, list | tuple) else [written]
     if not listed or not all(isinstance(item, str | Path) and item != "" for item in listed):
@@ -25,9 +26,22 @@ def _source(written: Any, info: ValidationInfo) -> Address | tuple[Path, ...]:
     return tuple(local_path(item, info) for item in listed)
 
 
+def _turns_clockwise(corners: tuple[Point, ...]) -> bool:
+    """Whether a polygon turns clockwise at every corner, in a picture whose y axis points down."""
+    sides = np.roll(corners, -1, axis=0) - corners
+    next_sides = np.roll(sides, -1, axis=0)
+    turns_back = sides[:, 0] * next_sides[:, 1] <= sides[:, 1] * next_sides[:, 0]
+    return not turns_back.any()
+
+
 class Camera(Table):
+    """One camera's settings: where its pictures come from, its clock, and where to look for vehicles.
+
+    docs/site.md describes each key.
+    """
+
     id: Name
-    source: Annotated[Address | tuple[Path, ...] | None, PlainValidator(_source)] = None
+    source: Annotated[Address | tuple[Path, ...] | None, PlainValidator(_parse_source)] = None
     start: datetime | None = None
     start_pattern: str | None = None
     time_zone: TimeZone | None = None
@@ -43,13 +57,13 @@ class Camera(Table):
 
     @field_validator("start")
     @classmethod
-    def _plausible(cls, start: datetime | None) -> datetime | None:
+    def _check_start(cls, start: datetime | None) -> datetime | None:
         if start and not 1980 <= start.year <= 2200:
             raise ValueError("must lie between 1980 and 2200")
         return start
 
     @model_validator(mode="after")
-    def _usable_source(self) -> Self:
+    def _check_source(self) -> Self:
         for key in ("start", "start_pattern", "tracks"):
             if getattr(self, key) and self.kind == "stream":
                 raise ValueError(f"{key!r} is for files, and this source is a stream")
@@ -62,24 +76,24 @@ class Camera(Table):
         return self
 
     @model_validator(mode="after")
-    def _usable_shapes(self) -> Self:
+    def _check_shapes(self) -> Self:
         if self.zone and cv2.contourArea(np.array(self.zone, np.float32)) == 0:
             raise ValueError("the zone has no area: give its corners in order around it")
         if self.line and self.line[0] == self.line[1]:
             raise ValueError("the line's two ends are the same point")
-        if self.rectify:
-            sides = np.diff([*self.rectify, *self.rectify[:2]], axis=0)
-            if (sides[:-1, 0] * sides[1:, 1] <= sides[:-1, 1] * sides[1:, 0]).any():
-                raise ValueError("rectify needs the corners of a rectangle as it is seen, in clockwise order")
+        if self.rectify and not _turns_clockwise(self.rectify):
+            raise ValueError("rectify needs the corners of a rectangle as it is seen, in clockwise order")
         return self
 
     @property
     def kind(self) -> Kind:
+        """Where the camera's reports come from. One with no source has a gateway that pushes them."""
         if self.source is None:
             return "gateway"
         return "stream" if isinstance(self.source, Address) else "recording"
 
     def stream_urls(self) -> list[str]:
+        """Return the URLs to try in turn, or none if the source is not a stream."""
         return self.source.urls() if isinstance(self.source, Address) else []
 
     @property

@@ -7,22 +7,36 @@ from pydantic import Field, model_validator
 from resight.common.directions import Direction, heads
 from resight.site.table import LocalPath, Name, Table
 
-MAX_TRAVEL_TIME_S = 600
+MAX_TRAVEL_TIME_S = 600  # for a link that gives no travel times
+TRAVEL_TIME_LIMIT_S = 86_400  # the longest that a link may give
 MIN_PROBABILITY = 0.8
 
-LinkKey = tuple[str, str]
+LinkKey = tuple[str, str]  # the earlier camera and the later one
 
 
 def to_window_us(window_s: tuple[float, float]) -> tuple[int, int]:
-    """At least a microsecond, so that no report can continue itself or form a loop."""
-    return max(1, round(window_s[0] * 1e6)), round(window_s[1] * 1e6)
+    """Convert a travel-time window to microseconds.
+
+    The window starts at one microsecond or more, so that no report can continue itself or form a loop.
+    """
+    shortest_s, longest_s = window_s
+    return max(1, round(shortest_s * 1e6)), round(longest_s * 1e6)
+
+
+def to_speed_kmh(length_m: float, travel_time_s: float) -> float:
+    return round(3.6 * length_m / travel_time_s, 1)
 
 
 class Link(Table):
+    """A one-way road from one camera to another, with the settings for matching vehicles along it.
+
+    docs/site.md describes each key.
+    """
+
     from_camera: Name = Field(alias="from")
     to_camera: Name = Field(alias="to")
     travel_time_s: tuple[float, float] | None = None
-    max_travel_time_s: Annotated[float, Field(ge=1, le=86_400)] | None = None
+    max_travel_time_s: Annotated[float, Field(ge=1, le=TRAVEL_TIME_LIMIT_S)] | None = None
     from_direction: Direction | None = None
     to_direction: Direction | None = None
     length_m: Annotated[float, Field(gt=0)] | None = None
@@ -33,32 +47,38 @@ class Link(Table):
     min_probability: Annotated[float, Field(ge=0.5, lt=1)] = MIN_PROBABILITY
 
     @model_validator(mode="after")
-    def _ordered_window(self) -> Self:
+    def _check_travel_times(self) -> Self:
         if self.travel_time_s and self.max_travel_time_s:
             raise ValueError("give 'travel_time_s', or 'max_travel_time_s' to have it learned, not both")
-        (shortest, longest), usual = self.bound_s, self.usual_travel_time_s
-        if not 0 <= shortest < longest <= 86_400:
-            window = [shortest, longest]
-            raise ValueError(f"travel_time_s must be [shortest, longest] within 0 to 86400, not {window}")
-        if usual and not (shortest <= usual[0] < usual[1] <= longest and usual[0] > 0):
+        shortest_s, longest_s = self.bound_s
+        if not 0 <= shortest_s < longest_s <= TRAVEL_TIME_LIMIT_S:
             raise ValueError(
-                f"usual_travel_time_s must be [from, to] within travel_time_s, not {list(usual)}"
+                f"travel_time_s must be [shortest, longest] within 0 to {TRAVEL_TIME_LIMIT_S}, "
+                f"not {[shortest_s, longest_s]}"
             )
+        if self.usual_travel_time_s:
+            usual_from_s, usual_to_s = self.usual_travel_time_s
+            is_within_bound = shortest_s <= usual_from_s < usual_to_s <= longest_s
+            if not is_within_bound or usual_from_s <= 0:
+                raise ValueError(
+                    "usual_travel_time_s must be [from, to] within travel_time_s, "
+                    f"not {[usual_from_s, usual_to_s]}"
+                )
         return self
 
     @model_validator(mode="after")
-    def _model_that_fits(self) -> Self:
+    def _check_model(self) -> Self:
         if self.learn_model and self.descriptors:
             raise ValueError("descriptors fit one model alone, so such a link cannot have 'learn_model'")
         return self
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> LinkKey:
         return self.from_camera, self.to_camera
 
     @property
     def bound_s(self) -> tuple[float, float]:
-        """No trip outside this is ever matched."""
+        """The shortest and longest travel times that the site file allows. No other trip is ever matched."""
         return self.travel_time_s or (0, self.max_travel_time_s or MAX_TRAVEL_TIME_S)
 
     @property
@@ -67,10 +87,17 @@ class Link(Table):
 
     @property
     def teaches_itself(self) -> bool:
-        return not (self.model or self.descriptors) if self.learn_model is None else self.learn_model
+        """Whether the link trains its own model. By default it does if it names no model or descriptors."""
+        if self.learn_model is not None:
+            return self.learn_model
+        return not self.model and not self.descriptors
 
     def speed_kmh(self, travel_time_s: float) -> float | None:
-        return self.length_m and round(3.6 * self.length_m / travel_time_s, 1)
+        """Return the mean speed of a trip, or None if the link has no length."""
+        if self.length_m is None:
+            return None
+        return to_speed_kmh(self.length_m, travel_time_s)
 
     def admits(self, earlier_heading_deg: float | None, later_heading_deg: float | None) -> bool:
+        """Whether a vehicle with these headings at the two cameras may have travelled along this link."""
         return heads(earlier_heading_deg, self.from_direction) and heads(later_heading_deg, self.to_direction)

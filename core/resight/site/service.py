@@ -19,29 +19,31 @@ _UNITS_S = {
     "day": 86_400,
 }
 DAY_S = _UNITS_S["d"]
+_PERIOD = re.compile(r"(?P<number>\d+(?:\.\d+)?) ?(?P<unit>[a-z]+?)s?")
 
 
-def _seconds(written: object) -> float:
-    parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+?)s?", str(written).strip().lower())
-    if not parts or parts[2] not in _UNITS_S:
+def _parse_period_s(written: object) -> float:
+    parts = _PERIOD.fullmatch(str(written).strip().lower())
+    if not parts or parts["unit"] not in _UNITS_S:
         raise ValueError(f'must be a period such as "90 s", "30 min", "24 h" or "7 d", not {written!r}')
-    return float(parts[1]) * _UNITS_S[parts[2]]
+    return float(parts["number"]) * _UNITS_S[parts["unit"]]
 
 
-def _origin(written: str) -> str:
-    """As a browser sends it."""
+def _normalize_origin(written: str) -> str:
+    """Return an origin as a browser sends it: in lower case, with no final slash and no default port."""
     origin = written.strip().lower().removesuffix("/")
     if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?", origin):
         raise ValueError(f'must be a scheme and a host, such as "https://wall.example.org", not {written!r}')
-    return origin.removesuffix(":443" if origin.startswith("https") else ":80")
+    default_port = ":443" if origin.startswith("https") else ":80"
+    return origin.removesuffix(default_port)
 
 
-Origin = Annotated[str, AfterValidator(_origin)]
-Period = Annotated[float, Field(ge=1, le=36_500 * DAY_S), BeforeValidator(_seconds)]
+Origin = Annotated[str, AfterValidator(_normalize_origin)]
+Period = Annotated[float, Field(ge=1, le=36_500 * DAY_S), BeforeValidator(_parse_period_s)]
 
 
 class Retention(Table):
-    """Each counts from arrival."""
+    """The periods for which the service keeps each kind of data, counted from its arrival."""
 
     crops_s: Period = Field(DAY_S, alias="crops")
     reports_s: Period = Field(7 * DAY_S, alias="reports")
@@ -51,11 +53,18 @@ class Retention(Table):
     memory_budget_mb: Annotated[float, Field(ge=4)] | None = None
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        """A period that is not given is no longer than the next."""
-        for shorter, longer in (("reports_s", "statistics_s"), ("crops_s", "reports_s")):
-            if getattr(self, shorter) > getattr(self, longer):
-                if shorter in self.model_fields_set:
-                    raise ValueError(f"{shorter[:-2]} cannot be kept longer than {longer[:-2]}: set that too")
-                object.__setattr__(self, shorter, getattr(self, longer))  # it is frozen
+    def _check_order(self) -> Self:
+        """Ensure that reports do not outlast statistics, and that crops do not outlast reports."""
+        self._limit("reports", by="statistics")
+        self._limit("crops", by="reports")
         return self
+
+    def _limit(self, key: str, by: str) -> None:
+        """Shorten a default period to fit another period. A period that the file gives is refused instead."""
+        field = f"{key}_s"
+        limit_s = getattr(self, f"{by}_s")
+        if getattr(self, field) <= limit_s:
+            return
+        if field in self.model_fields_set:
+            raise ValueError(f"{key} cannot be kept longer than {by}: set that too")
+        object.__setattr__(self, field, limit_s)  # the model is frozen

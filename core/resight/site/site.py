@@ -2,6 +2,7 @@
 
 import tomllib
 from collections import Counter
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
@@ -18,6 +19,8 @@ from resight.site.table import Name, Table, TimeZone
 
 
 class Site(Table):
+    """The contents of a site file: the cameras, the links between them, and the service's settings."""
+
     name: Name = "default"
     time_zone: TimeZone | None = None
     lateness_s: Annotated[float, Field(ge=0, le=86_400)] = 600
@@ -28,23 +31,22 @@ class Site(Table):
 
     @field_validator("cameras")
     @classmethod
-    def _in_a_time_zone(cls, cameras: tuple[Camera, ...], info: ValidationInfo) -> tuple[Camera, ...]:
-        zone = info.data.get("time_zone")
-        cameras = tuple(c.model_copy(update={"time_zone": c.time_zone or zone}) for c in cameras)
+    def _apply_time_zone(cls, cameras: tuple[Camera, ...], info: ValidationInfo) -> tuple[Camera, ...]:
+        """Give the site's time zone to each camera that has none, and check that its start is unambiguous."""
+        site_zone = info.data.get("time_zone")
+        zoned_cameras = []
         for camera in cameras:
+            zone = camera.time_zone or site_zone
             if camera.start:
                 with naming_camera(camera.id):
-                    only_instant(camera.start, camera.time_zone)
-        return cameras
+                    only_instant(camera.start, zone)
+            zoned_cameras.append(camera.model_copy(update={"time_zone": zone}))
+        return tuple(zoned_cameras)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        for kind, names in (
-            ("camera", [c.id for c in self.cameras]),
-            ("link", [link.key for link in self.links]),
-        ):
-            if twice := [name for name, count in Counter(names).items() if count > 1]:
-                raise ValueError(f"the {kind} {twice[0]!r} stands twice")
+    def _check_names(self) -> Self:
+        _check_unique("camera", [camera.id for camera in self.cameras])
+        _check_unique("link", [link.key for link in self.links])
         for link in self.links:
             for camera in link.key:
                 if camera not in self.cameras_by_id:
@@ -62,6 +64,7 @@ class Site(Table):
         return {link.key: link for link in self.links}
 
     def check_cameras(self, *names: str) -> None:
+        """Raise an InputError if any of the names is not a camera of this site."""
         for name in names:
             if name not in self.cameras_by_id:
                 raise InputError(
@@ -72,18 +75,24 @@ class Site(Table):
         return [camera for camera in self.cameras if camera.kind == kind]
 
     def links_from(self, camera: str) -> list[Link]:
-        return self._links_by_end[0].get(camera, [])
+        return self._links_by_from_camera.get(camera, [])
 
     def links_to(self, camera: str) -> list[Link]:
-        return self._links_by_end[1].get(camera, [])
+        return self._links_by_to_camera.get(camera, [])
 
     @cached_property
-    def _links_by_end(self) -> tuple[dict[str, list[Link]], dict[str, list[Link]]]:
-        starting, ending = dict[str, list[Link]](), dict[str, list[Link]]()
+    def _links_by_from_camera(self) -> dict[str, list[Link]]:
+        links: dict[str, list[Link]] = {}
         for link in self.links:
-            starting.setdefault(link.from_camera, []).append(link)
-            ending.setdefault(link.to_camera, []).append(link)
-        return starting, ending
+            links.setdefault(link.from_camera, []).append(link)
+        return links
+
+    @cached_property
+    def _links_by_to_camera(self) -> dict[str, list[Link]]:
+        links: dict[str, list[Link]] = {}
+        for link in self.links:
+            links.setdefault(link.to_camera, []).append(link)
+        return links
 
 
 def read_site(path: Path) -> Site:
@@ -91,14 +100,26 @@ def read_site(path: Path) -> Site:
 
 
 def parse_site(text: str, path: Path) -> Site:
-    """The files that it names are relative to `path`."""
+    """Parse the text of a site file. The files that it names are relative to `path`."""
     try:
         return Site.model_validate(tomllib.loads(text), context={"file": path.absolute()})
     except tomllib.TOMLDecodeError as error:
-        hint = "; write paths with / or in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
+        is_bad_escape = "\\" in str(error) or "hex" in str(error)  # as a Windows path in double quotes gives
+        hint = "; write paths with / or in single quotes" if is_bad_escape else ""
         raise InputError(f"{path} is not valid TOML: {error}{hint}") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        place = " ".join(f"no. {part + 1}" if isinstance(part, int) else part for part in first["loc"])
-        message = first["msg"].removeprefix("Value error, ")
-        raise InputError(": ".join(filter(None, [str(path), place, message]))) from error
+        raise InputError(_describe_first_mistake(error, path)) from error
+
+
+def _describe_first_mistake(error: ValidationError, path: Path) -> str:
+    """Return a message such as "site.toml: links no. 1: unknown key 'lenght_m'"."""
+    mistake = error.errors()[0]
+    place = " ".join(f"no. {part + 1}" if isinstance(part, int) else part for part in mistake["loc"])
+    cause = mistake["msg"].removeprefix("Value error, ")
+    return f"{path}: {place}: {cause}" if place else f"{path}: {cause}"
+
+
+def _check_unique(kind: str, names: Iterable[Hashable]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"the {kind} {name!r} stands twice")

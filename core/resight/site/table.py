@@ -19,54 +19,63 @@ from pydantic import (
 from resight.common.errors import InputError
 from resight.common.text_files import beside, suggest
 
+_STREAM_SCHEME = re.compile(r"(rtsp|http)s?:", re.IGNORECASE)
+_TOP_LEVEL_KEYS = ("allowed_origins", "lateness_s")
+_LISTS_OF_TABLES = ("cameras", "links")
+
 
 def local_path(written: Any, info: ValidationInfo) -> Any:
+    """Resolve a path against the site file's folder. Any value but text is left for pydantic to judge."""
     if not isinstance(written, str):
         return written
-    if "://" in written or re.match(
-        r"(rtsp|http)s?:", written, re.IGNORECASE
-    ):  # not repeated in the message, as an address may hold a password
+    if "://" in written or _STREAM_SCHEME.match(written):
+        # The message does not repeat the value, because an address may hold a password.
         raise ValueError("must be a file, or else one address of the form SCHEME://HOST/PATH")
-    if any(character < " " for character in written):
+    has_control_character = any(character < " " for character in written)
+    if has_control_character:
         raise ValueError(f"{written!r} holds a TOML escape: write paths with / or in single quotes")
     return beside(info.context["file"], written) if info.context else Path(written)
 
 
 @cache
-def _time_zones() -> dict[str, str]:
+def _time_zones_by_lower_case() -> dict[str, str]:
     return {zone.lower(): zone for zone in available_timezones()}
 
 
 def known_time_zone(name: str) -> str:
-    if name.lower() not in (known := _time_zones()):
-        raise InputError(f"unknown time zone {name!r}; {suggest(name, known.values())}")
-    return known[name.lower()]
+    """Return a time zone's name in its proper letter case, or raise an InputError if it is unknown."""
+    zones = _time_zones_by_lower_case()
+    if name.lower() not in zones:
+        raise InputError(f"unknown time zone {name!r}; {suggest(name, zones.values())}")
+    return zones[name.lower()]
 
 
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 LocalPath = Annotated[Path, BeforeValidator(local_path)]
 TimeZone = Annotated[str, AfterValidator(known_time_zone)]
 Point = tuple[float, float]
-_AT_THE_TOP = ("allowed_origins", "lateness_s")
 
 
 class Table(BaseModel):
+    """The base class of the site file's tables. It takes keys in any case, and refuses unknown ones."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys_in_any_case(cls, table: Any) -> Any:
+    def _check_and_lower_keys(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        known = {field.alias or name for name, field in cls.model_fields.items()}
-        keys = list(map(str.lower, table))
-        for key in table:
-            if key.lower() not in known and key.lower() in _AT_THE_TOP:
-                raise ValueError(f"the key {key!r} goes at the top of the file, before any table")
-            if key.lower() not in known:
-                raise ValueError(f"unknown key {key!r}; {suggest(key.lower(), known)}")
-            if keys.count(key.lower()) > 1:
+        known_keys = {field.alias or name for name, field in cls.model_fields.items()}
+        lower_keys = [key.lower() for key in table]
+        for key, value in table.items():
+            lower_key = key.lower()
+            if lower_key not in known_keys:
+                if lower_key in _TOP_LEVEL_KEYS:
+                    raise ValueError(f"the key {key!r} goes at the top of the file, before any table")
+                raise ValueError(f"unknown key {key!r}; {suggest(lower_key, known_keys)}")
+            if lower_keys.count(lower_key) > 1:
                 raise ValueError(f"the key {key!r} stands twice")
-            if key.lower() in ("cameras", "links") and isinstance(table[key], dict):
+            if lower_key in _LISTS_OF_TABLES and isinstance(value, dict):
                 raise ValueError(f"write [[{key}]], with double brackets, above each")
-        return dict(zip(keys, table.values(), strict=True))
+        return {key.lower(): value for key, value in table.items()}
