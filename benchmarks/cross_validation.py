@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from resight.appearance.scorer import LinkScorer
 from resight.datasets.labelled import load_vehicles
 from resight.evaluation.accuracy import measure
 from resight.imaging.augmentation import change_camera
@@ -29,7 +30,7 @@ def main() -> None:
             held = [vehicles[index] for index in np.flatnonzero(folds == fold)]
             if strength:
                 held = [one._replace(later=[change_camera(one.later[0], random, strength)]) for one in held]
-            found = measure(held, model)
+            found = measure(held, LinkScorer(model))
             results[change].append(
                 {
                     "EER": found.eer,

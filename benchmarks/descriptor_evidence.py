@@ -18,6 +18,7 @@ from resight.appearance.cascade.model import Model, load_model
 from resight.appearance.cohort import TYPICAL_SIZE, score_weight
 from resight.appearance.keypoints.description import Descriptor, Sift
 from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.appearance.scorer import LinkScorer
 from resight.common.progress import silent
 from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of, score_vehicles
@@ -63,7 +64,7 @@ def main() -> None:
     for training, model, conditions in runs:
         links = {"cascade alone": None, **dict(contenders(training, model, arguments.variants))}
         for condition, held in conditions.items():
-            scores = score_vehicles(held, model, silent)
+            scores = score_vehicles(held, LinkScorer(model), silent)
             for name, link in links.items():
                 results[condition, name].append(measure(held, scores, model, link))
     print("| Later crops | Evidence | EER | Rank-1 | Precision | Recall | Undecided | ms a report |")
@@ -131,7 +132,7 @@ def measure(
                 added[row, column] = evidence.contribution
     scores = scores._replace(raw=scores.raw + added, score=scores.score + score_weight(model) * added)
     ranking = rank([scores.score[np.ix_(own, own)] for own in classes_of(vehicles).values()])
-    traffic = decide_traffic(scores, model)
+    traffic = decide_traffic(scores, LinkScorer(model))
     shares = [ranking.eer, ranking.rank1, traffic.precision or 0, traffic.recall, float(undecided.mean())]
     return [*shares, report_time_ms(vehicles, model, link)]
 

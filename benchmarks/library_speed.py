@@ -11,12 +11,14 @@ import numpy as np
 
 from resight.appearance.cascade.correlation import best_match
 from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import Identifier, build_identifier
+from resight.appearance.cascade.identifier import build_identifier
 from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import PairScore, compare_candidates
+from resight.appearance.cue import PairScore
+from resight.appearance.gallery import LoadedReport, report_of_crops, report_of_images
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Image, Integers
 from resight.datasets.labelled import LabelledVehicle
-from resight.imaging.crops import decode_crop, encode_crop
+from resight.imaging.crops import encode_crop
 
 PATCH, OFFSETS = 25, 20  # the paper's search
 CANDIDATES, SEARCHES_PER_PAIR = 15, 4.3
@@ -54,19 +56,20 @@ def opencv_reports_per_s(search: Timing) -> float:
     return 1 / (CANDIDATES * SEARCHES_PER_PAIR * search.peer_s)
 
 
-def time_report(vehicles: Sequence[LabelledVehicle], model: Model) -> Timing:
-    """From a JPEG to its identifier and its verdicts, against the network alone on a ready input."""
+def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timing:
+    """From a JPEG to its identifier and its scores, against the network alone on a ready input."""
     from resnet import SHAPE, embedders  # only this needs the benchmark extra
 
     if len(vehicles) < CANDIDATES:
         raise ValueError(f"{CANDIDATES} vehicles are needed")
     random = np.random.default_rng(0)
-    stored = [build_identifier(Encoding(vehicle.earlier[0]), model).to_bytes() for vehicle in vehicles]
+    stored = [LoadedReport(report_of_images(vehicle.earlier[0])) for vehicle in vehicles]
+    scorer.score(stored[0].report, stored)  # builds their templates, as the builder would have
 
     def new_report() -> Callable[[], object]:
         drawn = random.choice(len(vehicles), CANDIDATES, replace=False)
         jpeg = encode_crop(_with_noise(vehicles[drawn[0]].later[0], random))
-        return partial(_handle_report, jpeg, [stored[index] for index in drawn], model)
+        return partial(_handle_report, jpeg, [stored[index] for index in drawn], scorer)
 
     images = random.standard_normal((EMBEDDINGS, *SHAPE), np.float32)
     peers = {
@@ -80,9 +83,11 @@ def identifier_bytes(crop: Image, model: Model) -> int:
     return len(build_identifier(Encoding(crop), model).to_bytes())
 
 
-def _handle_report(jpeg: bytes, candidates: list[bytes], model: Model) -> tuple[bytes, list[PairScore]]:
-    encoding, earlier = Encoding(decode_crop(jpeg)), [[Identifier.from_bytes(one)] for one in candidates]
-    return build_identifier(encoding, model).to_bytes(), compare_candidates(earlier, [encoding], model)
+def _handle_report(jpeg: bytes, candidates: list[LoadedReport], scorer: LinkScorer) -> list[PairScore]:
+    report = report_of_crops(jpeg)
+    for cue in scorer.cues:
+        cue.templates(report)  # for the next link
+    return scorer.score(report, candidates)
 
 
 def _with_noise(crop: Image, random: np.random.Generator) -> Image:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.model import Model, load_model
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Image
 from resight.common.reports import Report
 from resight.datasets.labelled import LabelledVehicle, load_vehicles
@@ -124,9 +125,11 @@ class Figures(NamedTuple):
 
 
 def figures(vehicles: Sequence[LabelledVehicle], model: Model) -> Figures:
-    scores = score_pairs([one.earlier[0] for one in vehicles], [one.later[0] for one in vehicles], model)
+    scores = score_pairs(
+        [one.earlier[0] for one in vehicles], [one.later[0] for one in vehicles], LinkScorer(model)
+    )
     ranking = rank([scores.score[np.ix_(own, own)] for own in classes_of(vehicles).values()])
-    traffic = decide_traffic(scores, model)
+    traffic = decide_traffic(scores, LinkScorer(model))
     return Figures(ranking.eer, ranking.rank1, traffic.precision or 0, traffic.recall)
 
 
@@ -155,7 +158,7 @@ def main() -> None:
         sent = unrelated(training) if arguments.unrelated else training
         reports = make_traffic(sent, rounds=arguments.rounds, seed=arguments.seed)
         start = time.process_time()
-        lesson = self_train(TrainingData(*reports, tuple(arguments.window)), default)
+        lesson = self_train(TrainingData(*reports, tuple(arguments.window)), LinkScorer(default))
         print(f"{name}: {lesson.same_pairs} same pairs, {time.process_time() - start:.0f} s. {lesson.reason}")
         models = {"default": default, "self-taught": lesson.model or default, "labelled": train(training)}
         rows = {label: figures(testing, model) for label, model in models.items()}

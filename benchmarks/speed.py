@@ -17,6 +17,7 @@ from library_speed import identifier_bytes, opencv_reports_per_s, time_patch_sea
 from load import ENVIRONMENT, RESIGHT, Service, Traffic, pairs_site, serve
 
 from resight.appearance.cascade.model import load_model
+from resight.appearance.scorer import LinkScorer
 from resight.datasets.labelled import LabelledVehicle, load_vehicles
 
 ROUNDS, REPORTS = 5, 1500  # of each comparison, taken in turn
@@ -32,7 +33,10 @@ def show(measure: str, ours: str, other: str, result: str) -> None:
 
 def library(vehicles: Sequence[LabelledVehicle]) -> None:
     model = load_model()
-    for name, timing in (("Patch search", time_patch_search()), ("One report", time_report(vehicles, model))):
+    for name, timing in (
+        ("Patch search", time_patch_search()),
+        ("One report", time_report(vehicles, LinkScorer(model))),
+    ):
         ours, peer = f"{timing.ours_s * 1e6:.0f} µs", f"{timing.peer}: {timing.peer_s * 1e6:.0f} µs"
         show(name, ours, peer, f"{timing.ratio:.1f} times as fast")
     show("An identifier", f"{identifier_bytes(vehicles[0].earlier[0], model) / 1000:.1f} KB", "", "")

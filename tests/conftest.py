@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from resight.appearance.cascade.model import load_model
+from resight.appearance.scorer import LinkScorer
 from resight.simulation.road import record_road
 from resight.site import read_site
 from resight_service.storage import Store
@@ -31,6 +32,11 @@ def shared():
 @pytest.fixture(scope="session")
 def model():
     return load_model()
+
+
+@pytest.fixture(scope="session")
+def scorer(model):
+    return LinkScorer(model)
 
 
 @pytest.fixture(scope="session")

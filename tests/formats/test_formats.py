@@ -3,13 +3,12 @@
 import json
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import pytest
 
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import Identifier
-from resight.appearance.cascade.views import compare_views
+from resight.appearance.gallery import report_of_images
 from resight.imaging.crops import decode_crop
 from resight.links.versions import load_versions
 from resight.site import read_site
@@ -32,14 +31,15 @@ def part_of(now, then):
 
 
 def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
-    rules = load_versions(read_site(folder / "site.toml"))["south", "north"]
-    identifier = Identifier.from_bytes((folder / "identifier.bin").read_bytes())
-    same, other = (
-        compare_views([identifier], [Encoding(rules.model.correct(cv2.flip(one, 1)))], rules.model).score
-        for one in (decode_crop((folder / "later.jpg").read_bytes()), crop(101, "south"))
-    )
-    assert same > 0 > other
-    assert len(rules.descriptors.describe(crop(1, "north")).keypoints)
+    scorer = load_versions(read_site(folder / "site.toml"))["south", "north"].scorer
+    stored = SimpleNamespace(templates=lambda cue: [(folder / "identifier.bin").read_bytes()], crops=tuple)
+
+    def score(later):
+        return scorer.score(report_of_images(cv2.flip(later, 1)), [stored])[0].score
+
+    assert score(decode_crop((folder / "later.jpg").read_bytes())) > 0 > score(crop(101, "south"))
+    _, keypoint_cue = scorer.cues
+    assert len(keypoint_cue.descriptors.describe(crop(1, "north")).keypoints)
 
 
 def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 
 from resight.appearance.all_pairs import score_pairs
 from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.appearance.scorer import LinkScorer
 from resight.common.progress import silent
 from resight.datasets.labelled import load_vehicles
 from resight.evaluation.keypoints.bench import Bench, Setting
@@ -31,7 +32,7 @@ def test_keypoints_cut_the_errors_on_turned_and_misframed_vehicles_by_a_third(sh
     link, random = LinkDescriptors("", *train_descriptors(training, model)), np.random.default_rng(0)
     vehicles = load_vehicles(shared / "data/vehicles/test.csv", "near", "altered")[::2]
     crops = [one.earlier[0] for one in vehicles], [misframe(one.later[0], random, 20) for one in vehicles]
-    scores = score_pairs(*crops, model).raw
+    scores = score_pairs(*crops, LinkScorer(model)).raw
     earlier, later = ([link.describe(crop) for crop in own] for own in crops)
     helped = scores.copy()
     for (row, column), score in np.ndenumerate(scores):

@@ -1,21 +1,19 @@
-"""The matcher's appearance score for every pair of two sets of crops."""
+"""Scoring every pair of two sets of crops, with no times."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance import cohort
-from resight.appearance.cascade.cascade import compare
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import build_identifier
-from resight.appearance.cascade.model import Model
+from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.gallery import LoadedReport, report_of_images
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Image, Integers
-from resight.common.progress import Progress, silent
+from resight.common.progress import Progress, counted, silent
 
 
 class Scores(NamedTuple):
-    """One row for each earlier crop, and one column for each later one."""
+    """Matrices with one row for each earlier crop, and one column for each later crop."""
 
     score: Floats
     raw: Floats  # before the cohort correction
@@ -24,26 +22,34 @@ class Scores(NamedTuple):
 
 
 def score_pairs(
-    earlier: Sequence[Image], later: Sequence[Image], model: Model, progress: Progress = silent
+    earlier: Sequence[Image], later: Sequence[Image], scorer: LinkScorer, progress: Progress = silent
 ) -> Scores:
-    identifiers = [build_identifier(Encoding(crop), model) for crop in earlier]
-    raw, common, searches = (np.zeros((len(earlier), len(later))) for _ in range(3))
-    for column, crop in enumerate(later):
-        encoding = Encoding(model.correct(crop))
-        for row, identifier in enumerate(identifiers):
-            result = compare(identifier, encoding, model)
-            raw[row, column], common[row, column] = result.score, result.cohort_score
-            searches[row, column] = result.searches
-        progress("Scoring", (column + 1) / len(later))
-    rows, columns = _cohorts(len(earlier)), _cohorts(len(later))
-    corrected = np.empty_like(raw)
+    gallery = [LoadedReport(report_of_images(crop)) for crop in earlier]
+    shape = (len(earlier), len(later))
+    raw = np.zeros(shape)
+    cohort_scores = np.zeros(shape)
+    searches = np.zeros(shape, int)
+    for column, crop in enumerate(counted(later, "Scoring", progress)):
+        pairs = scorer.score(report_of_images(crop), gallery)
+        raw[:, column] = [pair.score for pair in pairs]
+        cohort_scores[:, column] = [pair.cohort_score for pair in pairs]
+        searches[:, column] = [pair.searches for pair in pairs]
+    normalized = _normalize(raw, cohort_scores, scorer)
+    return Scores(score=normalized, raw=raw, cohort_score=cohort_scores, searches=searches)
+
+
+def _normalize(raw: Floats, cohort_scores: Floats, scorer: LinkScorer) -> Floats:
+    other_rows = _draw_cohorts(raw.shape[0])
+    other_columns = _draw_cohorts(raw.shape[1])
+    normalized = np.empty_like(raw)
     for row, column in np.ndindex(raw.shape):
-        of_later, of_earlier = common[rows[row], column].tolist(), common[row, columns[column]].tolist()
-        corrected[row, column] = cohort.correct(float(raw[row, column]), of_later, of_earlier, model)
-    return Scores(corrected, raw, common, searches.astype(int))
+        later_cohort = cohort_scores[other_rows[row], column].tolist()
+        earlier_cohort = cohort_scores[row, other_columns[column]].tolist()
+        normalized[row, column] = scorer.normalize(float(raw[row, column]), later_cohort, earlier_cohort)
+    return normalized
 
 
-def _cohorts(count: int) -> list[list[int]]:
+def _draw_cohorts(count: int) -> list[list[int]]:
     """For each crop, the others that stand in for its traffic: a fixed draw, no larger than a live link's."""
-    drawn = np.random.default_rng(0).permutation(count)[: cohort.TYPICAL_SIZE + 1].tolist()
-    return [[other for other in drawn if other != index][: cohort.TYPICAL_SIZE] for index in range(count)]
+    drawn = np.random.default_rng(0).permutation(count)[: TYPICAL_SIZE + 1].tolist()
+    return [[other for other in drawn if other != index][:TYPICAL_SIZE] for index in range(count)]

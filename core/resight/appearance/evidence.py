@@ -1,17 +1,27 @@
-"""Why a pair scored as it did, patch by patch, in a form to store and to draw."""
+"""Why a pair scored as it did, cue by cue and patch by patch, in a form to show and to draw."""
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
+from resight.appearance.cascade.camera_transfer import RelativeBox, aspect_of
 from resight.appearance.cascade.cascade import Comparison
+from resight.appearance.cascade.cue import CascadeScore
+from resight.appearance.cascade.model import Model
 from resight.appearance.cascade.pyramid import BOXES, FRACTIONS, SIDES
-from resight.appearance.cascade.views import PairScore
+from resight.appearance.cue import PairScore
+from resight.appearance.keypoints.cue import KeypointScore
 from resight.appearance.keypoints.evidence import KeypointEvidence
+from resight.common.reports import Report
+from resight.imaging.crops import decode_crop
 
-RelativeBox = tuple[float, float, float, float]
+# For each candidate patch: the side of its pyramid level in pixels, and its left, top, width and height.
+_LEVEL_SIDES = np.array(SIDES)[BOXES[:, :1]]
+_RELATIVE_BOXES = FRACTIONS[:, [1, 0, 3, 2]]
 
 
 class PatchEvidence(BaseModel):
+    """One patch of the earlier crop, where it matched in the later crop, and what that was worth."""
+
     earlier_box: RelativeBox = Field(
         description="Left, top, width and height, as fractions of the earlier crop"
     )
@@ -20,13 +30,11 @@ class PatchEvidence(BaseModel):
     contribution: float = Field(description="What it added to the score")
 
 
-_PATCHES = TypeAdapter(list[PatchEvidence])
-_SIDES = np.array(SIDES)[BOXES[:, :1]]
-_EARLIER_BOXES = FRACTIONS[:, [1, 0, 3, 2]]
-
-
 class Evidence(BaseModel):
-    """The score is the sum of `baseline`, `alignment`, `colour`, `other_views` and each `contribution`."""
+    """Why a pair scored as it did.
+
+    The score is the sum of `baseline`, `alignment`, `colour`, `other_views` and each `contribution`.
+    """
 
     model: str = Field(description="The id of the model that scored the pair")
     score: float = Field(
@@ -44,35 +52,57 @@ class Evidence(BaseModel):
     )
 
 
-def explain(verdict: PairScore, model_id: str) -> Evidence:
-    comparison, by_keypoints = verdict.best, verdict.keypoints.contribution if verdict.keypoints else 0
-    baseline, alignment, layout, histogram, _ = comparison.parts
+def explain(pair: PairScore, model: Model, later: Report) -> Evidence:
+    """Break a pair's score down. `model` must be the one that scored it."""
+    cascade = next(part for part in pair.parts if isinstance(part, CascadeScore))
+    keypoints = next((part.evidence for part in pair.parts if isinstance(part, KeypointScore)), None)
+    earlier_view, later_view = pair.best_views
+    baseline, alignment, colour_layout, colour_histogram, _ = cascade.comparison.parts
+    patches = _explain_patches(cascade.comparison)
+    if not model.change.is_none:
+        _undo_camera_transfer(patches, model, aspect_of(decode_crop(later.crops[later_view])))
     return Evidence(
-        model=model_id,
-        score=round(verdict.score, 4),
-        earlier_view=verdict.best_views[0],
-        later_view=verdict.best_views[1],
+        model=model.id,
+        score=round(pair.score, 4),
+        earlier_view=earlier_view,
+        later_view=later_view,
         baseline=round(baseline, 4),
         alignment=round(alignment, 4),
-        colour=round(layout + histogram, 4),
-        other_views=round(verdict.score - by_keypoints - comparison.score, 4),
-        keypoints=verdict.keypoints,
-        patches=_explain_steps(comparison),
+        colour=round(colour_layout + colour_histogram, 4),
+        other_views=round(cascade.log_ratio - cascade.comparison.score, 4),
+        patches=patches,
+        keypoints=keypoints,
     )
 
 
-def _explain_steps(comparison: Comparison) -> list[PatchEvidence]:
-    (boxes, found), warp = comparison.searched, comparison.warp
-    earlier = _EARLIER_BOXES[boxes]
-    centres = (earlier[:, :2] + earlier[:, 2:] / 2 + found[:, 1::-1] / _SIDES[boxes]) @ warp[:, :2].T + warp[
-        :, 2
+def _explain_patches(comparison: Comparison) -> list[PatchEvidence]:
+    box_numbers, steps = comparison.searched
+    shifts_down, shifts_across, distances, log_ratios = steps.T
+    earlier_boxes = _RELATIVE_BOXES[box_numbers]
+    corners = earlier_boxes[:, :2]
+    sizes = earlier_boxes[:, 2:]
+
+    # A patch matched at its own centre plus its shift, seen through the alignment's warp.
+    shifts = np.column_stack([shifts_across, shifts_down]) / _LEVEL_SIDES[box_numbers]
+    warp = comparison.warp
+    later_centres = (corners + sizes / 2 + shifts) @ warp[:, :2].T + warp[:, 2]
+    later_sizes = warp.diagonal() * sizes  # the shear is left out, to keep it a box
+    later_boxes = np.hstack([later_centres - later_sizes / 2, later_sizes])
+
+    rows = zip(
+        earlier_boxes.round(3).tolist(),
+        later_boxes.round(3).tolist(),
+        distances.round(4).tolist(),
+        (log_ratios * comparison.patch_weight).round(4).tolist(),
+        strict=True,
+    )
+    return [
+        PatchEvidence(earlier_box=earlier_box, later_box=later_box, distance=distance, contribution=added)
+        for earlier_box, later_box, distance, added in rows
     ]
-    sizes = warp.diagonal() * earlier[:, 2:]  # the shear is left out, to keep it a box
-    places = np.concatenate([earlier, centres - sizes / 2, sizes], axis=1).round(3).tolist()
-    figures = (found[:, 2:] * (1, comparison.patch_weight)).round(4).tolist()
-    return _PATCHES.validate_python(
-        [
-            {"earlier_box": place[:4], "later_box": place[4:], "distance": distance, "contribution": added}
-            for place, (distance, added) in zip(places, figures, strict=True)
-        ]
-    )
+
+
+def _undo_camera_transfer(patches: list[PatchEvidence], model: Model, later_aspect: float) -> None:
+    """Move the later boxes from the corrected crop, which was searched, to the stored one, which is shown."""
+    for patch in patches:
+        patch.later_box = model.uncorrected_box(patch.later_box, later_aspect)

@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from resight.appearance import cohort
 from resight.association.link_version import LinkTimelines, LinkVersion
 from resight.site.link import MIN_PROBABILITY, LinkKey
 
-MAX_CANDIDATES = 1000  # of one report on one link: the nearest in time
 SHORTLIST = 8  # the candidates of one report that are weighed
 TAIL_WEIGHT = 8.0  # even among false candidates, the best has a few times the odds of all the rest
 MIN_SCORE = -4.0  # a pair below this serves only as cohort
@@ -54,7 +52,7 @@ def valid_pairs(pairs: Iterable[Pair], rules: LinkTimelines) -> list[Pair]:
     kept = []
     for pair in pairs:
         link = rules[pair.link].at(pair.later_time_us)
-        if link.allows(pair.later_time_us - pair.earlier_time_us) and pair.model in (None, link.model.id):
+        if link.allows(pair.later_time_us - pair.earlier_time_us) and pair.model in (None, link.scorer.id):
             kept.append(pair)
     return kept
 
@@ -85,12 +83,12 @@ def weigh(
         crowd, link = crowds[pair.link, pair.late], links[pair.link]
         of_later = [other.cohort_score for other in crowd.members if other is not pair]
         of_earlier = [other.cohort_score for other in outgoing[pair.earlier] if precedes(other, pair)]
-        ratio = cohort.correct(pair.score, of_later, of_earlier, link.model)
+        ratio = link.scorer.normalize(pair.score, of_later, of_earlier)
         log_odds = round(ratio + crowd.log_prior + link.log_prior(pair.travel_time_s), 6)
         if log_odds > MIN_LOG_ODDS:
             trip = pair.earlier, pair.later, pair.link, pair.travel_time_s
             odds = log_odds, pair.late, crowd.left_out, crowd.left_out_odds
-            claims.append(Claim(*trip, *odds, model=link.model.id, min_probability=link.min_probability))
+            claims.append(Claim(*trip, *odds, model=link.scorer.id, min_probability=link.min_probability))
     return claims
 
 
@@ -106,8 +104,8 @@ class _CandidateSet(NamedTuple):
 def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: LinkVersion) -> _CandidateSet:
     members = [other for other in incoming if _informs(other, pair)]
     # Rough ratios, corrected by the later report's cohort alone.
-    offset = cohort.correct(0, [other.cohort_score for other in members], [], link.model)
-    weight = cohort.score_weight(link.model)
+    offset = link.scorer.normalize(0, [other.cohort_score for other in members], [])
+    weight = link.scorer.normalize_slope
     ratios = {other: offset + weight * other.score for other in members}
     # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
     # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.

@@ -8,8 +8,7 @@ from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
-from resight.appearance.cascade.model import Model
-from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.appearance.scorer import LinkScorer
 from resight.site.link import MIN_PROBABILITY, LinkKey, to_window_us
 
 UNUSUAL_SHARE = 0.2  # of the prior, spread over the whole window, so that a jam is still matched
@@ -19,16 +18,16 @@ _NINE_IN_TEN = 2 * NormalDist().inv_cdf(0.95)  # standard deviations
 
 @dataclass(frozen=True)
 class LinkVersion:
-    model: Model
+    scorer: LinkScorer
     window_s: tuple[float, float]
     usual_s: tuple[float, float] | None = None  # the travel times of nine trips in ten
     min_probability: float = MIN_PROBABILITY
-    descriptors: LinkDescriptors | None = None
     trusted: bool = True
 
     @property
     def ids(self) -> dict[str, str | None]:
-        return {"model": self.model.id, "descriptors": self.descriptors.id if self.descriptors else None}
+        """The ids of the model and of the descriptors, as the API shows them."""
+        return {"model": self.scorer.model.id, "descriptors": self.scorer.cue_ids.get("keypoints")}
 
     @cached_property
     def window_us(self) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from resight.appearance.all_pairs import Scores, score_pairs
-from resight.appearance.cascade.model import Model
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Integers
 from resight.common.errors import InputError
 from resight.common.progress import Progress, prefixed, silent
@@ -36,11 +36,12 @@ def classes_of(vehicles: Sequence[LabelledVehicle]) -> dict[str, Integers]:
     return classes
 
 
-def measure(vehicles: Sequence[LabelledVehicle], model: Model, progress: Progress = silent) -> Accuracy:
+def measure(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, progress: Progress = silent) -> Accuracy:
     classes = classes_of(vehicles)
     blocks = [np.ix_(members, members) for members in classes.values()]
-    scores = score_vehicles(vehicles, model, progress)
-    never_stopping = replace(model, thresholds=model.thresholds * 0 + (-np.inf, np.inf))
+    scores = score_vehicles(vehicles, scorer, progress)
+    model = scorer.model
+    never_stopping = scorer.with_model(replace(model, thresholds=model.thresholds * 0 + (-np.inf, np.inf)))
     unstopped = score_vehicles(vehicles, never_stopping, prefixed("With all patches", progress))
     same, different = split_scores([scores.searches[block].astype(float) for block in blocks])
     return Accuracy(
@@ -59,10 +60,10 @@ def measure(vehicles: Sequence[LabelledVehicle], model: Model, progress: Progres
             "same": np.bincount(same.astype(int)).tolist(),
             "different": np.bincount(different.astype(int)).tolist(),
         },
-        traffic=decide_traffic(scores, model),
-        traffic_with_prior=decide_traffic(scores, model, with_prior=True),
+        traffic=decide_traffic(scores, scorer),
+        traffic_with_prior=decide_traffic(scores, scorer, with_prior=True),
     )
 
 
-def score_vehicles(vehicles: Sequence[LabelledVehicle], model: Model, progress: Progress) -> Scores:
-    return score_pairs([v.earlier[0] for v in vehicles], [v.later[0] for v in vehicles], model, progress)
+def score_vehicles(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, progress: Progress) -> Scores:
+    return score_pairs([v.earlier[0] for v in vehicles], [v.later[0] for v in vehicles], scorer, progress)

@@ -10,6 +10,7 @@ from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.dependency import Order
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import PatchModel
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Image
 from resight.common.progress import Progress, counted, silent
 from resight.datasets.labelled import LabelledVehicle
@@ -100,7 +101,7 @@ def _cascades(patch_model: PatchModel, traces: list[Floats], blocks: list[_Block
     patches_only = [trace * (np.arange(trace.shape[2]) >= CUES) for trace in traces]
     for method, learned_from in (("Cascade", patches_only), ("Cascade and colour", traces)):
         model = calibrate(patch_model, learned_from)
-        scored = [score_pairs(*block, model) for block in blocks]
+        scored = [score_pairs(*block, LinkScorer(model)) for block in blocks]
         patches = float(np.concatenate([scores.searches.ravel() for scores in scored]).mean()) - 1
         yield _Result(method, patches, [scores.raw for scores in scored])
     yield _Result("Cascade, colour and cohort", patches, [scores.score for scores in scored])

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from resight.appearance.all_pairs import Scores
-from resight.appearance.cascade.model import Model
 from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.scorer import LinkScorer
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
@@ -40,10 +40,10 @@ class DecisionMetrics:
     reliability: list[Bin]
 
 
-def decide_traffic(scores: Scores, model: Model, *, with_prior: bool = False) -> DecisionMetrics:
+def decide_traffic(scores: Scores, scorer: LinkScorer, *, with_prior: bool = False) -> DecisionMetrics:
     random, rules = (
         np.random.default_rng(0),
-        {_LINK: LinkVersion(model, WINDOW_S, USUAL_S if with_prior else None)},
+        {_LINK: LinkVersion(scorer, WINDOW_S, USUAL_S if with_prior else None)},
     )
     outcomes, due = [], 0
     for _ in range(min(50, TRIPS // len(scores.raw) + 1)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from resight.appearance.cascade.model import load_model
 from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats
 from resight.common.progress import Progress, silent
 from resight.datasets.labelled import LabelledVehicle
@@ -36,7 +37,7 @@ def check_against_default(
         for part in np.split(order, [min(AT_MOST, round(SHARE * len(order)))])
     )
     models = train(kept, any_camera=any_camera, progress=progress), load_model()
-    new, default = (score_vehicles(held, model, progress).score for model in models)
+    new, default = (score_vehicles(held, LinkScorer(model), progress).score for model in models)
     losses = _losses(new), _losses(default)
     gains = losses[1] - losses[0]
     margin = CLEAR * gains.std(ddof=1) / np.sqrt(len(gains))

@@ -10,11 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import build_identifier
-from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import compare_views
-from resight.appearance.evidence import explain
+from resight.appearance.gallery import report_of_images
+from resight.appearance.scorer import LinkScorer
 from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import BUDGETS, VARIANTS, Row
@@ -79,16 +76,14 @@ def plot_reliability(accuracy: Accuracy, path: Path) -> None:
             )
 
 
-def plot_patches(vehicles: Sequence[LabelledVehicle], model: Model, path: Path) -> None:
+def plot_patches(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, path: Path) -> None:
     drawn = vehicles[:: max(1, len(vehicles) // DRAWN_VEHICLES)][:DRAWN_VEHICLES]
     figure = Figure(figsize=(2.4 * len(drawn), 5.4), layout="constrained")
     figure.suptitle("The first patches, from red to blue, and where they matched")
     for vehicle, column in zip(drawn, figure.subplots(2, len(drawn), squeeze=False).T, strict=True):
-        identifier = build_identifier(Encoding(vehicle.earlier[0]), model)
-        later = model.correct(vehicle.later[0])
-        evidence = explain(compare_views([identifier], [Encoding(later)], model), model.id)
+        evidence = scorer.explain(report_of_images(vehicle.earlier[0]), report_of_images(vehicle.later[0]))
         column[1].set_title(f"score {evidence.score:.1f}")
-        for axes, crop in zip(column, (vehicle.earlier[0], later), strict=True):
+        for axes, crop in zip(column, (vehicle.earlier[0], vehicle.later[0]), strict=True):
             axes.imshow(crop[..., ::-1], extent=(0, 1, 1, 0))
             axes.set_axis_off()
         for place, patch in enumerate(evidence.patches[:DRAWN_PATCHES]):

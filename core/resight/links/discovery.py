@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.cascade.model import Model
+from resight.appearance.scorer import LinkScorer
 from resight.association.assignment import UNMATCHED
 from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
@@ -39,19 +39,19 @@ def links_from(
     camera: str,
     seen: Mapping[str, Sequence[Report]],
     longest_s: float,
-    model: Model,
+    scorer: LinkScorer,
     tell: Callable[[float], None],
 ) -> list[Suggestion]:
     found = []
     for done, (other, later) in enumerate(seen.items(), 1):
-        if other != camera and (suggestion := _try_link(seen[camera], later, longest_s, model)):
+        if other != camera and (suggestion := _try_link(seen[camera], later, longest_s, scorer)):
             found.append(suggestion)
         tell(done / len(seen))
     return found
 
 
 def _try_link(
-    earlier: Sequence[Report], later: Sequence[Report], longest_s: float, model: Model
+    earlier: Sequence[Report], later: Sequence[Report], longest_s: float, scorer: LinkScorer
 ) -> Suggestion | None:
     """Each camera's reports are in time order. Only matches that bunch in travel time count as a link."""
     if not earlier or not later:
@@ -62,8 +62,8 @@ def _try_link(
     reachable = [
         one for one in later if earlier[0].time_us < one.time_us <= earlier[-1].time_us + link.bound_us[1]
     ]
-    later, rules = reachable[-REPORTS:], LinkVersion(model, link.bound_s, trusted=False)
-    decisions = decide(score_link(link, earlier, later, rules), {link.key: rules})
+    later, rules = reachable[-REPORTS:], LinkVersion(scorer, link.bound_s, trusted=False)
+    decisions = decide(score_link(link, rules, earlier, later), {link.key: rules})
     leads = [BestCandidate.of(decisions.get(one.id, UNMATCHED)) for one in later]
     arrivals = [(one.time_us, lead) for one, lead in zip(later, leads, strict=True)]
     sample = take_sample(link, False, arrivals, [one.time_us for one in earlier])

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from resight.appearance.cascade.model import Model
-from resight.appearance.keypoints.evidence import LinkDescriptors
+from resight.appearance.scorer import LinkScorer
 from resight.association.link_version import LinkVersion, Timeline
 from resight.site import Link
 
@@ -129,18 +129,23 @@ class History(_Frozen):
         timings = self.timings[_in_effect(self.timings, time_us) :]
         return self.model_copy(update={"timings": timings, "models": models})
 
-    def timeline(self, model: Callable[[str], Model], descriptors: LinkDescriptors | None) -> Timeline:
-        starts_us = sorted({0, *(one.from_us for one in self.timings), *(one.from_us for one in self.models)})
+    def timeline(self, scorer: LinkScorer, find_model: Callable[[str], Model]) -> Timeline:
+        """The link's versions. Each has the site file's `scorer`, with the model that was in use then."""
+        starts_us = sorted(
+            {0, *(step.from_us for step in self.timings), *(use.from_us for use in self.models)}
+        )
         versions = []
         for start_us in starts_us:
-            timing = self.timings[_in_effect(self.timings, start_us)]
-            used = model(self.models[_in_effect(self.models, start_us)].model)
-            fitting = descriptors if descriptors and descriptors.calibration.model_id == used.id else None
-            versions.append(
-                LinkVersion(
-                    used, timing.window_s, timing.usual_s, timing.min_probability, fitting, timing.trusted
-                )
+            window = self.timings[_in_effect(self.timings, start_us)]
+            model_use = self.models[_in_effect(self.models, start_us)]
+            version = LinkVersion(
+                scorer=scorer.with_model(find_model(model_use.model)),
+                window_s=window.window_s,
+                usual_s=window.usual_s,
+                min_probability=window.min_probability,
+                trusted=window.trusted,
             )
+            versions.append(version)
         return Timeline(starts_us, versions)
 
     def _changed(self, **changes: object) -> Self:

@@ -1,41 +1,48 @@
-"""Deciding a fixed set of reports in one go, as the service would."""
+"""The work of a link, which live and offline matching share."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from resight.appearance.cascade.identifier import Identifier
-from resight.appearance.scorer import encode_later, identify, score_candidates
-from resight.association.claims import MAX_CANDIDATES, Pair
+from resight.appearance.cue import GalleryItem
+from resight.appearance.gallery import LoadedReport
+from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.common.reports import Report
+from resight.links.candidates import MAX_CANDIDATES, candidates_among, reports_of_camera
 from resight.site import Link
 
-KEPT_REPORTS = 2048  # whose identifiers are at hand
+KEPT_REPORTS = 2 * MAX_CANDIDATES  # whose templates `score_link` keeps at hand
+
+
+def score_report(
+    link: Link, version: LinkVersion, later: Report, gallery: Sequence[GalleryItem]
+) -> list[Pair]:
+    """Score a report against its candidates. A candidate on which every cue abstains gives no pair."""
+    link_key = link.key
+    scorer_id = version.scorer.id
+    scores = version.scorer.score(later, gallery)
+    return [
+        Pair(
+            earlier=item.report.id,
+            later=later.id,
+            link=link_key,
+            earlier_time_us=item.report.time_us,
+            later_time_us=later.time_us,
+            score=score.score,
+            cohort_score=score.cohort_score,
+            model=scorer_id,
+        )
+        for item, score in zip(gallery, scores, strict=True)
+        if score.parts
+    ]
 
 
 def score_link(
-    link: Link, earlier: Sequence[Report], later: Sequence[Report], rules: LinkVersion
+    link: Link, version: LinkVersion, earlier: Sequence[Report], later: Sequence[Report]
 ) -> Iterator[Pair]:
-    """Every pair that the link's cameras, directions and bound allow."""
-    upstream, downstream = (
-        sorted((one for one in reports if one.camera == camera), key=lambda one: (one.time_us, one.id))
-        for reports, camera in zip((earlier, later), link.key, strict=True)
-    )
-    times_us, (shortest_us, longest_us) = [report.time_us for report in upstream], link.bound_us
-
-    @lru_cache(KEPT_REPORTS)
-    def identifiers(report: Report) -> list[Identifier]:
-        return [identify(crop, rules.model) for crop in report.crops]
-
-    for second in downstream:
-        start = bisect_left(times_us, second.time_us - longest_us)
-        within = upstream[start : bisect_right(times_us, second.time_us - shortest_us)][-MAX_CANDIDATES:]
-        if within := [first for first in within if link.admits(first.heading_deg, second.heading_deg)]:
-            built, crops = list(map(identifiers, within)), [first.crops for first in within]
-            verdicts = score_candidates(
-                rules, built, crops, second.crops, encode_later(second.crops, rules.model)
-            )
-            for first, verdict in zip(within, verdicts, strict=True):
-                scored = first.time_us, second.time_us, verdict.score, verdict.cohort_score
-                yield Pair(first.id, second.id, link.key, *scored, model=rules.model.id)
+    """Score reports that are in memory, in time order. Reports of other cameras are passed over."""
+    upstream = reports_of_camera(link.from_camera, earlier)
+    gallery_item = lru_cache(KEPT_REPORTS)(LoadedReport)
+    for report in reports_of_camera(link.to_camera, later):
+        candidates = candidates_among(upstream, link, version, report)
+        yield from score_report(link, version, report, [gallery_item(candidate) for candidate in candidates])

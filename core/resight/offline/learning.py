@@ -54,7 +54,9 @@ def learn_models(
             path = folder / "{}-to-{}.npz".format(*(quote(camera, safe="") for camera in link.key))
             lesson.model.save(path)
             log.info("Its model is saved as %s", path)
-            learned[link.key] = replace(rules[link.key], model=lesson.model)
+            learned[link.key] = replace(
+                rules[link.key], scorer=rules[link.key].scorer.with_model(lesson.model)
+            )
     return learned
 
 
@@ -72,7 +74,7 @@ def _give_lesson(
     earlier = last_reports(
         link.from_camera, link.from_direction, later[-1].time_us if later else 0, segments, cache
     )
-    return self_train(TrainingData(earlier, later, window_s), rules.model)
+    return self_train(TrainingData(earlier, later, window_s), rules.scorer)
 
 
 def last_reports(

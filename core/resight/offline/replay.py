@@ -33,7 +33,7 @@ class Replay:
         self._pairs = sorted(pairs, key=_later_time)
         self._reports = sorted(reports, key=_time)
         self._ends = {link.key: _ends(link, self._reports) for link in links}
-        self.histories = {link.key: History.first(link, rules[link.key].model.id) for link in links}
+        self.histories = {link.key: History.first(link, rules[link.key].scorer.id) for link in links}
         self._decided: dict[str, Decision] = {}
         self._decided_us = 0
         self._follow()
@@ -77,9 +77,9 @@ class Replay:
         self._decided_us = until_us
 
     def _timelines(self) -> dict[LinkKey, Timeline]:
-        models = {rules.model.id: rules.model for rules in self._rules.values()}
+        models = {rules.scorer.id: rules.scorer.model for rules in self._rules.values()}
         return {
-            link: history.timeline(models.__getitem__, self._rules[link].descriptors)
+            link: history.timeline(self._rules[link].scorer, models.__getitem__)
             for link, history in self.histories.items()
         }
 

@@ -105,7 +105,7 @@ def _score(
         raise InputError("the cache folder was emptied during the run: run it again")
     downstream, *upstream = (reports or [] for reports in loaded)
     pairs, length_us = list[Pair](), later.length_us()
-    for pair in score_link(link, [report for own in upstream for report in own], downstream, rules):
+    for pair in score_link(link, rules, [report for own in upstream for report in own], downstream):
         if not pairs or pair.later != pairs[-1].later:
             tell(later.length_us(pair.later_time_us) / length_us)
         pairs.append(pair)

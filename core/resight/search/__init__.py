@@ -1,1 +1,1 @@
-"""Finding a vehicle among many stored reports: a cheap sieve, and then the cascade."""
+"""Finding a vehicle among many stored reports: a shortlist by signature, and then the scorer."""

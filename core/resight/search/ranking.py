@@ -1,48 +1,55 @@
-"""Ranking a gallery in three passes, each dearer and over fewer."""
+"""Ranking stored reports against a photo in three passes, each slower than the last and over fewer."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.cascade.cascade import compare
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import build_identifier
-from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import compare_views
-from resight.appearance.evidence import Evidence, explain
+from resight.appearance.evidence import Evidence
+from resight.appearance.gallery import LoadedReport, report_of_crops
+from resight.appearance.scorer import LinkScorer
 from resight.appearance.signature import likeness
-from resight.common.arrays import Image
 from resight.imaging.crops import decode_crop
 
-SIFTED = 400  # that the query's cascade is run on; raising it finds more, and takes longer
-FINALISTS = 50  # whose own cascades are run on the query as well
-LIKENESS_WEIGHT = 10
+SHORTLIST = 400  # reports that are scored against the photo; raising it finds more, and takes longer
+FINALISTS = 50  # reports that are scored the other way round as well
+LIKENESS_WEIGHT = 10  # what the signatures' likeness, from -1 to 1, adds to a score
+
+CropFetcher = Callable[[list[str]], Mapping[str, bytes]]  # gives the best crop of each report that has one
 
 
-class Found(NamedTuple):
+class Hit(NamedTuple):
+    """A stored report that looks like the photo. In its evidence the photo is the earlier crop."""
+
     report: str
     score: float
     evidence: Evidence
 
 
 def search(
-    query: Image,
-    gallery: Mapping[str, bytes],
-    crops: Callable[[list[str]], Mapping[str, bytes]],
-    model: Model,
-) -> list[Found]:
-    """The best first. `gallery` has each report's signature; `crops` fetches those that are kept."""
-    asked, ids = Encoding(query), sorted(gallery)
-    alike = likeness(query, b"".join(map(gallery.__getitem__, ids)))
-    bonus = {ids[index]: LIKENESS_WEIGHT * float(alike[index]) for index in np.argsort(-alike)[:SIFTED]}
-    identifier, stored = build_identifier(asked, model), crops(list(bonus))
-    verdicts = {
-        id: compare_views([identifier], [Encoding(decode_crop(crop))], model) for id, crop in stored.items()
+    photo: bytes, signatures: Mapping[str, bytes], fetch_crops: CropFetcher, scorer: LinkScorer, limit: int
+) -> list[Hit]:
+    """The best hits, best first. `photo` is a crop as it is stored, and `signatures` are by report id."""
+    bonuses = _shortlist(photo, signatures)
+    reports = {id: report_of_crops(crop) for id, crop in fetch_crops(list(bonuses)).items()}
+    query = report_of_crops(photo)
+
+    gallery_of_query = [LoadedReport(query)]
+    forward = {id: scorer.score(report, gallery_of_query)[0].score for id, report in reports.items()}
+    finalists = sorted(forward, key=lambda id: -forward[id] - bonuses[id])[:FINALISTS]
+
+    backward = scorer.score(query, [LoadedReport(reports[id]) for id in finalists])
+    scores = {
+        id: round((forward[id] + pair.score) / 2 + bonuses[id], 3)
+        for id, pair in zip(finalists, backward, strict=True)
     }
-    found = []
-    for id in sorted(verdicts, key=lambda id: -verdicts[id].score - bonus[id])[:FINALISTS]:
-        back = compare(build_identifier(Encoding(decode_crop(stored[id])), model), asked, model)
-        score = (verdicts[id].score + back.score) / 2 + bonus[id]
-        found.append(Found(id, round(score, 3), explain(verdicts[id], model.id)))
-    return sorted(found, key=lambda one: -one.score)
+    best = sorted(scores, key=lambda id: -scores[id])[:limit]
+    return [Hit(id, scores[id], scorer.explain(query, reports[id])) for id in best]
+
+
+def _shortlist(photo: bytes, signatures: Mapping[str, bytes]) -> dict[str, float]:
+    """The reports whose signatures are most like the photo's, each with what that adds to its score."""
+    ids = sorted(signatures)
+    likenesses = likeness(decode_crop(photo), b"".join(signatures[id] for id in ids))
+    most_alike = np.argsort(-likenesses)[:SHORTLIST]
+    return {ids[index]: LIKENESS_WEIGHT * float(likenesses[index]) for index in most_alike}

@@ -13,7 +13,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute, APIWebSocketRoute
 from starlette.types import ASGIApp
 
-from resight.appearance.cascade.model import load_model
+from resight.appearance.scorer import read_scorer
 from resight_service.api.auth.authenticator import Authenticator
 from resight_service.api.auth.roles import declared_role
 from resight_service.api.batching import Batcher
@@ -88,12 +88,12 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
         "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
         redoc_url=None,
     )
-    authenticator, hub, search_model = Authenticator(store.access), Hub(store.events), load_model()
+    authenticator, hub, search_scorer = Authenticator(store.access), Hub(store.events), read_scorer()
 
     def service(store: Store) -> Service:
         store.links.link_versions()  # so that a model which cannot be read is refused now
         return Service(
-            store, authenticator, hub, Batcher(store.reports.accept), search_model, workers_are_warm
+            store, authenticator, hub, Batcher(store.reports.accept), search_scorer, workers_are_warm
         )
 
     app.state.reloading = Reloading(store, "api", service)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from resight.appearance.cascade.model import Model
+from resight.appearance.scorer import LinkScorer
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.site import Camera, Link
@@ -26,7 +26,7 @@ class Service:
     authenticator: Authenticator
     hub: Hub
     acceptor: Batcher[Report, Outcome]
-    search_model: Model
+    search_scorer: LinkScorer
     workers_are_warm: Callable[[], bool]
 
     def view(self, record: Record) -> ReportView:

@@ -49,7 +49,7 @@ def discover(
     ),
 ) -> None:
     """Suggest which cameras are linked, and with what window, as TOML to paste."""
-    from resight.appearance.cascade.model import load_model
+    from resight.appearance.scorer import read_scorer
     from resight.common.pool import run_jobs
     from resight.links.discovery import as_toml, links_from
     from resight.site import read_site
@@ -68,7 +68,7 @@ def discover(
             seen = _from_recordings(site, wanted, span, cache_dir, progress)
         for camera in (id for id, reports in seen.items() if not reports):
             log.warning("Camera %r has no reports with crops in that period", camera)
-        jobs = [partial(links_from, id, seen, max_travel_time_s, load_model()) for id in seen]
+        jobs = [partial(links_from, id, seen, max_travel_time_s, read_scorer()) for id in seen]
         found = run_jobs(jobs, lambda shares: progress("Trying pairs of cameras", sum(shares) / len(shares)))
     if not any(found):
         raise InputError(

@@ -73,7 +73,7 @@ def evaluate(
     ] = 15,
 ) -> None:
     """Measure a model on labelled crops, beside the paper's variants, with tables and plots."""
-    from resight.appearance.cascade.model import load_model
+    from resight.appearance.scorer import read_scorer
     from resight.datasets.labelled import load_vehicles
     from resight.evaluation import plots as drawing
     from resight.evaluation.accuracy import classes_of, measure
@@ -81,7 +81,7 @@ def evaluate(
     from resight.learning.supervised.train import MIN_VEHICLES, require_enough
     from resight_service.cli import tables
 
-    loaded, vehicles = load_model(model), load_vehicles(manifest, from_camera, to_camera)
+    loaded, vehicles = read_scorer(model), load_vehicles(manifest, from_camera, to_camera)
     classes_of(vehicles)
     training, testing = vehicles[1::2], vehicles[::2]
     if train_on:

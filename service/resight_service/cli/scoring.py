@@ -15,10 +15,10 @@ def score(
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
     from resight.appearance.all_pairs import score_pairs
-    from resight.appearance.cascade.model import load_model
+    from resight.appearance.scorer import read_scorer
     from resight.datasets.manifest import read_manifest
 
-    listed, loaded = read_manifest(manifest), load_model(model)
+    listed, loaded = read_manifest(manifest), read_scorer(model)
     earlier, later = listed.seen_by(from_camera), listed.seen_by(to_camera)
     with (
         output_file(out) as draft,

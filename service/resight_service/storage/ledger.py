@@ -11,10 +11,11 @@ import redis
 from pydantic import TypeAdapter
 
 from resight.association.assignment import Decision
-from resight.association.claims import MAX_CANDIDATES, Claim, Pair
+from resight.association.claims import Claim, Pair
 from resight.association.link_version import Timeline
 from resight.association.reviews import Review
 from resight.association.revision import Revision
+from resight.links.candidates import MAX_CANDIDATES
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.connection import Client, ask_each

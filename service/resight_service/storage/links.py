@@ -46,7 +46,7 @@ class Links:
 
     @cached_property
     def _models(self) -> dict[str, Model]:
-        return {rules.model.id: rules.model for rules in self.from_files.values()}
+        return {rules.scorer.model.id: rules.scorer.model for rules in self.from_files.values()}
 
     def link_versions(self) -> LinkVersions:
         """A link with nothing stored is as the site file has it."""
@@ -65,13 +65,17 @@ class Links:
                     before.timelines[key],
                 )
                 continue
-            history = History.model_validate_json(content) if content else History.first(link, rules.model.id)
+            history = (
+                History.model_validate_json(content)
+                if content
+                else History.first(link, rules.scorer.model.id)
+            )
             link_versions.histories[key], link_versions.timelines[key] = (
                 history,
-                history.timeline(self.model, rules.descriptors),
+                history.timeline(rules.scorer, self.model),
             )
         self._link_versions = link_versions
-        wanted = {rules.model.id for rules in self.from_files.values()} | _model_ids(
+        wanted = {rules.scorer.model.id for rules in self.from_files.values()} | _model_ids(
             link_versions.histories.values()
         )
         self._models = {id: model for id, model in self._models.copy().items() if id in wanted}
@@ -88,7 +92,7 @@ class Links:
         """Start a new version of each link that the site file has changed, and return those."""
         changed, link_versions = [], self.link_versions()
         for link in self._site.links:
-            model, before = self.from_files[link.key].model, link_versions.histories[link.key]
+            model, before = self.from_files[link.key].scorer.model, link_versions.histories[link.key]
             if before.with_settings(link, model.id, 0) != before:
                 changed.append(link)
             if link in changed or not link_versions.stored[link.key]:
@@ -202,7 +206,7 @@ class Links:
 
     def _put(self, transaction: Client, link: Link, history: History, revisit_us: int | None) -> None:
         """It begins the transaction's writes."""
-        offered, given = self._keys.offered(link.to_camera), self.from_files[link.key].model
+        offered, given = self._keys.offered(link.to_camera), self.from_files[link.key].scorer.model
         again = (
             []
             if revisit_us is None

@@ -1,11 +1,13 @@
 """The stored forms of a report, a camera's health, and the events."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from resight.analytics.conditions import Condition, State
 from resight.association.assignment import PENDING, Decision
+from resight.common.reports import Report
 from resight.site.link import LinkKey
 
 CameraState = Literal[
@@ -24,6 +26,18 @@ class Record(BaseModel):
     late_behind: tuple[str, ...] = ()  # the cameras that it trailed on arrival: it is late on their links
     decision: Decision = PENDING
     revision: int = 0  # the number of events that the report has had
+
+    def to_report(self, crops: Iterable[bytes | None] = ()) -> Report:
+        """The report with these crops. A crop that is None has expired, and is left out."""
+        return Report(
+            id=self.id,
+            camera=self.camera,
+            time_us=self.time_us,
+            crops=tuple(crop for crop in crops if crop),
+            centre=self.centre,
+            vehicle_class=self.vehicle_class,
+            heading_deg=self.heading_deg,
+        )
 
 
 class DecisionChanged(BaseModel):

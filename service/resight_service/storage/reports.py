@@ -120,11 +120,8 @@ class Reports:
         """Those that still have crops, with them."""
         records = self.get(ids).values()
         crops = self._bulk.crops(digest for record in records for digest in record.crop_digests)
-        return [
-            Report(one.id, one.camera, one.time_us, own, one.centre, one.vehicle_class, one.heading_deg)
-            for one in records
-            if (own := tuple(filter(None, map(crops.get, one.crop_digests))))
-        ]
+        reports = [record.to_report(crops[digest] for digest in record.crop_digests) for record in records]
+        return [report for report in reports if report.crops]
 
     def fresh_ids(self, camera: str, span: Span, most: int) -> list[str]:
         """The newest in the span, in time order."""

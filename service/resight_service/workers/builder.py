@@ -1,63 +1,82 @@
-"""The builder: each report's identifiers for the links that leave its camera, and its search signature."""
+"""The builder: it stores each report's templates for the links that leave its camera, and its signature."""
 
 from collections.abc import Sequence
 
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import build_identifier
+from resight.appearance.cascade.cue import encoding_of
+from resight.appearance.cue import Cue
 from resight.appearance.signature import signature
 from resight.appearance.warm_up import warm_up
-from resight.imaging.crops import decode_crop
 from resight_service.storage import Store
+from resight_service.storage.bulk import IdentifierKey
 from resight_service.storage.connection import Client
 from resight_service.storage.queues import Entry
+from resight_service.storage.records import Record
 
 
 class Builder:
+    """The worker that prepares each new report, so that the matcher and search have less to do."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self.queue = store, store.to_build
-        store.links.link_versions()
+        self.queue = store.to_build
+        self._store = store
+        store.links.link_versions()  # so that a model that cannot be read is refused at the start
         warm_up()
 
     def handle(self, entries: Sequence[Entry]) -> None:
         store = self._store
-        records, timelines = (
-            store.reports.get(entry.report_id for entry in entries),
-            store.links.link_versions().timelines,
-        )
-        # When memory is short the matcher builds what it needs, and nothing waits in Redis.
-        is_tight = store.memory.is_tight()
-        models = {
-            id: {
-                timelines[link.key].versions[-1].model
-                for link in store.site.links_from(one.camera)
-                if not is_tight
-            }
-            for id, one in records.items()
-        }
-        crops = store.bulk.crops(
-            digest for id, one in records.items() for digest in one.crop_digests[: None if models[id] else 1]
-        )
-        encodings = {digest: Encoding(decode_crop(crop)) for digest, crop in crops.items() if crop}
-        identifiers = {
-            (digest, model.id): build_identifier(encodings[digest], model).to_bytes()
-            for id, record in records.items()
-            for model in models[id]
-            for digest in encodings.keys() & record.crop_digests
-        }
-        best_views = ((record, encodings.get(record.crop_digests[0])) for record in records.values())
-        signed = [(record, signature(view)) for record, view in best_views if view]
+        records = store.reports.get(entry.report_id for entry in entries)
+        templates, signatures = self._build(list(records.values()))
 
-        def put(to: Client) -> None:
-            store.bulk.put_identifiers(to, identifiers)
-            store.signatures.put(to, signed)
+        def put_built(pipeline: Client) -> None:
+            store.bulk.put_identifiers(pipeline, templates)
+            store.signatures.put(pipeline, signatures)
 
         def pass_on(transaction: Client) -> None:
-            store.signatures.index(transaction, (record for record, _ in signed))
+            store.signatures.index(transaction, (record for record, _ in signatures))
             self.queue.pass_on(transaction, entries)
 
-        store.connections.write(put, pass_on)
-        if gone := records.keys() - store.reports.fresh(records):  # deleted or expired meanwhile
+        store.connections.write(put_built, pass_on)
+        gone = records.keys() - store.reports.fresh(records)  # deleted or expired meanwhile
+        if gone:
             store.retention.drop_bulk([records[id] for id in gone], spared=gone)
 
     def when_idle(self) -> None:
-        """It has nothing to catch up on."""
+        """A builder has nothing to catch up on."""
+
+    def _build(
+        self, records: Sequence[Record]
+    ) -> tuple[dict[IdentifierKey, bytes], list[tuple[Record, bytes]]]:
+        """The templates by crop digest and cue id, and each report's signature."""
+        cues = self._cues_by_camera({record.camera for record in records})
+        wanted_digests: list[str] = []
+        for record in records:
+            # A signature takes only the best view.
+            wanted_digests += record.crop_digests if cues[record.camera] else record.crop_digests[:1]
+        stored_crops = self._store.bulk.crops(wanted_digests)
+
+        templates = {}
+        signatures = []
+        for record in records:
+            crops = {digest: crop for digest in record.crop_digests if (crop := stored_crops.get(digest))}
+            report = record.to_report(crops.values())
+            for cue in cues[record.camera]:
+                for digest, template in zip(
+                    crops, cue.templates(report), strict=False
+                ):  # a cue may have none
+                    templates[digest, cue.id] = template
+            if best_crop := crops.get(record.crop_digests[0]):
+                signatures.append((record, signature(encoding_of(best_crop))))
+        return templates, signatures
+
+    def _cues_by_camera(self, cameras: set[str]) -> dict[str, list[Cue]]:
+        """The cues of the links that leave each camera, with each cue once."""
+        store = self._store
+        if store.memory.is_tight():  # the matcher then builds what it needs, and nothing waits in Redis
+            return {camera: [] for camera in cameras}
+        timelines = store.links.link_versions().timelines
+        cues_by_camera = {}
+        for camera in cameras:
+            scorers = [timelines[link.key].versions[-1].scorer for link in store.site.links_from(camera)]
+            cues_by_id = {cue.id: cue for scorer in scorers for cue in scorer.cues}
+            cues_by_camera[camera] = list(cues_by_id.values())
+        return cues_by_camera

@@ -1,18 +1,19 @@
-"""The matcher: scores each report against those in its links' windows, and decides."""
+"""The matcher: it scores each report against its candidates on each link, and decides."""
 
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from resight.appearance.cascade.identifier import Identifier
-from resight.appearance.cascade.model import Model
-from resight.appearance.cascade.views import PairScore
-from resight.appearance.scorer import encode_later, identify, score_candidates
 from resight.appearance.warm_up import warm_up
 from resight.association.claims import Pair
+from resight.association.link_version import LinkVersion
 from resight.association.revision import revise
+from resight.common.reports import Report
+from resight.links.candidates import is_candidate
+from resight.links.step import score_report
+from resight.site import Link
 from resight.site.link import LinkKey
 from resight_service.storage import Store
 from resight_service.storage.connection import Client
@@ -20,61 +21,77 @@ from resight_service.storage.links import LinkVersions
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
 from resight_service.telemetry import metrics
+from resight_service.workers.gallery import StoredGallery, StoredReport
 from resight_service.workers.link_monitor import watch_links
 
 log = logging.getLogger(__name__)
 
-WATCH_S = 0.1  # between looks at the links, while reports keep coming
-
-Candidates = dict[tuple[str, LinkKey], list[Record]]  # by later report and link
+MONITOR_INTERVAL_S = 0.1  # between checks of the links, while reports keep coming
 
 
 class _OutdatedError(Exception):
     """A link has got a new version since the scoring began."""
 
 
+class _ScoringJob(NamedTuple):
+    """One later report on one link, with its candidates. The reports have no crops yet."""
+
+    link: Link
+    version: LinkVersion
+    later: Report
+    candidates: list[Report]
+
+
 class Matcher:
+    """The worker that turns built reports into pair scores, decisions and events."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self.queue = store, store.to_match
-        self._unwatched, self._watched_at = set[LinkKey](), 0.0
+        self.queue = store.to_match
+        self._store = store
+        self._links_with_news: set[LinkKey] = set()
+        self._monitored_at = 0.0
         for link in store.links.adopt_settings():
             log.warning("The link %r to %r has changed. That applies to new reports only", *link.key)
         warm_up()
 
     def handle(self, entries: Sequence[Entry]) -> None:
-        store = self._store
-        arrived = store.reports.get(entry.report_id for entry in entries)
+        arrived = self._store.reports.get(entry.report_id for entry in entries)
         while True:
             try:
-                self._decide(entries, arrived, store.links.link_versions())
+                self._decide(entries, arrived, self._store.links.link_versions())
             except _OutdatedError:
                 continue
             break
-        for camera in {record.camera for record in arrived.values()}:
-            self._unwatched |= {
-                link.key for link in (*store.site.links_from(camera), *store.site.links_to(camera))
-            }
-        if time.monotonic() - self._watched_at > WATCH_S:
-            watch_links(store, [store.site.links_by_key[link] for link in sorted(self._unwatched)])
-            self._unwatched, self._watched_at = set(), time.monotonic()
+        self._monitor_links({record.camera for record in arrived.values()})
 
     def when_idle(self) -> None:
-        """Every link, since another matcher may have died before it looked."""
+        """Check every link, since another matcher may have died before it checked its own."""
         watch_links(self._store, list(self._store.site.links))
 
+    def _monitor_links(self, cameras_with_news: set[str]) -> None:
+        site = self._store.site
+        for camera in cameras_with_news:
+            self._links_with_news.update(link.key for link in site.links_from(camera))
+            self._links_with_news.update(link.key for link in site.links_to(camera))
+        if time.monotonic() - self._monitored_at > MONITOR_INTERVAL_S:
+            watch_links(self._store, [site.links_by_key[key] for key in sorted(self._links_with_news)])
+            self._links_with_news.clear()
+            self._monitored_at = time.monotonic()
+
     def _decide(
-        self, entries: Sequence[Entry], arrived: Mapping[str, Record], link_versions: LinkVersions
+        self, entries: Sequence[Entry], arrived: Mapping[str, Record], versions: LinkVersions
     ) -> None:
-        store, ledger = self._store, self._store.ledger
-        candidates, records = self._candidates(arrived, link_versions)
-        scored = list(self._score(candidates, records, link_versions))
+        store = self._store
+        ledger = store.ledger
+        jobs, records = self._find_candidates(arrived, versions)
+        scored = list(self._score(jobs, records))
 
         def commit(transaction: Client) -> None:
-            if store.links.link_versions().version != link_versions.version:
+            if store.links.link_versions().version != versions.version:
                 raise _OutdatedError
             fresh = store.reports.fresh(records)  # not deleted or expired meanwhile
             pairs = [pair for pair in scored if pair.earlier in fresh and pair.later in fresh]
-            ledger.put_revision(transaction, revise(ledger, arrived, pairs, link_versions.timelines))
+            ledger.put_revision(transaction, revise(ledger, arrived, pairs, versions.timelines))
             ledger.put_pairs(transaction, arrived.values(), pairs)
             ledger.withdraw(transaction, (record for id, record in arrived.items() if id not in fresh))
             self.queue.finish(transaction, entries)
@@ -82,82 +99,55 @@ class Matcher:
         ledger.transact(commit)
         metrics.PAIRS.inc(len(scored))
 
-    def _candidates(
-        self, arrived: Mapping[str, Record], link_versions: LinkVersions
-    ) -> tuple[Candidates, dict[str, Record]]:
-        offered = self._store.ledger.offer(arrived.values(), link_versions.timelines)
-        others = {id for _, *both in offered for id in both} - arrived.keys()
-        records = {**arrived, **self._store.reports.get(others)}
-        found: Candidates = defaultdict(list)
+    def _find_candidates(
+        self, arrived: Mapping[str, Record], versions: LinkVersions
+    ) -> tuple[list[_ScoringJob], dict[str, Record]]:
+        """The scoring that the new reports call for, and the record of every report that takes part."""
+        offered = self._store.ledger.offer(arrived.values(), versions.timelines)
+        offered_ids = {id for _, earlier_id, later_id in offered for id in (earlier_id, later_id)}
+        records = {**arrived, **self._store.reports.get(offered_ids - arrived.keys())}
+        reports = {id: record.to_report() for id, record in records.items()}
+
+        jobs: dict[tuple[str, LinkKey], _ScoringJob] = {}
         for link, earlier_id, later_id in offered:
-            if (earlier := records.get(earlier_id)) and (later := records.get(later_id)):
-                in_window = (
-                    link_versions.timelines[link.key]
-                    .at(later.time_us)
-                    .allows(later.time_us - earlier.time_us)
-                )
-                if in_window and link.admits(earlier.heading_deg, later.heading_deg):
-                    found[later_id, link.key].append(earlier)
-        return found, records
+            earlier = reports.get(earlier_id)
+            later = reports.get(later_id)
+            if not earlier or not later:  # deleted or expired meanwhile
+                continue
+            key = (later_id, link.key)
+            if key not in jobs:
+                version = versions.timelines[link.key].at(later.time_us)
+                jobs[key] = _ScoringJob(link, version, later, candidates=[])
+            job = jobs[key]
+            if is_candidate(link, job.version, earlier, later):
+                job.candidates.append(earlier)
+        # In this order a report's links follow each other, so they share its encoding.
+        return [jobs[key] for key in sorted(jobs) if jobs[key].candidates], records
 
-    def _score(
-        self, candidates: Candidates, records: Mapping[str, Record], link_versions: LinkVersions
-    ) -> Iterator[Pair]:
-        rules = {
-            (later, link): link_versions.timelines[link].at(records[later].time_us)
-            for later, link in candidates
-        }
-        identifiers = self._identifiers(
-            (digest, rules[key].model)
-            for key, own in candidates.items()
-            for one in own
-            for digest in one.crop_digests
-        )
-        described = (one for key, own in candidates.items() if rules[key].descriptors for one in own)
-        stored = self._store.bulk.crops(
-            digest
-            for one in (*(records[later] for later, _ in candidates), *described)
-            for digest in one.crop_digests
-        )
+    def _score(self, jobs: Sequence[_ScoringJob], records: Mapping[str, Record]) -> Iterator[Pair]:
+        bulk = self._store.bulk
+        later_crops = bulk.crops(digest for job in jobs for digest in records[job.later.id].crop_digests)
 
-        def crops(record: Record) -> list[bytes]:
-            return [crop for crop in map(stored.get, record.crop_digests) if crop]
+        # Links with the same scorer share a gallery, and so its round trips.
+        candidates_by_scorer: dict[str, list[Record]] = defaultdict(list)
+        for job in jobs:
+            candidates_by_scorer[job.version.scorer.id] += [records[earlier.id] for earlier in job.candidates]
+        galleries = {id: StoredGallery(bulk, candidates) for id, candidates in candidates_by_scorer.items()}
 
-        encode = lru_cache(4)(lambda later, model: encode_later(crops(records[later]), model))
-        for (later, link), own in sorted(candidates.items(), key=lambda item: item[0]):
-            version, model = rules[later, link], rules[later, link].model
-            views = (
-                [built for digest in one.crop_digests if (built := identifiers[digest, model])] for one in own
-            )
-            if (usable := [both for both in zip(own, views, strict=True) if both[1]]) and crops(
-                records[later]
-            ):
-                earlier = [crops(one) for one, _ in usable] if version.descriptors else []
-                verdicts = score_candidates(
-                    version,
-                    [built for _, built in usable],
-                    earlier,
-                    crops(records[later]),
-                    encode(later, model),
-                )
-                for (one, _), verdict in zip(usable, verdicts, strict=True):
-                    yield _pair(link, one, records[later], verdict, model)
-
-    def _identifiers(self, wanted: Iterable[tuple[str, Model]]) -> dict[tuple[str, Model], Identifier | None]:
-        """By crop digest and model. One that is missing is built, if its crop is there."""
-        models = {(digest, model.id): model for digest, model in wanted}
-        stored = self._store.bulk.identifiers(models)
-        crops = self._store.bulk.crops(digest for (digest, _), found in stored.items() if not found)
-        identifiers: dict[tuple[str, Model], Identifier | None] = {}
-        for (digest, model_id), model in models.items():
-            if content := stored[digest, model_id]:
-                identifiers[digest, model] = Identifier.from_bytes(content)
-            else:
-                identifiers[digest, model] = identify(crop, model) if (crop := crops[digest]) else None
-        return identifiers
+        for job in jobs:
+            record = records[job.later.id]
+            later = record.to_report(later_crops[digest] for digest in record.crop_digests)
+            if not later.crops:
+                continue
+            gallery = galleries[job.version.scorer.id]
+            items = [StoredReport(earlier, gallery) for earlier in job.candidates]
+            for pair in score_report(job.link, job.version, later, items):
+                yield _mark_if_late(pair, records)
 
 
-def _pair(link: LinkKey, earlier: Record, later: Record, verdict: PairScore, model: Model) -> Pair:
-    behind = earlier.late_behind + later.late_behind
-    scored = earlier.time_us, later.time_us, verdict.score, verdict.cohort_score
-    return Pair(earlier.id, later.id, link, *scored, link[0] in behind or link[1] in behind, model.id)
+def _mark_if_late(pair: Pair, records: Mapping[str, Record]) -> Pair:
+    """A pair is late if either report arrived long after newer ones of either of the link's cameras."""
+    trailed_cameras = records[pair.earlier].late_behind + records[pair.later].late_behind
+    if trailed_cameras and any(camera in trailed_cameras for camera in pair.link):
+        return pair._replace(late=True)
+    return pair

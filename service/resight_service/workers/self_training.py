@@ -96,7 +96,7 @@ def train_link(store: Store, link: Link) -> TrainingOutcome:
     rejected = {(earlier_id, id) for id, review in reviews.items() for earlier_id in review.rejected}
     later = [one for one in later if not (one.id in reviews and reviews[one.id].continues_none)]
 
-    lesson = self_train(TrainingData(earlier, later, rules.window_s, confirmed, rejected), rules.model)
+    lesson = self_train(TrainingData(earlier, later, rules.window_s, confirmed, rejected), rules.scorer)
     outcome = TrainingOutcome(
         reason=lesson.reason,
         same_pairs=lesson.same_pairs,

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from resight.appearance.cascade.model import load_model
+from resight.appearance.scorer import LinkScorer
 from resight.association import assignment
 from resight.association.claims import SHORTLIST, Claim, Pair
 from resight.association.link_version import LinkVersion
@@ -21,7 +22,7 @@ def decided(*scores_and_travel_times_s, **settings):
         Pair(f"a{n}", "b", LINK, -round(travel_s * 1e6), 0, score, MODEL.cohort_prior[0])
         for n, (score, travel_s) in enumerate(scores_and_travel_times_s)
     ]
-    return decide(pairs, {LINK: LinkVersion(MODEL, (20, 600), **settings)})["b"]
+    return decide(pairs, {LINK: LinkVersion(LinkScorer(MODEL), (20, 600), **settings)})["b"]
 
 
 def claim(earlier, later, log_odds, late=False):
@@ -103,7 +104,7 @@ def test_the_best_of_many_look_alikes_may_be_just_another():
 
 
 def test_the_travel_time_prior_averages_one_over_the_window():
-    rules = LinkVersion(MODEL, (20, 600), (35, 60))
+    rules = LinkVersion(LinkScorer(MODEL), (20, 600), (35, 60))
     assert np.mean([math.exp(rules.log_prior(s)) for s in np.arange(20, 600, 0.5)]) == pytest.approx(
         1, abs=0.01
     )

@@ -5,13 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resight.appearance.cascade.model import load_model
+from resight.appearance.scorer import LinkScorer
 from resight.association.assignment import REACH, UNMATCHED
 from resight.association.claims import CERTAIN, Claim, Pair
 from resight.association.link_version import LinkVersion
 from resight.association.reviews import Review
 from resight.association.revision import decide, revise
 
-RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], LinkVersion(load_model(), (0, 3e-6)))
+RULES = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], LinkVersion(LinkScorer(load_model()), (0, 3e-6)))
 
 
 class MemoryLedger:

@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from resight.appearance.all_pairs import Scores
+from resight.appearance.scorer import LinkScorer
 from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import precision_at, rank
 
@@ -22,7 +23,7 @@ def test_a_tie_for_first_rank_is_a_miss():
 def test_traffic_counts_right_and_wrong_decisions(model):
     def outcome(best):
         raw = np.where(best, 15.0, -8.0)
-        return decide_traffic(Scores(raw, raw, np.full(raw.shape, -4.0), best.astype(int)), model)
+        return decide_traffic(Scores(raw, raw, np.full(raw.shape, -4.0), best.astype(int)), LinkScorer(model))
 
     perfect, mistaken = outcome(np.eye(20, dtype=bool)), outcome(np.eye(20, k=1, dtype=bool))
     assert (perfect.precision, perfect.recall, perfect.right_at_90) == (1, 1, 1)

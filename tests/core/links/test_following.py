@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from resight.appearance.cascade.model import load_model
+from resight.appearance.scorer import LinkScorer
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.common.reports import Report
@@ -36,7 +37,7 @@ def followed(settings, typical_s, seed=0, shares=lambda time_s: True, vehicles=4
                 pairs.append(
                     Pair(first.id, last.id, ENDS, first.time_us, last.time_us, score, MODEL.cohort_prior[0])
                 )
-    replay = Replay([ends], {ENDS: LinkVersion(MODEL, ends.bound_s)}, reports, pairs)
+    replay = Replay([ends], {ENDS: LinkVersion(LinkScorer(MODEL), ends.bound_s)}, reports, pairs)
     matches = {id: one.matched_report for id, one in replay.decisions().items() if one.matched_report}
     ids = {one.id for one in reports}
     right = sum(id[1:] == earlier[1:] for id, earlier in matches.items())

@@ -148,13 +148,13 @@ def test_a_new_model_decides_the_reports_to_come_and_can_be_rolled_back_and_pinn
 
 
 def test_what_is_scored_while_the_model_changes_is_scored_again(api, store, model, monkeypatch):
-    own, score = replace(model, weights=model.weights * 1.01), matcher.score_candidates
+    own, score = replace(model, weights=model.weights * 1.01), matcher.score_report
 
-    def score_while_a_lesson_ends(rules, *arguments):
-        if rules.model.id == model.id:
+    def score_while_a_lesson_ends(link, version, *arguments):
+        if version.scorer.id == model.id:
             learn(store, own)
-        return score(rules, *arguments)
+        return score(link, version, *arguments)
 
-    monkeypatch.setattr(matcher, "score_candidates", score_while_a_lesson_ends)
+    monkeypatch.setattr(matcher, "score_report", score_while_a_lesson_ends)
     push(store, trips([1], 40))
     assert api.decisions()["south-1"]["model"] == own.id

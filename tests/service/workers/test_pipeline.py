@@ -220,7 +220,7 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
         push(store, *turned)
         assert_decided_as_in_one_go(store, turned)
         evidence = [find_evidence(store, f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
-    descriptors = load_versions(store.site)["north", "south"].descriptors
+    descriptors = load_versions(store.site)["north", "south"].scorer.cues[1].descriptors
     assert not any(descriptors.is_undecided(one.score) for one in evidence if not one.keypoints)
     shown = next(one for one in evidence if one.keypoints)
     assert shown.keypoints.descriptors == descriptors.id

@@ -12,6 +12,7 @@ from resight.appearance.cohort import TYPICAL_SIZE
 from resight.appearance.keypoints.description import Descriptor, describe
 from resight.appearance.keypoints.evidence import Calibration
 from resight.appearance.keypoints.matching import agreeing_matches
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Flags, Floats, Image
 from resight.common.errors import InputError
 from resight.common.progress import Progress, counted, silent
@@ -36,7 +37,7 @@ def run_trials(
 ) -> Trials:
     rows = []
     for earlier, later in counted(list(_windows(vehicles)), "Calibrating", progress):
-        scores = score_pairs(earlier, later, model).raw
+        scores = score_pairs(earlier, later, LinkScorer(model)).raw
         firsts, seconds = ([describe(crop, descriptor) for crop in crops] for crops in (earlier, later))
         for row, column in np.ndindex(scores.shape):
             if len(firsts[row].keypoints) and len(seconds[column].keypoints):

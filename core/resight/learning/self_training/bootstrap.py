@@ -8,6 +8,7 @@ import numpy as np
 from resight.appearance.cascade.camera_transfer import CameraTransfer
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import Model, load_model
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Integers
 from resight.common.progress import Progress, counted
 from resight.learning.self_training.pseudo_labels import as_vehicles, mutual_bests, same_pairs
@@ -28,23 +29,25 @@ FURTHER_STEPS = 2  # for the best guess, which may still be far off
 
 
 def find_teacher(
-    traffic: UnlabelledTraffic, current: Model, progress: Progress
-) -> tuple[Model, UnlabelledTraffic]:
+    traffic: UnlabelledTraffic, current: LinkScorer, progress: Progress
+) -> tuple[LinkScorer, UnlabelledTraffic]:
     """The current model, or the default under a camera change. Also the traffic, narrowed by its matches."""
     default, trials = load_model(), []
     guesses, reviewed = _guesses(traffic), same_pairs(traffic, [])
     if len(reviewed) >= MIN_REVIEWED:
         guesses.append(learn_transfer(as_vehicles(reviewed)))
     for guess in counted(guesses, "Seeking the camera change", progress):
-        change, narrowed = _improve(replace(_colour_blind(default), change=guess), traffic)
-        change, narrowed = _improve(replace(default, change=change), narrowed)
-        trials.append((replace(default, change=change), narrowed))
+        change, narrowed = _improve(
+            current.with_model(replace(_colour_blind(default), change=guess)), traffic
+        )
+        change, narrowed = _improve(current.with_model(replace(default, change=change)), narrowed)
+        trials.append((current.with_model(replace(default, change=change)), narrowed))
     if not trials:
         return current, traffic
     teacher, narrowed = max(trials, key=lambda trial: _merit(*trial))
     for _ in range(FURTHER_STEPS):
         change, narrowed = _improve(teacher, narrowed)
-        teacher = replace(default, change=change)
+        teacher = current.with_model(replace(default, change=change))
     return max((current, traffic), (teacher, narrowed), key=lambda trial: _merit(*trial))
 
 
@@ -78,18 +81,18 @@ def _colour_blind(model: Model) -> Model:
     return replace(model, weights=model.weights * (1, 1, 0, 0, 1), thresholds=thresholds)
 
 
-def _improve(model: Model, traffic: UnlabelledTraffic) -> tuple[CameraTransfer, UnlabelledTraffic]:
-    ranked = list(mutual_bests(traffic, ScoreCache(model), BUDGET))
+def _improve(scorer: LinkScorer, traffic: UnlabelledTraffic) -> tuple[CameraTransfer, UnlabelledTraffic]:
+    ranked = list(mutual_bests(traffic, ScoreCache(scorer), BUDGET))
     trusted = ranked[: round(TRUSTED_SHARE * len(ranked))]
     pairs = same_pairs(traffic, trusted)
-    change = refine_transfer(as_vehicles(pairs), model.change) if pairs else model.change
+    change = refine_transfer(as_vehicles(pairs), scorer.model.change) if pairs else scorer.model.change
     return change, traffic.narrowed(trusted)
 
 
-def _merit(model: Model, traffic: UnlabelledTraffic) -> float:
+def _merit(scorer: LinkScorer, traffic: UnlabelledTraffic) -> float:
     """The evidence for a report's best match, on average, beyond what its number of candidates explains."""
     windows = traffic.latest_windows(BUDGET)
     if not windows:
         return 0
-    scores = np.array(list(mutual_bests(traffic, ScoreCache(model), BUDGET).values()))
+    scores = np.array(list(mutual_bests(traffic, ScoreCache(scorer), BUDGET).values()))
     return float(np.maximum(scores - np.log(np.mean(list(map(len, windows)))), 0).sum() / len(windows))

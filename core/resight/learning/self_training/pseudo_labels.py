@@ -42,7 +42,9 @@ def confident_matches(traffic: UnlabelledTraffic, scorer: ScoreCache, budget: in
         Pair(*ids, _LINK, trip.earlier.report.time_us, trip.later.report.time_us, *scores[trip])
         for ids, trip in trips.items()
     )
-    decisions = decide(pairs, {_LINK: LinkVersion(scorer.model, traffic.window_s, min_probability=CONFIDENT)})
+    decisions = decide(
+        pairs, {_LINK: LinkVersion(scorer.scorer, traffic.window_s, min_probability=CONFIDENT)}
+    )
     matches = [trips[one.matched_report, later] for later, one in decisions.items() if one.matched_report]
     return sorted((trip for trip in matches if not trip.earlier.held_out), key=lambda t: -t.later.time_s)
 

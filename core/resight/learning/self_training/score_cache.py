@@ -1,70 +1,75 @@
-"""Scoring pairs of reports with one model, by their best views."""
+"""Scoring candidate pairs by their reports' best views, with each pair of pictures scored once."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance import cohort
-from resight.appearance.cascade.cascade import compare_all
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import Identifier, build_identifier
-from resight.appearance.cascade.model import Model
+from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.gallery import LoadedReport, report_of_crops
+from resight.appearance.scorer import LinkScorer
+from resight.common.reports import Report
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 from resight.learning.self_training.unlabelled_traffic import CandidatePair
 
-KEPT_ENCODINGS = 48  # each holds a few hundred kilobytes of views
 
+class RawScore(NamedTuple):
+    """The two numbers of a `PairScore`. Its parts are dropped, as many thousands of these are kept."""
 
-class Scored(NamedTuple):
     score: float
     cohort_score: float
 
 
 class ScoreCache:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._identifiers: dict[int, Identifier] = {}
-        self._scores: dict[tuple[int, int], Scored] = {}
-        self._encode = lru_cache(KEPT_ENCODINGS)(lambda later: Encoding(model.correct(later.crop())))
+    """A scorer with a memory of the pairs of pictures that it has scored."""
 
-    def scores(self, trips: Iterable[CandidatePair]) -> dict[CandidatePair, Scored]:
-        by_later = defaultdict[UnlabelledReport, list[CandidatePair]](list)
-        for trip in trips:
-            by_later[trip.later].append(trip)
+    def __init__(self, scorer: LinkScorer) -> None:
+        self.scorer = scorer
+        self._gallery_by_picture: dict[int, LoadedReport] = {}
+        self._scores_by_pictures: dict[tuple[int, int], RawScore] = {}
+
+    def scores(self, pairs: Iterable[CandidatePair]) -> dict[CandidatePair, RawScore]:
+        pairs_by_later: dict[UnlabelledReport, list[CandidatePair]] = defaultdict(list)
+        for pair in pairs:
+            pairs_by_later[pair.later].append(pair)
+        scores = {}
+        for later, its_pairs in pairs_by_later.items():
+            self._score_new_pictures([pair.earlier for pair in its_pairs], later)
+            for pair in its_pairs:
+                scores[pair] = self._scores_by_pictures[pair.earlier.picture, later.picture]
+        return scores
+
+    def corrected(self, pairs: Sequence[CandidatePair]) -> dict[CandidatePair, float]:
+        """Each pair's score after the cohort correction. The cohorts are drawn from these same pairs."""
+        scores = self.scores(pairs)
+        drawn_pairs: dict[UnlabelledReport, list[CandidatePair]] = defaultdict(list)
+        for index in np.random.default_rng(0).permutation(len(pairs)):
+            pair = pairs[index]
+            for report in (pair.earlier, pair.later):
+                if len(drawn_pairs[report]) <= TYPICAL_SIZE:
+                    drawn_pairs[report].append(pair)
+
+        def cohort(report: UnlabelledReport, pair: CandidatePair) -> list[float]:
+            return [scores[other].cohort_score for other in drawn_pairs[report] if other != pair]
+
         return {
-            trip: scored
-            for later, own in by_later.items()
-            for trip, scored in zip(own, self._score([trip.earlier for trip in own], later), strict=True)
+            pair: self.scorer.normalize(raw.score, cohort(pair.later, pair), cohort(pair.earlier, pair))
+            for pair, raw in scores.items()
         }
 
-    def corrected(self, trips: Sequence[CandidatePair]) -> dict[CandidatePair, float]:
-        """Each one's score, against the cohorts that the others give its two reports."""
-        scores = self.scores(trips)
-        random, cohorts = np.random.default_rng(0), defaultdict[UnlabelledReport, list[CandidatePair]](list)
-        for index in random.permutation(len(trips)):
-            for sighting in trips[index]:
-                if len(cohorts[sighting]) <= cohort.TYPICAL_SIZE:
-                    cohorts[sighting].append(trips[index])
+    def _score_new_pictures(self, candidates: list[UnlabelledReport], later: UnlabelledReport) -> None:
+        known = self._scores_by_pictures
+        new = [earlier for earlier in candidates if (earlier.picture, later.picture) not in known]
+        scores = self.scorer.score(_best_view(later), [self._gallery_item(earlier) for earlier in new])
+        for earlier, pair in zip(new, scores, strict=True):
+            known[earlier.picture, later.picture] = RawScore(pair.score, pair.cohort_score)
 
-        def others(trip: CandidatePair, sighting: UnlabelledReport) -> list[float]:
-            return [scores[other].cohort_score for other in cohorts[sighting] if other != trip]
+    def _gallery_item(self, earlier: UnlabelledReport) -> LoadedReport:
+        if earlier.picture not in self._gallery_by_picture:
+            self._gallery_by_picture[earlier.picture] = LoadedReport(_best_view(earlier))
+        return self._gallery_by_picture[earlier.picture]
 
-        return {
-            trip: cohort.correct(score, others(trip, trip.later), others(trip, trip.earlier), self.model)
-            for trip, (score, _) in scores.items()
-        }
 
-    def _score(self, candidates: list[UnlabelledReport], later: UnlabelledReport) -> list[Scored]:
-        if new := [one for one in candidates if (one.picture, later.picture) not in self._scores]:
-            found = compare_all([self._identifier(one) for one in new], self._encode(later), self.model)
-            for earlier, result in zip(new, found, strict=True):
-                self._scores[earlier.picture, later.picture] = Scored(result.score, result.cohort_score)
-        return [self._scores[earlier.picture, later.picture] for earlier in candidates]
-
-    def _identifier(self, earlier: UnlabelledReport) -> Identifier:
-        if earlier.picture not in self._identifiers:
-            self._identifiers[earlier.picture] = build_identifier(Encoding(earlier.crop()), self.model)
-        return self._identifiers[earlier.picture]
+def _best_view(unlabelled: UnlabelledReport) -> Report:
+    return report_of_crops(unlabelled.report.crops[0])

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from resight.appearance.cascade.model import Model
+from resight.appearance.scorer import LinkScorer
 from resight.common.progress import Progress, prefixed, silent
 from resight.common.reports import Report
 from resight.learning.self_training.bootstrap import find_teacher
@@ -45,23 +46,25 @@ class SelfTrainingResult(NamedTuple):
     reason: str
 
 
-def self_train(material: TrainingData, current: Model, progress: Progress = silent) -> SelfTrainingResult:
+def self_train(
+    material: TrainingData, current: LinkScorer, progress: Progress = silent
+) -> SelfTrainingResult:
     traffic = _read(material)
     usable = min(len({sighting.picture for sighting in one}) for one in (traffic.earlier, traffic.later))
     if usable < MIN_VEHICLES + MIN_HELD_OUT:
         return _unjudged(0, f"Too little traffic: one camera has only {usable} distinct, usable crops.")
-    model, traffic = find_teacher(traffic, current, progress)
+    trial, traffic = find_teacher(traffic, current, progress)
     for turn in range(1, ROUNDS + 1):
-        scorer = ScoreCache(model)
+        scorer = ScoreCache(trial)
         matches = confident_matches(traffic, scorer, BUDGET)
         pairs, traffic = same_pairs(traffic, matches), traffic.narrowed(matches)
         if len(pairs) < MIN_VEHICLES:
             return _unjudged(len(pairs), f"Too few confident matches: {len(pairs)} of {MIN_VEHICLES} needed.")
         try:
-            model = _learn(pairs, traffic, scorer, prefixed(f"Round {turn}", progress))
+            trial = current.with_model(_learn(pairs, traffic, scorer, prefixed(f"Round {turn}", progress)))
         except TooFewDifferentError:
             return _unjudged(len(pairs), "Too few vehicles are far enough apart in time to be told apart.")
-    return _judged(model, current, pairs, traffic)
+    return _judged(trial, current, pairs, traffic)
 
 
 def _read(material: TrainingData) -> UnlabelledTraffic:
@@ -86,24 +89,24 @@ def _learn(
     pairs: list[CandidatePair], traffic: UnlabelledTraffic, teacher: ScoreCache, progress: Progress
 ) -> Model:
     vehicles, different = as_vehicles(pairs), different_among(pairs, traffic, teacher)
-    change = refine_transfer(vehicles, teacher.model.change)
+    change = refine_transfer(vehicles, teacher.scorer.model.change)
     return train_under(change, vehicles, different=different, progress=progress)
 
 
 def _judged(
-    model: Model, current: Model, pairs: list[CandidatePair], traffic: UnlabelledTraffic
+    trial: LinkScorer, current: LinkScorer, pairs: list[CandidatePair], traffic: UnlabelledTraffic
 ) -> SelfTrainingResult:
     trials = held_out_trials(traffic, pairs)
     if len(trials) < MIN_HELD_OUT:
         return _unjudged(len(pairs), f"Too few reports to judge by: {len(trials)} of {MIN_HELD_OUT} needed.")
-    found = judge(trials, current, model)
+    found = judge(trials, current, trial)
     reason = (
         f"The new model {'is clearly' if found.new_is_better else 'is not clearly'} better: it matches "
         f"{found.new:.0%} of {len(trials)} held-back reports, and the current one {found.current:.0%}."
     )
     figures = round(found.current, 4), round(found.new, 4)
     return SelfTrainingResult(
-        model if found.new_is_better else None, len(pairs), len(trials), *figures, reason
+        trial.model if found.new_is_better else None, len(pairs), len(trials), *figures, reason
     )
 
 

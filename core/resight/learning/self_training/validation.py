@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.cascade.model import Model
+from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Integers
 from resight.learning.self_training.pseudo_labels import held_out_reviews
 from resight.learning.self_training.score_cache import ScoreCache
@@ -64,8 +64,8 @@ def held_out_trials(traffic: UnlabelledTraffic, trained_on: Sequence[CandidatePa
     return trials
 
 
-def judge(trials: Sequence[Trial], current: Model, new: Model) -> Judgement:
-    results = [_Results(trials, model) for model in (current, new)]
+def judge(trials: Sequence[Trial], current: LinkScorer, new: LinkScorer) -> Judgement:
+    results = [_Results(trials, scorer) for scorer in (current, new)]
     draws = np.random.default_rng(0).integers(len(trials), size=(RESAMPLINGS, len(trials)))
     gains = [results[1].figure(drawn) - results[0].figure(drawn) for drawn in draws]
     figures = [max(result.figure(np.arange(len(trials))), 0.0) for result in results]
@@ -89,8 +89,8 @@ def _impostors(
 
 
 class _Results:
-    def __init__(self, trials: Sequence[Trial], model: Model) -> None:
-        scores = ScoreCache(model).corrected(
+    def __init__(self, trials: Sequence[Trial], scorer: LinkScorer) -> None:
+        scores = ScoreCache(scorer).corrected(
             [trip for trial in trials for trip in trial.window + trial.impostors]
         )
         self._sizes = np.array([len(trial.window) for trial in trials])

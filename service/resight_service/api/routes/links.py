@@ -141,7 +141,10 @@ def change_link(
 ) -> LinkView:
     """Go back to an earlier model, or pin a link's model or window. What is left out stays."""
     link = service.link(from_camera, to_camera)
-    if link.descriptors and choice.model not in (None, service.store.links.from_files[link.key].model.id):
+    if link.descriptors and choice.model not in (
+        None,
+        service.store.links.from_files[link.key].scorer.model.id,
+    ):
         raise InputError("the link's descriptors fit its present model alone")
     service.audit(caller, "change_link", link=link.key, **choice.model_dump(exclude_none=True))
     service.store.links.choose(link, choice.model, choice.model_pinned, choice.window_pinned)

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from resight.appearance.evidence import Evidence
 from resight.common.errors import InputError
 from resight.common.times import to_microseconds
-from resight.imaging.crops import Upload, decode_crop
+from resight.imaging.crops import Upload
 from resight.search.ranking import search
 from resight_service.api.auth.authenticator import Caller
 from resight_service.api.auth.roles import Operator
@@ -80,7 +80,7 @@ def _answer(body: Any, service: Service, caller: Caller) -> Hits:
         raise InputError(describe(error.errors())) from error
     service.check_camera(*question.cameras)
     check_order(question.since, question.until)
-    store, query = service.store, decode_crop(_query_crop(question, service))
+    store, query = service.store, _query_crop(question, service)
     picture = question.image and hashlib.sha256(question.image).hexdigest()
     service.audit(
         caller, "search", image_sha256=picture, **question.model_dump(exclude={"image"}, mode="json")
@@ -97,7 +97,7 @@ def _answer(body: Any, service: Service, caller: Caller) -> Hits:
         stored = store.bulk.crops(digests.values())
         return {id: crop for id, digest in digests.items() if (crop := stored[digest])}
 
-    found = search(query, gallery, crops, service.search_model)[: question.limit]
+    found = search(query, gallery, crops, service.search_scorer, question.limit)
     records = store.reports.get(one.report for one in found)
     items = [
         Hit(report=service.view(records[one.report]), score=one.score, evidence=one.evidence)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import cv2
 
+from resight.appearance.scorer import LinkScorer
 from resight.imaging.crops import decode_crop
 from resight.learning.self_training.pseudo_labels import confident_matches, different_among
 from resight.learning.self_training.score_cache import ScoreCache
@@ -22,7 +23,7 @@ def test_a_picture_is_known_after_it_is_compressed_again():
 
 
 def test_a_rejected_pair_is_never_a_match(as_traffic, model):
-    scorer = ScoreCache(model)
+    scorer = ScoreCache(LinkScorer(model))
     matches = ids(confident_matches(as_traffic(traffic(30)), scorer, 9000))
     rejected = {min(matches)}
     left = ids(confident_matches(as_traffic(traffic(30), rejected=rejected), scorer, 9000))
@@ -37,7 +38,7 @@ def test_vehicles_differ_only_if_time_says_so_and_they_did_not_come_back(as_traf
         )
         for n, time_s in departures
     ]
-    different = different_among(trips, as_traffic([]), ScoreCache(model))
+    different = different_among(trips, as_traffic([]), ScoreCache(LinkScorer(model)))
     assert different(0, range(1, 9))
     assert not different(0, [9])
     assert sum(different(n, [10 + n]) for n in range(9)) <= 3
@@ -45,6 +46,6 @@ def test_vehicles_differ_only_if_time_says_so_and_they_did_not_come_back(as_traf
 
 def test_a_wide_window_is_narrowed_to_the_trips(as_traffic, model):
     link = as_traffic(traffic(70), (1, 600))
-    low, high = link.narrowed(confident_matches(link, ScoreCache(model), 9000)).window_s
+    low, high = link.narrowed(confident_matches(link, ScoreCache(LinkScorer(model)), 9000)).window_s
     assert 10 < low <= 35
     assert 53 <= high < 80

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from resight.appearance.all_pairs import score_pairs
+from resight.appearance.scorer import LinkScorer
 from resight.evaluation.metrics import rank
 from resight.imaging.crops import decode_crop, encode_crop
 from resight.learning.self_training.train import TrainingData, self_train
@@ -34,17 +35,17 @@ def short_search(monkeypatch):
 def test_a_link_teaches_itself_a_camera_that_the_default_cannot_match(model):
     earlier, later = by_camera(traffic(110))
     later = [replace(one, crops=(encode_crop(leaning(decode_crop(one.crops[0]))),)) for one in later]
-    lesson = self_train(TrainingData(earlier, later, WINDOW_S), model)
+    lesson = self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))
     assert lesson.model, lesson.reason
     unseen = [crop(n, "north") for n in range(110, 140)], [leaning(crop(n, "south")) for n in range(110, 140)]
-    assert rank([score_pairs(*unseen, model).score]).rank1 < 0.5
-    assert rank([score_pairs(*unseen, lesson.model).score]).rank1 > 0.9
+    assert rank([score_pairs(*unseen, LinkScorer(model)).score]).rank1 < 0.5
+    assert rank([score_pairs(*unseen, LinkScorer(lesson.model)).score]).rank1 > 0.9
 
 
 def test_cameras_that_share_no_traffic_teach_nothing(model):
     earlier = [report(n, "north", 4 * n) for n in range(70)]
     later = [report(n + 70, "south", 4 * n + 40) for n in range(70)]
-    lesson = self_train(TrainingData(earlier, later, WINDOW_S), model)
+    lesson = self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))
     assert lesson.model is None
     assert "Too few confident matches" in lesson.reason
 
@@ -52,7 +53,7 @@ def test_cameras_that_share_no_traffic_teach_nothing(model):
 def test_cameras_that_ran_at_other_times_teach_nothing(model):
     earlier, later = by_camera(traffic(70))
     later = [replace(one, time_us=one.time_us + 10**10) for one in later]
-    assert self_train(TrainingData(earlier, later, WINDOW_S), model)[:3] == (None, 0, 0)
+    assert self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))[:3] == (None, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,8 @@ def test_cameras_that_ran_at_other_times_teach_nothing(model):
 )
 def test_useless_crops_are_too_little_traffic(model, crops):
     earlier, later = by_camera(traffic(70))
-    lesson = self_train(TrainingData(earlier, [replace(one, crops=crops) for one in later], WINDOW_S), model)
+    lesson = self_train(
+        TrainingData(earlier, [replace(one, crops=crops) for one in later], WINDOW_S), LinkScorer(model)
+    )
     assert lesson.model is None
     assert lesson.reason.startswith("Too little traffic")

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from resight.appearance.scorer import LinkScorer
 from resight.learning.self_training.pseudo_labels import as_vehicles, confident_matches, same_pairs
 from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.unlabelled_traffic import CandidatePair
@@ -26,13 +27,13 @@ def test_a_model_trained_on_wrong_pairs_loses(link, model):
     ]
     misled = train_under(model.change, as_vehicles(wrong))
     trials = held_out_trials(link, [])
-    assert not judge(trials, model, misled).new_is_better
-    assert judge(trials, misled, model).new_is_better
+    assert not judge(trials, LinkScorer(model), LinkScorer(misled)).new_is_better
+    assert judge(trials, LinkScorer(misled), LinkScorer(model)).new_is_better
 
 
 def test_being_surer_of_everything_gains_nothing(link, model):
     surer = replace(model, cohort_weights=3 * model.cohort_weights + (10, 0, 0, 0, 0, 0))
-    found = judge(held_out_trials(link, []), model, surer)
+    found = judge(held_out_trials(link, []), LinkScorer(model), LinkScorer(surer))
     assert found.new == found.current > 0.5
     assert not found.new_is_better
 
@@ -40,7 +41,7 @@ def test_being_surer_of_everything_gains_nothing(link, model):
 def test_nothing_is_found_where_no_traffic_is_shared(as_traffic, model):
     reports = [report(n, "north", 4 * n) for n in range(70)]
     reports += [report(n + 70, "south", 4 * n + 40) for n in range(70)]
-    assert judge(held_out_trials(as_traffic(reports), []), model, model).new < 0.15
+    assert judge(held_out_trials(as_traffic(reports), []), LinkScorer(model), LinkScorer(model)).new < 0.15
 
 
 def test_resent_crops_are_neither_learned_and_judged_nor_their_own_decoys(as_traffic, model):
@@ -50,7 +51,7 @@ def test_resent_crops_are_neither_learned_and_judged_nor_their_own_decoys(as_tra
         for one in traffic(48)
     ]
     link = as_traffic(reports)
-    pairs = same_pairs(link, confident_matches(link, ScoreCache(model), 9000))
+    pairs = same_pairs(link, confident_matches(link, ScoreCache(LinkScorer(model)), 9000))
     trials = held_out_trials(link, pairs)
     learned, judged = (
         [vehicle(trip.earlier) for trip in pairs],

@@ -1,0 +1,59 @@
+"""Matched keypoints as a cue, for the pairs that the cascade has left undecided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from resight.appearance.cue import CueScore, GalleryItem, PairScore
+from resight.appearance.keypoints.description import Description
+from resight.appearance.keypoints.evidence import KeypointEvidence, LinkDescriptors
+from resight.common.reports import Report
+from resight.imaging.crops import decode_crop
+
+KEPT_DESCRIPTIONS = 1024  # an earlier report is a candidate of many later ones
+
+
+@dataclass(slots=True, kw_only=True)
+class KeypointScore(CueScore):
+    """The keypoints' part in a pair's score, with the matches that earned it."""
+
+    evidence: KeypointEvidence
+
+
+class KeypointCue:
+    """A link's keypoint descriptors. They are slow, so they abstain unless the score so far is undecided."""
+
+    name = "keypoints"
+
+    def __init__(self, descriptors: LinkDescriptors) -> None:
+        self.descriptors = descriptors
+        self.id = descriptors.id
+
+    def fits(self, model_id: str) -> bool:
+        return model_id == self.descriptors.calibration.model_id
+
+    def templates(self, report: Report) -> list[bytes]:
+        """Nothing is stored, as most crops never need describing."""
+        return []
+
+    def compare(
+        self, query: Report, gallery: Sequence[GalleryItem], so_far: Sequence[PairScore]
+    ) -> list[KeypointScore | None]:
+        return [self._compare_pair(query, item, pair) for item, pair in zip(gallery, so_far, strict=True)]
+
+    def _compare_pair(self, query: Report, item: GalleryItem, so_far: PairScore) -> KeypointScore | None:
+        if not self.descriptors.is_undecided(so_far.score):
+            return None
+        earlier_crops = item.crops()
+        if not earlier_crops:
+            return None
+        earlier_view, later_view = so_far.best_views
+        earlier = _describe(self.descriptors, earlier_crops[earlier_view])
+        later = _describe(self.descriptors, query.crops[later_view])
+        evidence = self.descriptors.weigh(earlier, later, so_far.score)
+        return KeypointScore(evidence.contribution, evidence=evidence) if evidence else None
+
+
+@lru_cache(KEPT_DESCRIPTIONS)
+def _describe(descriptors: LinkDescriptors, crop: bytes) -> Description:
+    return descriptors.describe(decode_crop(crop))

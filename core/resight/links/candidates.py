@@ -1,0 +1,35 @@
+"""Which earlier reports a later report is compared with on a link."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+
+from resight.association.link_version import LinkVersion
+from resight.common.reports import Report
+from resight.site import Link
+
+MAX_CANDIDATES = 1000  # of one report on one link: those in the window that are nearest in time
+
+_time_us = attrgetter("time_us")
+
+
+def is_candidate(link: Link, version: LinkVersion, earlier: Report, later: Report) -> bool:
+    """Whether the travel time lies in the window, and both vehicles move the way that the link names."""
+    in_window = version.allows(later.time_us - earlier.time_us)
+    return in_window and link.admits(earlier.heading_deg, later.heading_deg)
+
+
+def candidates_among(
+    upstream: Sequence[Report], link: Link, version: LinkVersion, later: Report
+) -> list[Report]:
+    """A report's candidates. `upstream` is what `reports_of_camera` gives for the link's first camera."""
+    shortest_us, longest_us = version.window_us
+    start = bisect_left(upstream, later.time_us - longest_us, key=_time_us)
+    end = bisect_right(upstream, later.time_us - shortest_us, key=_time_us)
+    nearest = upstream[max(start, end - MAX_CANDIDATES) : end]
+    return [earlier for earlier in nearest if is_candidate(link, version, earlier, later)]
+
+
+def reports_of_camera(camera: str, reports: Iterable[Report]) -> list[Report]:
+    """One camera's reports, in the order that the service indexes them: by time, and then by id."""
+    return sorted((report for report in reports if report.camera == camera), key=attrgetter("time_us", "id"))

@@ -1,0 +1,67 @@
+"""Stored reports, in the form that the scorer takes."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from resight.appearance.cue import Cue
+from resight.common.reports import Report
+from resight_service.storage.bulk import Bulk
+from resight_service.storage.records import Record
+
+
+class StoredGallery:
+    """The candidates of a batch of reports. What a cue asks of one is fetched for all, in one round trip."""
+
+    def __init__(self, bulk: Bulk, records: Iterable[Record]) -> None:
+        self._bulk = bulk
+        self._records = {record.id: record for record in records}
+        self._templates_by_cue: dict[str, dict[str, list[bytes]]] = {}
+
+    def templates(self, report_id: str, cue: Cue) -> Sequence[bytes]:
+        if cue.id not in self._templates_by_cue:
+            self._templates_by_cue[cue.id] = self._fetch_templates(cue)
+        return self._templates_by_cue[cue.id][report_id]
+
+    def crops(self, report_id: str) -> Sequence[bytes]:
+        digests = self._records[report_id].crop_digests
+        crops = [crop for digest in digests if (crop := self._crops_by_digest[digest])]
+        return crops if len(crops) == len(digests) else ()
+
+    @cached_property
+    def _digests(self) -> list[str]:
+        return [digest for record in self._records.values() for digest in record.crop_digests]
+
+    @cached_property
+    def _crops_by_digest(self) -> dict[str, bytes | None]:
+        return self._bulk.crops(self._digests)
+
+    def _fetch_templates(self, cue: Cue) -> dict[str, list[bytes]]:
+        """Each report's templates. One that is not stored is built again, if its crop is still there."""
+        stored = self._bulk.identifiers((digest, cue.id) for digest in self._digests)
+        spare_crops = self._bulk.crops(digest for (digest, _), template in stored.items() if not template)
+        templates_by_report = {}
+        for record in self._records.values():
+            templates = []
+            for digest in record.crop_digests:
+                if template := stored[digest, cue.id]:
+                    templates.append(template)
+                elif crop := spare_crops[digest]:
+                    templates += cue.templates(record.to_report([crop]))
+            templates_by_report[record.id] = templates
+        return templates_by_report
+
+
+class StoredReport:
+    """A gallery item for one report of a `StoredGallery`."""
+
+    __slots__ = ("_gallery", "report")
+
+    def __init__(self, report: Report, gallery: StoredGallery) -> None:
+        self.report = report
+        self._gallery = gallery
+
+    def templates(self, cue: Cue) -> Sequence[bytes]:
+        return self._gallery.templates(self.report.id, cue)
+
+    def crops(self) -> Sequence[bytes]:
+        return self._gallery.crops(self.report.id)
