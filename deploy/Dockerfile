@@ -1,6 +1,6 @@
 # Build from the repository's root: docker build --file deploy/Dockerfile .
 FROM python:3.11-slim AS build
-COPY pyproject.toml constraints.txt README.md /source/
+COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY core /source/core
 COPY service /source/service
 RUN python -m venv /opt/resight \
