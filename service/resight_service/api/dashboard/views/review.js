@@ -100,7 +100,7 @@ export default async function review(view) {
     )
       return;
     const action = /^[1-9]$/.test(event.key) ? choose(event.key - 1) : actions[event.key.toLowerCase()]?.[2];
-    if (action) (event.preventDefault(), action());
+    if (action) event.preventDefault(), action();
   }
   addEventListener("keydown", onKey, { signal: view.signal });
   const exportSet = () =>
