@@ -1,6 +1,6 @@
 // The shell: sign-in, navigation, and running one view at a time.
 
-import { get, request, session, signOut, storeKey, storedKey } from "./api.js";
+import { get, request, session, signOut, storedKey, storeKey } from "./api.js";
 import { badge, failure, field, h, loading, select, show } from "./dom.js";
 import { Events } from "./events.js";
 import { settings } from "./format.js";
@@ -77,7 +77,8 @@ function zoneChooser(status, onchange) {
     all.map((zone) => [zone, zone]),
     settings.zone,
     (zone) => {
-      localStorage.setItem("resight-zone", (settings.zone = zone));
+      settings.zone = zone;
+      localStorage.setItem("resight-zone", zone);
       onchange();
     },
   );

@@ -15,7 +15,10 @@ export class Events extends EventTarget {
     super();
     Object.assign(this, { status, signal, lastId: Number(status.last_event_id), connected: false });
     const timer = setInterval(() => this.#check(), CHECK_MS);
-    signal.addEventListener("abort", () => (clearInterval(timer), this.#socket.close()));
+    signal.addEventListener("abort", () => {
+      clearInterval(timer);
+      this.#socket.close();
+    });
     this.#connect();
   }
 
@@ -24,8 +27,12 @@ export class Events extends EventTarget {
     const url = address("/v1/events", { after: this.lastId });
     url.protocol = url.protocol.replace("http", "ws");
     const key = btoa(storedKey()).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
-    const socket = (this.#socket = new WebSocket(url, ["resight", `key.${key}`]));
-    socket.onopen = () => ((this.#failures = 0), this.#setConnected(true));
+    const socket = new WebSocket(url, ["resight", `key.${key}`]);
+    this.#socket = socket;
+    socket.onopen = () => {
+      this.#failures = 0;
+      this.#setConnected(true);
+    };
     socket.onclose = () => this.#reconnect();
     socket.onmessage = ({ data }) => {
       const event = JSON.parse(data);

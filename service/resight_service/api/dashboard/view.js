@@ -53,7 +53,13 @@ export class View {
   livePanel(load, everyMs, ...prefixes) {
     const element = this.panel(load, { everyMs });
     let waiting = null;
-    const soon = () => (waiting ??= setTimeout(() => ((waiting = null), element.refresh()), 1500));
+    const soon = () => {
+      if (waiting !== null) return;
+      waiting = setTimeout(() => {
+        waiting = null;
+        element.refresh();
+      }, 1500);
+    };
     for (const prefix of prefixes) this.on(prefix, soon);
     return element;
   }

@@ -1,7 +1,7 @@
 // Travel times over a period: the median, bands up to p85 and p95, and how many trips each interval had.
 
 import { h, svg } from "../dom.js";
-import { REASONS, dateAndTime, duration, percent, shortClock, zoneOffsetMs } from "../format.js";
+import { dateAndTime, duration, percent, REASONS, shortClock, zoneOffsetMs } from "../format.js";
 
 const TIME_STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080, 43200].map(
   (minutes) => minutes * 60_000,

@@ -42,7 +42,9 @@ export function evidence(found, sides) {
   const shownCount = h("span");
   function reveal(only = null) {
     const wanted = (index) => (only === null ? index < slider.value : index === only);
-    for (const side of boxes) side.forEach((element, index) => (element.hidden = !wanted(index)));
+    for (const side of boxes) {
+      for (const [index, element] of side.entries()) element.hidden = !wanted(index);
+    }
     shownCount.textContent = `Patches drawn: ${slider.value} of ${patches.length}`;
   }
   slider.addEventListener("input", () => reveal());

@@ -1,7 +1,7 @@
 // The network as a diagram: cameras in columns by their distance from where traffic enters.
 
 import { empty, h, svg } from "../dom.js";
-import { REASONS, duration, speed } from "../format.js";
+import { duration, REASONS, speed } from "../format.js";
 import { linkName } from "./roads.js";
 
 const RADIUS = 15;
@@ -43,7 +43,7 @@ function places(cameras, links) {
     placed.set(id, [column, row]);
     const onward = links.filter((link) => link.from === id && !placed.has(link.to)).map((link) => link.to);
     for (const next of onward) placed.set(next, null);
-    onward.forEach((next, index) => walk(next, column + 1, index ? rows++ : row));
+    for (const [index, next] of onward.entries()) walk(next, column + 1, index ? rows++ : row);
   }
   const entries = cameras.filter(({ id }) => !links.some((link) => link.to === id));
   for (const { id } of [...entries, ...cameras]) if (!placed.has(id)) walk(id, 0, rows++);

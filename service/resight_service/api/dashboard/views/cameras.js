@@ -56,8 +56,12 @@ async function editor(camera, blob) {
   ];
   let [tool, held] = ["zone", null];
 
+  function chooseTool(name) {
+    tool = name;
+    draw();
+  }
   const tools = ["zone", "line"].map((name) =>
-    h("button", { onclick: () => ((tool = name), draw()) }, `Draw ${name}`),
+    h("button", { onclick: () => chooseTool(name) }, `Draw ${name}`),
   );
   function draw() {
     const handles = (name) =>
@@ -79,7 +83,9 @@ async function editor(camera, blob) {
     ];
     toml.textContent = lines.filter(Boolean).join("\n");
     hint.textContent = HINTS[tool];
-    tools.forEach((button, index) => (button.ariaPressed = String(tool === ["zone", "line"][index])));
+    for (const [index, button] of tools.entries()) {
+      button.ariaPressed = String(tool === ["zone", "line"][index]);
+    }
     copy.textContent = "Copy TOML";
   }
   function at(event) {
@@ -94,7 +100,12 @@ async function editor(camera, blob) {
     held = [tool, shapes[tool].push(at(event)) - 1];
     draw();
   };
-  overlay.onpointermove = (event) => held && ((shapes[held[0]][held[1]] = at(event)), draw());
+  overlay.onpointermove = (event) => {
+    if (!held) return;
+    const [name, index] = held;
+    shapes[name][index] = at(event);
+    draw();
+  };
   overlay.onpointerup = overlay.onpointercancel = () => (held = null);
 
   // Over plain HTTP there is no clipboard API, so the text is selected for the user to copy.
@@ -106,8 +117,12 @@ async function editor(camera, blob) {
     );
     copy.textContent = copied ? "Copied" : "Now press Ctrl+C";
   }
+  function clearShape() {
+    shapes[tool] = [];
+    draw();
+  }
   const copy = h("button", { class: "primary", onclick: copyToml });
-  const clear = h("button", { onclick: () => ((shapes[tool] = []), draw()) }, "Clear");
+  const clear = h("button", { onclick: clearShape }, "Clear");
   draw();
   const help = h(
     "p",

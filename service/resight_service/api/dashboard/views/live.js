@@ -2,12 +2,12 @@
 
 import { get } from "../api.js";
 import { badge, card, empty, h, link, show, tile } from "../dom.js";
-import { REASONS, chance, clock, count, duration } from "../format.js";
+import { chance, clock, count, duration, REASONS } from "../format.js";
 import { chart } from "../parts/chart.js";
 import { crop } from "../parts/crop.js";
 import { map } from "../parts/map.js";
 import { lastMinutes } from "../parts/period.js";
-import { RECENT_MINUTES, linkName, loadRoads } from "../parts/roads.js";
+import { linkName, loadRoads, RECENT_MINUTES } from "../parts/roads.js";
 
 const SHOWN = 12;
 const DRAW_MS = 400;
@@ -95,11 +95,14 @@ async function feed(view) {
   function note(report) {
     if (report.decision.status === "matched") matches.set(report.id, report);
     else matches.delete(report.id);
-    timer ??= setTimeout(draw, DRAW_MS);
+    if (timer === null) timer = setTimeout(draw, DRAW_MS);
   }
 
   let listed = false;
-  view.on("decision", ({ data }) => (listed || heard.add(data.id), note(data)));
+  view.on("decision", ({ data }) => {
+    if (!listed) heard.add(data.id);
+    note(data);
+  });
   const { items } = await get("/v1/reports", { status: "matched", limit: SHOWN });
   listed = true;
   for (const report of items) if (!heard.has(report.id)) note(report);

@@ -1,9 +1,9 @@
 // Every link's recent figures, and every camera's health.
 
 import { badge, card, h, link, table } from "../dom.js";
-import { REASONS, count, dateAndTime, duration, percent, range, speed } from "../format.js";
+import { count, dateAndTime, duration, percent, REASONS, range, speed } from "../format.js";
 import { map } from "../parts/map.js";
-import { RECENT_MINUTES, linkName, loadRoads } from "../parts/roads.js";
+import { linkName, loadRoads, RECENT_MINUTES } from "../parts/roads.js";
 
 export default (view) => view.livePanel(load, 5000, "link", "camera");
 

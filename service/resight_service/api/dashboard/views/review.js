@@ -49,7 +49,10 @@ export default async function review(view) {
     move(ruled.pop());
     queue[place].ruling = null;
   });
-  const choose = (index) => step(() => index < queue[place]?.decision.candidates.length && (choice = index));
+  const choose = (index) =>
+    step(() => {
+      if (index < queue[place]?.decision.candidates.length) choice = index;
+    });
   const actions = {
     y: ["Y", "Same vehicle", rule("confirm")],
     n: ["N", "None of these", rule("reject")],
@@ -100,7 +103,9 @@ export default async function review(view) {
     )
       return;
     const action = /^[1-9]$/.test(event.key) ? choose(event.key - 1) : actions[event.key.toLowerCase()]?.[2];
-    if (action) event.preventDefault(), action();
+    if (!action) return;
+    event.preventDefault();
+    action();
   }
   addEventListener("keydown", onKey, { signal: view.signal });
   const exportSet = () =>

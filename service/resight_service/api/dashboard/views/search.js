@@ -52,11 +52,14 @@ export default async function search(view) {
     report ? view.set({ report: "" }) : ask();
   }
 
+  function onDrop(event) {
+    event.preventDefault();
+    take(event.dataTransfer.files[0]);
+  }
+
   const { signal } = view;
   addEventListener("dragover", (event) => event.preventDefault(), { signal });
-  addEventListener("drop", (event) => (event.preventDefault(), take(event.dataTransfer.files[0])), {
-    signal,
-  });
+  addEventListener("drop", onDrop, { signal });
   addEventListener("paste", (event) => take(event.clipboardData.files[0]), { signal });
   const chooser = h("input", {
     type: "file",
@@ -142,7 +145,7 @@ function hits({ items, searched }, query, report) {
   );
   function choose(index) {
     const hit = items[index];
-    buttons.forEach((button, other) => (button.ariaPressed = String(other === index)));
+    for (const [other, button] of buttons.entries()) button.ariaPressed = String(other === index);
     const sides = [
       [query, report || "The photo"],
       [hit.report.crop_url, [h("strong", {}, hit.report.camera), ` ${dateAndTime(hit.report.time)}`]],

@@ -2,7 +2,7 @@
 
 import { get, getAll } from "../api.js";
 import { card, empty, field, h, select, table, tile } from "../dom.js";
-import { REASONS, count, dateAndTime, duration, percent, settings, speed } from "../format.js";
+import { count, dateAndTime, duration, percent, REASONS, settings, speed } from "../format.js";
 import { chart, legend } from "../parts/chart.js";
 import { bounds, csvButton, periodFields } from "../parts/period.js";
 import { linkName } from "../parts/roads.js";
