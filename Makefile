@@ -1,19 +1,27 @@
 PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
+BIOME ?= $(BIN)/python -m tests.support.biome
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test lint compiled install format benchmark default-model constraints
+.PHONY: demo test quick lint compiled install format benchmark default-model constraints
 
 demo: install
 	$(BIN)/resight demo $(ARGS)
 
 test: install
 	$(MAKE) --jobs 2 lint compiled
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# For daily work: all but the tests that are marked `slow`.
+quick: install
+	$(MAKE) --jobs 2 lint compiled
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIOME) check --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
@@ -33,6 +41,7 @@ install: .venv/installed
 format: install
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
+	$(BIOME) check --write
 
 benchmark: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
