@@ -4,12 +4,32 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 FETCH_TIMEOUT_S = 900
+CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+# apt keeps its lists and downloads in a folder of ours and runs none of the system's hooks,
+# so it needs no root and changes nothing else.
+APT_SETTINGS = """
+Dir::State::Lists "{folder}/lists";
+Dir::Cache "{folder}";
+Debug::NoLocking "true";
+#clear APT::Update;
+"""
+FONT_SETTINGS = """<fontconfig>
+  <dir>{root}/usr/share/fonts</dir>
+  <cachedir prefix="xdg">fontconfig</cachedir>
+</fontconfig>
+"""
+
+
+class FetchError(Exception):
+    """A program could not be downloaded or unpacked."""
 
 
 def promtool(*arguments, **options):
@@ -28,8 +48,41 @@ def _find_promtool():
         pytest.fail(f"Install promtool, say with 'brew install prometheus'. Fetching it failed: {error}")
 
 
-class FetchError(Exception):
-    """A program could not be downloaded or unpacked."""
+def chromium_launch_options(scratch_folder):
+    """Return the arguments of Playwright's `launch`: for the Chromium on PATH, or else for a fetched one."""
+    for name in CHROMIUM_NAMES:
+        if program := shutil.which(name):
+            return {"executable_path": program}
+    try:
+        return _fetch_debian_chromium(scratch_folder)
+    except FetchError as error:
+        debian_error = error
+    try:
+        _run(sys.executable, "-m", "playwright", "install", "--only-shell", "chromium")
+    except FetchError as playwright_error:
+        pytest.fail(
+            f"Install Chromium, and put it on PATH as one of {', '.join(CHROMIUM_NAMES)}.\n"
+            f"Fetching Debian's failed: {debian_error}\n"
+            f"Fetching Playwright's failed: {playwright_error}"
+        )
+    return {}  # Playwright finds its own download.
+
+
+def _fetch_debian_chromium(scratch_folder):
+    # chromium-common is named so that it is unpacked beside the program even where it is installed.
+    packages = ["chromium-headless-shell", "chromium-common", "fonts-dejavu-core"]
+    root = _fetch_debian_packages("chromium", packages)
+    library_folders = {str(library.parent) for library in root.rglob("*.so*")}
+    font_settings = scratch_folder / "fonts.conf"
+    font_settings.write_text(FONT_SETTINGS.format(root=root))
+    environment = {
+        "LD_LIBRARY_PATH": os.pathsep.join(sorted(library_folders)),
+        "FONTCONFIG_FILE": str(font_settings),
+    }
+    return {
+        "executable_path": root / "usr/lib/chromium/chromium-headless-shell",
+        "env": os.environ | environment,
+    }
 
 
 def _fetch_debian_packages(name, packages):
@@ -49,14 +102,11 @@ def _fetch_debian_packages(name, packages):
 
 
 def _download_debian_packages(packages, folder):
-    """Download the packages and whichever of their dependencies this machine lacks, and return the files.
-
-    apt keeps its lists and downloads in `folder`, so it needs no root and does not change the system.
-    """
+    """Download the packages and whichever of their dependencies this machine lacks, and return the files."""
     (folder / "lists/partial").mkdir(parents=True)
     (folder / "archives/partial").mkdir(parents=True)
-    settings = [f"Dir::State::Lists={folder}/lists", f"Dir::Cache={folder}", "Debug::NoLocking=true"]
-    apt = ["apt-get", "--yes", *(f"--option={setting}" for setting in settings)]
+    (folder / "apt.conf").write_text(APT_SETTINGS.format(folder=folder))
+    apt = ["apt-get", "--yes", "--config-file", folder / "apt.conf"]
     _run(*apt, "update")
     _run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *packages)
     return sorted(folder.glob("archives/*.deb"))
