@@ -1,6 +1,8 @@
+"""The dashboard, used in a real browser as an operator would use it."""
+
 import tomllib
 from dataclasses import replace
-from urllib.parse import quote
+from urllib.parse import quote, urldefrag
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +15,7 @@ from tests.support.drawn import ROAD
 from tests.support.running import KEY, drain
 from tests.support.samples import crop, report, traffic
 
+# A name that would run a script, or break a URL, if the dashboard did not escape it.
 MARKUP = "<img src=x onerror=alert(1)>/?#"
 AS_DRAGGED_FILE = """bytes => {
     const transfer = new DataTransfer();
@@ -33,10 +36,10 @@ VIEWS = (
 
 @pytest.fixture
 def site_file(site_file):
-    extra = f'[[cameras]]\nid = "{MARKUP}"\nsource = "rtsp://unused/"\n'
-    site_file.write_text(
-        site_file.read_text() + f'{extra}[[links]]\nfrom = "south"\nto = "{MARKUP}"\ntravel_time_s = [1, 99]'
-    )
+    """The usual site, with a third camera whose name is markup."""
+    camera = f'[[cameras]]\nid = "{MARKUP}"\nsource = "rtsp://unused/"\n'
+    link = f'[[links]]\nfrom = "south"\nto = "{MARKUP}"\ntravel_time_s = [1, 99]'
+    site_file.write_text(site_file.read_text() + camera + link)
     return site_file
 
 
@@ -46,6 +49,7 @@ def push(store, *reports):
 
 
 def trip(vehicle, start_s=0):
+    """Return the two reports of a vehicle that drives from north to south."""
     return report(vehicle, "north", start_s), report(vehicle, "south", start_s + 40)
 
 
@@ -75,16 +79,15 @@ def test_the_feed_follows_matches_and_leads_to_their_evidence_and_journey(page, 
     expect(page.locator(".feed > a")).to_have_count(1)
     page.locator(".feed > a").click()
     expect(page.locator(".evidence img")).to_have_count(2)
-    expect(page.locator(".patches .bar")).to_have_count(
-        len(find_evidence(store, "south-1", "north-1").patches)
-    )
+    evidence = find_evidence(store, "south-1", "north-1")
+    expect(page.locator(".patches .bar")).to_have_count(len(evidence.patches))
     page.get_by_role("slider").fill("2")
     expect(page.locator(".patch:visible")).to_have_text(["1", "2", "1", "2"])
     page.get_by_role("link", name="Journey", exact=True).click()
     expect(page.locator(".chain .stop strong")).to_have_text(["north", "south"])
 
 
-def test_it_reconnects_by_itself_and_misses_nothing(page, store, server):
+def test_the_dashboard_reconnects_by_itself_and_misses_nothing(page, store, server):
     expect(page.get_by_text("No matches yet")).to_be_visible()
     server.stop()
     expect(page.locator("#connection")).to_have_text("reconnecting")
@@ -100,19 +103,22 @@ def test_the_review_queue_is_driven_by_keys(page, store):
     def decision(report_id):
         return store.reports.require(report_id).decision
 
-    def press(key, then):
+    def press(key, shows):
         page.keyboard.press(key)
-        expect(then).to_be_visible()
+        expect(shows).to_be_visible()
 
+    # Each vehicle has a twin at the first camera, which makes its match ambiguous.
     push(store, *trip(1), report(1, "north", 1, "twin-1"), *trip(2, 200), report(2, "north", 201, "twin-2"))
     second_choice = decision("south-2").candidates[1].report
     open_view(page, "Review")
     press("2", page.locator(".choices > :nth-child(2)[aria-pressed=true]"))
     press("y", page.get_by_text("2 of 2"))
     press("n", page.get_by_text("That was the last"))
-    assert (decision("south-2").matched_report, decision("south-1").review) == (second_choice, "rejected")
+    assert decision("south-2").matched_report == second_choice
+    assert decision("south-1").review == "rejected"
     press("u", page.get_by_text("2 of 2"))
-    assert (decision("south-1").status, decision("south-1").review) == ("ambiguous", None)
+    assert decision("south-1").status == "ambiguous"
+    assert decision("south-1").review is None
 
 
 def test_a_dropped_photo_finds_its_vehicle(page, store):
@@ -120,7 +126,7 @@ def test_a_dropped_photo_finds_its_vehicle(page, store):
         transfer = page.evaluate_handle(AS_DRAGGED_FILE, list(content))
         page.dispatch_event(".drop", "drop", {"dataTransfer": transfer})
 
-    push(store, *(report(n, "north", n) for n in range(12)))
+    push(store, *(report(vehicle, "north", vehicle) for vehicle in range(12)))
     open_view(page, "Search")
     drop(b"not a picture")
     expect(page.get_by_role("alert")).to_contain_text("van.jpg is not a picture")
@@ -130,16 +136,20 @@ def test_a_dropped_photo_finds_its_vehicle(page, store):
 
 
 def test_a_zone_and_line_drawn_on_the_snapshot_give_toml_for_the_site_file(page, store):
-    store.bulk.put_snapshot(MARKUP, encode_snapshot(ROAD, (320, 180)))
+    width = 320
+    height = 180
+    store.bulk.put_snapshot(MARKUP, encode_snapshot(ROAD, (width, height)))
     open_view(page, "Cameras")
     area = page.locator(".canvas svg").bounding_box()
     shapes = {"zone": [(20, 30), (300, 30), (160, 170)], "line": [(100, 90), (220, 90)]}
     for name, points in shapes.items():
         page.get_by_role("button", name=f"Draw {name}").click()
         for x, y in points:
-            page.mouse.click(area["x"] + x * area["width"] / 320, area["y"] + y * area["height"] / 180)
+            page.mouse.click(area["x"] + x * area["width"] / width, area["y"] + y * area["height"] / height)
     camera = Camera(id="a", **tomllib.loads(page.locator("pre").inner_text()))
-    assert (list(camera.zone), list(camera.line), camera.picture_size) == (*shapes.values(), (320, 180))
+    assert list(camera.zone) == shapes["zone"]
+    assert list(camera.line) == shapes["line"]
+    assert camera.picture_size == (width, height)
 
 
 def test_travel_times_download_in_the_chosen_time_zone(page, store):
@@ -155,28 +165,31 @@ def test_travel_times_download_in_the_chosen_time_zone(page, store):
 @pytest.mark.parametrize("width", [1400, 380])
 def test_every_view_fits_the_window_empty_and_full_and_names_stay_text(width, page, store):
     page.set_viewport_size({"width": width, "height": 800})
-    odd = replace(report(1, "north", 80, MARKUP), camera=MARKUP)
-    for reports in ([], [*traffic(12), odd]):
+    report_with_markup = replace(report(1, "north", 80, MARKUP), camera=MARKUP)
+    for reports in ([], [*traffic(12), report_with_markup]):
         push(store, *reports)
-        for name in VIEWS[::-1]:
+        for name in reversed(VIEWS):
             open_view(page, name)
             expect(page.get_by_role("alert")).to_have_count(0)
             assert page.evaluate("document.documentElement.scrollWidth") <= width, name
             assert page.locator("img[src=x]").count() == 0
-    page.goto(f"{page.url.partition('#')[0]}#journeys?report={quote(MARKUP, safe='')}")
+    address = urldefrag(page.url).url
+    page.goto(f"{address}#journeys?report={quote(MARKUP, safe='')}")
     expect(page.locator(".chain .stop strong")).to_have_text(["north", "south", MARKUP])
 
 
-def test_a_links_learning_is_shown_and_its_model_can_be_rolled_back(page, store, model):
+def test_a_links_self_training_is_shown_and_its_model_can_be_rolled_back(page, store, model):
     push(store, *traffic(40))
-    own, link = replace(model, weights=model.weights * 1.01), store.site.links[0]
+    learned_model = replace(model, weights=model.weights * 1.01)
+    link = store.site.links[0]
     outcome = TrainingOutcome(
         reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7
     )
-    store.links.use_learned_model(link, own, outcome, store.links.link_versions().histories[link.key])
+    history = store.links.link_versions().histories[link.key]
+    store.links.use_learned_model(link, learned_model, outcome, history)
     open_view(page, "Network")
     page.get_by_role("row").filter(has_text="ready").get_by_role("link", name="20\u201380").click()
-    expect(page.get_by_role("row").filter(has_text=own.id)).to_contain_text("50% \u2192 70%")
+    expect(page.get_by_role("row").filter(has_text=learned_model.id)).to_contain_text("50% \u2192 70%")
     page.get_by_role("button", name="Use and pin").click()
     expect(page.get_by_role("row").filter(has_text="pinned")).to_contain_text(model.id)
     assert store.links.link_versions().histories[link.key].model_pinned

@@ -1,3 +1,5 @@
+"""The example in examples/wall, in a real browser."""
+
 import subprocess
 import sys
 from pathlib import Path
@@ -30,15 +32,16 @@ def test_the_example_page_on_another_origin_shows_live_matches_with_crops(browse
         browser.new_page() as page,
     ):
         try:
-            asked = []
-            page.on("request", lambda request: asked.append(f"{request.url} {request.headers}"))
-            page.on("websocket", lambda socket: asked.append(socket.url))
-            page.goto(wall.stdout.readline().split()[1])
+            requests = []
+            page.on("request", lambda request: requests.append(f"{request.url} {request.headers}"))
+            page.on("websocket", lambda socket: requests.append(socket.url))
+            wall_address = wall.stdout.readline().removeprefix("Open ").strip()
+            page.goto(wall_address)
             expect(page.locator("body")).to_have_attribute("data-state", "live")
             store.reports.accept([report(1, "north", 0), report(1, "south", 40)])
             drain(store)
             expect(page.get_by_role("listitem")).to_have_text("north \u2192 south in 40.0 s")
             page.wait_for_function("[...document.images].filter((image) => image.naturalWidth).length === 2")
-            assert not any(key in one for one in asked)
+            assert not any(key in request for request in requests)
         finally:
             wall.kill()

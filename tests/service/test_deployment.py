@@ -6,7 +6,9 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+import tomllib
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -19,88 +21,123 @@ from tests.support.samples import submission
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {"REDIS_PASSWORD": "letters0and0digits", "RESIGHT_ADMIN_KEY": "compose-key"}
+ROLES = ("api", "ingest", "builder", "matcher")
+COMPOSE_VERSION = "5.5.1"
 
 
-def services(**environment):
-    compose = [fetch_program("docker-compose", "5.5.1"), "--env-file", os.devnull, "--profile", "monitoring"]
-    return subprocess.run(
-        [*compose, "config", "--format", "json"], cwd=ROOT, env=environment, capture_output=True, text=True
-    )
+def compose_config(**environment):
+    """Have Compose check its file and print it as JSON, with these variables filled in."""
+    program = fetch_program("docker-compose", COMPOSE_VERSION)
+    command = [program, "--env-file", os.devnull, "--profile", "monitoring", "config", "--format", "json"]
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+
+def local_services(api_port, data_folder):
+    """Return the Compose file's services, with this machine's ports, hosts and folders put in."""
+    local_ports = {"6379": free_port(), "8000": api_port}
+    text = compose_config(**SECRETS).stdout
+    text = re.sub(r'(?<=[:" ])(6379|8000)\b', lambda port: str(local_ports[port[0]]), text)
+    text = text.replace("@redis:", "@127.0.0.1:")
+    text = text.replace('"0.0.0.0"', '"127.0.0.1"')
+    text = text.replace('"/site/', f'"{ROOT}/deploy/')
+    text = text.replace('"/data"', f'"{data_folder}"')
+    return json.loads(text)["services"]
+
+
+def container_path():
+    """Return a PATH with the programs that the containers have: Redis, Python and resight."""
+    redis_folder = fetch_program("redis-server", PINNED_VERSION).parent
+    python_folder = Path(sys.executable).parent
+    return os.pathsep.join([str(redis_folder), str(python_folder), os.defpath])
+
+
+def is_healthy(service):
+    form, *command = service["healthcheck"]["test"]
+    environment = service["environment"] | {"PATH": container_path()}
+    result = subprocess.run(command, shell=form == "CMD-SHELL", env=environment, capture_output=True)
+    return result.returncode == 0
+
+
+@contextmanager
+def running_redis(service):
+    command = [*service["command"], "--bind", "127.0.0.1"]
+    with subprocess.Popen(command, env={"PATH": container_path()}, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def test_the_compose_file_requires_a_redis_password():
+    assert "REDIS_PASSWORD" in compose_config(RESIGHT_ADMIN_KEY="a").stderr
 
 
 def test_the_compose_files_services_run_and_pass_their_health_checks(tmp_path):
-    assert "REDIS_PASSWORD" in services(RESIGHT_ADMIN_KEY="a").stderr
-    ports, text = {"6379": free_port(), "8000": free_port()}, services(**SECRETS).stdout
-    for inside, here in {
-        r'(?<=[:" ])(6379|8000)\b': lambda found: str(ports[found[0]]),
-        "@redis:": "@127.0.0.1:",
-        '"0.0.0.0"': '"127.0.0.1"',
-        '"/site/': f'"{ROOT}/deploy/',
-        '"/data"': f'"{tmp_path}"',
-    }.items():
-        text = re.sub(inside, here, text)
-    own = json.loads(text)["services"]
-    path = os.pathsep.join(
-        [
-            str(fetch_program("redis-server", PINNED_VERSION).parent),
-            str(Path(sys.executable).parent),
-            os.defpath,
-        ]
-    )
-
-    def is_healthy(name):
-        (form, *check), environment = (
-            own[name]["healthcheck"]["test"],
-            own[name]["environment"] | {"PATH": path},
-        )
-        return not subprocess.run(
-            check, shell=form == "CMD-SHELL", env=environment, capture_output=True
-        ).returncode
+    api_port = free_port()
+    services = local_services(api_port, tmp_path)
+    assert "ports" not in services["matcher"]
+    assert "ports" not in services["redis"]
 
     with ExitStack() as stack:
-        command = [*own["redis"]["command"], "--bind", "127.0.0.1"]
-        stack.callback(
-            stack.enter_context(subprocess.Popen(command, env={"PATH": path}, stdout=subprocess.DEVNULL)).kill
-        )
-        eventually(lambda: is_healthy("redis"))
-        assert not is_healthy("matcher")
-        roles = ("api", "ingest", "builder", "matcher")
-        started = [
-            stack.enter_context(running(*own[role]["command"], **own[role]["environment"])) for role in roles
-        ]
-        for role, process in zip(roles, started, strict=True):
+        stack.enter_context(running_redis(services["redis"]))
+        eventually(lambda: is_healthy(services["redis"]))
+        assert not is_healthy(services["matcher"])
+
+        processes = {}
+        for role in ROLES:
+            service = services[role]
+            processes[role] = stack.enter_context(running(*service["command"], **service["environment"]))
+        for role, process in processes.items():
             process.wait_for("[Rr]eady")
-            eventually(lambda role=role: is_healthy(role))
+            eventually(partial(is_healthy, services[role]))
             assert {json.loads(line)["role"] for line in process.output.splitlines()} == {role}
-        api = stack.enter_context(Api(f"http://127.0.0.1:{ports['8000']}", SECRETS["RESIGHT_ADMIN_KEY"]))
+
+        api = stack.enter_context(Api(f"http://127.0.0.1:{api_port}", SECRETS["RESIGHT_ADMIN_KEY"]))
         api.post("/v1/reports/batch", json={"items": [submission(1, "north", 0), submission(1, "south", 40)]})
         api.wait_until_idle()
         assert api.decisions()["south-1"]["matched_report"] == "north-1"
-        eventually(
-            lambda: len(re.findall(r"resight_handled_total{.*} 2.0", api.get("/v1/metrics").text)) == 2
-        )
+
+        def builder_and_matcher_have_counted_both_reports():
+            return len(re.findall(r"resight_handled_total{.*} 2.0", api.get("/v1/metrics").text)) == 2
+
+        eventually(builder_and_matcher_have_counted_both_reports)
         metrics = api.get("/v1/metrics").text
-    assert set(re.findall(r'resident_memory_bytes{.*role="(\w+)"', metrics)) == set(roles)
-    alerted = set(re.findall(r"resight_\w+", (ROOT / "deploy/alerts.yml").read_text()))
-    assert alerted <= set(re.findall(r"^resight_\w+", metrics, re.MULTILINE))
-    assert "ports" not in own["matcher"] | own["redis"]
+
+    assert set(re.findall(r'resident_memory_bytes{.*role="(\w+)"', metrics)) == set(ROLES)
+    metrics_in_alerts = set(re.findall(r"resight_\w+", (ROOT / "deploy/alerts.yml").read_text()))
+    published_metrics = set(re.findall(r"^resight_\w+", metrics, re.MULTILINE))
+    assert metrics_in_alerts <= published_metrics
+
+
+def files_copied_into_the_image(dockerfile):
+    names = set()
+    for arguments in re.findall(r"^COPY (?!--from)(.+)", dockerfile, re.MULTILINE):
+        *sources, _destination = arguments.split()
+        names.update(sources)
+    return names
 
 
 def test_the_image_is_made_of_files_that_exist_and_does_not_run_as_root():
-    lines = (ROOT / "deploy/Dockerfile").read_text().splitlines()
-    copied = {name for line in lines if re.match("COPY (?!--from)", line) for name in line.split()[1:-1]}
-    assert copied == set(re.findall(r"!(.+)", (ROOT / ".dockerignore").read_text()))
+    dockerfile = (ROOT / "deploy/Dockerfile").read_text()
+    copied = files_copied_into_the_image(dockerfile)
+    not_ignored = set(re.findall(r"!(.+)", (ROOT / ".dockerignore").read_text()))
+    assert copied == not_ignored
     assert all((ROOT / name).exists() for name in copied)
-    assert [line for line in lines if line.startswith("USER")] == ["USER 10001"]
-    subprocess.run(
-        [sys.executable, "-c", re.search(r'RUN python -c "(.*)"', "\n".join(lines))[1]], check=True
-    )
+    assert re.findall(r"^USER.*", dockerfile, re.MULTILINE) == ["USER 10001"]
+    warm_up_code = re.search(r'RUN python -c "(.*)"', dockerfile)[1]
+    subprocess.run([sys.executable, "-c", warm_up_code], check=True)
+
+
+def test_the_image_has_the_files_that_building_the_package_reads():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    copied = files_copied_into_the_image((ROOT / "deploy/Dockerfile").read_text())
+    assert {project["readme"], *project["license-files"]} <= copied
 
 
 def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
     promtool("check", "config", "--syntax-only", ROOT / "deploy/prometheus.yml")
     shutil.copy(ROOT / "deploy/alerts.yml", tmp_path)
-    down = {
+    matcher_down_alert = {
         "exp_labels": {"severity": "critical", "role": "matcher"},
         "exp_annotations": {"summary": "No matcher is running"},
     }
@@ -112,7 +149,7 @@ def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
         ],
         "alert_rule_test": [
             {"eval_time": "3m", "alertname": "RoleDown", "exp_alerts": []},
-            {"eval_time": "5m", "alertname": "RoleDown", "exp_alerts": [down]},
+            {"eval_time": "5m", "alertname": "RoleDown", "exp_alerts": [matcher_down_alert]},
         ],
     }
     (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": ["alerts.yml"], "tests": [case]}))

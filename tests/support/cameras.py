@@ -18,20 +18,29 @@ from resight_service.storage.binary import fetch_program
 from tests.support.drawn import scene
 
 MEDIAMTX_VERSION = "1.17.1"
-RATE, PERIOD_S = 10, 4
+FRAME_RATE = 10
+PERIOD_S = 4  # between cars
+LINE_X = 160
+CAR_Y = 60
+CAR_SPEED_PX_PER_S = 200
 
 
-def traffic_now(scale=1):
-    """A car crosses the line whenever the time of day is a multiple of PERIOD_S."""
-    phase_s = (time.time() + PERIOD_S / 2) % PERIOD_S - PERIOD_S / 2
-    return cv2.resize(scene((160 + 200 * phase_s, 60)), None, fx=scale, fy=scale)
+def _current_frame(scale=1):
+    """Draw the road as it is now. A car crosses the line whenever the time is a multiple of PERIOD_S."""
+    since_crossing_s = (time.time() + PERIOD_S / 2) % PERIOD_S - PERIOD_S / 2
+    car_x = LINE_X + CAR_SPEED_PX_PER_S * since_crossing_s
+    return cv2.resize(scene((car_x, CAR_Y)), None, fx=scale, fy=scale)
 
 
-def paced(stop):
-    """Frame numbers, each at its time."""
-    start = time.monotonic()
-    while not stop.wait(1 / RATE - (time.monotonic() - start) % (1 / RATE)):
-        yield round((time.monotonic() - start) * RATE)
+def _paced_frame_numbers(stop):
+    """Yield each frame's number when the frame is due, until `stop` is set. Late frames are skipped."""
+    frame_interval_s = 1 / FRAME_RATE
+    start_s = time.monotonic()
+    while True:
+        since_last_frame_s = (time.monotonic() - start_s) % frame_interval_s
+        if stop.wait(frame_interval_s - since_last_frame_s):
+            return
+        yield round((time.monotonic() - start_s) * FRAME_RATE)
 
 
 def free_port():
@@ -40,11 +49,14 @@ def free_port():
 
 
 class RtspCamera:
-    """mediamtx with only RTSP on, and a publisher that comes back whenever the server does."""
+    """An RTSP camera: the server mediamtx, and a thread that publishes to it whenever it is running."""
 
     def __init__(self, folder):
-        self.port, self.scale, self.process = free_port(), 1, None
-        self._settings, self._stop = folder / f"mediamtx-{self.port}.yml", Event()
+        self.port = free_port()
+        self.scale = 1
+        self.process = None
+        self._settings_file = folder / f"mediamtx-{self.port}.yml"
+        self._stop = Event()
         self.publishing = Event()
         self._publisher = Thread(target=self._keep_publishing)
 
@@ -61,11 +73,12 @@ class RtspCamera:
         return f"rtsp://viewer:{password}@127.0.0.1:{self.port}/road"
 
     def start(self, password):
-        """Returns when the stream is there."""
+        """Start or restart the server with this password, and wait until the stream is published."""
         self.kill()
         digest = base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
+        unused_servers = ("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback")
         settings = {
-            **dict.fromkeys(("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"), False),
+            **dict.fromkeys(unused_servers, False),
             "logLevel": "error",
             "rtspAddress": f"127.0.0.1:{self.port}",
             "rtspTransports": ["tcp"],
@@ -76,8 +89,8 @@ class RtspCamera:
             ],
             "paths": {"road": {}},
         }
-        self._settings.write_text(json.dumps(settings))
-        self.process = subprocess.Popen([fetch_program("mediamtx", MEDIAMTX_VERSION), self._settings])
+        self._settings_file.write_text(json.dumps(settings))
+        self.process = subprocess.Popen([fetch_program("mediamtx", MEDIAMTX_VERSION), self._settings_file])
         assert self.publishing.wait(60)
 
     def kill(self):
@@ -92,44 +105,55 @@ class RtspCamera:
                 self._publish()
 
     def _publish(self):
-        url, scale = f"rtsp://127.0.0.1:{self.port}/road", self.scale
+        url = f"rtsp://127.0.0.1:{self.port}/road"
+        scale = self.scale
+        height, width = _current_frame(scale).shape[:2]
+        encoder_options = {"preset": "ultrafast", "tune": "zerolatency", "g": "10"}
         with av.open(url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as container:
-            stream = container.add_stream(
-                "libx264", RATE, {"preset": "ultrafast", "tune": "zerolatency", "g": "10"}
-            )
-            stream.codec_context.height, stream.codec_context.width = traffic_now(scale).shape[:2]
-            for count, number in enumerate(paced(self._stop)):
-                frame = av.VideoFrame.from_ndarray(traffic_now(scale), format="bgr24")
-                frame.pts, frame.time_base = number, Fraction(1, RATE)
+            stream = container.add_stream("libx264", FRAME_RATE, encoder_options)
+            stream.codec_context.height = height
+            stream.codec_context.width = width
+            for frames_sent, frame_number in enumerate(_paced_frame_numbers(self._stop)):
+                frame = av.VideoFrame.from_ndarray(_current_frame(scale), format="bgr24")
+                frame.pts = frame_number
+                frame.time_base = Fraction(1, FRAME_RATE)
                 container.mux(stream.encode(frame))
-                if count == 0:
+                if frames_sent == 0:
                     self.publishing.set()
 
 
 @contextmanager
 def mjpeg_camera(login):
-    """Yields the host and port. Any path but /road is a web page."""
+    """Run an MJPEG camera that asks for `login`, as "user:password", and yield its host and port."""
     stop = Event()
+    authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
-                self._head(401, "WWW-Authenticate", 'Basic realm="camera"')
-            elif self.path != "/road":
-                self._head(200, "Content-Length", "20")
-                self.wfile.write(b"<html>Welcome</html>")
-            else:
-                self._head(200, "Content-Type", "multipart/x-mixed-replace; boundary=frame")
-                with suppress(OSError):
-                    for _ in paced(stop):
-                        jpeg = cv2.imencode(".jpg", traffic_now())[1].tobytes()
-                        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                        self.wfile.write(head.encode() + jpeg + b"\r\n")
+        """A handler that answers /road with the stream, and any other path with a web page."""
 
-        def _head(self, status, *header):
+        def do_GET(self):
+            if self.headers["Authorization"] != authorization:
+                self._start_response(401, "WWW-Authenticate", 'Basic realm="camera"')
+            elif self.path != "/road":
+                page = b"<html>Welcome</html>"
+                self._start_response(200, "Content-Length", str(len(page)))
+                self.wfile.write(page)
+            else:
+                self._start_response(200, "Content-Type", "multipart/x-mixed-replace; boundary=frame")
+                with suppress(OSError):  # the viewer has left
+                    for _ in _paced_frame_numbers(stop):
+                        self._send_frame()
+
+        def _start_response(self, status, header_name, header_value):
             self.send_response(status)
-            self.send_header(*header)
+            self.send_header(header_name, header_value)
             self.end_headers()
+
+        def _send_frame(self):
+            _, encoded = cv2.imencode(".jpg", _current_frame())
+            jpeg = encoded.tobytes()
+            headers = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+            self.wfile.write(headers.encode() + jpeg + b"\r\n")
 
         def log_message(self, *_):
             pass
