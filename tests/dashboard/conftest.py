@@ -3,11 +3,11 @@
 from threading import Event, Thread
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from resight_service.api.app import create_app, serve_app
 from resight_service.runtime.processes import address_of, listen
-from tests.support.programs import chromium_launch_options
+from tests.support.programs import running_chromium
 from tests.support.running import KEY
 
 
@@ -43,12 +43,9 @@ def server(store):
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    launch_options = chromium_launch_options(tmp_path_factory.mktemp("chromium"))
     expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(**launch_options)
+    with running_chromium(tmp_path_factory.mktemp("chromium")) as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture

@@ -6,9 +6,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 FETCH_TIMEOUT_S = 900
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -48,11 +51,22 @@ def _find_promtool():
         pytest.fail(f"Install promtool, say with 'brew install prometheus'. Fetching it failed: {error}")
 
 
-def chromium_launch_options(scratch_folder):
-    """Return the arguments of Playwright's `launch`: for the Chromium on PATH, or else for a fetched one."""
+@contextmanager
+def running_chromium(scratch_folder):
+    """Yield a headless Chromium that Playwright drives: the one on PATH, or else a fetched one."""
+    program, environment = _find_chromium(scratch_folder)
+    with ExitStack() as stack:
+        # Only Playwright's driver gets these variables, and it passes them on to the browser.
+        with patch.dict(os.environ, environment):
+            playwright = stack.enter_context(sync_playwright())
+        yield stack.enter_context(playwright.chromium.launch(executable_path=program))
+
+
+def _find_chromium(scratch_folder):
+    """Return the program's path, or None for Playwright's own download, and the variables that it needs."""
     for name in CHROMIUM_NAMES:
         if program := shutil.which(name):
-            return {"executable_path": program}
+            return program, {}
     try:
         return _fetch_debian_chromium(scratch_folder)
     except FetchError as error:
@@ -65,12 +79,16 @@ def chromium_launch_options(scratch_folder):
             f"Fetching Debian's failed: {debian_error}\n"
             f"Fetching Playwright's failed: {playwright_error}"
         )
-    return {}  # Playwright finds its own download.
+    return None, {}
 
 
 def _fetch_debian_chromium(scratch_folder):
-    # chromium-common is named so that it is unpacked beside the program even where it is installed.
-    packages = ["chromium-headless-shell", "chromium-common", "fonts-dejavu-core"]
+    packages = [
+        "chromium-headless-shell",
+        "chromium-common",  # its files must lie beside the program, even where it is installed
+        "fonts-dejavu-core",
+        "libatomic1",  # for Playwright's driver
+    ]
     root = _fetch_debian_packages("chromium", packages)
     library_folders = {str(library.parent) for library in root.rglob("*.so*")}
     font_settings = scratch_folder / "fonts.conf"
@@ -79,10 +97,7 @@ def _fetch_debian_chromium(scratch_folder):
         "LD_LIBRARY_PATH": os.pathsep.join(sorted(library_folders)),
         "FONTCONFIG_FILE": str(font_settings),
     }
-    return {
-        "executable_path": root / "usr/lib/chromium/chromium-headless-shell",
-        "env": os.environ | environment,
-    }
+    return root / "usr/lib/chromium/chromium-headless-shell", environment
 
 
 def _fetch_debian_packages(name, packages):
