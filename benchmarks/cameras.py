@@ -12,11 +12,12 @@ import av
 import cv2
 import numpy as np
 
-from resight.detection.reporter import LOOK_AHEAD_S, Reporter
+from resight.detection.reporter import Reporter
 from resight.site import Camera
 from resight.video.files import VideoFile
 
 SIZE, RATE, BITS_PER_S, SECONDS, ROUNDS = (1280, 720), 15, 2_000_000, 40, 3
+WARM_UP_US = 5_200_000  # a little longer than detection takes to learn the background
 
 
 def as_a_camera_sends(source: Path, skip_s: float, target: Path) -> None:
@@ -58,7 +59,7 @@ def detect(path: Path, smallest_vehicle: float | None = None) -> float:
     )
     for frame in VideoFile(path).frames():
         reporter.step(frame)
-        if frame.time_us > (LOOK_AHEAD_S + 0.2) * 1e6:
+        if frame.time_us > WARM_UP_US:
             times.append(time.process_time())
     return (times[-1] - times[0]) / (len(times) - 1)
 

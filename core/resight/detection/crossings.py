@@ -10,22 +10,11 @@ import numpy as np
 from resight.common.arrays import Floats, Image
 from resight.common.directions import heading_of_step
 from resight.detection import boxes
+from resight.detection.track_source import Detection
 from resight.detection.views import BestViews
 
 VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays every report
-PARTIAL_QUALITY = 0.4  # of a view that the zone's rim or another vehicle cuts
 MAX_AWAY = 2.5  # from the line, in its own sizes, for a view to be worth weighing
-
-
-class Detection(NamedTuple):
-    """One track in one frame, in the picture's pixels."""
-
-    track: int
-    box: Floats
-    outline: Floats
-    centroid: Floats
-    quality: float  # as a view: large, whole and alone is best
-    is_vehicle: bool
 
 
 class Moment(NamedTuple):

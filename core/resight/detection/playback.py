@@ -12,9 +12,11 @@ from typing import NamedTuple
 from resight.common.errors import naming_camera
 from resight.common.reports import Report
 from resight.common.spans import Span
-from resight.detection.crossings import CrossingFinder
-from resight.detection.reporter import FrameObserver, Reporter, ReportMaker
+from resight.detection.reporter import Reporter
+from resight.detection.sources import choose_source
 from resight.detection.track_file import TrackFile
+from resight.detection.track_reporter import TrackReporter
+from resight.detection.track_source import FrameObserver
 from resight.detection.zone import Zone
 from resight.site import Camera
 from resight.video.footage import Clip, Footage
@@ -121,22 +123,16 @@ class Segment:
     def _follow(
         self, tracks: TrackFile, observer: FrameObserver | None
     ) -> Iterator[tuple[int, int, list[Report]]]:
-        footage, time_us, followed = self.recording.footage, self.from_us, set[int]()
+        footage = self.recording.footage
+        origin_us = footage.clips[0].from_us
         zone = Zone(self.camera, footage.clips[0].file.size, self.recording.drawn_size)
-        passages, maker = CrossingFinder(zone.line), ReportMaker(self.camera, zone, footage.clips[0].from_us)
-        for number, frame in enumerate(footage.frames(), 1):
-            time_us, detections = frame.time_us, tracks.detections(number, zone)
-            if observer:
-                observer(frame, detections)
-            followed |= {detection.track for detection in detections}
-            followed = {track for track in followed if tracks.last_frames[track] > number}
-            time_s = (time_us - footage.clips[0].from_us) / 1e6
-            yield (
-                time_us,
-                self.from_us,
-                maker.reports(passages.step(frame.image, time_s, detections, followed)),
-            )
-        yield time_us, self.until_us, maker.reports(passages.finish())
+        source = choose_source(self.camera, zone, origin_us, tracks)
+        reporter = TrackReporter(self.camera, zone, origin_us, source, observer)
+        time_us = self.from_us
+        for frame in footage.frames():
+            time_us = frame.time_us
+            yield time_us, self.from_us, reporter.step(frame)
+        yield time_us, self.until_us, reporter.finish()
 
 
 def in_time_order(cameras: Iterable[Iterator[Tick]]) -> Iterator[Tick]:

@@ -11,7 +11,7 @@ from resight.common.directions import nearest_direction
 from resight.common.reports import Report
 from resight.common.times import to_datetime
 from resight.detection import boxes
-from resight.detection.crossings import Detection
+from resight.detection.track_source import Detection
 from resight.detection.zone import Zone
 from resight.imaging.crops import JPEG_SETTINGS, decode_crop
 from resight.site import Camera

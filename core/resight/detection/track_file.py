@@ -12,9 +12,10 @@ from resight.common.arrays import Floats
 from resight.common.errors import InputError
 from resight.common.text_files import read_text
 from resight.detection import boxes
-from resight.detection.crossings import PARTIAL_QUALITY, Detection
+from resight.detection.track_source import PARTIAL_QUALITY, Detection, TrackedFrame
 from resight.detection.zone import Zone
 from resight.imaging.framing import box_corners
+from resight.video.frames import Frame
 
 MAX_HIDDEN = 0.15  # of a box, by others, for it to be a clear view
 
@@ -76,3 +77,25 @@ class TrackFile:
             raise ValueError(f"track {track:g} stands twice in frame {frame:g}")
         if min(width, height) > 0:
             self.boxes[int(frame)][int(track)] = np.array([left, top, left + width, top + height])
+
+
+class TrackFileSource:
+    """A track source that replays a track file. It must be given every frame, from the video's first."""
+
+    def __init__(self, track_file: TrackFile, zone: Zone) -> None:
+        self._track_file = track_file
+        self._zone = zone
+        self._frame_number = 0
+        self._live_tracks: set[int] = set()
+
+    def step(self, frame: Frame) -> list[TrackedFrame]:
+        self._frame_number += 1
+        detections = self._track_file.detections(self._frame_number, self._zone)
+        tracks = self._live_tracks | {detection.track for detection in detections}
+        last_frames = self._track_file.last_frames
+        self._live_tracks = {track for track in tracks if last_frames[track] > self._frame_number}
+        return [TrackedFrame(frame, detections, self._live_tracks)]
+
+    def finish(self) -> list[TrackedFrame]:
+        self._live_tracks = set()
+        return []

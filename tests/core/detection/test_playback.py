@@ -6,7 +6,8 @@ import pytest
 from resight.common.errors import InputError
 from resight.common.times import to_microseconds
 from resight.detection import playback
-from resight.detection.reporter import LOOK_AHEAD_S, Reporter
+from resight.detection.motion.source import LOOK_AHEAD_S
+from resight.detection.reporter import Reporter
 from resight.detection.track_file import TrackFile
 from resight.site import Camera
 from resight.video.frames import Frame

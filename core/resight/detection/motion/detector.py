@@ -7,7 +7,6 @@ import numpy as np
 
 from resight.common.arrays import Floats, Image
 from resight.detection import boxes
-from resight.detection.crossings import PARTIAL_QUALITY, Detection
 from resight.detection.motion.background import SAMPLE_INTERVAL_S, Background
 from resight.detection.motion.blobs import find_blobs
 from resight.detection.motion.false_positives import is_ghost, opacity
@@ -16,6 +15,7 @@ from resight.detection.motion.shadows import Shadows
 from resight.detection.motion.stabilizer import Stabilizer, stabilized, stabilized_together
 from resight.detection.motion.track import Track
 from resight.detection.motion.tracking import Tracker
+from resight.detection.track_source import PARTIAL_QUALITY, Detection
 from resight.detection.zone import Zone
 
 SHADOW_INTERVAL_S = 0.5

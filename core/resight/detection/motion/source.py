@@ -1,0 +1,72 @@
+"""Motion detection as a track source."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from resight.common.arrays import Image
+from resight.detection.motion.background import SAMPLE_INTERVAL_S
+from resight.detection.motion.detector import Detector
+from resight.detection.track_source import TrackedFrame
+from resight.detection.zone import Zone
+from resight.imaging.crops import JPEG_SETTINGS
+from resight.video.frames import Frame
+
+LOOK_AHEAD_S = 5.0
+_ROUNDING_SLACK = 1e-3  # of an interval, so that a frame on its boundary counts as the next interval's
+
+
+class MotionSource:
+    """A track source that finds vehicles by their motion against the background.
+
+    It holds back the first `LOOK_AHEAD_S` of frames and learns the background from them. It then goes
+    through those frames too, so that the vehicles in them are not lost.
+    """
+
+    def __init__(self, zone: Zone, origin_us: int, longest_wait_s: float) -> None:
+        self._zone = zone
+        self._origin_us = origin_us
+        self._longest_wait_s = longest_wait_s
+        self._detector: Detector | None = None
+        self._held_jpegs: list[tuple[int, Image]] = []  # with times; raw 4K frames would take gigabytes
+        self._samples_by_interval: dict[int, Image] = {}
+
+    def step(self, frame: Frame) -> Iterator[TrackedFrame]:
+        if self._detector:
+            yield self._track(self._detector, frame)
+            return
+        self._hold(frame)
+        if self._time_s(frame) >= LOOK_AHEAD_S:
+            yield from self._catch_up()
+
+    def finish(self) -> Iterator[TrackedFrame]:
+        if self._held_jpegs:
+            yield from self._catch_up()
+        if self._detector:
+            self._detector.drop_tracks()
+
+    def _hold(self, frame: Frame) -> None:
+        _, jpeg = cv2.imencode(".jpg", frame.image, JPEG_SETTINGS)
+        self._held_jpegs.append((frame.time_us, jpeg))
+        interval = int(self._time_s(frame) / SAMPLE_INTERVAL_S + _ROUNDING_SLACK)
+        if interval not in self._samples_by_interval:
+            self._samples_by_interval[interval] = self._zone.shrink(frame.image)
+
+    def _catch_up(self) -> Iterator[TrackedFrame]:
+        """Learn the background, and track the held frames, decoding one at a time."""
+        detector = Detector(self._zone, list(self._samples_by_interval.values()), self._longest_wait_s)
+        held_jpegs = self._held_jpegs
+        self._detector = detector
+        self._held_jpegs = []
+        self._samples_by_interval = {}
+        for time_us, jpeg in held_jpegs:
+            image = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+            yield self._track(detector, Frame(time_us, image))
+
+    def _track(self, detector: Detector, frame: Frame) -> TrackedFrame:
+        detections = detector.step(frame.image, self._time_s(frame))
+        return TrackedFrame(frame, detections, detector.followed)
+
+    def _time_s(self, frame: Frame) -> float:
+        return (frame.time_us - self._origin_us) / 1e6

@@ -1,0 +1,16 @@
+"""Chooses a camera's track source. A new kind of source is added here, and nowhere else."""
+
+from resight.detection.motion.source import MotionSource
+from resight.detection.track_file import TrackFile, TrackFileSource
+from resight.detection.track_source import TrackSource
+from resight.detection.zone import Zone
+from resight.site import Camera
+
+
+def choose_source(
+    camera: Camera, zone: Zone, origin_us: int, track_file: TrackFile | None = None
+) -> TrackSource:
+    """Make the source for a run of frames that begins at `origin_us`."""
+    if track_file:
+        return TrackFileSource(track_file, zone)
+    return MotionSource(zone, origin_us, camera.longest_wait_s)

@@ -1,0 +1,83 @@
+"""Turns the tracks of any source into crossings, and the crossings into reports."""
+
+import math
+from collections.abc import Iterable
+
+from resight.common.reports import Report
+from resight.common.times import to_datetime
+from resight.detection.crossings import Crossing, CrossingFinder
+from resight.detection.track_source import FrameObserver, TrackedFrame, TrackSource
+from resight.detection.zone import Zone
+from resight.imaging.crops import encode_crop
+from resight.imaging.framing import Framing
+from resight.site import Camera
+from resight.video.frames import Frame
+
+_TIME_STEP_US = 1000  # reports are timed to the millisecond
+
+
+class TrackReporter:
+    """The path from one track source to reports, for a run of frames that begins at `origin_us`."""
+
+    def __init__(
+        self,
+        camera: Camera,
+        zone: Zone,
+        origin_us: int,
+        source: TrackSource,
+        observer: FrameObserver | None = None,
+    ) -> None:
+        self.zone = zone
+        self._camera_id = camera.id
+        self._origin_us = origin_us
+        self._source = source
+        self._observer = observer
+        self._crossing_finder = CrossingFinder(zone.line)
+        self._framing = Framing(zone.rectify, camera.mirror)
+        self._last_tracked_us: int | None = None
+
+    @property
+    def settled_us(self) -> int:
+        """The time before which every report has been returned."""
+        if self._last_tracked_us is None:
+            return self._origin_us - _TIME_STEP_US
+        pending_s = self._crossing_finder.earliest_open_s
+        if math.isinf(pending_s):
+            return self._last_tracked_us
+        pending_us = self._origin_us + round(pending_s * 1e6)
+        return min(self._last_tracked_us, pending_us - _TIME_STEP_US)
+
+    def step(self, frame: Frame) -> list[Report]:
+        """Take the next frame, and return the reports that are now complete."""
+        return self._follow(self._source.step(frame))
+
+    def finish(self) -> list[Report]:
+        """Return the reports of vehicles that are still in view. More frames may follow."""
+        reports = self._follow(self._source.finish())
+        return reports + [self._report(crossing) for crossing in self._crossing_finder.finish()]
+
+    def _follow(self, tracked_frames: Iterable[TrackedFrame]) -> list[Report]:
+        reports = []
+        for frame, detections, live_tracks in tracked_frames:
+            if self._observer:
+                self._observer(frame, detections)
+            time_s = (frame.time_us - self._origin_us) / 1e6
+            crossings = self._crossing_finder.step(frame.image, time_s, detections, live_tracks)
+            reports += [self._report(crossing) for crossing in crossings]
+            self._last_tracked_us = frame.time_us
+        return reports
+
+    def _report(self, crossing: Crossing) -> Report:
+        time_us = self._origin_us + _TIME_STEP_US * round(crossing.moment.time_s * 1000)
+        x, y = (crossing.moment.centre / self.zone.stretch).round(1).tolist()
+        crops = crossing.views.crops(self._framing, self.zone.inside)
+        return Report(
+            # The same recording always gives the same ids, so playing it again stores nothing twice.
+            id=f"{self._camera_id}-{to_datetime(time_us):%Y%m%dT%H%M%S}-{crossing.track}",
+            camera=self._camera_id,
+            time_us=time_us,
+            crops=tuple(encode_crop(crop) for crop in crops),
+            centre=(x, y),
+            heading_deg=crossing.heading_deg,
+            track=crossing.track,
+        )

@@ -1,0 +1,49 @@
+"""The interface between anything that tracks vehicles and the code that reports them."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple, Protocol
+
+from resight.common.arrays import Floats
+from resight.video.frames import Frame
+
+# Multiplies a view's quality if the zone's edge cuts the vehicle, and again if another vehicle does.
+PARTIAL_QUALITY = 0.4
+
+
+class Detection(NamedTuple):
+    """One track in one frame, in the picture's pixels."""
+
+    track: int
+    box: Floats  # left, top, right and bottom; its centre decides when the line is crossed
+    outline: Floats  # the points that a crop must contain
+    centroid: Floats  # the centre of a crop
+    quality: float  # as a view: a large, whole and unobstructed vehicle is best
+    is_vehicle: bool  # a track is reported only if its latest detection says so
+
+
+class TrackedFrame(NamedTuple):
+    """A frame with the vehicles that a source found in it."""
+
+    frame: Frame
+    detections: list[Detection]
+    live_tracks: Collection[int]  # the tracks that may be detected again; any other has ended
+
+
+class TrackSource(Protocol):
+    """Anything that finds and follows the vehicles in one camera's frames.
+
+    A source may hold frames back, but returns them in order. It may compute a result lazily, so that a
+    backlog of frames need not be in memory at once. The caller consumes each result before the next call.
+    """
+
+    def step(self, frame: Frame) -> Iterable[TrackedFrame]:
+        """Take the next frame, and return the frames whose detections are now known."""
+
+    def finish(self) -> Iterable[TrackedFrame]:
+        """Return the frames that are still held back, and end all tracks.
+
+        More frames may follow, after a gap in the video.
+        """
+
+
+FrameObserver = Callable[[Frame, list[Detection]], None]
