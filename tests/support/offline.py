@@ -4,7 +4,11 @@ from resight.links.step import score_link
 from resight.offline.replay import Replay
 
 
-def match_reports(site, reports, rules):
+def replay_reports(site, reports, versions):
+    pairs = [pair for link in site.links for pair in score_link(link, versions[link.key], reports, reports)]
+    return Replay(site.links, versions, reports, pairs)
+
+
+def match_reports(site, reports, versions):
     """The decision for each report, by id."""
-    pairs = [pair for link in site.links for pair in score_link(link, rules[link.key], reports, reports)]
-    return Replay(site.links, rules, reports, pairs).decisions()
+    return replay_reports(site, reports, versions).decisions()

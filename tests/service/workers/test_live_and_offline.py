@@ -1,0 +1,61 @@
+"""The service and `resight match` must decide alike, also while a link learns and follows its window."""
+
+import pytest
+
+from resight.links.versions import load_versions
+from tests.support.offline import replay_reports
+from tests.support.running import drain
+from tests.support.samples import report
+
+LINK = ("north", "south")
+HEADWAY_S = 8
+
+
+@pytest.fixture
+def site_file(site_file):
+    site_file.write_text(site_file.read_text().replace("travel_time_s = [20, 80]", ""))
+    return site_file
+
+
+def trips(vehicles, travel_s):
+    """One vehicle in six turns off, and one in six joins."""
+    reports = []
+    for vehicle in vehicles:
+        departure_s = HEADWAY_S * vehicle
+        if vehicle % 6 != 0:
+            reports.append(report(vehicle, "north", departure_s))
+        if vehicle % 6 != 3:
+            reports.append(report(vehicle, "south", departure_s + travel_s * (1 + vehicle % 5 / 30)))
+    return reports
+
+
+def in_time_order(reports):
+    return sorted(reports, key=lambda report: report.time_us)
+
+
+def steady():
+    return in_time_order(trips(range(60), 40))
+
+
+def jammed():
+    return in_time_order(trips(range(50), 40) + trips(range(50, 130), 240))
+
+
+@pytest.mark.parametrize("reports_at_once", [7, 300])
+@pytest.mark.parametrize(
+    ("traffic", "states"), [(steady, {"ready"}), (jammed, {"ready", "degraded"})], ids=["steady", "jam"]
+)
+def test_both_learn_the_same_windows_and_matches(traffic, states, reports_at_once, store):
+    reports = traffic()
+    for start in range(0, len(reports), reports_at_once):
+        store.reports.accept(reports[start : start + reports_at_once])
+        drain(store)
+    live_windows = store.links.link_versions().histories[LINK].timings
+    live = {id: record.decision for id, record in store.reports.get(report.id for report in reports).items()}
+
+    replay = replay_reports(store.site, reports, load_versions(store.site))
+    offline = replay.decisions()
+
+    assert {window.state for window in live_windows} == states
+    assert sum(decision.status == "matched" for decision in live.values()) > len(reports) / 3
+    assert {id: live[id].matched_report for id in live} == {id: offline[id].matched_report for id in offline}
