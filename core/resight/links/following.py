@@ -1,103 +1,100 @@
-"""A link's next timing. It narrows once it has found its traffic, and opens again when it loses it.
+"""A link's next window. The window narrows when the link finds its traffic, and opens when it loses it.
 
-Opening takes effect from where the matches began to fail, so a jam loses few of them.
+An opened window takes effect from where the matches began to fail, so a jam costs few of them.
 """
-
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from resight.common.arrays import Flags
 from resight.links.fitting import binomial_surprisal, fit_window, has_peak, is_plentiful
-from resight.links.history import NEVER, History, WindowState
+from resight.links.history import NEVER, WindowState
 from resight.links.sample import Sample
 from resight.site import Link
 
-STEP_US, UNREADY_STEP_US = 60_000_000, 5_000_000  # of camera time, between looks
-MISFIT = 10.0  # the surprise at which a link has lost its traffic: about a dozen misses in a row
-RUN_UP = 5  # reports before that, which are gone over as well
-ENOUGH_SAMPLES = 100
-DRIFT = 0.2  # of the logarithm of either end of the usual times
-MIN_STRANGERS, STRANGERS_SHARE = 60, 0.08  # this many reports, with this few matches, end the trust
+MISFIT = 10.0  # the surprisal at which a link has lost its traffic: about a dozen misses in a row
+TOLERATED_SHARE = 0.85  # of its usual match rate, that a link may fall to with no surprisal at all
+RUN_UP = 5  # reports before the misses began, which are decided again as well
+CAUTIOUS_MISSES = 4  # added to a sample, so that a lucky start sets no high match rate
+ENOUGH_SAMPLES = 100  # matches, after which a window is fitted again only if the traffic has changed
+DRIFT = 0.2  # in the logarithm of either end of the usual travel times, that counts as a change
+
+# A link is no longer trusted when this many reports show no peak, and too small a share of them match.
+MIN_REPORTS_TO_DISTRUST = 60
+MIN_TRUSTED_SHARE = 0.08
 
 
-class WindowUpdate(NamedTuple):
-    history: History
-    looked_us: int  # the camera time that it has been followed up to
-    revisit_us: int | None = None  # the reports from this time on must be decided again first
-
-
-def is_due(history: History, looked_us: int, horizon_us: int) -> bool:
-    step_us = STEP_US if history.timings[-1].state == "ready" else UNREADY_STEP_US
-    return not history.window_pinned and horizon_us - looked_us >= step_us
-
-
-def advance(
-    link: Link, history: History, until_us: int, sample: Callable[[WindowState], Sample]
-) -> WindowUpdate:
-    """One look. `sample` gives the reports from a timing's start up to `until_us`."""
-    timing = history.timings[-1]
-    following = _next_timing(link, timing, sample(timing), until_us)
-    if following is None:
-        return WindowUpdate(history, until_us)
-    revisit_us = None if following.decides_as(timing) else following.from_us
-    return WindowUpdate(history.with_timing(following), until_us, revisit_us)
-
-
-def _next_timing(link: Link, timing: WindowState, sample: Sample, now_us: int) -> WindowState | None:
-    """A window that a person gave may be too tight for matches to bunch in, and is some evidence itself."""
-    if timing.state == "ready":
-        return _opened(link, timing, sample) or _refitted(link, timing, sample, now_us)
-    if not (reports := len(sample.times_us)):
+def next_window(link: Link, current: WindowState, sample: Sample, now_us: int) -> WindowState | None:
+    """The window that a sample of the traffic since `current` began calls for, or None to keep `current`."""
+    if current.state == "ready":
+        return _open_if_lost(link, current, sample) or _refit_if_changed(link, current, sample, now_us)
+    if not len(sample.times_us):
         return None
-    start_us = timing.from_us if sample.is_whole else int(sample.times_us[0])
+    sample_start_us = current.from_us if sample.is_whole else int(sample.times_us[0])
+
+    # A window that a person gave may be too tight to show a peak, and is some evidence itself.
     if has_peak(sample, link.bound_s) or (link.travel_time_s and is_plentiful(sample)):
-        return _fitted(link, sample, now_us + 1 if timing.trusted else start_us)
-    doubted = WindowState.open(link, start_us, timing.state, trusted=False)
-    if not link.travel_time_s:
-        doubted = doubted.model_copy(update={"min_probability": NEVER})
-    elif len(sample.found_s) >= STRANGERS_SHARE * reports:
+        # A link that was not trusted has held matches back, so it goes over its sample again.
+        return _fit(link, sample, now_us + 1 if current.trusted else sample_start_us)
+    return _distrust_if_no_traffic(link, current, sample, sample_start_us)
+
+
+def _distrust_if_no_traffic(
+    link: Link, current: WindowState, sample: Sample, from_us: int
+) -> WindowState | None:
+    report_count = len(sample.times_us)
+    if report_count < MIN_REPORTS_TO_DISTRUST:
         return None
-    return doubted if reports >= MIN_STRANGERS and not doubted.decides_as(timing) else None
-
-
-def _fitted(link: Link, sample: Sample, from_us: int) -> WindowState:
-    timing = WindowState.open(link, from_us, "ready")
+    if link.travel_time_s and len(sample.found_s) >= MIN_TRUSTED_SHARE * report_count:
+        return None
+    distrusted = WindowState.open(link, from_us, current.state, trusted=False)
     if not link.travel_time_s:
-        timing = timing.model_copy(update=fit_window(sample, link.bound_s)._asdict())
-    # A few more reports that did not match are counted in, so that a lucky start sets no high bar.
-    share = _are_usual(link, timing, sample).sum() / (len(sample.times_us) + 4)
-    fitted = {
-        "samples": len(sample.found_s),
-        "fitted_us": int(sample.times_us[-1]),
-        "usual_share": share.item(),
-    }
-    return timing.model_copy(update=fitted)
+        distrusted = distrusted.model_copy(update={"min_probability": NEVER})
+    return None if distrusted.decides_as(current) else distrusted
 
 
-def _are_usual(link: Link, timing: WindowState, sample: Sample) -> Flags:
-    low_s, high_s = timing.window_s if link.travel_time_s else timing.usual_s or timing.window_s
-    return (sample.travel_s >= low_s) & (sample.travel_s <= high_s)
-
-
-def _opened(link: Link, timing: WindowState, sample: Sample) -> WindowState | None:
-    """If the newest reports, however many, match in a usual time much less often than they did."""
-    usual = _are_usual(link, timing, sample.after(timing.fitted_us))[::-1]
-    misfit = -binomial_surprisal(
-        np.cumsum(usual, dtype=float), np.arange(1.0, len(usual) + 1), 0.85 * timing.usual_share
+def _fit(link: Link, sample: Sample, from_us: int) -> WindowState:
+    window = WindowState.open(link, from_us, "ready")
+    if not link.travel_time_s:
+        window = window.model_copy(update=fit_window(sample, link.bound_s)._asdict())
+    usual_count = int(_matched_in_usual_time(link, window, sample).sum())
+    return window.model_copy(
+        update={
+            "samples": len(sample.found_s),
+            "fitted_us": int(sample.times_us[-1]),
+            "usual_share": usual_count / (len(sample.times_us) + CAUTIOUS_MISSES),
+        }
     )
-    if not len(usual) or misfit.max() < MISFIT:
+
+
+def _matched_in_usual_time(link: Link, window: WindowState, sample: Sample) -> Flags:
+    if link.travel_time_s or not window.usual_s:
+        shortest_s, longest_s = window.window_s
+    else:
+        shortest_s, longest_s = window.usual_s
+    return (sample.travel_s >= shortest_s) & (sample.travel_s <= longest_s)
+
+
+def _open_if_lost(link: Link, current: WindowState, sample: Sample) -> WindowState | None:
+    """Open the window if any run of the newest reports matches in a usual time far less often than before."""
+    newest_first = _matched_in_usual_time(link, current, sample.after(current.fitted_us))[::-1]
+    if not len(newest_first):
         return None
-    first = max(0, len(sample.times_us) - 1 - int(misfit.argmax()) - RUN_UP)
+    run_lengths = np.arange(1.0, len(newest_first) + 1)
+    run_matches = np.cumsum(newest_first, dtype=float)
+    misfits = -binomial_surprisal(run_matches, run_lengths, TOLERATED_SHARE * current.usual_share)
+    if misfits.max() < MISFIT:
+        return None
+    worst_run_length = int(misfits.argmax()) + 1
+    first = max(0, len(sample.times_us) - worst_run_length - RUN_UP)
     return WindowState.open(link, int(sample.times_us[first]), "degraded")
 
 
-def _refitted(link: Link, timing: WindowState, sample: Sample, now_us: int) -> WindowState | None:
-    """While it rests on few matches, when more reports match than did, and when the times have drifted."""
-    if len(sample.found_s) < min(2 * timing.samples, ENOUGH_SAMPLES):
+def _refit_if_changed(link: Link, current: WindowState, sample: Sample, now_us: int) -> WindowState | None:
+    """Fit again if the window rests on few matches, if more reports match now, or if the times drifted."""
+    if len(sample.found_s) < min(2 * current.samples, ENOUGH_SAMPLES):
         return None
-    refitted, usual = _fitted(link, sample, now_us + 1), _are_usual(link, timing, sample)
-    improved = binomial_surprisal(int(usual.sum()), len(usual), timing.usual_share) > MISFIT
-    drifted = np.abs(np.log(np.divide(refitted.usual_s or 1, timing.usual_s or 1))).max() > DRIFT
-    return refitted if timing.samples < ENOUGH_SAMPLES or improved or drifted else None
+    refitted = _fit(link, sample, now_us + 1)
+    is_usual = _matched_in_usual_time(link, current, sample)
+    matches_more = binomial_surprisal(int(is_usual.sum()), len(is_usual), current.usual_share) > MISFIT
+    has_drifted = np.abs(np.log(np.divide(refitted.usual_s or 1, current.usual_s or 1))).max() > DRIFT
+    return refitted if current.samples < ENOUGH_SAMPLES or matches_more or has_drifted else None

@@ -69,7 +69,7 @@ def take_sample(
     )
     upstream = np.array(upstream_us, np.int64)
     kept = np.flatnonzero(np.isfinite(travel_s) | _had_a_chance(times_us, upstream, link))
-    is_whole, kept = len(arrivals) < READ and len(kept) <= SIZE, kept[-SIZE:]
+    is_whole, kept = len(kept) <= SIZE, kept[-SIZE:]
     # Early in a recording, the first camera has not run for as long as the bound.
     running_s = np.mean(times_us[kept] - upstream[0]) / 1e6 if len(kept) and len(upstream) else longest_s
     return Sample(times_us[kept], travel_s[kept], float(min(running_s, longest_s)), is_whole)

@@ -1,103 +1,120 @@
-"""Following links through pairs that are all scored already, as the service does while they arrive."""
+"""Deciding a fixed set of reports while each link follows its window, as the service does live."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from resight.association.assignment import UNMATCHED, Decision
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion, Timeline
 from resight.association.revision import decide
-from resight.common.directions import heads
 from resight.common.reports import Report
-from resight.links.following import UNREADY_STEP_US, advance, is_due
-from resight.links.history import History, WindowState
-from resight.links.sample import READ, BestCandidate, Sample, take_sample
-from resight.site import Link
+from resight.links.candidates import candidates_among, reports_of_camera
+from resight.links.history import History
+from resight.links.sample import BestCandidate
+from resight.links.schedule import READY_INTERVAL_US, UNREADY_INTERVAL_US, is_due
+from resight.links.step import Pass, update_window
+from resight.site import Link, Site
 from resight.site.link import LinkKey
 
-AHEAD_US = 600_000_000  # decided at a time
+DECIDED_AHEAD_US = 600_000_000  # beyond what a check needs, as each round also goes over the rivals before
+
+PairSource = Callable[[Link, Report, Sequence[Report]], list[Pair]]  # a later report's, with its candidates
+
+_time_us = attrgetter("time_us")
 
 
 class Replay:
-    """`pairs` must cover each link's whole bound. Reports need no crops."""
+    """A site's links, run through reports that are all known. The reports need no crops.
+
+    It is also the `LinkData` that the links check their windows against.
+    """
 
     def __init__(
         self,
-        links: Sequence[Link],
-        rules: Mapping[LinkKey, LinkVersion],
+        site: Site,
+        first_versions: Mapping[LinkKey, LinkVersion],
         reports: Sequence[Report],
-        pairs: Sequence[Pair],
+        pairs_of: PairSource,
     ) -> None:
-        self._links, self._rules = links, rules
-        self._pairs = sorted(pairs, key=_later_time)
-        self._reports = sorted(reports, key=_time)
-        self._ends = {link.key: _ends(link, self._reports) for link in links}
-        self.histories = {link.key: History.first(link, rules[link.key].scorer.id) for link in links}
+        self.histories = {
+            link.key: History.first(link, first_versions[link.key].scorer.id) for link in site.links
+        }
+        self._site = site
+        self._first_versions = first_versions
+        self._reports = sorted(reports, key=_time_us)
+        self._by_camera = {camera: reports_of_camera(camera, reports) for camera in site.cameras_by_id}
+        self._pairs_of = pairs_of
         self._decided: dict[str, Decision] = {}
-        self._decided_us = 0
-        self._follow()
+        self._decided_until_us = 0
+        self._follow_windows()
 
     def decisions(self) -> dict[str, Decision]:
-        decisions = decide(self._pairs, self._timelines())
-        return {report.id: decisions.get(report.id, UNMATCHED) for report in self._reports}
+        """The final decision of every report, by id."""
+        return self._decide(0, self._reports[-1].time_us) if self._reports else {}
 
-    def sample(self, link: Link, until_us: int, timing: WindowState) -> Sample:
-        upstream_us, later = self._ends[link.key]
-        end = bisect_right(later, until_us, key=_time)
-        recent = later[max(end - READ, bisect_left(later, timing.from_us, key=_time)) : end]
-        first = bisect_left(upstream_us, recent[0].time_us - link.bound_us[1]) if recent else 0
-        arrivals = [(one.time_us, BestCandidate.of(self._decided.get(one.id, UNMATCHED))) for one in recent]
-        return take_sample(
-            link, timing.trusted, arrivals, upstream_us[first : bisect_right(upstream_us, until_us)]
-        )
+    def next_report_us(self, camera: str, after_us: int) -> int | None:
+        reports = self._by_camera[camera]
+        index = bisect_right(reports, after_us, key=_time_us)
+        return reports[index].time_us if index < len(reports) else None
 
-    def _follow(self) -> None:
-        looked_us = dict.fromkeys(self.histories, 0)
-        for now_us in sorted({-(-one.time_us // UNREADY_STEP_US) * UNREADY_STEP_US for one in self._reports}):
-            for link in self._links:
-                if is_due(self.histories[link.key], looked_us[link.key], now_us):
-                    if self._decided_us < now_us:
-                        self._decide(self._decided_us, now_us + AHEAD_US)
-                    before = self.histories[link.key]
-                    step = advance(link, before, now_us, partial(self.sample, link, now_us))
-                    self.histories[link.key], looked_us[link.key] = step.history, step.looked_us
-                    if step.revisit_us is not None:
-                        self._decided_us = min(self._decided_us, step.revisit_us - 1)
+    def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
+        reports = _between(self._by_camera[camera], since_us, until_us)
+        kept = reports[-newest:] if newest else reports
+        return [(report.time_us, report.id, report.heading_deg) for report in kept]
 
-    def _decide(self, after_us: int, until_us: int) -> None:
-        """With the pairs before them that could be their rivals."""
-        rivals_us = max(link.bound_us[1] for link in self._links)
-        first, last = (
-            bisect_right(self._pairs, at, key=_later_time) for at in (after_us - rivals_us, until_us)
-        )
-        decisions = decide(self._pairs[first:last], self._timelines())
-        first, last = (bisect_right(self._reports, at, key=_time) for at in (after_us, until_us))
-        self._decided |= {one.id: decisions.get(one.id, UNMATCHED) for one in self._reports[first:last]}
-        self._decided_us = until_us
+    def best_candidates(self, link: Link, since_us: int, until_us: int) -> dict[str, BestCandidate]:
+        if self._decided_until_us < until_us:
+            self._decided |= self._decide(self._decided_until_us + 1, until_us + DECIDED_AHEAD_US)
+            self._decided_until_us = until_us + DECIDED_AHEAD_US
+        reports = _between(self._by_camera[link.to_camera], since_us, until_us)
+        best = {report.id: BestCandidate.of(self._decided[report.id]) for report in reports}
+        return {id: candidate for id, candidate in best.items() if candidate}
+
+    def _follow_windows(self) -> None:
+        """Links that end at one camera compete for its reports, so all links advance in time together.
+
+        The service waits for reports that may still come. Here none will, so every check is made.
+        """
+        checked_us = dict.fromkeys(self.histories, 0)
+        times_us = {report.time_us - report.time_us % UNREADY_INTERVAL_US for report in self._reports}
+        end_us = max(times_us, default=0) + READY_INTERVAL_US
+        for until_us in [*sorted(times_us), end_us]:
+            for link in self._site.links:
+                while is_due(self.histories[link.key], checked_us[link.key], until_us):
+                    update = update_window(
+                        link, self.histories[link.key], checked_us[link.key], until_us, self
+                    )
+                    self.histories[link.key] = update.history
+                    checked_us[link.key] = update.checked_us
+                    if update.revisit_us is not None:
+                        self._decided_until_us = min(self._decided_until_us, update.revisit_us - 1)
+
+    def _decide(self, since_us: int, until_us: int) -> dict[str, Decision]:
+        """Decide a period's reports, together with the reports before it that could be their rivals."""
+        timelines = self._timelines()
+        longest_trip_us = max((link.bound_us[1] for link in self._site.links), default=0)
+        decisions = decide(self._pairs(timelines, since_us - longest_trip_us, until_us), timelines)
+        reports = _between(self._reports, since_us, until_us)
+        return {report.id: decisions.get(report.id, UNMATCHED) for report in reports}
+
+    def _pairs(self, timelines: Mapping[LinkKey, Timeline], since_us: int, until_us: int) -> Iterator[Pair]:
+        for later in _between(self._reports, since_us, until_us):
+            for link in self._site.links_to(later.camera):
+                version = timelines[link.key].at(later.time_us)
+                candidates = candidates_among(self._by_camera[link.from_camera], link, version, later)
+                yield from self._pairs_of(link, later, candidates)
 
     def _timelines(self) -> dict[LinkKey, Timeline]:
-        models = {rules.scorer.id: rules.scorer.model for rules in self._rules.values()}
+        models = {version.scorer.id: version.scorer.model for version in self._first_versions.values()}
         return {
-            link: history.timeline(self._rules[link].scorer, models.__getitem__)
-            for link, history in self.histories.items()
+            key: history.timeline(self._first_versions[key].scorer, models.__getitem__)
+            for key, history in self.histories.items()
         }
 
 
-def _ends(link: Link, reports: Sequence[Report]) -> tuple[list[int], list[Report]]:
-    return (
-        [
-            r.time_us
-            for r in reports
-            if r.camera == link.from_camera and heads(r.heading_deg, link.from_direction)
-        ],
-        [r for r in reports if r.camera == link.to_camera and heads(r.heading_deg, link.to_direction)],
-    )
-
-
-def _time(report: Report) -> int:
-    return report.time_us
-
-
-def _later_time(pair: Pair) -> int:
-    return pair.later_time_us
+def _between(reports: Sequence[Report], since_us: int, until_us: int) -> Sequence[Report]:
+    """Of reports in time order, those from one time to another. Both ends are included."""
+    return reports[
+        bisect_left(reports, since_us, key=_time_us) : bisect_right(reports, until_us, key=_time_us)
+    ]

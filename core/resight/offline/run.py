@@ -7,18 +7,16 @@ from functools import partial
 from typing import NamedTuple
 
 from resight.association.assignment import Decision
-from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
-from resight.common.errors import InputError
 from resight.common.pool import run_jobs
 from resight.common.progress import Progress
 from resight.common.reports import Report
 from resight.detection.playback import Recording, Segment
 from resight.links.history import History
-from resight.links.step import score_link
 from resight.offline.cache import ReportCache
 from resight.offline.replay import Replay
-from resight.site import Link, Site
+from resight.offline.scoring import SurveyScores
+from resight.site import Site
 from resight.site.link import LinkKey
 
 log = logging.getLogger(__name__)
@@ -39,14 +37,9 @@ def run_survey(
 ) -> Survey:
     segments = [segment for recording in recordings for segment in recording.segments()]
     reports = sorted(detect_all(segments, cache, progress), key=lambda report: (report.time_us, report.id))
-    jobs = [
-        partial(_score, link, _upstream(link, later, segments), later, rules[link.key], cache)
-        for link in site.links
-        for later in segments
-        if later.camera.id == link.to_camera
-    ]
-    scored = run_jobs(jobs, lambda shares: progress("Matching", sum(shares) / len(shares)))
-    replay = Replay(site.links, rules, reports, [pair for pairs in scored for pair in pairs])
+    scores = SurveyScores(segments, rules, cache)
+    scores.score_ahead(site.links, progress, None)
+    replay = Replay(site, rules, reports, scores.pairs_of)
     return Survey(reports, replay.decisions(), replay.histories)
 
 
@@ -84,29 +77,3 @@ def _detect(segment: Segment, cache: ReportCache, tell: Callable[[float], None])
 def _without_crops(reports: Sequence[Report]) -> list[Report]:
     """A day's crops would not fit in memory, so only a job that scores them loads them."""
     return [replace(report, crops=()) for report in reports]
-
-
-def _upstream(link: Link, later: Segment, segments: Sequence[Segment]) -> list[Segment]:
-    first_us = later.from_us - link.bound_us[1]
-    own = (segment for segment in segments if segment.camera.id == link.from_camera)
-    return [segment for segment in own if segment.until_us > first_us and segment.from_us < later.until_us]
-
-
-def _score(
-    link: Link,
-    earlier: Sequence[Segment],
-    later: Segment,
-    rules: LinkVersion,
-    cache: ReportCache,
-    tell: Callable[[float], None],
-) -> list[Pair]:
-    loaded = [cache.load(segment) for segment in (later, *earlier)]
-    if None in loaded:
-        raise InputError("the cache folder was emptied during the run: run it again")
-    downstream, *upstream = (reports or [] for reports in loaded)
-    pairs, length_us = list[Pair](), later.length_us()
-    for pair in score_link(link, rules, [report for own in upstream for report in own], downstream):
-        if not pairs or pair.later != pairs[-1].later:
-            tell(later.length_us(pair.later_time_us) / length_us)
-        pairs.append(pair)
-    return pairs

@@ -10,12 +10,9 @@ from typing import Any
 import redis
 
 from resight.analytics.observations import Observations, Pass
-from resight.common.directions import heads
 from resight.common.errors import InputError
 from resight.common.spans import Span
-from resight.links.history import WindowState
-from resight.links.sample import READ, BestCandidate, Sample, take_sample
-from resight.site import Link, Site
+from resight.site import Site
 from resight.site.link import LinkKey
 from resight_service.storage.archive import Archive, with_archived
 from resight_service.storage.cameras import Cameras
@@ -78,13 +75,14 @@ class HistoryStore:
         replies = iter(transaction.execute())
         passes = {
             camera: [
-                Pass(time_us, id, camera, heading_deg) for time_us, id, heading_deg in _parsed(next(replies))
+                Pass(time_us, id, camera, heading_deg)
+                for time_us, id, heading_deg in parse_members(next(replies))
             ]
             for camera in cameras
         }
         trips, ambiguous = {}, {}
         for link in links:
-            trips[link], ambiguous[link] = _parsed(next(replies)), [int(at) for _, at in next(replies)]
+            trips[link], ambiguous[link] = parse_members(next(replies)), [int(at) for _, at in next(replies)]
         earlier = {later: earlier for own in trips.values() for later, earlier, _ in own}
         if hours:
             passes, earlier = with_archived(passes, trips, ambiguous, zip(hours, replies, strict=True), span)
@@ -94,35 +92,6 @@ class HistoryStore:
             self._site, span, passes, earlier, ambiguous, watched, self.extent(cameras) or span, rates
         )
 
-    def next_time_us(self, camera: str, after_us: int) -> int | None:
-        first = self._client.zrangebyscore(
-            self._keys.passes(camera), f"({after_us}", "+inf", 0, 1, withscores=True
-        )
-        return int(first[0][1]) if first else None
-
-    def sample(self, link: Link, until_us: int, timing: WindowState) -> Sample:
-        key = self._keys.passes(link.to_camera)
-        later = _parsed(self._client.zrevrangebyscore(key, until_us, timing.from_us, 0, READ))[::-1]
-        since_us, reading = later[0][0] if later else until_us, self._client.pipeline(transaction=False)
-        reading.zrangebyscore(self._keys.passes(link.from_camera), since_us - link.bound_us[1], until_us)
-        reading.zrangebyscore(self._keys.leads(link.key), since_us, until_us)
-        for other in (rivals := self._site.links_to(link.to_camera)):
-            reading.zrangebyscore(self._keys.trips(other.key), since_us, until_us)
-        upstream, unmatched, *matched = map(_parsed, reading.execute())
-        leads = {
-            id: BestCandidate(link.from_camera, earlier, travel_s, False)
-            for id, earlier, travel_s in unmatched
-        }
-        for other, trips in zip(rivals, matched, strict=True):
-            leads |= {
-                id: BestCandidate(other.from_camera, earlier, travel_s, True)
-                for id, earlier, travel_s in trips
-            }
-        arrivals = [(at, leads.get(id)) for at, id, heading in later if heads(heading, link.to_direction)]
-        upstream_us = [at for at, _, heading in upstream if heads(heading, link.from_direction)]
-        sample = take_sample(link, timing.trusted, arrivals, upstream_us)
-        return sample._replace(is_whole=sample.is_whole and len(later) < READ)
-
     def recent(
         self, link: LinkKey, span: Span
     ) -> tuple[list[tuple[int, float]], list[tuple[int, float | None]]]:
@@ -131,7 +100,7 @@ class HistoryStore:
         trips, passes = both.zrangebyscore(self._keys.passes(link[1]), *span).execute()
         return (
             [(int(time_us), json.loads(trip)[2]) for trip, time_us in trips],
-            [(time_us, heading_deg) for time_us, _, heading_deg in _parsed(passes)],
+            [(time_us, heading_deg) for time_us, _, heading_deg in parse_members(passes)],
         )
 
     def successor(self, earlier: str) -> str | None:
@@ -167,5 +136,5 @@ def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:
     return json.dumps([later, earlier, travel_time_s])
 
 
-def _parsed(members: list[bytes]) -> list[Any]:
+def parse_members(members: list[bytes]) -> list[Any]:
     return list(json.loads(b"[%b]" % b",".join(members)))

@@ -11,8 +11,9 @@ from pydantic import BaseModel
 from resight.appearance.cascade.model import Model, model_from_bytes
 from resight.association.link_version import LinkVersion, Timeline
 from resight.common.errors import InputError
-from resight.links.following import STEP_US, WindowUpdate
 from resight.links.history import History, ModelUse, TrainingOutcome
+from resight.links.schedule import READY_INTERVAL_US
+from resight.links.step import WindowUpdate
 from resight.links.versions import load_versions
 from resight.site import Link, Site
 from resight.site.link import LinkKey
@@ -147,7 +148,7 @@ class Links:
 
     def put_window_update(self, link: Link, before: History, step: WindowUpdate) -> bool:
         """With its reports queued again, if it goes back. False if the link has changed meanwhile."""
-        looked = {link_member(link.key): step.looked_us}
+        looked = {link_member(link.key): step.checked_us}
         if step.history == before:
             self._client.zadd(self._keys.looked, looked, gt=True)
             return True
@@ -197,7 +198,7 @@ class Links:
                     old.window_pinned or not link_versions.stored[link.key]
                 ):  # it has not been followed up to here
                     transaction.zadd(
-                        self._keys.looked, {link_member(link.key): now_us - 2 * STEP_US}, gt=True
+                        self._keys.looked, {link_member(link.key): now_us - 2 * READY_INTERVAL_US}, gt=True
                     )
                 if model:
                     transaction.hset(self._keys.models, model.id, model.to_bytes())

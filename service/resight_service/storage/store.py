@@ -4,7 +4,7 @@ import copy
 import time
 from typing import NamedTuple, Self
 
-from resight.links.following import is_due
+from resight.links.schedule import horizon_us, is_due
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.access import AccessKeys
@@ -21,6 +21,7 @@ from resight_service.storage.history import HistoryStore
 from resight_service.storage.keys import Keys, link_member
 from resight_service.storage.leases import Leases
 from resight_service.storage.ledger import RedisLedger
+from resight_service.storage.link_data import RedisLinkData
 from resight_service.storage.links import Links
 from resight_service.storage.memory import Memory
 from resight_service.storage.processes import ProcessRegistry
@@ -47,7 +48,7 @@ class Position(NamedTuple):
     """Of a link, in camera time."""
 
     horizon_us: int  # as far as both its cameras are decided, unless the first is too late to wait for
-    looked_us: int
+    checked_us: int
 
 
 class Store:
@@ -82,6 +83,7 @@ class Store:
         self.retention = Retention(client, keys, self)
         self.erasure = Erasure(client, keys, self)
         self.reports = Reports(self.connections, keys, site, self.bulk, self.retention.make_room)
+        self.link_data = RedisLinkData(client, keys, site)
         self.links = Links(client, keys, site)
         self.history = HistoryStore(client, keys, site, self.cameras, self.events, self.archive)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
@@ -113,7 +115,7 @@ class Store:
         )
         histories = self.links.link_versions().histories
         positions, revisits = self.positions(list(self.site.links))
-        due = sum(is_due(histories[link], at.looked_us, at.horizon_us) for link, at in positions.items())
+        due = sum(is_due(histories[link], at.checked_us, at.horizon_us) for link, at in positions.items())
         if self.links.link_versions().histories != histories:  # it may have queued reports since we looked
             due += 1
         return Backlog(to_play, to_build, to_match + revisits, due, sum(deletions), dead_letters)
@@ -126,14 +128,14 @@ class Store:
         reading.zmscore(self._keys.reached, [camera for link in links for camera in link.key])
         reading.zmscore(self._keys.looked, [link_member(link.key) for link in links])
         reached, looked, revisits = reading.xlen(self._keys.to_revisit).execute()
-        positions, lateness_us, now_us = {}, round(self.site.lateness_s * 1e6), time.time_ns() // 1000
-        for link, first_us, last_us, looked_us in zip(
+        positions = {}
+        now_us = time.time_ns() // 1000
+        for link, first_us, last_us, checked_us in zip(
             links, reached[::2], reached[1::2], looked, strict=True
         ):
-            first_us, last_us = int(first_us or 0), int(last_us or 0)
+            link_horizon_us = horizon_us(link, int(first_us or 0), int(last_us or 0), self.site.lateness_s)
             # No further than now, or one report from a clock that is ahead would make it skip an hour.
-            horizon_us = min(last_us, now_us, max(first_us + link.bound_us[0], last_us - lateness_us))
-            positions[link.key] = Position(horizon_us, int(looked_us or 0))
+            positions[link.key] = Position(min(link_horizon_us, now_us), int(checked_us or 0))
         return positions, revisits
 
     def close(self) -> None:

@@ -1,13 +1,12 @@
 """Following links by camera time: their windows, and whether they turn slow or stop matching."""
 
 import logging
-from functools import partial
 
 from resight.analytics.conditions import RECENT_US, STEP_US, assess
 from resight.common.directions import heads
-from resight.links.following import STEP_US as FOLLOWING_STEP_US
-from resight.links.following import WindowUpdate, advance, is_due
 from resight.links.history import History
+from resight.links.schedule import is_due
+from resight.links.step import update_window
 from resight.site import Link
 from resight_service.storage import Store
 from resight_service.storage.records import Assessment
@@ -15,54 +14,60 @@ from resight_service.storage.store import Position
 
 log = logging.getLogger(__name__)
 
-MAX_STEPS = 30  # at once; a longer silence is skipped
+MAX_ASSESSMENTS = 30  # of one link at once; a longer silence is skipped
 
 
-def watch_links(store: Store, links: list[Link]) -> None:
-    """It waits while reports are being decided again, as their decisions are what it goes by."""
-    positions, revisits = store.positions(links)
-    if revisits:
+def monitor_links(store: Store, links: list[Link]) -> None:
+    """Bring each link's window and condition up to its horizon.
+
+    Both rest on decisions, so nothing is done while any report waits to be decided again.
+    """
+    positions, waiting_revisits = store.positions(links)
+    if waiting_revisits:
         return
-    histories, assessments = store.links.link_versions().histories, store.history.assessments(positions)
+    histories = store.links.link_versions().histories
+    assessments = store.history.assessments(positions)
     for link in links:
-        position, before = positions[link.key], assessments[link.key]
+        position = positions[link.key]
+        if not _follow_window(store, link, histories[link.key], position):
+            continue
+        last = assessments[link.key]
         until_us = position.horizon_us // STEP_US * STEP_US
-        if _follow(store, link, histories[link.key], position) and until_us > before.time_us:
-            store.history.put_assessments(link.key, before, _steps(store, link, before, until_us))
+        if until_us > last.time_us:
+            store.history.put_assessments(link.key, last, _assess_until(store, link, last, until_us))
 
 
-def _follow(store: Store, link: Link, history: History, position: Position) -> bool:
-    """True if it has got as far as the horizon."""
-    horizon_us, looked_us = position
-    while is_due(history, looked_us, horizon_us):
-        next_us = store.history.next_time_us(link.to_camera, looked_us) or horizon_us
-        until_us = min(horizon_us, next_us + 2 * FOLLOWING_STEP_US)
-        step = advance(link, history, until_us, partial(store.history.sample, link, until_us))
-        if not store.links.put_window_update(link, history, step):
+def _follow_window(store: Store, link: Link, history: History, position: Position) -> bool:
+    """Make the link's checks that are due. The result says whether it has reached its horizon."""
+    checked_us = position.checked_us
+    while is_due(history, checked_us, position.horizon_us):
+        update = update_window(link, history, checked_us, position.horizon_us, store.link_data)
+        if not store.links.put_window_update(link, history, update):
             return False
-        _log_change(link, history, step)
-        if step.revisit_us is not None:
+        window = update.history.timings[-1]
+        if window.state != history.timings[-1].state:
+            log.info(
+                "Link %r to %r is %s, with a window of %g to %g s", *link.key, window.state, *window.window_s
+            )
+        if update.revisit_us is not None:
             return False
-        history, looked_us = step.history, step.looked_us
+        history = update.history
+        checked_us = update.checked_us
     return True
 
 
-def _log_change(link: Link, before: History, step: WindowUpdate) -> None:
-    if (timing := step.history.timings[-1]).state != before.timings[-1].state:
-        log.info(
-            "Link %r to %r is %s, with a window of %g to %g s", *link.key, timing.state, *timing.window_s
-        )
-
-
-def _steps(store: Store, link: Link, last: Assessment, until_us: int) -> list[Assessment]:
-    first_us, steps = max(last.time_us, until_us - MAX_STEPS * STEP_US) + STEP_US, []
+def _assess_until(store: Store, link: Link, last: Assessment, until_us: int) -> list[Assessment]:
+    """The link's condition at each step after the last assessment."""
+    first_us = max(last.time_us, until_us - MAX_ASSESSMENTS * STEP_US) + STEP_US
     trips, passes = store.history.recent(link.key, (first_us - RECENT_US, until_us))
+    arrivals_us = [time_us for time_us, heading_deg in passes if heads(heading_deg, link.to_direction)]
+    assessments = []
     for end_us in range(first_us, until_us + 1, STEP_US):
-        travel_s = [seconds for time_us, seconds in trips if end_us - RECENT_US <= time_us < end_us]
-        headings = (heading for time_us, heading in passes if end_us - RECENT_US <= time_us < end_us)
-        condition = assess(
-            link, last.condition, travel_s, sum(heads(one, link.to_direction) for one in headings)
-        )
+        start_us = end_us - RECENT_US
+        travel_times_s = [travel_s for time_us, travel_s in trips if start_us <= time_us < end_us]
+        arrival_count = sum(start_us <= time_us < end_us for time_us in arrivals_us)
+        condition = assess(link, last.condition, travel_times_s, arrival_count)
         announced = last.announced if condition.state == "unknown" else condition.state
-        steps.append(last := Assessment(time_us=end_us, condition=condition, announced=announced))
-    return steps
+        last = Assessment(time_us=end_us, condition=condition, announced=announced)
+        assessments.append(last)
+    return assessments

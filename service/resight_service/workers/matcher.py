@@ -22,7 +22,7 @@ from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
 from resight_service.telemetry import metrics
 from resight_service.workers.gallery import StoredGallery, StoredReport
-from resight_service.workers.link_monitor import watch_links
+from resight_service.workers.link_monitor import monitor_links
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Matcher:
 
     def when_idle(self) -> None:
         """Check every link, since another matcher may have died before it checked its own."""
-        watch_links(self._store, list(self._store.site.links))
+        monitor_links(self._store, list(self._store.site.links))
 
     def _monitor_links(self, cameras_with_news: set[str]) -> None:
         site = self._store.site
@@ -74,7 +74,7 @@ class Matcher:
             self._links_with_news.update(link.key for link in site.links_from(camera))
             self._links_with_news.update(link.key for link in site.links_to(camera))
         if time.monotonic() - self._monitored_at > MONITOR_INTERVAL_S:
-            watch_links(self._store, [site.links_by_key[key] for key in sorted(self._links_with_news)])
+            monitor_links(self._store, [site.links_by_key[key] for key in sorted(self._links_with_news)])
             self._links_with_news.clear()
             self._monitored_at = time.monotonic()
 

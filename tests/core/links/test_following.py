@@ -9,7 +9,7 @@ from resight.common.reports import Report
 from resight.links.history import KEPT_MODELS, History, ModelUse
 from resight.links.sample import BestCandidate, take_sample
 from resight.offline.replay import Replay
-from resight.site import Link
+from resight.site import Link, Site
 
 MODEL, ENDS = load_model(), ("a", "b")
 
@@ -37,7 +37,13 @@ def followed(settings, typical_s, seed=0, shares=lambda time_s: True, vehicles=4
                 pairs.append(
                     Pair(first.id, last.id, ENDS, first.time_us, last.time_us, score, MODEL.cohort_prior[0])
                 )
-    replay = Replay([ends], {ENDS: LinkVersion(LinkScorer(MODEL), ends.bound_s)}, reports, pairs)
+    by_ids = {(pair.earlier, pair.later): pair for pair in pairs}
+
+    def pairs_of(link, later, candidates):
+        return [by_ids[earlier.id, later.id] for earlier in candidates]
+
+    site = Site.model_validate({"cameras": [{"id": camera} for camera in ENDS], "links": [ends]})
+    replay = Replay(site, {ENDS: LinkVersion(LinkScorer(MODEL), ends.bound_s)}, reports, pairs_of)
     matches = {id: one.matched_report for id, one in replay.decisions().items() if one.matched_report}
     ids = {one.id for one in reports}
     right = sum(id[1:] == earlier[1:] for id, earlier in matches.items())

@@ -91,7 +91,7 @@ def test_an_outage_of_the_first_camera_costs_a_learned_link_nothing(api, store):
 def test_a_report_from_a_clock_that_is_ahead_does_not_stop_the_learning(api, store):
     now_s = time.time() - START.timestamp()
     push(store, [report(1, "south", now_s + 3000, "ahead")])
-    assert store.positions(list(store.site.links))[0]["north", "south"].looked_us <= time.time() * 1e6
+    assert store.positions(list(store.site.links))[0]["north", "south"].checked_us <= time.time() * 1e6
 
 
 def test_a_link_added_to_running_cameras_leaves_their_past_alone(store):

@@ -10,6 +10,9 @@ from tests.support.samples import report
 LINK = ("north", "south")
 HEADWAY_S = 8
 
+# The service checks no further than both cameras have reported. These bring it to a whole minute.
+LAST_MINUTE = [report(900, "north", 1800), report(901, "south", 1800)]
+
 
 @pytest.fixture
 def site_file(site_file):
@@ -45,8 +48,8 @@ def jammed():
 @pytest.mark.parametrize(
     ("traffic", "states"), [(steady, {"ready"}), (jammed, {"ready", "degraded"})], ids=["steady", "jam"]
 )
-def test_both_learn_the_same_windows_and_matches(traffic, states, reports_at_once, store):
-    reports = traffic()
+def test_both_learn_the_same_windows_and_decide_alike(traffic, states, reports_at_once, store):
+    reports = traffic() + LAST_MINUTE
     for start in range(0, len(reports), reports_at_once):
         store.reports.accept(reports[start : start + reports_at_once])
         drain(store)
@@ -58,4 +61,12 @@ def test_both_learn_the_same_windows_and_matches(traffic, states, reports_at_onc
 
     assert {window.state for window in live_windows} == states
     assert sum(decision.status == "matched" for decision in live.values()) > len(reports) / 3
-    assert {id: live[id].matched_report for id in live} == {id: offline[id].matched_report for id in offline}
+    assert live_windows == replay.histories[LINK].timings
+    assert live == offline
+
+
+def test_offline_matching_does_not_wait_for_a_first_camera_whose_recording_has_ended(store):
+    reports = in_time_order(trips(range(30), 240))
+    replay = replay_reports(store.site, reports, load_versions(store.site))
+    assert replay.histories[LINK].timings[-1].state == "ready"
+    assert sum(decision.status == "matched" for decision in replay.decisions().values()) == 20

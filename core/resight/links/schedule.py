@@ -1,0 +1,36 @@
+"""When a link checks its window: at fixed camera times, so that the pace of arrival makes no difference."""
+
+from resight.links.history import History
+from resight.site import Link
+
+READY_INTERVAL_US = 60_000_000
+UNREADY_INTERVAL_US = 5_000_000  # while a link is learning or degraded
+
+
+def horizon_us(link: Link, first_camera_us: int, second_camera_us: int, lateness_s: float) -> int:
+    """How far a live link can be checked, given the times up to which its two cameras are decided.
+
+    The link waits for its first camera, whose reports are the candidates, unless that camera is late.
+    """
+    candidates_complete_us = first_camera_us + link.bound_us[0]
+    given_up_waiting_us = second_camera_us - round(lateness_s * 1e6)
+    return min(second_camera_us, max(candidates_complete_us, given_up_waiting_us))
+
+
+def last_check_us(history: History, time_us: int) -> int:
+    """The last time of a check that is not after `time_us`."""
+    return time_us - time_us % _interval_us(history)
+
+
+def next_check_us(history: History, time_us: int) -> int:
+    """The first time of a check that is not before `time_us`."""
+    return time_us + -time_us % _interval_us(history)
+
+
+def is_due(history: History, checked_us: int, until_us: int) -> bool:
+    """Whether a link that is checked up to one time has a check to make by another."""
+    return not history.window_pinned and last_check_us(history, until_us) > checked_us
+
+
+def _interval_us(history: History) -> int:
+    return READY_INTERVAL_US if history.timings[-1].state == "ready" else UNREADY_INTERVAL_US

@@ -1,0 +1,46 @@
+"""Reading what a link checks its window against."""
+
+from resight.links.sample import BestCandidate
+from resight.links.step import Pass
+from resight.site import Link, Site
+from resight_service.storage.connection import Client
+from resight_service.storage.history import parse_members
+from resight_service.storage.keys import Keys
+
+
+class RedisLinkData:
+    """The `LinkData` of a running service, from the indexes of reports and decisions."""
+
+    def __init__(self, client: Client, keys: Keys, site: Site) -> None:
+        self._client = client
+        self._keys = keys
+        self._site = site
+
+    def next_report_us(self, camera: str, after_us: int) -> int | None:
+        key = self._keys.passes(camera)
+        first = self._client.zrangebyscore(key, f"({after_us}", "+inf", 0, 1, withscores=True)
+        return int(first[0][1]) if first else None
+
+    def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
+        key = self._keys.passes(camera)
+        if newest:
+            return parse_members(self._client.zrevrangebyscore(key, until_us, since_us, 0, newest))[::-1]
+        return parse_members(self._client.zrangebyscore(key, since_us, until_us))
+
+    def best_candidates(self, link: Link, since_us: int, until_us: int) -> dict[str, BestCandidate]:
+        """An unmatched candidate on another link is left out, as it counts the same as none."""
+        links_to_camera = self._site.links_to(link.to_camera)
+        pipeline = self._client.pipeline(transaction=False)
+        pipeline.zrangebyscore(self._keys.leads(link.key), since_us, until_us)
+        for other in links_to_camera:
+            pipeline.zrangebyscore(self._keys.trips(other.key), since_us, until_us)
+        unmatched, *trips_by_link = map(parse_members, pipeline.execute())
+
+        best = {
+            later: BestCandidate(link.from_camera, earlier, travel_s, matched=False)
+            for later, earlier, travel_s in unmatched
+        }
+        for other, trips in zip(links_to_camera, trips_by_link, strict=True):
+            for later, earlier, travel_s in trips:
+                best[later] = BestCandidate(other.from_camera, earlier, travel_s, matched=True)
+        return best
