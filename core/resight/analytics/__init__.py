@@ -1,1 +1,1 @@
-"""From matches to what operators ask: journeys, travel times, volumes, and origins and destinations."""
+"""Traffic statistics from matched reports: journeys, travel times, volumes, and origins and destinations."""

@@ -1,4 +1,4 @@
-"""Whether a link is running as usual, judged a minute at a time."""
+"""Judging whether a link is running as usual, a minute at a time."""
 
 import math
 import statistics
@@ -10,17 +10,25 @@ from pydantic import BaseModel, Field
 from resight.analytics.travel_times import MIN_COUNT, has_collapsed
 from resight.site import Link
 
-STEP_US = 60_000_000
-RECENT_US = 300_000_000
-SLOW, CLEAR = 1.5, 1.25  # times the usual: the gap keeps it from flapping
+STEP_US = 60_000_000  # how often a link is assessed
+RECENT_US = 300_000_000  # how far back each assessment looks
 MIN_UNMATCHED = 30  # reports with no match at all, on a link with no usual rate yet
-# How much of the way the usual figures go to the recent ones each minute. A jam must not become usual.
-TOWARDS_BETTER, TOWARDS_WORSE, IN_A_JAM = 0.2, 1 / 120, 1 / 2880
+
+# Ratios to the usual travel time. The gap between them keeps the state from flapping.
+SLOW_RATIO = 1.5
+CLEAR_RATIO = 1.25
+
+# How much of the way the usual figures move to the recent ones each minute. A jam must not become usual.
+QUICK_SMOOTHING = 0.2
+ORDINARY_SMOOTHING = 1 / 120
+JAM_SMOOTHING = 1 / 2880
 
 State = Literal["unknown", "normal", "slow", "not_matching"]
 
 
 class Condition(BaseModel):
+    """A link's present state, with its recent and its usual figures."""
+
     state: State = "unknown"
     median_s: float | None = Field(None, description="Of the last five minutes", examples=[44.0])
     usual_s: float | None = Field(None, description="What `slow` is measured against", examples=[42.5])
@@ -29,31 +37,54 @@ class Condition(BaseModel):
 
 
 def assess(link: Link, before: Condition, travel_s: Sequence[float], reports: int) -> Condition:
-    """From the recent trips, and the number of reports that could have been."""
+    """Return a link's next condition, from its recent travel times and its number of recent reports."""
+    matched = len(travel_s)
     now = before.model_copy(update={"median_s": None, "match_rate": None})
     if reports:
-        now.match_rate = round(min(1, len(travel_s) / reports), 3)
-    never_matched = before.usual_match_rate is None and not travel_s and reports >= MIN_UNMATCHED
-    if never_matched or has_collapsed(len(travel_s), reports, before.usual_match_rate or 0):
+        now.match_rate = round(min(1, matched / reports), 3)
+
+    never_matched = before.usual_match_rate is None and matched == 0 and reports >= MIN_UNMATCHED
+    if never_matched or has_collapsed(matched, reports, before.usual_match_rate or 0):
         now.state = "not_matching"
-    elif len(travel_s) < MIN_COUNT:
+        return now
+    if matched < MIN_COUNT:
         now.state = "unknown"
-    else:
-        now.median_s = median_s = round(statistics.median(travel_s), 2)
-        given_s = link.usual_travel_time_s and math.sqrt(math.prod(link.usual_travel_time_s))
-        usual_s = given_s or before.usual_s or median_s
-        now.state = "slow" if median_s > usual_s * (CLEAR if before.state == "slow" else SLOW) else "normal"
-        pace = (
-            IN_A_JAM
-            if now.state == "slow"
-            else TOWARDS_BETTER
-            if median_s < usual_s / CLEAR
-            else TOWARDS_WORSE
-        )
-        now.usual_s = round(given_s or usual_s + pace * (median_s - usual_s), 3)
-        rate = now.match_rate or 0
-        usual_rate = before.usual_match_rate or rate
-        now.usual_match_rate = round(
-            usual_rate + (TOWARDS_BETTER if rate > usual_rate else TOWARDS_WORSE) * (rate - usual_rate), 4
-        )
+        return now
+
+    median_s = round(statistics.median(travel_s), 2)
+    given_usual_s = _given_usual_s(link)
+    usual_s = given_usual_s or before.usual_s or median_s
+    slow_ratio = CLEAR_RATIO if before.state == "slow" else SLOW_RATIO
+    is_slow = median_s > usual_s * slow_ratio
+
+    now.state = "slow" if is_slow else "normal"
+    now.median_s = median_s
+    now.usual_s = round(given_usual_s or _next_usual_s(usual_s, median_s, is_slow), 3)
+    now.usual_match_rate = round(_next_usual_match_rate(before.usual_match_rate, now.match_rate or 0), 4)
     return now
+
+
+def _given_usual_s(link: Link) -> float | None:
+    """Return the geometric middle of the link's `usual_travel_time_s`, if it has one."""
+    if not link.usual_travel_time_s:
+        return None
+    from_s, to_s = link.usual_travel_time_s
+    return math.sqrt(from_s * to_s)
+
+
+def _next_usual_s(usual_s: float, median_s: float, is_slow: bool) -> float:
+    """Move the usual travel time towards the recent median: quickly down, slowly up, and barely in a jam."""
+    if is_slow:
+        smoothing = JAM_SMOOTHING
+    elif median_s < usual_s / CLEAR_RATIO:
+        smoothing = QUICK_SMOOTHING
+    else:
+        smoothing = ORDINARY_SMOOTHING
+    return usual_s + smoothing * (median_s - usual_s)
+
+
+def _next_usual_match_rate(usual_rate: float | None, recent_rate: float) -> float:
+    """Move the usual match rate towards the recent one: quickly up, and slowly down."""
+    usual_rate = usual_rate or recent_rate
+    smoothing = QUICK_SMOOTHING if recent_rate > usual_rate else ORDINARY_SMOOTHING
+    return usual_rate + smoothing * (recent_rate - usual_rate)

@@ -1,16 +1,15 @@
-"""Working back from the pieces that misses break journeys into, to the journeys.
+"""Estimating the true journeys from the pieces that misses break them into.
 
-A camera sees a vehicle with one chance, and each link matches two sightings with a chance of its own. Given
-those, the pieces are a linear function of the true journeys, which non-negative least squares inverts.
+Given the detection rate and each link's recall, the counts of pieces are a linear function of the true
+journeys (see `pieces.py`), which non-negative least squares inverts.
 
-A broken trip looks just like one vehicle leaving and another joining. So the chances are those that explain
-the pieces by the fewest kinds of journey. A link's ambiguous reports limit how much it can be said to miss.
+A broken trip looks just like one vehicle leaving and another joining. So the rates are estimated as those
+that explain the pieces by the fewest kinds of journey. A link's number of ambiguous reports limits how many
+matches it can be said to miss.
 """
 
-import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,148 +17,179 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 
 from resight.analytics.network import bridged_cameras
+from resight.analytics.pieces import Bridges, CameraPath, bridging_hops, expected_pieces, with_bridged_cameras
 from resight.common.arrays import Floats
 from resight.site import Site
 from resight.site.link import LinkKey
 
 MAX_PATHS = 100  # the commonest are corrected, and the rest stand as they were seen
-MAX_STEPS = 12
+MAX_PATH_CAMERAS = 12  # a longer path is not corrected
 MIN_JOURNEYS = 30  # of two reports or more, to estimate anything from
+
+INITIAL_DETECTION_RATE = 0.95
 MIN_DETECTION_RATE = 0.7
-MISSES_PER_DOUBT = (2.5, 5)  # missed matches for each ambiguous report: a first guess, and the most
-SILENT_MISSES = 0.05  # of a link's matches, with no ambiguous report to show for them
+# How many matches a link misses for each of its ambiguous reports.
+INITIAL_MISSES_PER_AMBIGUOUS = 2.5
+MAX_MISSES_PER_AMBIGUOUS = 5
+MAX_SILENT_MISSES = 0.05  # further misses for each match, with no ambiguous report to show for them
+
 SPARSITY_PENALTY = 3  # in chi-squared: what each further kind of journey must earn. Raising it corrects more.
 MAX_FITS = 600
+NNLS_ITERATIONS_PER_PATH = 50
 
-Path = tuple[str, ...]
 
+class CorrectedFlows(NamedTuple):
+    """The number of vehicles on each path, before and after allowing for misses."""
 
-class Mended(NamedTuple):
-    paths: list[Path]
-    raw: Floats  # the vehicles on each path, if nothing were missed
-    flows: Floats
-    errors: Floats  # the standard error of each flow, from counting alone
-    detection_rate: float | None = None
+    paths: list[CameraPath]
+    raw: Floats  # supposing that nothing was missed
+    corrected: Floats
+    standard_errors: Floats  # of the corrected numbers, from counting alone
+    detection_rate: float | None = None  # None if there were too few journeys to correct
     match_recall: float | None = None  # over all links
 
 
 def correct_flows(
-    site: Site, seen: Mapping[Path, int], ambiguous: Mapping[LinkKey, int], match_recall: float | None = None
-) -> Mended:
-    bridges = {link.key: via for link in site.links if (via := bridged_cameras(site, link))}
-    whole, matched = Counter[Path](), Counter[LinkKey]()
-    for path, count in seen.items():
-        whole[_filled_in(path, bridges)] += count
-        matched.update(dict.fromkeys(pairwise(_filled_in(path, bridges)), count))
-    paths = sorted(whole, key=lambda path: (len(path) > MAX_STEPS, -whole[path], path))
-    raw = np.array([whole[path] for path in paths], float)
-    modelled = [path for path in paths[:MAX_PATHS] if len(path) <= MAX_STEPS]
-    if not modelled or sum(count for path, count in seen.items() if len(path) > 1) < MIN_JOURNEYS:
-        return Mended(paths, raw, raw, np.sqrt(raw))
+    site: Site,
+    piece_counts: Mapping[CameraPath, int],
+    ambiguous_counts: Mapping[LinkKey, int],
+    match_recall: float | None = None,
+) -> CorrectedFlows:
+    """Estimate how many vehicles took each path. A given `match_recall` is used for every link."""
+    bridges = _find_bridges(site)
+    path_counts, match_counts = _count_paths_and_matches(piece_counts, bridges)
 
-    def credible(link: LinkKey, per_doubt: float, silent: float) -> float:
-        return match_recall or 1 / (1 + silent + per_doubt * ambiguous.get(link, 0) / matched[link])
+    # The paths to correct sort first, so their results go in the first places of each array.
+    paths = sorted(path_counts, key=lambda path: (len(path) > MAX_PATH_CAMERAS, -path_counts[path], path))
+    fitted_paths = [path for path in paths[:MAX_PATHS] if len(path) <= MAX_PATH_CAMERAS]
+    raw = np.array([path_counts[path] for path in paths], float)
+    corrected = raw.copy()
+    standard_errors = np.sqrt(raw)
 
-    model = _Breakage(
-        modelled, seen, bridges, {link: credible(link, MISSES_PER_DOUBT[0], 0) for link in matched}
+    journeys = sum(count for piece, count in piece_counts.items() if len(piece) > 1)
+    if not fitted_paths or journeys < MIN_JOURNEYS:
+        return CorrectedFlows(paths=paths, raw=raw, corrected=corrected, standard_errors=standard_errors)
+
+    initial_recalls = {}
+    min_recalls = {}
+    for link, matches in match_counts.items():
+        ambiguous = ambiguous_counts.get(link, 0)
+        initial_recalls[link] = match_recall or 1 / (1 + INITIAL_MISSES_PER_AMBIGUOUS * ambiguous / matches)
+        min_recalls[link] = 1 / (1 + MAX_SILENT_MISSES + MAX_MISSES_PER_AMBIGUOUS * ambiguous / matches)
+
+    model = _MissModel(fitted_paths, piece_counts, bridges, initial_recalls)
+    links_to_estimate = [] if match_recall else _links_along(fitted_paths)
+    model.estimate_rates({link: min_recalls[link] for link in links_to_estimate})
+    fitted_flows, _ = model.fit_flows()
+    corrected[: len(fitted_paths)] = fitted_flows
+    standard_errors[: len(fitted_paths)] = model.standard_errors()
+
+    possible_matches = sum(matches / model.recalls[link] for link, matches in match_counts.items())
+    return CorrectedFlows(
+        paths=paths,
+        raw=raw,
+        corrected=corrected,
+        standard_errors=standard_errors,
+        detection_rate=round(model.detection_rate, 3),
+        match_recall=round(match_counts.total() / possible_matches, 3),
     )
-    adjusted = () if match_recall else sorted({step for path in modelled for step in pairwise(path)})
-    model.estimate({link: credible(link, MISSES_PER_DOUBT[1], SILENT_MISSES) for link in adjusted})
-    flows, errors, matrix = raw.copy(), np.sqrt(raw), model.weighted_matrix()
-    flows[: len(modelled)] = model.fit()[0]
-    errors[: len(modelled)] = np.linalg.norm(np.linalg.pinv(matrix), axis=1)
-    overall = matched.total() / sum(count / model.recalls[link] for link, count in matched.items())
-    return Mended(paths, raw, flows, errors, round(model.detection_rate, 3), round(overall, 3))
 
 
-class _Breakage:
+def _find_bridges(site: Site) -> Bridges:
+    bridges = {}
+    for link in site.links:
+        if cameras := bridged_cameras(site, link):
+            bridges[link.key] = cameras
+    return bridges
+
+
+def _count_paths_and_matches(
+    piece_counts: Mapping[CameraPath, int], bridges: Bridges
+) -> tuple[Counter[CameraPath], Counter[LinkKey]]:
+    """Count the pieces by path and by link, with each bridging link replaced by the links that it spans."""
+    path_counts = Counter[CameraPath]()
+    match_counts = Counter[LinkKey]()
+    for piece, count in piece_counts.items():
+        path = with_bridged_cameras(piece, bridges)
+        path_counts[path] += count
+        for link in dict.fromkeys(pairwise(path)):  # a link that a path repeats counts once
+            match_counts[link] += count
+    return path_counts, match_counts
+
+
+def _links_along(paths: list[CameraPath]) -> list[LinkKey]:
+    return sorted({link for path in paths for link in pairwise(path)})
+
+
+class _MissModel:
+    """A linear model of the counts of pieces, with a row for each piece and a column for each true path."""
+
     def __init__(
         self,
-        paths: list[Path],
-        seen: Mapping[Path, int],
-        bridges: Mapping[LinkKey, Path],
+        paths: list[CameraPath],
+        piece_counts: Mapping[CameraPath, int],
+        bridges: Bridges,
         recalls: dict[LinkKey, float],
     ) -> None:
-        self.detection_rate, self.recalls, self._paths = 1.0, recalls, paths
-        self._jumps = [_jumps(path, bridges) for path in paths]
-        possible = {piece for chances in self._chances() for piece in chances}
-        rows = sorted(piece for piece in possible if piece not in seen or _filled_in(piece, bridges) in paths)
-        self._rows = {piece: row for row, piece in enumerate(rows)}
-        self._counts = np.array([seen.get(piece, 0) for piece in rows], float)
-        self._weights = 1 / np.sqrt(self._counts + 1)
+        self.detection_rate = 1.0
+        self.recalls = recalls
+        self._paths = paths
+        self._bridging_hops = [bridging_hops(path, bridges) for path in paths]
 
-    def estimate(self, least_recalls: Mapping[LinkKey, float]) -> None:
-        """Set the detection rate, and those links' recalls."""
-        noise = np.sqrt(self._counts[[self._rows[path] for path in self._paths]] + 1)
-
-        def cost(chances: Floats) -> float:
-            self.detection_rate, *recalls = chances.tolist()
-            self.recalls.update(zip(least_recalls, recalls, strict=True))
-            flows, misfit = self.fit()
-            return float(misfit + SPARSITY_PENALTY * np.log1p(flows / noise).sum())
-
-        guess = [0.95, *(self.recalls[link] for link in least_recalls)]
-        bounds = [(least, 1) for least in (MIN_DETECTION_RATE, *least_recalls.values())]
-        cost(minimize(cost, guess, bounds=bounds, options={"maxfun": MAX_FITS, "eps": 1e-4, "ftol": 1e-5}).x)
-
-    def fit(self) -> tuple[Floats, float]:
-        flows, residual = nnls(
-            self.weighted_matrix(), self._counts * self._weights, maxiter=50 * len(self._paths)
+        # A piece that was seen, but is too rare to be among the paths, is left out and stands as it is.
+        possible_pieces = {piece for expected in self._expected_pieces() for piece in expected}
+        pieces = sorted(
+            piece
+            for piece in possible_pieces
+            if piece not in piece_counts or with_bridged_cameras(piece, bridges) in paths
         )
+        self._rows = {piece: row for row, piece in enumerate(pieces)}
+        self._counts = np.array([piece_counts.get(piece, 0) for piece in pieces], float)
+        self._counting_errors = np.sqrt(self._counts + 1)
+        self._weights = 1 / self._counting_errors
+
+    def estimate_rates(self, min_recalls: Mapping[LinkKey, float]) -> None:
+        """Set the detection rate, and the recalls of the given links, to those that fit best."""
+        path_errors = self._counting_errors[[self._rows[path] for path in self._paths]]
+
+        def set_rates(rates: Floats) -> None:
+            self.detection_rate = rates[0].item()
+            self.recalls.update(zip(min_recalls, rates[1:].tolist(), strict=True))
+
+        def cost(rates: Floats) -> float:
+            set_rates(rates)
+            flows, chi_squared = self.fit_flows()
+            kinds_of_journey = np.log1p(flows / path_errors).sum()  # a smooth count of the paths in use
+            return float(chi_squared + SPARSITY_PENALTY * kinds_of_journey)
+
+        initial_rates = [INITIAL_DETECTION_RATE, *(self.recalls[link] for link in min_recalls)]
+        bounds = [(lowest, 1) for lowest in (MIN_DETECTION_RATE, *min_recalls.values())]
+        options = {"maxfun": MAX_FITS, "eps": 1e-4, "ftol": 1e-5}
+        best = minimize(cost, initial_rates, bounds=bounds, options=options)
+        set_rates(best.x)
+
+    def fit_flows(self) -> tuple[Floats, float]:
+        """Return the vehicles on each path at the present rates, and the chi-squared of that fit."""
+        max_iterations = NNLS_ITERATIONS_PER_PATH * len(self._paths)
+        flows, residual = nnls(self._weighted_matrix(), self._counts * self._weights, maxiter=max_iterations)
         return flows, residual**2
 
-    def weighted_matrix(self) -> Floats:
+    def standard_errors(self) -> Floats:
+        return np.asarray(np.linalg.norm(np.linalg.pinv(self._weighted_matrix()), axis=1))
+
+    def _weighted_matrix(self) -> Floats:
         matrix = np.zeros((len(self._rows), len(self._paths)))
-        for column, chances in enumerate(self._chances()):
-            for piece, chance in chances.items():
-                if (row := self._rows.get(piece)) is not None:
-                    matrix[row, column] = chance
+        for column, expected in enumerate(self._expected_pieces()):
+            for piece, count in expected.items():
+                row = self._rows.get(piece)
+                if row is not None:
+                    matrix[row, column] = count
         return np.asarray(matrix * self._weights[:, None])
 
-    def _chances(self) -> list[dict[Path, float]]:
-        return [
-            _pieces(path, jumps, self.detection_rate, tuple(self.recalls[step] for step in pairwise(path)))
-            for path, jumps in zip(self._paths, self._jumps, strict=True)
-        ]
-
-
-def _filled_in(path: Path, bridges: Mapping[LinkKey, Path]) -> Path:
-    return (path[0], *(camera for step in pairwise(path) for camera in (*bridges.get(step, ()), step[1])))
-
-
-def _jumps(path: Path, bridges: Mapping[LinkKey, Path]) -> tuple[tuple[int, int], ...]:
-    """The places on a path that a bridging link joins."""
-    spans = ((start, end) for start in range(len(path)) for end in range(start + 2, len(path)))
-    return tuple(
-        (start, end) for start, end in spans if bridges.get((path[start], path[end])) == path[start + 1 : end]
-    )
-
-
-@lru_cache(4 * MAX_PATHS)
-def _pieces(
-    path: Path, jumps: tuple[tuple[int, int], ...], detection: float, recalls: tuple[float, ...]
-) -> dict[Path, float]:
-    """How many of each piece one vehicle on the path leaves."""
-    places = range(len(path))
-    hops = {(at, at + 1): detection * recall for at, recall in enumerate(recalls)}
-    for start, end in jumps:
-        # A camera is passed over if it missed the vehicle, or if neither of its links matched.
-        passed = (
-            1 - detection + detection * (1 - recalls[at - 1]) * (1 - recalls[at])
-            for at in places[start + 1 : end]
-        )
-        hops[start, end] = (
-            math.prod(passed) * detection * math.prod(recalls[start:end]) ** (1 / (end - start))
-        )
-    entered, left = ([sum(hops[hop] for hop in hops if hop[side] == at) for at in places] for side in (1, 0))
-    found: dict[Path, float] = defaultdict(float)
-    growing: list[tuple[Path, int, float]] = [
-        ((path[at],), at, detection * (1 - entered[at])) for at in places
-    ]
-    while growing:
-        piece, at, chance = growing.pop()
-        found[piece] += chance * (1 - left[at])
-        growing += [
-            ((*piece, path[end]), end, chance * hop) for (start, end), hop in hops.items() if start == at
-        ]
-    return found
+    def _expected_pieces(self) -> list[dict[CameraPath, float]]:
+        """Return the pieces that one vehicle on each path leaves, at the present rates."""
+        expected = []
+        for path, hops in zip(self._paths, self._bridging_hops, strict=True):
+            recalls = tuple(self.recalls[link] for link in pairwise(path))
+            expected.append(expected_pieces(path, hops, self.detection_rate, recalls))
+        return expected

@@ -1,4 +1,4 @@
-"""The site's links as roads."""
+"""Following the site's links as a road network: routes, and links that bridge cameras."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -7,29 +7,48 @@ from itertools import pairwise
 from resight.common.errors import InputError
 from resight.site import Link, Site
 
+MAX_LENGTH_RATIO = 1.2  # a route that is longer than a link by more than this is another road
+
 
 def route_links(site: Site, cameras: Sequence[str]) -> list[Link]:
-    for ends in pairwise(cameras):
-        if ends not in site.links_by_key:
-            raise InputError(f"there is no link from {ends[0]!r} to {ends[1]!r}", "not_found")
-    return [site.links_by_key[ends] for ends in pairwise(cameras)]
+    """Return the links from each camera to the next, or raise an InputError if one is missing."""
+    links = []
+    for from_camera, to_camera in pairwise(cameras):
+        link = site.links_by_key.get((from_camera, to_camera))
+        if link is None:
+            raise InputError(f"there is no link from {from_camera!r} to {to_camera!r}", "not_found")
+        links.append(link)
+    return links
 
 
 def bridged_cameras(site: Site, link: Link) -> tuple[str, ...]:
-    """Those on the shortest other way between a link's ends, which a vehicle that it matches was missed by.
+    """Return the cameras that a link skips, in order, or none if it is not a bridging link.
 
-    A way that takes longer than the link allows, or is much longer, is another road and not this one.
+    They lie on the other route between the link's ends that has the fewest links and could be the same road.
+    A vehicle that the link matches was missed by them.
     """
-    ways = deque([step] for step in site.links_from(link.from_camera) if step is not link)
+    if link.from_camera == link.to_camera:
+        return ()
+    # This is a breadth-first search.
+    routes = deque([step] for step in site.links_from(link.from_camera) if step is not link)
     reached = {link.from_camera}
-    while ways and link.from_camera != link.to_camera:
-        way = ways.popleft()
-        here, lengths_m = way[-1].to_camera, [step.length_m or 0 for step in way]
-        too_long = link.length_m and sum(lengths_m) > 1.2 * link.length_m
-        if here in reached or too_long or sum(step.bound_us[0] for step in way) > link.bound_us[1]:
+    while routes:
+        route = routes.popleft()
+        camera = route[-1].to_camera
+        if camera in reached or _is_another_road(route, link):
             continue
-        if here == link.to_camera:
-            return tuple(step.to_camera for step in way[:-1])
-        reached.add(here)
-        ways.extend([*way, step] for step in site.links_from(here))
+        if camera == link.to_camera:
+            return tuple(step.to_camera for step in route[:-1])
+        reached.add(camera)
+        routes.extend([*route, step] for step in site.links_from(camera))
     return ()
+
+
+def _is_another_road(route: Sequence[Link], link: Link) -> bool:
+    """Whether the route is much longer than the link, or cannot be driven in the link's longest time."""
+    route_length_m = sum(step.length_m or 0 for step in route)
+    if link.length_m and route_length_m > MAX_LENGTH_RATIO * link.length_m:
+        return True
+    route_shortest_us = sum(step.bound_us[0] for step in route)
+    _, link_longest_us = link.bound_us
+    return route_shortest_us > link_longest_us

@@ -1,5 +1,6 @@
 """Cutting a period into intervals by a time zone's clock."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -8,45 +9,58 @@ from resight.common.errors import InputError
 from resight.common.spans import Span
 from resight.common.times import to_datetime, to_microseconds
 
+HOUR_S = 3600
 DAY_S = 86_400
+MIN_INTERVAL_S = 10
 MAX_INTERVALS = 3000
-_USUAL_S = (300, 900, 3600, DAY_S)
+_USUAL_INTERVALS_S = (300, 900, HOUR_S, DAY_S)
 
 
 def usual_interval_s(period: Span) -> int:
-    """Five minutes, unless that would make too many."""
-    return next((length_s for length_s in _USUAL_S if _few_enough(period, length_s)), DAY_S)
+    """Return five minutes, or a longer interval if the period would have too many of those."""
+    for interval_s in _USUAL_INTERVALS_S:
+        if _has_few_enough_intervals(period, interval_s):
+            return interval_s
+    return DAY_S
 
 
 def check_interval(interval_s: int) -> None:
-    if interval_s < 10 or DAY_S % interval_s:
+    if interval_s < MIN_INTERVAL_S or DAY_S % interval_s != 0:
         raise InputError(
-            f"an interval must be 10 s or more and divide a day, as 300 does, but not {interval_s}"
+            f"an interval must be {MIN_INTERVAL_S} s or more and divide a day, as 300 does, "
+            f"but not {interval_s}"
         )
 
 
 def intervals(period: Span, interval_s: int, zone: str) -> list[Span]:
-    """They count from local midnight, and the first and last are cut to the period.
-
-    When the clocks change, those of up to an hour keep their length, and longer ones keep their times of day.
-    """
+    """Cut a period into intervals that count from local midnight. The first and last may be partial."""
     check_interval(interval_s)
-    if not _few_enough(period, interval_s):
+    if not _has_few_enough_intervals(period, interval_s):
         raise InputError(f"that period has over {MAX_INTERVALS} intervals: shorten it, or lengthen them")
-    if period[0] >= period[1]:
+    start_us, end_us = period
+    if start_us >= end_us:
         return []
-    local = to_datetime(period[0]).astimezone(ZoneInfo(zone))
-    midnight, bounds = datetime(local.year, local.month, local.day, tzinfo=local.tzinfo), set(period)
-    while (start_us := to_microseconds(midnight)) < period[1]:
-        if interval_s <= 3600:
-            bounds.update(range(start_us, to_microseconds(midnight + timedelta(1)), interval_s * 1_000_000))
-        else:
-            bounds.update(
-                to_microseconds(midnight + timedelta(0, at_s)) for at_s in range(0, DAY_S, interval_s)
-            )
-        midnight += timedelta(1)
-    return list(pairwise(sorted(bound for bound in bounds if period[0] <= bound <= period[1])))
+
+    local_start = to_datetime(start_us).astimezone(ZoneInfo(zone))
+    midnight = datetime(local_start.year, local_start.month, local_start.day, tzinfo=local_start.tzinfo)
+    boundaries_us = {start_us, end_us}
+    while to_microseconds(midnight) < end_us:
+        boundaries_us.update(_interval_starts_us(midnight, interval_s))
+        midnight += timedelta(days=1)
+    return list(pairwise(sorted(time_us for time_us in boundaries_us if start_us <= time_us <= end_us)))
 
 
-def _few_enough(period: Span, interval_s: int) -> bool:
-    return period[1] - period[0] <= MAX_INTERVALS * interval_s * 1_000_000
+def _interval_starts_us(midnight: datetime, interval_s: int) -> Sequence[int]:
+    """Return the starts of one day's intervals.
+
+    When the clocks change, intervals of up to an hour keep their length. Longer ones keep their times of day.
+    """
+    if interval_s <= HOUR_S:
+        next_midnight = midnight + timedelta(days=1)
+        return range(to_microseconds(midnight), to_microseconds(next_midnight), interval_s * 1_000_000)
+    return [to_microseconds(midnight + timedelta(seconds=clock_s)) for clock_s in range(0, DAY_S, interval_s)]
+
+
+def _has_few_enough_intervals(period: Span, interval_s: int) -> bool:
+    start_us, end_us = period
+    return end_us - start_us <= MAX_INTERVALS * interval_s * 1_000_000

@@ -1,4 +1,4 @@
-"""A survey's travel times as a picture."""
+"""Plotting travel times as a PNG file."""
 
 import math
 import warnings
@@ -7,33 +7,50 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
 from resight.analytics.travel_times import TravelTimes
 
 MAX_PANELS = 24
+MAX_PANELS_IN_ONE_COLUMN = 4
+PANEL_WIDTH_INCHES = 7.5
+PANEL_HEIGHT_INCHES = 2.3
+TITLE_HEIGHT_INCHES = 0.6
+UNKNOWN_COLOUR = "0.88"  # light grey
 
 
 def plot_travel_times(routes: Sequence[TravelTimes], zone: str, path: Path) -> None:
-    routes = sorted(routes, key=lambda route: -route.summary.count)[:MAX_PANELS]
-    columns = 1 + (len(routes) > 4)
-    rows = math.ceil(len(routes) / columns)
-    figure = Figure(figsize=(7.5 * columns, 0.6 + 2.3 * rows), layout="constrained")
+    """Save a figure with a panel for each of the busiest routes."""
+    busiest = sorted(routes, key=lambda route: -route.summary.count)[:MAX_PANELS]
+    columns = 1 if len(busiest) <= MAX_PANELS_IN_ONE_COLUMN else 2
+    rows = math.ceil(len(busiest) / columns)
+    size_inches = (PANEL_WIDTH_INCHES * columns, TITLE_HEIGHT_INCHES + PANEL_HEIGHT_INCHES * rows)
+    figure = Figure(figsize=size_inches, layout="constrained")
     figure.suptitle(f"Travel times by time of arrival ({zone}): median, up to p85. Grey is unknown.")
-    for place, route in enumerate(routes, 1):
-        axes = figure.add_subplot(rows, columns, place)
-        edges = date2num([one.start for one in route.intervals] + [route.summary.end])
-        median_s, p85_s = np.array([(one.median_s, one.p85_s) for one in route.intervals], float).T
-        axes.fill_between(edges.repeat(2)[1:-1], median_s.repeat(2), p85_s.repeat(2), alpha=0.25, linewidth=0)
-        axes.plot(edges.repeat(2)[1:-1], median_s.repeat(2), linewidth=2)
-        for index in np.flatnonzero(np.isnan(median_s)):
-            axes.axvspan(edges[index], edges[index + 1], color="0.88", linewidth=0)
-        axes.set_title(f"{' > '.join(route.cameras)} ({route.summary.count} trips)", parse_math=False)
-        axes.set(ylabel="seconds", ylim=(0, 1.1 * np.nanmax([1, *p85_s])), xlim=(edges[0], edges[-1]))
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(tz=ZoneInfo(zone)))
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=ZoneInfo(zone)))
-    with warnings.catch_warnings(
-        action="ignore", category=UserWarning
-    ):  # a name's letters that the font lacks
+    for position, route in enumerate(busiest, 1):
+        _draw_route(figure.add_subplot(rows, columns, position), route, ZoneInfo(zone))
+    # Matplotlib warns when a camera's name has letters that the font lacks.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         figure.savefig(path, dpi=110, format="png")
+
+
+def _draw_route(axes: Axes, route: TravelTimes, zone: ZoneInfo) -> None:
+    edges = date2num([figures.start for figures in route.intervals] + [route.summary.end])
+    median_s = np.array([figures.median_s for figures in route.intervals], float)  # None becomes NaN
+    p85_s = np.array([figures.p85_s for figures in route.intervals], float)
+
+    # Each interval is drawn as a flat step, with a point at its start and one at its end.
+    step_times = edges.repeat(2)[1:-1]
+    axes.fill_between(step_times, median_s.repeat(2), p85_s.repeat(2), alpha=0.25, linewidth=0)
+    axes.plot(step_times, median_s.repeat(2), linewidth=2)
+    for index in np.flatnonzero(np.isnan(median_s)):
+        axes.axvspan(edges[index], edges[index + 1], color=UNKNOWN_COLOUR, linewidth=0)
+
+    axes.set_title(f"{' > '.join(route.cameras)} ({route.summary.count} trips)", parse_math=False)
+    highest_s = np.nanmax([1, *p85_s])
+    axes.set(ylabel="seconds", ylim=(0, 1.1 * highest_s), xlim=(edges[0], edges[-1]))
+    locator = AutoDateLocator(tz=zone)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=zone))

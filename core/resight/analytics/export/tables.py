@@ -1,4 +1,4 @@
-"""The statistics as CSV, for a spreadsheet."""
+"""Writing the statistics as CSV, for a spreadsheet."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from resight.analytics.network import bridged_cameras
 from resight.analytics.observations import Pass
-from resight.analytics.origin_destination import OriginDestination
+from resight.analytics.origin_destination import Estimate, OriginDestination
 from resight.analytics.travel_times import Figures, TravelTimes
 from resight.analytics.volumes import CameraVolumes
 from resight.common.directions import DirectionName
@@ -19,22 +19,32 @@ from resight.site import Site
 
 Rows = Iterator[Sequence[object]]  # the header first
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_DIRECTIONS: tuple[DirectionName, ...] = get_args(DirectionName)
+
 
 def spreadsheet_text(text: str) -> str:
-    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
-    return f"'{text}" if text.lstrip(" \n").startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    """Escape text for a CSV cell, so that a spreadsheet will not run it as a formula."""
+    looks_like_formula = text.lstrip(" \n").startswith(_FORMULA_STARTS)
+    return f"'{text}" if looks_like_formula else text
 
 
 def to_csv(rows: Rows, zone: str) -> bytes:
-    """Times have their offsets, so an hour that repeats stays two. The BOM tells Excel that it is UTF-8."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, datetime):
-            return value.astimezone(ZoneInfo(zone)).isoformat(" ", "seconds")
-        return spreadsheet_text(value) if isinstance(value, str) else value
-
-    csv.writer(text := io.StringIO()).writerows(map(cell, row) for row in rows)
+    """Return the rows as CSV, with a byte order mark that tells Excel that it is UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        writer.writerow([_to_cell(value, zone) for value in row])
     return text.getvalue().encode("utf-8-sig")
+
+
+def _to_cell(value: object, zone: str) -> object:
+    if isinstance(value, datetime):
+        # The offset tells apart the two hours that read the same when summer time ends.
+        return value.astimezone(ZoneInfo(zone)).isoformat(" ", "seconds")
+    if isinstance(value, str):
+        return spreadsheet_text(value)
+    return value
 
 
 def travel_time_rows(routes: Iterable[TravelTimes]) -> Rows:
@@ -46,50 +56,42 @@ def travel_time_rows(routes: Iterable[TravelTimes]) -> Rows:
 
 
 def volume_rows(cameras: Iterable[CameraVolumes]) -> Rows:
-    yield "camera", "start", "end", "count", "coverage", *get_args(DirectionName)
+    """Yield a row for each camera and interval. Directions are blank where no report had one."""
+    yield "camera", "start", "end", "count", "coverage", *_DIRECTIONS
     for camera in cameras:
-        for one in camera.intervals:
-            by_direction = (
-                one.by_direction.get(name, 0 if one.by_direction else None)
-                for name in get_args(DirectionName)
-            )
-            yield camera.camera, one.start, one.end, one.count, one.coverage, *by_direction
+        for volume in camera.intervals:
+            count_if_absent = 0 if volume.by_direction else None
+            by_direction = [volume.by_direction.get(name, count_if_absent) for name in _DIRECTIONS]
+            yield camera.camera, volume.start, volume.end, volume.count, volume.coverage, *by_direction
 
 
 def origin_destination_rows(table: OriginDestination) -> Rows:
-    """Vehicles seen at one camera only have no destination."""
-    estimate = "count", "corrected", "low", "high"
-    yield "start", "end", "origin", "destination", "kind", *estimate, "share", "corrected_share"
+    """Yield a row for each flow, and then one, with no destination, for each camera's unmatched vehicles."""
+    estimate_columns = ("count", "corrected", "low", "high")
+    yield "start", "end", "origin", "destination", "kind", *estimate_columns, "share", "corrected_share"
     for flow in table.flows:
-        ends = flow.origin, flow.destination, "u_turn" if flow.u_turn else "through"
-        yield (
-            table.start,
-            table.end,
-            *ends,
-            *(getattr(flow, name) for name in estimate),
-            flow.share,
-            flow.corrected_share,
-        )
+        kind = "u_turn" if flow.u_turn else "through"
+        shares = (flow.share, flow.corrected_share)
+        yield table.start, table.end, flow.origin, flow.destination, kind, *_estimate_cells(flow), *shares
     for camera in table.cameras:
-        yield (
-            table.start,
-            table.end,
-            camera.camera,
-            None,
-            "unmatched",
-            *dict(camera.unmatched).values(),
-            None,
-            None,
-        )
+        estimate = _estimate_cells(camera.unmatched)
+        yield table.start, table.end, camera.camera, None, "unmatched", *estimate, None, None
+
+
+def _estimate_cells(estimate: Estimate) -> tuple[float, ...]:
+    return estimate.count, estimate.corrected, estimate.low, estimate.high
 
 
 def journey_rows(site: Site, journeys: Iterable[Sequence[Pass]]) -> Rows:
-    """One for each report of each journey past two cameras or more."""
+    """Yield a row for each report of each journey past two cameras or more."""
     yield "journey", "step", "report", "camera", "time", "travel_time_s", "missed_cameras"
-    missed = {link.key: " > ".join(bridged_cameras(site, link)) for link in site.links}
-    for journey in (journey for journey in journeys if len(journey) > 1):
+    missed_by_link = {link.key: " > ".join(bridged_cameras(site, link)) for link in site.links}
+    for journey in journeys:
+        if len(journey) < 2:
+            continue
         first = journey[0]
         yield first.id, 1, first.id, first.camera, to_datetime(first.time_us), None, None
-        for step, (before, one) in enumerate(pairwise(journey), 2):
-            travel_s, via = (one.time_us - before.time_us) / 1e6, missed[before.camera, one.camera]
-            yield first.id, step, one.id, one.camera, to_datetime(one.time_us), round(travel_s, 3), via
+        for step, (earlier, later) in enumerate(pairwise(journey), 2):
+            travel_s = round((later.time_us - earlier.time_us) / 1e6, 3)
+            missed = missed_by_link[earlier.camera, later.camera]
+            yield first.id, step, later.id, later.camera, to_datetime(later.time_us), travel_s, missed
