@@ -1,1 +1,1 @@
-"""From files and streams to frames, each with its camera time."""
+"""Turns video files and streams into frames, each with its camera time."""

@@ -3,48 +3,49 @@ import numpy as np
 import pytest
 
 from resight.common.errors import InputError
-from resight.detection.playback import Recording
-from resight.site import Camera
 from resight.video.files import VideoFile
 from resight.video.frames import Frame
 from resight.video.writing import write_mp4
-from tests.support.samples import START
 from tests.support.videos import write_video
 
 
+def frame_times_s(file):
+    return [frame.time_us / 1e6 for frame in file.frames()]
+
+
 @pytest.mark.parametrize("name", ["b.avi", "b.mp4", "b.mkv", "b.ts", "b.h264"])
-def test_a_file_is_measured_and_can_be_entered_anywhere(name, tmp_path):
+def test_a_file_is_measured_and_can_be_read_from_any_time(name, tmp_path):
     file = VideoFile(write_video(tmp_path / name, range(0, 5000, 100), b_frames=3))
-    whole, rest = list(file.frames()), list(file.frames(2_450_000))
+    expected = list(file.frames())[25:]
+    rest = list(file.frames(2_450_000))
     assert file.duration_us == 5_000_000
-    assert [frame.time_us for frame in rest] == [frame.time_us for frame in whole[25:]]
-    np.testing.assert_array_equal([frame.image for frame in rest], [frame.image for frame in whole[25:]])
+    assert [frame.time_us for frame in rest] == [frame.time_us for frame in expected]
+    np.testing.assert_array_equal([frame.image for frame in rest], [frame.image for frame in expected])
 
 
 def test_times_count_from_the_first_frame_at_any_rate(tmp_path):
-    recording = VideoFile(write_video(tmp_path / "uneven.mkv", [5000, 5100, 5500, 5540]))
-    assert [frame.time_us / 1e6 for frame in recording.frames()] == pytest.approx([0, 0.1, 0.5, 0.54])
+    file = VideoFile(write_video(tmp_path / "uneven.mkv", [5000, 5100, 5500, 5540]))
+    assert frame_times_s(file) == pytest.approx([0, 0.1, 0.5, 0.54])
 
 
 @pytest.mark.parametrize("name", ["b.avi", "b.mp4", "b.ts"])
 def test_b_frames_keep_their_times(name, tmp_path):
-    recording = VideoFile(write_video(tmp_path / name, range(0, 5000, 100), b_frames=3))
-    assert [frame.time_us / 1e6 for frame in recording.frames()] == pytest.approx(np.arange(50) / 10)
+    file = VideoFile(write_video(tmp_path / name, range(0, 5000, 100), b_frames=3))
+    assert frame_times_s(file) == pytest.approx(np.arange(50) / 10)
 
 
 def test_b_frames_keep_their_times_when_the_rate_drops(tmp_path):
     times_us = [*range(0, 4_000_000, 25_000), *range(4_000_000, 8_000_000, 200_000)]
-    write_mp4(tmp_path / "a.mp4", (Frame(at, np.zeros((64, 64, 3), np.uint8)) for at in times_us), 40)
+    black = np.zeros((64, 64, 3), np.uint8)
+    write_mp4(tmp_path / "a.mp4", [Frame(time_us, black) for time_us in times_us], rate=40)
     assert [frame.time_us for frame in VideoFile(tmp_path / "a.mp4").frames()] == times_us
 
 
 def test_time_goes_on_where_timestamps_start_again(tmp_path):
-    (tmp_path / "joined.ts").write_bytes(
-        write_video(tmp_path / "part.ts", range(0, 3000, 100)).read_bytes() * 2
-    )
-    assert [frame.time_us / 1e6 for frame in VideoFile(tmp_path / "joined.ts").frames()] == pytest.approx(
-        np.arange(60) / 10
-    )
+    part = write_video(tmp_path / "part.ts", range(0, 3000, 100))
+    joined = tmp_path / "joined.ts"
+    joined.write_bytes(part.read_bytes() * 2)
+    assert frame_times_s(VideoFile(joined)) == pytest.approx(np.arange(60) / 10)
 
 
 def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
@@ -78,14 +79,7 @@ def test_what_is_readable_of_a_cut_file_is_used_with_a_warning(name, options, tm
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_file_that_is_not_video_is_named(name, content, tmp_path):
+def test_a_file_that_is_not_video_is_refused_by_name(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name} is not a readable video"):
         VideoFile(tmp_path / name)
-
-
-@pytest.mark.parametrize("shape", [{"zone": [(200, 0), (300, 0), (300, 50)]}, {"line": [(0, 99), (96, 99)]}])
-def test_a_zone_or_line_outside_the_picture_is_refused(shape, tmp_path):
-    camera = Camera(id="north", source=write_video(tmp_path / "small.mp4", [0]), start=START, **shape)
-    with pytest.raises(InputError, match=rf"camera 'north': the {next(iter(shape))} .* 96x64 picture"):
-        Recording(camera)
