@@ -1,4 +1,4 @@
-"""Passage F1 on simulated roads that are hard for detection, after H.264 compression."""
+"""Measures the F1 of crossings on simulated roads that are hard for detection, after H.264 compression."""
 
 import argparse
 import tempfile
@@ -7,11 +7,28 @@ from pathlib import Path
 import cv2
 
 from resight.detection.reporter import Reporter
-from resight.simulation.scenes import LINE, SCENES, Filming
+from resight.simulation.scenes import LINE, SCENES, DetectionCounts, Scene, SceneRecording
 from resight.site import Camera
 from resight.video.files import VideoFile
 from resight.video.frames import Frame
 from resight.video.writing import write_mp4
+
+
+def count_detections(scene: Scene, duration_s: float, seed: int) -> DetectionCounts:
+    recording = SceneRecording(scene, duration_s, seed)
+    frames = (
+        Frame(round(index * 1e6 / scene.frame_rate), picture)
+        for index, picture in enumerate(recording.pictures())
+    )
+    reporter = Reporter(Camera(id="a", line=LINE))
+    reports = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "scene.mp4"
+        write_mp4(path, frames, round(scene.frame_rate))
+        for frame in VideoFile(path).frames():
+            reports += reporter.step(frame)
+    reports += reporter.finish()
+    return recording.count([(report.time_us / 1e6, report.centre[0]) for report in reports if report.centre])
 
 
 def main() -> None:
@@ -22,20 +39,8 @@ def main() -> None:
     cv2.setNumThreads(1)
     print(f"{'Simulated scene':22} found missed false    F1")
     for name, scene in SCENES.items():
-        filming, reporter = (
-            Filming(scene, arguments.seconds, arguments.seed),
-            Reporter(Camera(id="a", line=LINE)),
-        )
-        frames = (Frame(round(n * 1e6 / scene.frame_rate), one) for n, one in enumerate(filming.pictures()))
-        with tempfile.TemporaryDirectory() as folder:
-            write_mp4(path := Path(folder) / "scene.mp4", frames, round(scene.frame_rate))
-            reports = [
-                one for frame in VideoFile(path).frames() for one in reporter.step(frame)
-            ] + reporter.finish()
-        found, missed, false = filming.count(
-            [(one.time_us / 1e6, one.centre[0]) for one in reports if one.centre]
-        )
-        print(f"{name:22} {found:5} {missed:6} {false:5} {2 * found / (2 * found + missed + false):5.2f}")
+        counts = count_detections(scene, arguments.seconds, arguments.seed)
+        print(f"{name:22} {counts.found:5} {counts.missed:6} {counts.false:5} {counts.f1:5.2f}")
 
 
 if __name__ == "__main__":

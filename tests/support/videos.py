@@ -1,4 +1,4 @@
-"""Small video files."""
+"""Writes and plays small video files."""
 
 from fractions import Fraction
 from itertools import pairwise
@@ -12,48 +12,59 @@ from resight.video.writing import write_mp4
 
 
 def write_video(path, times_ms, rotation=0, b_frames=0, tags=None, **options):
-    """Noise, with a white top left corner."""
+    """Write 96x64 frames of noise with a white top left corner. `options` go to the container."""
     with av.open(str(path), "w", options=options) as container:
         container.metadata.update(tags or {})
         stream = container.add_stream("libx264", 10, {"bf": str(b_frames), "b_strategy": "0", "g": "10"})
-        stream.codec_context.width, stream.codec_context.height, stream.codec_context.time_base = (
-            96,
-            64,
-            Fraction(1, 10 if b_frames else 1000),
-        )
+        stream.codec_context.width = 96
+        stream.codec_context.height = 64
+        stream.codec_context.time_base = Fraction(1, 10 if b_frames else 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for time_ms in times_ms:
             image = np.random.default_rng(time_ms).integers(0, 99, (64, 96, 3), np.uint8)
             image[:16, :16] = 255
             frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-            frame.pts, frame.time_base = time_ms, Fraction(1, 1000)
+            frame.pts = time_ms
+            frame.time_base = Fraction(1, 1000)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 
 
 def film(path, picture_at, from_s, until_s, rate=10):
+    """Write the pictures that `picture_at(time_s)` draws for a period as an MP4 file."""
     numbers = range(round(from_s * rate), round(until_s * rate))
-    write_mp4(path, (Frame(round(n * 1e6 / rate), picture_at(n / rate)) for n in numbers), rate, "ultrafast")
+    frames = (Frame(round(number * 1e6 / rate), picture_at(number / rate)) for number in numbers)
+    write_mp4(path, frames, rate, preset="ultrafast")
     return path
 
 
 def cut_losslessly(source, folder, first_frames):
-    """As part1.mkv, part2.mkv and so on, with every pixel kept."""
-    with av.open(str(source)) as whole:
-        given = whole.streams.video[0]
-        frames = list(whole.decode(given))
+    """Cut a video into part1.mkv, part2.mkv and so on, with every pixel kept."""
+    with av.open(str(source)) as container:
+        stream = container.streams.video[0]
+        frames = list(container.decode(stream))
         for number, (start, end) in enumerate(pairwise([*first_frames, len(frames)]), 1):
-            with av.open(str(folder / f"part{number}.mkv"), "w") as part:
-                stream = part.add_stream("libx264", given.guessed_rate, {"qp": "0", "preset": "ultrafast"})
-                stream.codec_context.width, stream.codec_context.height = frames[0].width, frames[0].height
-                for index, frame in enumerate(frames[start:end]):
-                    frame.pts, frame.time_base = index, 1 / given.guessed_rate
-                    part.mux(stream.encode(frame))
-                part.mux(stream.encode())
+            _write_losslessly(folder / f"part{number}.mkv", frames[start:end], stream.guessed_rate)
+
+
+def _write_losslessly(path, frames, rate):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate, {"qp": "0", "preset": "ultrafast"})
+        stream.codec_context.width = frames[0].width
+        stream.codec_context.height = frames[0].height
+        for index, frame in enumerate(frames):
+            frame.pts = index
+            frame.time_base = 1 / rate
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
 
 
 def played(camera):
-    segments = Recording(camera).segments()
-    return [report for stretch in segments for tick in stretch.ticks() for report in tick.reports]
+    """Return all the reports of a camera's recording."""
+    reports = []
+    for segment in Recording(camera).segments():
+        for tick in segment.ticks():
+            reports += tick.reports
+    return reports

@@ -1,4 +1,4 @@
-"""Boxes, as left, top, right and bottom."""
+"""Geometry of boxes. A box is an array of its left, top, right and bottom."""
 
 import numpy as np
 
@@ -17,8 +17,9 @@ def area(box: Floats) -> float:
     return float((box[2] - box[0]) * (box[3] - box[1]))
 
 
-def around(middle: Floats, extent: Floats) -> Floats:
-    return np.concatenate([middle - extent / 2, middle + extent / 2])
+def around(point: Floats, box_size: Floats) -> Floats:
+    """Return the box of a given width and height that is centred on a point."""
+    return np.concatenate([point - box_size / 2, point + box_size / 2])
 
 
 def shared_area(first: Floats, second: Floats) -> float:
@@ -27,8 +28,10 @@ def shared_area(first: Floats, second: Floats) -> float:
     return float(max(width, 0) * max(height, 0))
 
 
-def shared_areas(firsts: Floats, seconds: Floats) -> Floats:
-    """A row for each of the firsts."""
-    firsts, seconds = firsts.reshape(-1, 1, 4), seconds.reshape(1, -1, 4)
-    extents = np.minimum(firsts[..., 2:], seconds[..., 2:]) - np.maximum(firsts[..., :2], seconds[..., :2])
-    return np.asarray(extents.clip(0).prod(axis=2))
+def shared_areas(row_boxes: Floats, column_boxes: Floats) -> Floats:
+    """Return a matrix of the area that each of `row_boxes` shares with each of `column_boxes`."""
+    rows = row_boxes.reshape(-1, 1, 4)
+    columns = column_boxes.reshape(1, -1, 4)
+    top_lefts = np.maximum(rows[..., :2], columns[..., :2])
+    bottom_rights = np.minimum(rows[..., 2:], columns[..., 2:])
+    return np.asarray((bottom_rights - top_lefts).clip(0).prod(axis=2))

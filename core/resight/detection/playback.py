@@ -1,12 +1,13 @@
-"""Playing a camera's recordings, a stretch at a time.
+"""Plays a camera's recordings through detection, a segment at a time.
 
-Each stretch is detected on its own, so they can run side by side, and a run can go on where another stopped.
+Each segment is detected on its own, so segments can run side by side, and an interrupted run can resume.
 """
 
 import heapq
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from resight.common.errors import naming_camera
@@ -23,21 +24,25 @@ from resight.video.footage import Clip, Footage
 
 log = logging.getLogger(__name__)
 
-STRETCH_US = 1_800_000_000
-LEAD_IN_US = 20_000_000  # played before a stretch, beyond the longest wait, to learn the road
+SEGMENT_US = 1_800_000_000
+LEAD_IN_US = 20_000_000  # played before a segment, on top of the longest wait, to learn the background
+FRAME_COUNT_TOLERANCE = 1.05  # the number of frames is only estimated, from durations and rates
 
 
 class Tick(NamedTuple):
-    """One frame has been looked at."""
+    """The result of playing one frame of a segment."""
 
     segment: "Segment"
     time_us: int
-    settled_us: int  # all of the stretch's reports before this time have been given
+    settled_us: int  # all of the segment's reports before this time have been returned
     reports: list[Report]
 
 
 class Recording:
-    """One camera's files. Making one checks them, the zone and the line."""
+    """One camera's video files, and its track file if it has one.
+
+    The constructor checks the files, and that the zone and the line fit their pictures.
+    """
 
     def __init__(self, camera: Camera) -> None:
         self.camera = camera
@@ -45,35 +50,41 @@ class Recording:
             self.footage = Footage(camera)
             self.drawn_size = camera.picture_size or self.footage.clips[0].file.size
             for size in {clip.file.size for clip in self.footage.clips}:
-                Zone(camera, size, self.drawn_size)
+                Zone(camera, size, self.drawn_size)  # raises if the zone or the line does not fit
             self.tracks = TrackFile(camera.tracks, camera.id) if camera.tracks else None
         if self.tracks:
-            frames = sum(clip.file.duration_us * clip.file.frame_rate / 1e6 for clip in self.footage.clips)
-            if max(self.tracks.boxes) > 1.05 * frames + 1:
-                counts = f"frame {max(self.tracks.boxes)}, but the video has about {frames:.0f}"
-                self.footage.warnings.append(
-                    f"its tracks go on to {counts}: were they made at another frame rate?"
-                )
+            self._warn_if_tracks_outlast_video(self.tracks)
 
     def log_warnings(self) -> None:
         for warning in self.footage.warnings:
             log.warning("Camera %r: %s", self.camera.id, warning)
 
     def segments(self) -> list["Segment"]:
-        """They begin on the half hours, so adding or deleting a file moves none."""
+        """Return the segments that have video. They begin on the half hours, so a new file moves none."""
         clips = self.footage.clips
-        if self.tracks:  # their frames are numbered from the very start
+        if self.tracks:  # a track file numbers the frames from the very start
             return [Segment(self, clips[0].from_us, clips[-1].until_us)]
-        numbers = {
-            number
-            for clip in clips
-            for number in range(clip.from_us // STRETCH_US, (clip.until_us - 1) // STRETCH_US + 1)
-        }
-        return [Segment(self, n * STRETCH_US, (n + 1) * STRETCH_US) for n in sorted(numbers)]
+        numbers: set[int] = set()
+        for clip in clips:
+            first_number = clip.from_us // SEGMENT_US
+            last_number = (clip.until_us - 1) // SEGMENT_US
+            numbers.update(range(first_number, last_number + 1))
+        return [Segment(self, number * SEGMENT_US, (number + 1) * SEGMENT_US) for number in sorted(numbers)]
+
+    def _warn_if_tracks_outlast_video(self, track_file: TrackFile) -> None:
+        frame_count = sum(clip.file.duration_us * clip.file.frame_rate / 1e6 for clip in self.footage.clips)
+        last_frame = max(track_file.boxes)
+        if last_frame > FRAME_COUNT_TOLERANCE * frame_count + 1:
+            self.footage.warnings.append(
+                f"its tracks go on to frame {last_frame}, but the video has about {frame_count:.0f}: "
+                "were they made at another frame rate?"
+            )
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    """A period of a recording that is detected on its own."""
+
     recording: Recording
     from_us: int
     until_us: int
@@ -83,57 +94,74 @@ class Segment:
         return self.recording.camera
 
     @property
-    def _lead_us(self) -> int:
-        """Before it, and at most after it: a vehicle that waits across its start must be seen arriving."""
+    def _margin_us(self) -> int:
+        """How much video is played before the segment, and at most after it.
+
+        A vehicle that waits across the segment's start must be seen arriving.
+        """
         return LEAD_IN_US + round(self.camera.longest_wait_s * 1e6)
 
-    @property
+    @cached_property
     def clips(self) -> list[Clip]:
-        """All that its reports depend on."""
-        first_us, last_us = self.from_us - self._lead_us, self.until_us + self._lead_us
-        return [c for c in self.recording.footage.clips if c.until_us > first_us and c.from_us < last_us]
+        """All the clips that its reports depend on."""
+        first_us = self.from_us - self._margin_us
+        last_us = self.until_us + self._margin_us
+        all_clips = self.recording.footage.clips
+        return [clip for clip in all_clips if clip.until_us > first_us and clip.from_us < last_us]
 
     def spans(self, before_us: int | None = None) -> list[Span]:
-        """The times within it that have video."""
+        """Return the times within the segment that have video."""
         last_us = self.until_us if before_us is None else min(self.until_us, before_us)
-        cut = ((max(clip.from_us, self.from_us), min(clip.until_us, last_us)) for clip in self.clips)
-        return [(start, end) for start, end in cut if start < end]
+        spans = []
+        for clip in self.clips:
+            start_us = max(clip.from_us, self.from_us)
+            end_us = min(clip.until_us, last_us)
+            if start_us < end_us:
+                spans.append((start_us, end_us))
+        return spans
 
     def length_us(self, before_us: int | None = None) -> int:
-        return sum(end - start for start, end in self.spans(before_us))
+        """Return how much video the segment has."""
+        return sum(end_us - start_us for start_us, end_us in self.spans(before_us))
 
     def ticks(self, observer: FrameObserver | None = None) -> Iterator[Tick]:
+        """Play the segment, and yield a tick for each frame. Only a last, extra tick settles all of it."""
         with naming_camera(self.camera.id):
-            tracks = self.recording.tracks
-            for time_us, settled_us, reports in (
-                self._follow(tracks, observer) if tracks else self._detect(observer)
-            ):
-                own = [report for report in reports if self.from_us <= report.time_us < self.until_us]
-                yield Tick(self, time_us, settled_us, own)
+            if self.recording.tracks:
+                yield from self._play_from_start(self.recording.tracks, observer)
+            else:
+                yield from self._play_with_margins(observer)
 
-    def _detect(self, observer: FrameObserver | None) -> Iterator[tuple[int, int, list[Report]]]:
-        reporter, time_us = Reporter(self.camera, self.recording.drawn_size, observer), self.from_us
-        for frame in self.recording.footage.frames(self.from_us - self._lead_us):
-            if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + self._lead_us:
+    def _play_with_margins(self, observer: FrameObserver | None) -> Iterator[Tick]:
+        reporter = Reporter(self.camera, self.recording.drawn_size, observer)
+        time_us = self.from_us
+        for frame in self.recording.footage.frames(self.from_us - self._margin_us):
+            if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + self._margin_us:
                 break
-            time_us, reports = frame.time_us, reporter.step(frame)
-            yield time_us, min(reporter.settled_us, self.until_us - 1), reports
-        yield time_us, self.until_us, reporter.finish()
+            time_us = frame.time_us
+            reports = reporter.step(frame)
+            yield self._tick(time_us, min(reporter.settled_us, self.until_us - 1), reports)
+        yield self._tick(time_us, self.until_us, reporter.finish())
 
-    def _follow(
-        self, tracks: TrackFile, observer: FrameObserver | None
-    ) -> Iterator[tuple[int, int, list[Report]]]:
+    def _play_from_start(self, track_file: TrackFile, observer: FrameObserver | None) -> Iterator[Tick]:
+        """Play every frame as one run. `Reporter` skips frames and restarts, which would miscount them."""
         footage = self.recording.footage
-        origin_us = footage.clips[0].from_us
-        zone = Zone(self.camera, footage.clips[0].file.size, self.recording.drawn_size)
-        source = choose_source(self.camera, zone, origin_us, tracks)
-        reporter = TrackReporter(self.camera, zone, origin_us, source, observer)
+        first_clip = footage.clips[0]
+        zone = Zone(self.camera, first_clip.file.size, self.recording.drawn_size)
+        source = choose_source(self.camera, zone, first_clip.from_us, track_file)
+        reporter = TrackReporter(self.camera, zone, first_clip.from_us, source, observer)
         time_us = self.from_us
         for frame in footage.frames():
             time_us = frame.time_us
-            yield time_us, self.from_us, reporter.step(frame)
-        yield time_us, self.until_us, reporter.finish()
+            yield self._tick(time_us, self.from_us, reporter.step(frame))
+        yield self._tick(time_us, self.until_us, reporter.finish())
+
+    def _tick(self, time_us: int, settled_us: int, reports: list[Report]) -> Tick:
+        """Make a tick, without the reports that belong to a neighbouring segment."""
+        within = [report for report in reports if self.from_us <= report.time_us < self.until_us]
+        return Tick(segment=self, time_us=time_us, settled_us=settled_us, reports=within)
 
 
 def in_time_order(cameras: Iterable[Iterator[Tick]]) -> Iterator[Tick]:
+    """Merge the ticks of several cameras."""
     return heapq.merge(*cameras, key=lambda tick: tick.time_us)

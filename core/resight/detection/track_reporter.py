@@ -41,7 +41,7 @@ class TrackReporter:
         """The time before which every report has been returned."""
         if self._last_tracked_us is None:
             return self._origin_us - _TIME_STEP_US
-        pending_s = self._crossing_finder.earliest_open_s
+        pending_s = self._crossing_finder.earliest_pending_s
         if math.isinf(pending_s):
             return self._last_tracked_us
         pending_us = self._origin_us + round(pending_s * 1e6)
@@ -69,7 +69,7 @@ class TrackReporter:
 
     def _report(self, crossing: Crossing) -> Report:
         time_us = self._origin_us + _TIME_STEP_US * round(crossing.moment.time_s * 1000)
-        x, y = (crossing.moment.centre / self.zone.stretch).round(1).tolist()
+        x, y = (crossing.moment.centre / self.zone.drawn_scale).round(1).tolist()
         crops = crossing.views.crops(self._framing, self.zone.inside)
         return Report(
             # The same recording always gives the same ids, so playing it again stores nothing twice.

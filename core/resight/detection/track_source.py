@@ -6,8 +6,7 @@ from typing import NamedTuple, Protocol
 from resight.common.arrays import Floats
 from resight.video.frames import Frame
 
-# Multiplies a view's quality if the zone's edge cuts the vehicle, and again if another vehicle does.
-PARTIAL_QUALITY = 0.4
+PARTIAL_QUALITY = 0.4  # of a view that shows only part of a vehicle, as a share of a whole view's
 
 
 class Detection(NamedTuple):
@@ -47,3 +46,8 @@ class TrackSource(Protocol):
 
 
 FrameObserver = Callable[[Frame, list[Detection]], None]
+
+
+def partial_view_factor(*, is_cut_off: bool, is_occluded: bool) -> float:
+    """Return what to multiply a view's quality by if an edge cuts the vehicle off or another hides it."""
+    return PARTIAL_QUALITY ** (int(is_cut_off) + int(is_occluded))

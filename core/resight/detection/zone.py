@@ -1,4 +1,4 @@
-"""The part of a camera's picture that is watched, at the size that detection works in."""
+"""The part of a camera's picture that is watched, and the smaller size at which detection works on it."""
 
 import math
 
@@ -11,67 +11,108 @@ from resight.imaging.framing import MIN_SIDE
 from resight.site import Camera
 from resight.video.frames import Size
 
-SMALLEST_VEHICLE = 0.025  # of the zone's side, unless the camera says; lowering it costs time
-SMALLEST_PIXELS = 6  # what the smallest vehicle is shrunk to
+# A zone's side is the square root of its bounding box's area.
+DEFAULT_SMALLEST_VEHICLE = 0.025  # of the zone's side; lowering it costs time
+SMALLEST_VEHICLE_PIXELS = 6  # what the smallest vehicle is shrunk to
 MIN_WORKING_SIDE = 100
+MAX_SHRUNK_SCALE = 0.7  # a picture that needs a larger scale has no detail to spare, and is not shrunk
 ASPECT_TOLERANCE = 0.03
+_EDGE_KERNEL = np.ones((5, 5), np.uint8)  # makes the zone's edge two working pixels wide
+_MAX_COORDINATE = 1e6  # keeps a far-off point within OpenCV's integers
 
 
 class Zone:
-    """`drawn_size` is that of the picture which the camera's zone, line and rectification were drawn on."""
+    """A camera's zone, line and rectification, fitted to pictures of one size.
+
+    There are three kinds of pixel. The site file's shapes are in those of a picture of `drawn_size`. Frames
+    are in those of `size`. Working pixels are those of the zone's bounding box, after `shrink`.
+    """
 
     def __init__(self, camera: Camera, size: Size, drawn_size: Size) -> None:
-        self.size, self.stretch = size, np.divide(size, drawn_size)
         width, height = size
-        if camera.has_shapes and abs(self.stretch[0] / self.stretch[1] - 1) > ASPECT_TOLERANCE:
-            raise InputError(
-                f"the picture is {width}x{height}, but its zone and line were drawn on one of another shape, "
-                f"{drawn_size[0]}x{drawn_size[1]}: draw them again, and set picture_size = {list(size)}"
-            )
-        self.line = None if camera.line is None else np.multiply(camera.line, self.stretch)
-        self.rectify = None if camera.rectify is None else np.multiply(camera.rectify, self.stretch)
-        whole = np.array([(0, 0), (width, 0), (width, height), (0, height)], float)
-        self.outline = whole if camera.zone is None else np.multiply(camera.zone, self.stretch)
-        self.inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [_whole(self.outline)], 1)
-        left, top, across, down = cv2.boundingRect(self.inside)
-        if min(across, down) < MIN_SIDE:
+        self.size = size
+        self.drawn_scale = np.divide(size, drawn_size)  # from drawn pixels to the frame's, for x and y
+        if camera.has_shapes:
+            self._check_aspect(drawn_size)
+
+        # These are in the frame's pixels.
+        self.line = None if camera.line is None else np.multiply(camera.line, self.drawn_scale)
+        self.rectify = None if camera.rectify is None else np.multiply(camera.rectify, self.drawn_scale)
+        if camera.zone is None:
+            self.outline = np.array([(0, 0), (width, 0), (width, height), (0, height)], float)
+        else:
+            self.outline = np.multiply(camera.zone, self.drawn_scale)
+        self.inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [_to_integers(self.outline)], 1)
+        left, top, zone_width, zone_height = cv2.boundingRect(self.inside)
+        if min(zone_width, zone_height) < MIN_SIDE:
             raise InputError(f"the zone covers next to nothing of the {width}x{height} picture")
         if self.line is not None and not _touches(self.line, self.inside):
             raise InputError(
                 f"the line lies outside the zone or the {width}x{height} picture, so nothing can cross it"
             )
+        self._origin = np.array([left, top])
+        self._window = np.s_[top : top + zone_height, left : left + zone_width]
 
-        given = camera.smallest_vehicle
-        smallest = given * height if given else SMALLEST_VEHICLE * math.sqrt(across * down)
-        scale = max(SMALLEST_PIXELS / smallest, MIN_WORKING_SIDE / math.sqrt(across * down))
-        scale = 1 if scale > 0.7 else scale  # a small picture has no detail to spare
-        self.smallest = (
-            max(SMALLEST_PIXELS, smallest * scale) if given else SMALLEST_PIXELS
-        )  # in working pixels
-        self._origin, self._window = np.array([left, top]), np.s_[top : top + down, left : left + across]
-        self._working_size = max(1, round(across * scale)), max(1, round(down * scale))
-        self._scale = np.divide(self._working_size, (across, down))
+        # These are in working pixels.
+        zone_side = math.sqrt(zone_width * zone_height)
+        scale, self.smallest_vehicle = _working_scale(camera, height, zone_side)
+        self._working_size = (max(1, round(zone_width * scale)), max(1, round(zone_height * scale)))
+        self._working_scale = np.divide(self._working_size, (zone_width, zone_height))
         self.mask: Image = cv2.resize(
             self.inside[self._window], self._working_size, interpolation=cv2.INTER_NEAREST
         )
-        core = cv2.erode(self.mask, np.ones((5, 5), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0)
-        self.rim = (self.mask > 0) & (core == 0)
+        interior = cv2.erode(self.mask, _EDGE_KERNEL, borderType=cv2.BORDER_CONSTANT, borderValue=0)
+        self.edge = (self.mask > 0) & (interior == 0)
+
+    def contains(self, point: Floats) -> bool:
+        """Return whether a point of the frame is in the zone."""
+        x, y = point.astype(int).tolist()
+        width, height = self.size
+        return bool(0 <= x < width and 0 <= y < height and self.inside[y, x])
 
     def shrink(self, picture: Image) -> Image:
-        """By halves and then the rest, which is many times as fast as one exact step."""
+        """Return the zone's part of a frame, at the working size."""
         image = picture[self._window]
-        while min(image.shape[1] / self._working_size[0], image.shape[0] / self._working_size[1]) >= 2:
+        working_width, working_height = self._working_size
+        # Halving first is many times as fast as one exact step.
+        while image.shape[1] >= 2 * working_width and image.shape[0] >= 2 * working_height:
             image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return cv2.resize(image, self._working_size)
 
     def to_picture(self, points: Floats) -> Floats:
-        return np.asarray(points / self._scale + self._origin)
+        """Convert working pixels to the frame's."""
+        return np.asarray(points / self._working_scale + self._origin)
+
+    def _check_aspect(self, drawn_size: Size) -> None:
+        x_scale, y_scale = self.drawn_scale
+        if abs(x_scale / y_scale - 1) > ASPECT_TOLERANCE:
+            width, height = self.size
+            drawn_width, drawn_height = drawn_size
+            raise InputError(
+                f"the picture is {width}x{height}, but its zone and line were drawn on one of another shape, "
+                f"{drawn_width}x{drawn_height}: draw them again, and set picture_size = {list(self.size)}"
+            )
 
 
-def _whole(points: Floats) -> Image:
-    return np.rint(np.clip(points, -1e6, 1e6)).astype(np.int32)
+def _working_scale(camera: Camera, picture_height: int, zone_side: float) -> tuple[float, float]:
+    """Return the scale to shrink frames by, and the smallest vehicle's side in working pixels."""
+    if camera.smallest_vehicle:
+        smallest_in_frame = camera.smallest_vehicle * picture_height
+    else:
+        smallest_in_frame = DEFAULT_SMALLEST_VEHICLE * zone_side
+    scale = max(SMALLEST_VEHICLE_PIXELS / smallest_in_frame, MIN_WORKING_SIDE / zone_side)
+    if scale > MAX_SHRUNK_SCALE:
+        scale = 1
+    if camera.smallest_vehicle:
+        return scale, max(SMALLEST_VEHICLE_PIXELS, smallest_in_frame * scale)
+    return scale, SMALLEST_VEHICLE_PIXELS
 
 
-def _touches(line: Floats, inside: Image) -> bool:
-    start, end = _whole(line).tolist()
-    return bool(inside[cv2.line(np.zeros_like(inside), start, end, 1) > 0].any())
+def _to_integers(points: Floats) -> Image:
+    return np.rint(np.clip(points, -_MAX_COORDINATE, _MAX_COORDINATE)).astype(np.int32)
+
+
+def _touches(line: Floats, mask: Image) -> bool:
+    start, end = _to_integers(line).tolist()
+    on_line = cv2.line(np.zeros_like(mask), start, end, 1) > 0
+    return bool(mask[on_line].any())

@@ -1,4 +1,4 @@
-"""Vehicles as painted solids. In metres: x is to the right, y is forward and z is up."""
+"""Builds random vehicles as painted solids. In metres, x is to the right, y is forward and z is up."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,56 +23,121 @@ PAINTS: dict[str, Colour] = {
     "maroon": (44, 30, 104),
     "teal": (160, 156, 48),
 }
-GLASS, TYRE, LAMP, PLATE = (52, 44, 38), (22, 22, 22), (30, 26, 214), (226, 238, 240)
+GLASS = (52, 44, 38)
+TYRE = (22, 22, 22)
+LAMP = (30, 26, 214)
+PLATE = (226, 238, 240)
+PAINT_SPREAD = 6  # grey levels, in each channel
+SIZE_RANGE = (0.94, 1.06)  # of each of a shape's measurements
+ROOF_WIDTH_RANGE = (0.78, 0.9)  # of the body's width
+CHASSIS_SCALE = (0.94, 0.8, 1)  # of the body's footprint
 CLEARANCE_M = 0.28
 FLEETS = (("white", "van"), ("yellow", "saloon"))
 
 
+class Cabin(NamedTuple):
+    """The places of a cabin's corners, as shares of the vehicle's length from its rear."""
+
+    base_rear: float
+    roof_rear: float
+    roof_front: float
+    base_front: float
+
+
 class Shape(NamedTuple):
+    """The typical measurements of one kind of vehicle."""
+
     share: float  # of the traffic
     length_m: float
     width_m: float
-    waist_m: float
+    waist_m: float  # the height at which the cabin meets the body
     height_m: float
-    cabin: tuple[
-        float, float, float, float
-    ]  # from the rear, by length: its foot, its roof, roof's end, foot's end
+    cabin: Cabin
 
 
 SHAPES = {
-    "saloon": Shape(0.28, 4.6, 1.8, 0.9, 1.42, (0.16, 0.3, 0.58, 0.74)),
-    "hatchback": Shape(0.24, 3.9, 1.7, 0.9, 1.48, (0.01, 0.12, 0.55, 0.74)),
-    "SUV": Shape(0.22, 4.6, 1.9, 1.08, 1.74, (0.01, 0.07, 0.6, 0.73)),
-    "pickup": Shape(0.08, 5.2, 1.9, 1.1, 1.8, (0.38, 0.41, 0.64, 0.75)),
-    "van": Shape(0.12, 5.1, 2.0, 1.15, 2.2, (0.0, 0.01, 0.76, 0.87)),
-    "lorry": Shape(0.06, 6.4, 2.3, 1.1, 2.9, (0.0, 0.0, 0.8, 0.8)),
+    "saloon": Shape(
+        share=0.28,
+        length_m=4.6,
+        width_m=1.8,
+        waist_m=0.9,
+        height_m=1.42,
+        cabin=Cabin(base_rear=0.16, roof_rear=0.3, roof_front=0.58, base_front=0.74),
+    ),
+    "hatchback": Shape(
+        share=0.24,
+        length_m=3.9,
+        width_m=1.7,
+        waist_m=0.9,
+        height_m=1.48,
+        cabin=Cabin(base_rear=0.01, roof_rear=0.12, roof_front=0.55, base_front=0.74),
+    ),
+    "SUV": Shape(
+        share=0.22,
+        length_m=4.6,
+        width_m=1.9,
+        waist_m=1.08,
+        height_m=1.74,
+        cabin=Cabin(base_rear=0.01, roof_rear=0.07, roof_front=0.6, base_front=0.73),
+    ),
+    "pickup": Shape(
+        share=0.08,
+        length_m=5.2,
+        width_m=1.9,
+        waist_m=1.1,
+        height_m=1.8,
+        cabin=Cabin(base_rear=0.38, roof_rear=0.41, roof_front=0.64, base_front=0.75),
+    ),
+    "van": Shape(
+        share=0.12,
+        length_m=5.1,
+        width_m=2.0,
+        waist_m=1.15,
+        height_m=2.2,
+        cabin=Cabin(base_rear=0.0, roof_rear=0.01, roof_front=0.76, base_front=0.87),
+    ),
+    "lorry": Shape(
+        share=0.06,
+        length_m=6.4,
+        width_m=2.3,
+        waist_m=1.1,
+        height_m=2.9,
+        cabin=Cabin(base_rear=0.0, roof_rear=0.0, roof_front=0.8, base_front=0.8),
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Face:
+    """One flat side of a solid, with the marks that are painted on it."""
+
     corners: Floats  # bottom left, bottom right, top right, top left, as seen from outside
     colour: Colour
     marks: list[tuple[Floats, Colour]]
 
     @cached_property
     def normal(self) -> Floats:
-        outward = np.cross(self.corners[1] - self.corners[0], self.corners[3] - self.corners[0])
+        bottom_left, bottom_right, _, top_left = self.corners
+        outward = np.cross(bottom_right - bottom_left, top_left - bottom_left)
         return np.asarray(outward / np.linalg.norm(outward))
 
     def mark(self, left: float, bottom: float, right: float, top: float, colour: Colour) -> None:
         """Paint a rectangle, given in fractions of the face."""
         points = [(left, bottom), (right, bottom), (right, top), (left, top)]
+        # Bilinear interpolation between the face's corners.
         weights = np.array([((1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v) for u, v in points])
         self.marks.append((weights @ self.corners, colour))
 
     def mark_both_sides(self, left: float, bottom: float, right: float, top: float, colour: Colour) -> None:
+        """Paint a rectangle and its mirror image."""
         self.mark(left, bottom, right, top, colour)
         self.mark(1 - right, bottom, 1 - left, top, colour)
 
 
 @dataclass(frozen=True)
 class Vehicle:
+    """A vehicle's solid model, centred above the origin."""
+
     description: str
     footprint: Floats
     faces: list[Face]  # in painting order
@@ -82,95 +147,125 @@ class Vehicle:
         return np.vstack([face.corners for face in self.faces])
 
     def repainted(self, colour: Colour) -> "Vehicle":
-        paint = self.faces[-1].colour
+        paint = self.faces[-1].colour  # the roof's
         faces = [replace(face, colour=colour) if face.colour == paint else face for face in self.faces]
         return replace(self, faces=faces)
 
 
 def random_vehicle(random: np.random.Generator, fleet_share: float = 0) -> Vehicle:
-    """With the chance `fleet_share`, one of a fleet, whose members cannot be told apart."""
+    """Build a vehicle. With the chance `fleet_share` it belongs to a fleet, whose members are identical."""
     if fleet_share and random.random() < fleet_share:
         fleet = int(random.integers(len(FLEETS)))
-        vehicle = _build(*FLEETS[fleet], np.random.default_rng(fleet))
+        paint, kind = FLEETS[fleet]
+        vehicle = _build(paint, kind, np.random.default_rng(fleet))
         return replace(vehicle, description=f"{vehicle.description} of a fleet")
     kind = str(random.choice(list(SHAPES), p=[shape.share for shape in SHAPES.values()]))
-    return _build(str(random.choice(list(PAINTS))), kind, random)
+    paint = str(random.choice(list(PAINTS)))
+    return _build(paint, kind, random)
 
 
 def _build(paint: str, kind: str, random: np.random.Generator) -> Vehicle:
-    blue, green, red = np.clip(PAINTS[paint] + random.normal(0, 6, 3), 0, 255).astype(int).tolist()
-    shape, colour = SHAPES[kind], (blue, green, red)
-    length, width, waist, height = np.array(shape[1:5]) * random.uniform(0.94, 1.06, 4)
-    foot, roof, roof_end, foot_end = (np.array(shape.cabin) - 0.5) * length
-    taper = 1 if kind == "lorry" else random.uniform(0.78, 0.9)
-    footprint = _rectangle(width, -length / 2, length / 2, 0)
-    chassis = _solid(footprint * (0.94, 0.8, 1), footprint * (0.94, 0.8, 1) + (0, 0, CLEARANCE_M), TYRE)
-    body = _solid(footprint + np.array([0, 0, CLEARANCE_M]), footprint + np.array([0, 0, waist]), colour)
-    cabin = _solid(
-        _rectangle(width, foot, foot_end, waist), _rectangle(width * taper, roof, roof_end, height), colour
-    )
-    _trim_body(body, random)
-    (_add_livery if kind in ("van", "lorry") else _add_windows)(cabin, random)
+    """Stack a chassis, a body and a cabin, and decorate them."""
+    varied_paint = PAINTS[paint] + random.normal(0, PAINT_SPREAD, 3)
+    blue, green, red = np.clip(varied_paint, 0, 255).astype(int).tolist()
+    colour = (blue, green, red)
+    shape = SHAPES[kind]
+    typical_m = np.array([shape.length_m, shape.width_m, shape.waist_m, shape.height_m])
+    length_m, width_m, waist_m, height_m = typical_m * random.uniform(*SIZE_RANGE, size=4)
+    base_rear_m, roof_rear_m, roof_front_m, base_front_m = (np.array(shape.cabin) - 0.5) * length_m
+    roof_width_m = width_m if kind == "lorry" else width_m * random.uniform(*ROOF_WIDTH_RANGE)
+
+    footprint = _rectangle(width_m, -length_m / 2, length_m / 2, height_m=0)
+    chassis_base = footprint * CHASSIS_SCALE
+    chassis = _solid(chassis_base, _raised(chassis_base, CLEARANCE_M), TYRE)
+    body = _solid(_raised(footprint, CLEARANCE_M), _raised(footprint, waist_m), colour)
+    cabin_base = _rectangle(width_m, base_rear_m, base_front_m, waist_m)
+    roof = _rectangle(roof_width_m, roof_rear_m, roof_front_m, height_m)
+    cabin = _solid(cabin_base, roof, colour)
+
+    _decorate_body(body, random)
+    if kind in ("van", "lorry"):
+        _add_livery(cabin, random)
+    else:
+        _add_windows(cabin, random)
     return Vehicle(f"{paint} {kind}", footprint, [*chassis.values(), *body.values(), *cabin.values()])
 
 
-def _rectangle(width: float, back: float, front: float, z: float) -> Floats:
-    return np.array(
-        [(-width / 2, back, z), (width / 2, back, z), (width / 2, front, z), (-width / 2, front, z)]
-    )
+def _rectangle(width_m: float, rear_m: float, front_m: float, height_m: float) -> Floats:
+    """Return the corners of a level rectangle, anticlockwise from the rear left."""
+    left_m = -width_m / 2
+    right_m = width_m / 2
+    plan = [(left_m, rear_m), (right_m, rear_m), (right_m, front_m), (left_m, front_m)]
+    return np.array([(x, y, height_m) for x, y in plan])
+
+
+def _raised(corners: Floats, height_m: float) -> Floats:
+    return np.asarray(corners + np.array([0, 0, height_m]))
 
 
 def _solid(bottom: Floats, top: Floats, colour: Colour) -> dict[str, Face]:
-    walls = {
-        name: np.array([bottom[index], bottom[(index + 1) % 4], top[(index + 1) % 4], top[index]])
-        for index, name in enumerate(("rear", "right", "front", "left"))
-    }
-    return {name: Face(corners, colour, []) for name, corners in {**walls, "top": top}.items()}
+    """Return the walls and the top of the solid between two rectangles."""
+    faces = {}
+    for start, name in enumerate(("rear", "right", "front", "left")):
+        end = (start + 1) % 4
+        faces[name] = Face(np.array([bottom[start], bottom[end], top[end], top[start]]), colour, [])
+    faces["top"] = Face(top, colour, [])
+    return faces
 
 
 def _any_paint(random: np.random.Generator) -> Colour:
     return PAINTS[str(random.choice(list(PAINTS)))]
 
 
-def _trim_body(body: dict[str, Face], random: np.random.Generator) -> None:
-    rear, lamp_foot, plate_foot = body["rear"], random.uniform(0.35, 0.7), random.uniform(0.1, 0.55)
-    rear.mark(0, 0, 1, random.uniform(0.05, 0.3), TYRE if random.random() < 0.6 else PAINTS["silver"])
-    rear.mark_both_sides(
-        0.02, lamp_foot, random.uniform(0.12, 0.36), random.uniform(lamp_foot + 0.18, 0.98), LAMP
-    )
-    rear.mark(0.37, plate_foot, 0.63, plate_foot + 0.22, PLATE)
-    stripe = _any_paint(random) if random.random() < 0.3 else None
+# In the functions below, all positions are fractions of a face.
+
+
+def _decorate_body(body: dict[str, Face], random: np.random.Generator) -> None:
+    """Add a bumper, lamps, a number plate, wheels and sometimes a stripe."""
+    lamp_bottom = random.uniform(0.35, 0.7)
+    plate_bottom = random.uniform(0.1, 0.55)
+    bumper_top = random.uniform(0.05, 0.3)
+    bumper_colour = TYRE if random.random() < 0.6 else PAINTS["silver"]
+    lamp_right = random.uniform(0.12, 0.36)
+    lamp_top = random.uniform(lamp_bottom + 0.18, 0.98)
+    stripe_colour = _any_paint(random) if random.random() < 0.3 else None
+
+    rear = body["rear"]
+    rear.mark(0, 0, 1, bumper_top, bumper_colour)
+    rear.mark_both_sides(0.02, lamp_bottom, lamp_right, lamp_top, LAMP)
+    rear.mark(0.37, plate_bottom, 0.63, plate_bottom + 0.22, PLATE)
     for side in (body["left"], body["right"]):
         side.mark_both_sides(0.11, -0.35, 0.27, 0.5, TYRE)
-        side.mark_both_sides(0.16, -0.1, 0.22, 0.25, PAINTS["silver"])
-        if stripe:
-            side.mark(0, 0.62, 1, 0.82, stripe)
+        side.mark_both_sides(0.16, -0.1, 0.22, 0.25, PAINTS["silver"])  # hubs
+        if stripe_colour:
+            side.mark(0, 0.62, 1, 0.82, stripe_colour)
 
 
 def _add_windows(cabin: dict[str, Face], random: np.random.Generator) -> None:
-    pillar, sill = random.uniform(0.04, 0.16), random.uniform(0.05, 0.35)
+    """Add a car's windows, and sometimes a sunroof, roof rails and a sticker."""
+    pillar = random.uniform(0.04, 0.16)
+    sill = random.uniform(0.05, 0.35)
     cabin["rear"].mark(pillar, sill, 1 - pillar, 0.9, GLASS)
     for side in (cabin["left"], cabin["right"]):
         side.mark_both_sides(pillar, 0.12, 0.48, 0.88, GLASS)
     if random.random() < 0.4:
-        start = random.uniform(0.15, 0.5)
-        cabin["top"].mark(0.22, start, 0.78, start + random.uniform(0.25, 0.45), GLASS)
+        sunroof_start = random.uniform(0.15, 0.5)
+        sunroof_end = sunroof_start + random.uniform(0.25, 0.45)
+        cabin["top"].mark(0.22, sunroof_start, 0.78, sunroof_end, GLASS)
     if random.random() < 0.35:
-        cabin["top"].mark_both_sides(0.05, 0.05, 0.14, 0.95, _any_paint(random))
+        rail_colour = _any_paint(random)
+        cabin["top"].mark_both_sides(0.05, 0.05, 0.14, 0.95, rail_colour)
     if random.random() < 0.4:
-        left = random.uniform(0.15, 0.65)
-        cabin["rear"].mark(left, 0.4, left + 0.2, 0.7, _any_paint(random))
+        sticker_left = random.uniform(0.15, 0.65)
+        cabin["rear"].mark(sticker_left, 0.4, sticker_left + 0.2, 0.7, _any_paint(random))
 
 
 def _add_livery(cabin: dict[str, Face], random: np.random.Generator) -> None:
+    """Add the seam between a van's rear doors, and a few coloured panels on each face."""
     cabin["rear"].mark(0.49, 0, 0.51, 1, TYRE)
     for face in cabin.values():
         for _ in range(random.integers(2, 5)):
             left, bottom = random.uniform(0.05, 0.6, 2)
-            face.mark(
-                left,
-                bottom,
-                left + random.uniform(0.1, 0.35),
-                bottom + random.uniform(0.1, 0.35),
-                _any_paint(random),
-            )
+            right = left + random.uniform(0.1, 0.35)
+            top = bottom + random.uniform(0.1, 0.35)
+            face.mark(left, bottom, right, top, _any_paint(random))

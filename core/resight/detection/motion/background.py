@@ -1,4 +1,4 @@
-"""Telling what moves from the road behind it."""
+"""The background model, which tells what moves from what is behind it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,146 +7,182 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Floats, Image
+from resight.detection.motion.exposure import Probes, common_gains
 from resight.detection.motion.pixels import (
+    apply_gains,
+    as_mask,
     difference,
+    dilate,
+    erode,
     largest_channel,
-    narrowed,
-    quantile,
-    regions_with,
-    scaled,
-    widened,
+    seeded_regions,
+    weighted_quantile,
 )
 
-SAMPLE_INTERVAL_S = 0.2
-FOLLOW_S = 4.0  # how slowly the road follows the light
-FADE_S = 1.0  # what stands still for this long, and is no vehicle, becomes road
-SLOW_FADE_S = 3.0  # the same for what shows between moving vehicles
+SAMPLE_INTERVAL_S = 0.2  # how often the background learns from a frame
+EARLY_SHARE = 0.95  # of that interval; a frame that comes slightly early still counts
+LIGHT_MEMORY_S = 4.0  # how slowly the background follows the light
+ABSORB_S = 1.0  # what stands still for this long, and is no vehicle, becomes background
+SLOW_ABSORB_S = 3.0  # the same for what shows between moving vehicles
+
 MIN_DIFFERENCE = 12  # grey levels
-NOISE_FACTOR = 5  # how far beyond a pixel's usual deviation counts as a vehicle
-SEED_FACTOR = 1.6  # a region counts only if some of it is this much further still
+NOISE_FACTOR = 5  # a pixel is foreground if it differs by this many times its noise
+SEED_FACTOR = 1.6  # a region counts only if some of it exceeds the threshold by this factor
 NOISE_QUANTILE = 0.35  # below a half, so that busy lanes do not pass for noisy ones
-NOISE_RATE = 2  # grey levels a second
-MAX_NOISE = 8
-SWAY = 4  # working pixels
-ROADLIKE = 20  # grey levels from the usual colour of the road
-GAIN_TOLERANCE = 0.06
+NOISE_RATE = 2  # grey levels a second, by which a pixel's noise estimate may change
+MAX_NOISE = 8  # grey levels
+SWAY_RADIUS = 4  # working pixels
+
+MIN_CLEAR_SHARE = 0.2  # of the probes; if fewer are clear of vehicles, all are used
+MAX_DRIFT = 0.015  # a smaller change of exposure waits until the background next learns
+MIN_GAIN = 0.05
+MAX_GAIN = 20
+
+BUSY_STILLNESS = 0.9  # traffic goes where a pixel is still in less than this share of the first samples
+ROAD_COLOUR_TOLERANCE = 20  # grey levels
+ROAD_COLOUR_STEP = 7  # one in so many pixels is used to find the road's colour
 
 
 class Background:
-    """A picture of the empty road. It is first learned from `samples`, in which traffic may be passing."""
+    """A picture of the scene without vehicles, with each pixel's noise.
+
+    It is first learned from `samples`, in which traffic may be passing.
+    """
 
     def __init__(self, samples: Sequence[Image], mask: Image) -> None:
         self._mask = mask
-        self._probes = np.flatnonzero(mask)[:: max(1, np.count_nonzero(mask) // 600)]
-        typical = sorted(samples, key=lambda sample: self._probe(sample).sum())[len(samples) // 2]
-        levelled = [scaled(one, _common_gains(self._probe(typical) / self._probe(one))) for one in samples]
-        background, noise = _first_road(levelled, mask)
-        self._learned, self._noise = background.astype(np.float32), cv2.blur(noise.astype(np.float32), (3, 3))
-        # What else each pixel keeps showing, and how long it has. At 1, that becomes the road.
-        self._rival, self._doubt = background, np.zeros(mask.shape, np.float32)
-        self._sampled_s = 0.0
+        self._probes = Probes(mask)
+        background, noise = _initial_background(_equalize_exposure(samples, self._probes), mask)
+        self._learned = background.astype(np.float32)  # before the gains of the present exposure
+        self._noise: Image = cv2.blur(noise.astype(np.float32), (3, 3))
+        # A pixel's candidate is another colour that it keeps showing. At a progress of 1, it is absorbed.
+        self._candidate = background
+        self._candidate_progress = np.zeros(mask.shape, np.float32)
+        self._last_learned_s = 0.0
         self._foreground = np.zeros_like(mask)
-        self._expose(np.ones(3))
+        self._set_gains(np.ones(3))
 
     def foreground(self, image: Image) -> Image:
+        """Return a mask of the regions in which an image differs from the background."""
         self._follow_exposure(image)
         self._difference = difference(image, self.image)
-        differing = (self._difference > self._threshold).view(np.uint8) & self._mask
-        beyond = cv2.max(cv2.subtract(image, self._brightest), cv2.subtract(self._darkest, image))
-        self._foreground = regions_with(differing, largest_channel(beyond) > self._seed_threshold)
+        differing = as_mask(self._difference > self._threshold) & self._mask
+        beyond_sway = cv2.max(cv2.subtract(image, self._brightest), cv2.subtract(self._darkest, image))
+        seeds = largest_channel(beyond_sway) > self._seed_threshold
+        self._foreground = seeded_regions(differing, seeds)
         return self._foreground
 
     def is_due(self, time_s: float) -> bool:
-        return time_s - self._sampled_s >= 0.95 * SAMPLE_INTERVAL_S
+        """Return whether it is time to call `learn` again."""
+        return time_s - self._last_learned_s >= EARLY_SHARE * SAMPLE_INTERVAL_S
 
     def learn(self, image: Image, time_s: float, moving: Image, waiting: Image) -> None:
-        """From the last image given to `foreground`. The masks are of vehicles, which must not become road.
+        """Update the background from the image that was last given to `foreground`.
 
-        A moving one only slows that, since in dense traffic a wrong patch of road is seldom free of them.
+        `moving` and `waiting` are masks of vehicles. Nothing is absorbed under a waiting vehicle. A moving
+        one only slows absorption, because in dense traffic a wrong patch is seldom free of vehicles.
         """
-        elapsed_s = min(time_s - self._sampled_s, FADE_S / 2)
-        self._sampled_s = time_s
-        free, differing = 1 - (moving | waiting), (self._difference > self._threshold).view(np.uint8)
-        repeated = (difference(image, self._rival) <= MIN_DIFFERENCE).view(np.uint8)
-        slowly, quickly = (np.float32(elapsed_s / fade_s) for fade_s in (SLOW_FADE_S, FADE_S))
-        self._doubt += (
-            repeated * np.maximum((1 - waiting) * slowly, free * quickly) - (1 - repeated) * quickly
-        )
-        faded = (self._doubt >= 1).view(np.uint8)
-        self._doubt = self._doubt.clip(0) * (differing & 1 - faded)
-        cv2.copyTo(image, (self._doubt == 0).view(np.uint8), self._rival)
+        elapsed_s = min(time_s - self._last_learned_s, ABSORB_S / 2)
+        self._last_learned_s = time_s
+        free = 1 - (moving | waiting)
+        differing = as_mask(self._difference > self._threshold)
+        repeated = as_mask(difference(image, self._candidate) <= MIN_DIFFERENCE)
 
-        share = elapsed_s / FOLLOW_S
-        gains = (self._gains * self._drift) ** (1 - share)
-        self._learned = scaled(
-            self._learned, (self._gains * self._drift) ** share
-        )  # so the gains stay near 1
-        levelled = scaled(image.astype(np.float32), 1 / gains)
-        cv2.accumulateWeighted(levelled, self._learned, share, free & 1 - widened(self._foreground, 1))
-        cv2.copyTo(levelled, faded, self._learned)
-        above = (self._difference > self._noise).view(np.uint8)
-        self._noise += (
-            (above - np.float32(1 - NOISE_QUANTILE))
-            * (free & 1 - (differing & repeated))
-            * np.float32(NOISE_RATE * elapsed_s)
-        )
+        # A candidate gains progress while it is repeated, and loses progress while it is not.
+        slow_step = np.float32(elapsed_s / SLOW_ABSORB_S)
+        fast_step = np.float32(elapsed_s / ABSORB_S)
+        allowed_step = np.maximum((1 - waiting) * slow_step, free * fast_step)
+        self._candidate_progress += repeated * allowed_step - (1 - repeated) * fast_step
+        absorbed = as_mask(self._candidate_progress >= 1)
+        self._candidate_progress = self._candidate_progress.clip(0) * (differing & (1 - absorbed))
+        cv2.copyTo(image, as_mask(self._candidate_progress == 0), self._candidate)
+
+        gains = self._blend(image, elapsed_s, free, absorbed)
+        self._update_noise(elapsed_s, where=free & (1 - (differing & repeated)))
+        self._set_gains(gains)
+
+    def _blend(self, image: Image, elapsed_s: float, free: Image, absorbed: Image) -> Floats:
+        """Blend the image in away from the foreground, copy the absorbed pixels, and return the new gains."""
+        share = elapsed_s / LIGHT_MEMORY_S
+        # A share of the gains moves into the learned picture each time, so that they stay near 1.
+        present_gains = self._gains * self._drift
+        remaining_gains = present_gains ** (1 - share)
+        self._learned = apply_gains(self._learned, present_gains**share)
+        equalized = apply_gains(image.astype(np.float32), 1 / remaining_gains)
+        cv2.accumulateWeighted(equalized, self._learned, share, free & (1 - dilate(self._foreground, 1)))
+        cv2.copyTo(equalized, absorbed, self._learned)
+        return remaining_gains
+
+    def _update_noise(self, elapsed_s: float, where: Image) -> None:
+        """Move each pixel's noise a step towards the `NOISE_QUANTILE` of its differences."""
+        direction = as_mask(self._difference > self._noise) - np.float32(1 - NOISE_QUANTILE)
+        self._noise += direction * where * np.float32(NOISE_RATE * elapsed_s)
         self._noise = self._noise.clip(0, MAX_NOISE)
-        self._expose(gains)
-
-    def _probe(self, image: Image) -> Floats:
-        return np.asarray(image.reshape(-1, 3)[self._probes] + 4.0)
 
     def _follow_exposure(self, image: Image) -> None:
-        """By what most of the road does, where no vehicle was a moment ago."""
-        ratios = self._probe(image) / self._probe(self.image)
-        clear = self._foreground.ravel()[self._probes] == 0
-        self._drift = _common_gains(ratios[clear] if clear.mean() > 0.2 else ratios)
-        if np.abs(self._drift - 1).max() > 0.015:
-            self._expose((self._gains * self._drift).clip(0.05, 20))
+        """Measure the change of exposure, where there was no vehicle in the previous frame."""
+        ratios = self._probes.ratios(image, self.image)
+        clear = self._probes.are_outside(self._foreground)
+        if clear.mean() > MIN_CLEAR_SHARE:
+            ratios = ratios[clear]
+        self._drift = common_gains(ratios)
+        if np.abs(self._drift - 1).max() > MAX_DRIFT:
+            self._set_gains((self._gains * self._drift).clip(MIN_GAIN, MAX_GAIN))
 
-    def _expose(self, gains: Floats) -> None:
-        self._gains, self._drift = gains, np.ones(3)
-        self.image: Image = cv2.convertScaleAbs(scaled(self._learned, gains))
+    def _set_gains(self, gains: Floats) -> None:
+        """Work out the background's picture and thresholds for an exposure."""
+        self._gains = gains
+        self._drift = np.ones(3)  # the change of exposure that has been measured but not yet applied
+        self.image: Image = cv2.convertScaleAbs(apply_gains(self._learned, gains))
         # A leaf or a road marking that has only swayed stays within what its neighbourhood shows.
-        self._darkest, self._brightest = narrowed(self.image, SWAY), widened(self.image, SWAY)
+        self._darkest = erode(self.image, SWAY_RADIUS)
+        self._brightest = dilate(self.image, SWAY_RADIUS)
         self._threshold = cv2.max(cv2.convertScaleAbs(self._noise, alpha=NOISE_FACTOR), MIN_DIFFERENCE)
         self._seed_threshold = cv2.convertScaleAbs(self._threshold, alpha=SEED_FACTOR)
 
 
-def _common_gains(ratios: Floats) -> Floats:
-    """The ratio that most points share. A median would be a vehicle's whenever traffic fills the zone."""
-    logs = np.log(ratios @ np.full(3, 1 / 3))
-    if np.count_nonzero(steady := np.abs(logs) < GAIN_TOLERANCE / 3) > 0.7 * len(logs):
-        return np.asarray(steady @ ratios / np.count_nonzero(steady))
-    ranked = np.sort(logs)
-    followers = np.searchsorted(ranked, ranked + 2 * GAIN_TOLERANCE) - np.arange(len(ranked))
-    low = ranked[followers.argmax()]
-    unchanged = np.abs(logs) < GAIN_TOLERANCE
-    chosen = (logs >= low) & (logs <= low + 2 * GAIN_TOLERANCE)
-    if abs(low + GAIN_TOLERANCE) > 2 * GAIN_TOLERANCE and unchanged.sum() > followers.max() / 2:
-        chosen = unchanged
-    return np.asarray(np.median(ratios[chosen], axis=0))
+def _equalize_exposure(samples: Sequence[Image], probes: Probes) -> list[Image]:
+    """Bring all samples to the exposure of the one whose brightness is the median."""
+    by_brightness = sorted(samples, key=lambda sample: probes.colours(sample).sum())
+    reference = by_brightness[len(samples) // 2]
+    return [apply_gains(sample, common_gains(probes.ratios(reference, sample))) for sample in samples]
 
 
-def _first_road(samples: Sequence[Image], mask: Image) -> tuple[Image, Image]:
-    """The road and its noise. What is still, and of the usual colour where traffic goes, counts most."""
-    stillness = _stillness(samples)
-    busy = (np.mean(stillness, axis=0) < 0.9) & (mask > 0)
-    seen = np.vstack([one[busy & (still > 0)][::7] for one, still in zip(samples, stillness, strict=True)])
-    usual = np.full_like(samples[0], np.median(seen, axis=0) if len(seen) else 0)
-    votes = [
-        (1 + 2 * still) * (1 + 2 * (difference(one, usual) <= ROADLIKE).view(np.uint8))
-        for one, still in zip(samples, stillness, strict=True)
+def _initial_background(samples: Sequence[Image], mask: Image) -> tuple[Image, Image]:
+    """Return the background and its noise, as weighted quantiles of the samples.
+
+    A pixel's weight is tripled where it is still, and tripled again where it has the road's colour.
+    """
+    still_masks = _still_masks(samples)
+    road_colour = _road_colour(samples, still_masks, mask)
+    weights = []
+    for sample, still in zip(samples, still_masks, strict=True):
+        like_road = as_mask(difference(sample, road_colour) <= ROAD_COLOUR_TOLERANCE)
+        weights.append((1 + 2 * still) * (1 + 2 * like_road))
+    background = weighted_quantile(samples, [weight[..., None] for weight in weights], 0.5)
+    differences = [difference(sample, background) for sample in samples]
+    noise = weighted_quantile(differences, weights, NOISE_QUANTILE)
+    return background, noise.clip(0, MAX_NOISE)
+
+
+def _road_colour(samples: Sequence[Image], still_masks: Sequence[Image], mask: Image) -> Image:
+    """Return a picture filled with the median colour of the still pixels where traffic goes."""
+    busy = (np.mean(still_masks, axis=0) < BUSY_STILLNESS) & (mask > 0)
+    colours_by_sample = [
+        sample[busy & (still > 0)][::ROAD_COLOUR_STEP]
+        for sample, still in zip(samples, still_masks, strict=True)
     ]
-    background = quantile(samples, [vote[..., None] for vote in votes], 0.5)
-    return background, quantile([difference(one, background) for one in samples], votes, NOISE_QUANTILE).clip(
-        0, MAX_NOISE
-    )
+    colours = np.vstack(colours_by_sample)
+    return np.full_like(samples[0], np.median(colours, axis=0) if len(colours) else 0)
 
 
-def _stillness(samples: Sequence[Image]) -> list[Image]:
-    """For each sample, where it agrees with those before and after it."""
-    steps = [narrowed((difference(*pair) <= MIN_DIFFERENCE).view(np.uint8), 1) for pair in pairwise(samples)]
-    if not steps:
+def _still_masks(samples: Sequence[Image]) -> list[Image]:
+    """Return a mask for each sample, of where it agrees with the samples before and after it."""
+    if len(samples) == 1:
         return [np.ones(samples[0].shape[:2], np.uint8)]
-    return [before & after for before, after in pairwise([steps[0], *steps, steps[-1]])]
+    agreements = [
+        erode(as_mask(difference(earlier, later) <= MIN_DIFFERENCE), 1)
+        for earlier, later in pairwise(samples)
+    ]
+    padded = [agreements[0], *agreements, agreements[-1]]
+    return [before & after for before, after in pairwise(padded)]

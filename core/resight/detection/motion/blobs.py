@@ -1,7 +1,6 @@
-"""From a foreground mask to solid regions, one for each vehicle where they can be told apart."""
+"""Turns a foreground mask into solid regions, one for each vehicle where they can be told apart."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,20 +9,32 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Flags, Floats, Image, Integers
+from resight.detection.motion.pixels import fill_contour, outer_contours, square_kernel
 
 MIN_AREA = 30  # working pixels
-THREAD = 0.1  # of the root of a blob's area
-CONVEX = 0.93  # a blob that fills this much of its hull has no waist
-NOTCH_DEPTH = 0.12  # of the root of a blob's area
-WAIST_WIDTH = 1.0  # of the root of the smaller part's area
-_SMALL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
+
+# A blob's side is the square root of its area.
+THIN_WIDTH = 0.1  # of a blob's side; anything thinner is trimmed off
+MIN_TRIM_RADIUS = 2  # working pixels
+MIN_TRIMMED_SHARE = 0.7  # of a blob's area; a blob that would keep less is not trimmed
+CONVEX_SOLIDITY = 0.93  # a blob that fills more of its hull is never split
+MIN_NOTCH_DEPTH = 0.12  # of a blob's side
+MAX_WAIST_WIDTH = 1.0  # of the smaller part's side
+MIN_PART_SHARE = 0.12  # of a blob's area
+
+_SMALL_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
+_DEFECT_DEPTH_SCALE = 256  # OpenCV gives the depth of a convexity defect in fixed point
+
+_Point = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
 class Blob:
+    """A set of foreground pixels, in working pixels."""
+
     xs: Integers
     ys: Integers
-    joined: bool = False  # cut from a region that it shared with another vehicle
+    shared: bool = False  # it was cut from a region that also holds another vehicle
 
     @property
     def area(self) -> int:
@@ -31,110 +42,127 @@ class Blob:
 
     @cached_property
     def box(self) -> Floats:
-        """Left, top, right, bottom."""
+        """Its left, top, right and bottom."""
         return np.array([self.xs.min(), self.ys.min(), self.xs.max() + 1, self.ys.max() + 1], float)
 
     @cached_property
     def outline(self) -> Integers:
-        """Of its largest piece."""
-        return max(self._outlines, key=len).reshape(-1, 2)
+        """The boundary pixels of its largest piece."""
+        return max(self._contours, key=len).reshape(-1, 2)
 
     @cached_property
     def hull(self) -> Integers:
-        return np.asarray(cv2.convexHull(np.vstack(self._outlines)), np.int32).reshape(-1, 2)
+        return np.asarray(cv2.convexHull(np.vstack(self._contours)), np.int32).reshape(-1, 2)
 
     @cached_property
     def solidity(self) -> float:
         """The share of its convex hull that it fills."""
-        return self.area / (cv2.contourArea(self.hull) + cv2.arcLength(self.hull, True) / 2 + 1)
+        pixels_in_hull = cv2.contourArea(self.hull) + cv2.arcLength(self.hull, True) / 2 + 1  # Pick's theorem
+        return self.area / pixels_in_hull
 
-    def touches(self, rim: Flags) -> bool:
-        return bool(rim[self.hull[:, 1], self.hull[:, 0]].any())
+    def touches(self, zone_edge: Flags) -> bool:
+        return bool(zone_edge[self.hull[:, 1], self.hull[:, 0]].any())
 
     @cached_property
-    def _outlines(self) -> list[Integers]:
+    def _contours(self) -> list[Integers]:
         left, top, right, bottom = self.box.astype(int).tolist()
         mask = np.zeros((bottom - top, right - left), np.uint8)
         mask[self.ys - top, self.xs - left] = 1
-        outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))
-        return [np.asarray(outline, np.int32) for outline in outlines]
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))
+        return [np.asarray(contour, np.int32) for contour in contours]
 
 
 def find_blobs(foreground: Image) -> list[Blob]:
-    closed = cv2.morphologyEx(foreground, cv2.MORPH_CLOSE, _SMALL)
-    solid = cv2.drawContours(closed, _outlines(closed), -1, 1, cv2.FILLED)
+    """Fill the foreground's holes, drop its specks, and split the regions that look like two vehicles."""
+    closed = cv2.morphologyEx(foreground, cv2.MORPH_CLOSE, _SMALL_KERNEL)
+    filled = cv2.drawContours(closed, outer_contours(closed), -1, 1, cv2.FILLED)
+    opened = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _SMALL_KERNEL)
     blobs = []
-    for outline in _outlines(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SMALL)):
-        left, top, width, height = cv2.boundingRect(outline)
-        if width * height >= MIN_AREA:
-            own = np.zeros((height, width), np.uint8)
-            for part in _trimmed(cv2.drawContours(own, [outline], 0, 1, cv2.FILLED, offset=(-left, -top))):
-                ys, xs = np.nonzero(part)
-                blobs += _split_at_waist(Blob(xs + left, ys + top)) if len(xs) >= MIN_AREA else []
+    for contour in outer_contours(opened):
+        left, top, width, height = cv2.boundingRect(contour)
+        if width * height < MIN_AREA:
+            continue
+        region = fill_contour(contour, (height, width), left, top)
+        for part in _trim_thin_parts(region):
+            ys, xs = np.nonzero(part)
+            if len(xs) >= MIN_AREA:
+                blobs += _split_at_waist(Blob(xs + left, ys + top))
     return blobs
 
 
-def _trimmed(region: Image) -> list[Image]:
-    """What is left without its threads, which are road markings, or ties to another vehicle."""
+def merge_blobs(blobs: list[Blob]) -> Blob:
+    xs = np.concatenate([blob.xs for blob in blobs])
+    ys = np.concatenate([blob.ys for blob in blobs])
+    return Blob(xs, ys, shared=any(blob.shared for blob in blobs))
+
+
+def divide_among_boxes(blob: Blob, boxes: list[Floats], max_distance: float = math.inf) -> list[Blob]:
+    """Give each pixel to the nearest box, and return a blob for each box.
+
+    Distance is 0 at a box's centre and 1 at its edge. A pixel beyond `max_distance` goes to no box.
+    """
+    distances = []
+    for left, top, right, bottom in boxes:
+        across = np.abs(2 * blob.xs - left - right) / (right - left)
+        down = np.abs(2 * blob.ys - top - bottom) / (bottom - top)
+        distances.append(np.maximum(across, down))
+    owners = np.where(np.min(distances, axis=0) <= max_distance, np.argmin(distances, axis=0), -1)
+    selections = [owners == index for index in range(len(boxes))]
+    return [Blob(blob.xs[selected], blob.ys[selected], shared=True) for selected in selections]
+
+
+def _trim_thin_parts(region: Image) -> list[Image]:
+    """Remove road markings and thin ties to other vehicles, and return a mask of each part that is left."""
     area = cv2.countNonZero(region)
-    if (radius := round(THREAD * math.sqrt(area) / 2)) < 2:
+    radius = round(THIN_WIDTH * math.sqrt(area) / 2)
+    if radius < MIN_TRIM_RADIUS:
         return [region]
-    square = np.ones((2 * radius + 1,) * 2, np.uint8)
-    stout = cv2.morphologyEx(region, cv2.MORPH_OPEN, square, borderValue=0)
-    if cv2.countNonZero(stout) < 0.7 * area:
+    trimmed = cv2.morphologyEx(region, cv2.MORPH_OPEN, square_kernel(radius), borderValue=0)
+    if cv2.countNonZero(trimmed) < MIN_TRIMMED_SHARE * area:
         return [region]
-    return [cv2.drawContours(np.zeros_like(stout), [one], 0, 1, cv2.FILLED) for one in _outlines(stout)]
-
-
-def _outlines(mask: Image) -> Sequence[Image]:
-    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-
-
-def unite(blobs: list[Blob]) -> Blob:
-    xs, ys = np.concatenate([blob.xs for blob in blobs]), np.concatenate([blob.ys for blob in blobs])
-    return Blob(xs, ys, any(blob.joined for blob in blobs))
-
-
-def share_out(blob: Blob, boxes: list[Floats], reach: float = math.inf) -> list[Blob]:
-    """Give each pixel to the box that it lies deepest in, if that box enlarged by `reach` holds it."""
-    depths = [
-        np.maximum(
-            np.abs(2 * blob.xs - left - right) / (right - left),
-            np.abs(2 * blob.ys - top - bottom) / (bottom - top),
-        )
-        for left, top, right, bottom in boxes
-    ]
-    owner = np.where(np.min(depths, axis=0) <= reach, np.argmin(depths, axis=0), -1)
-    return [
-        Blob(blob.xs[owner == index], blob.ys[owner == index], joined=True) for index in range(len(boxes))
-    ]
+    return [fill_contour(contour, trimmed.shape) for contour in outer_contours(trimmed)]
 
 
 def _split_at_waist(blob: Blob) -> list[Blob]:
-    """One vehicle is nearly convex. Two that touch leave a notch on each side, and are cut between them."""
-    if blob.solidity > CONVEX:
+    """Separate vehicles that touch.
+
+    One vehicle is nearly convex. Two that touch leave a notch on each side, and are cut between the notches.
+    """
+    if blob.solidity > CONVEX_SOLIDITY:
         return [blob]
-    for first, second in sorted(combinations(_notches(blob), 2), key=lambda ends: math.dist(*ends)):
-        side = (second[0] - first[0]) * (blob.ys - first[1]) > (second[1] - first[1]) * (blob.xs - first[0])
-        parts = [Blob(blob.xs[half], blob.ys[half]) for half in (side, ~side)]
-        smaller = min(part.area for part in parts)
-        if (
-            smaller >= max(MIN_AREA, 0.12 * blob.area)
-            and math.dist(first, second) < WAIST_WIDTH * math.sqrt(smaller)
-            and min(part.solidity for part in parts) > blob.solidity
-        ):
-            return [piece for part in parts for piece in _split_at_waist(part)]
+    shortest_cuts_first = sorted(combinations(_notches(blob), 2), key=lambda ends: math.dist(*ends))
+    for start, end in shortest_cuts_first:
+        first, second = _cut(blob, start, end)
+        smaller_area = min(first.area, second.area)
+        if smaller_area < max(MIN_AREA, MIN_PART_SHARE * blob.area):
+            continue
+        is_narrow = math.dist(start, end) < MAX_WAIST_WIDTH * math.sqrt(smaller_area)
+        if is_narrow and min(first.solidity, second.solidity) > blob.solidity:
+            return _split_at_waist(first) + _split_at_waist(second)
     return [blob]
 
 
-def _notches(blob: Blob) -> list[tuple[int, int]]:
-    """The deepest point of each large bay in the outline."""
+def _cut(blob: Blob, start: _Point, end: _Point) -> tuple[Blob, Blob]:
+    """Cut a blob in two along the line through two points."""
+    start_x, start_y = start
+    end_x, end_y = end
+    one_side = (end_x - start_x) * (blob.ys - start_y) > (end_y - start_y) * (blob.xs - start_x)
+    return Blob(blob.xs[one_side], blob.ys[one_side]), Blob(blob.xs[~one_side], blob.ys[~one_side])
+
+
+def _notches(blob: Blob) -> list[_Point]:
+    """Return the deepest point of each large concavity in a blob's outline."""
     outline = blob.outline
-    if len(outline) < 4:
+    if len(outline) < 4:  # too few points to be concave
         return []
-    bays = cv2.convexityDefects(outline, np.sort(cv2.convexHull(outline, returnPoints=False), axis=0))
-    found = [] if bays is None else bays.reshape(-1, 4).tolist()
-    points, least = outline.reshape(-1, 2).tolist(), NOTCH_DEPTH * math.sqrt(blob.area)
-    return [
-        (int(x), int(y)) for x, y in (points[int(at)] for _, _, at, depth in found if depth / 256 >= least)
-    ]
+    hull_indices = np.sort(cv2.convexHull(outline, returnPoints=False), axis=0)
+    defects = cv2.convexityDefects(outline, hull_indices)
+    if defects is None:
+        return []
+    min_depth = MIN_NOTCH_DEPTH * math.sqrt(blob.area)
+    notches = []
+    for _, _, deepest_index, depth in defects.reshape(-1, 4).tolist():
+        if depth / _DEFECT_DEPTH_SCALE >= min_depth:
+            x, y = outline[int(deepest_index)].tolist()
+            notches.append((x, y))
+    return notches

@@ -1,4 +1,4 @@
-"""How each tracked region moved between two frames, by optical flow."""
+"""Measures how each tracked blob moved between two frames, by optical flow."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,73 +7,99 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Floats, Image
+from resight.detection import boxes
 from resight.detection.motion.blobs import Blob
+from resight.detection.motion.pixels import square_kernel, to_grey
 
-POINTS = 10  # of each region
+POINTS_PER_BLOB = 10
+CANDIDATES_PER_POINT = 12
 WINDOW = (11, 11)
-LEVELS = 3
+PYRAMID_LEVELS = 3
+STOP_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.1)  # iterations, and pixels
 MAX_ERROR = 22  # mean grey levels
-MIN_AGREEING = 4
+BLANK_GREY = 128
+MIN_AGREEING_POINTS = 4
+SHIFT_TOLERANCE = 0.3  # two shifts agree if they differ by at most a pixel and this share of their length
+ZOOM_DAMPING = 50  # square pixels; points that lie close together say little about zoom
 
-_TRIED = np.arange(POINTS * 12).reshape(POINTS, -1) / (POINTS * 12)
+# Each row holds one point's candidates, as fractions of the way through a blob's pixels.
+_CANDIDATE_COUNT = POINTS_PER_BLOB * CANDIDATES_PER_POINT
+_CANDIDATE_POSITIONS = np.arange(_CANDIDATE_COUNT).reshape(POINTS_PER_BLOB, -1) / _CANDIDATE_COUNT
 
 
 class Motion(NamedTuple):
-    shift: Floats  # of the region's centre
+    """A blob's movement from one frame to the next."""
+
+    shift: Floats  # of its centre
     zoom: float
 
 
-class Flow:
-    """The road is blanked out, so that its markings cannot hold a vehicle's points back."""
+class OpticalFlow:
+    """Lucas-Kanade flow of a few points in each blob.
+
+    The background is blanked out, so that road markings cannot hold a vehicle's points back.
+    """
 
     def __init__(self) -> None:
-        self._before: Image | None = None
+        self._previous: Image | None = None
 
     def measure(
-        self, image: Image, foreground: Image, blobs: Sequence[Blob], guesses: Sequence[Floats]
+        self, image: Image, foreground: Image, blobs: Sequence[Blob], expected_shifts: Sequence[Floats]
     ) -> list[Motion | None]:
-        """From the frame before, which `blobs` are of, to this one."""
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        before, self._before = self._before, cv2.copyTo(grey, foreground, np.full_like(grey, 128))
-        if before is None or not blobs:
+        """Return the motion of each of the previous frame's blobs, or None where it is unclear."""
+        grey = to_grey(image)
+        current = cv2.copyTo(grey, foreground, np.full_like(grey, BLANK_GREY))
+        previous = self._previous
+        self._previous = current
+        if previous is None or not blobs:
             return [None] * len(blobs)
-        detail = cv2.morphologyEx(before, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        starts = np.array([_spread_points(blob, detail) for blob in blobs], np.float32)
-        guessed = (starts + np.array(guesses)[:, None]).astype(np.float32)
-        ends, found, errors = cv2.calcOpticalFlowPyrLK(
-            before,
-            self._before,
+
+        gradient = cv2.morphologyEx(previous, cv2.MORPH_GRADIENT, square_kernel(1))
+        starts = np.array([_choose_points(blob, gradient) for blob in blobs], np.float32)
+        expected_ends = (starts + np.array(expected_shifts)[:, None]).astype(np.float32)
+        ends, statuses, errors = cv2.calcOpticalFlowPyrLK(
+            previous,
+            current,
             starts.reshape(-1, 2),
-            guessed.reshape(-1, 2),
+            expected_ends.reshape(-1, 2),
             winSize=WINDOW,
-            maxLevel=LEVELS,
-            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.1),
+            maxLevel=PYRAMID_LEVELS,
+            criteria=STOP_CRITERIA,
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )
-        good = ((found > 0) & (errors < MAX_ERROR)).reshape(-1, POINTS)
+        ends = ends.reshape(starts.shape)
+        tracked = ((statuses > 0) & (errors < MAX_ERROR)).reshape(-1, POINTS_PER_BLOB)
         return [
-            _consensus(start[kept], end[kept], blob)
-            for start, end, kept, blob in zip(starts, ends.reshape(starts.shape), good, blobs, strict=True)
+            _consensus(blob_starts[usable], blob_ends[usable], blob)
+            for blob, blob_starts, blob_ends, usable in zip(blobs, starts, ends, tracked, strict=True)
         ]
 
 
-def _spread_points(blob: Blob, detail: Image) -> Floats:
-    """The most detailed point in each of several bands of the region."""
-    tried = (_TRIED * blob.area).astype(int)
-    best = tried[np.arange(POINTS), detail[blob.ys[tried], blob.xs[tried]].argmax(axis=1)]
-    return np.column_stack([blob.xs[best], blob.ys[best]])
+def _choose_points(blob: Blob, gradient: Image) -> Floats:
+    """Return the point with the steepest gradient in each of several bands of a blob."""
+    candidates = (_CANDIDATE_POSITIONS * blob.area).astype(int)
+    steepest = gradient[blob.ys[candidates], blob.xs[candidates]].argmax(axis=1)
+    chosen = candidates[np.arange(POINTS_PER_BLOB), steepest]
+    return np.column_stack([blob.xs[chosen], blob.ys[chosen]])
 
 
 def _consensus(starts: Floats, ends: Floats, blob: Blob) -> Motion | None:
-    if len(starts) < MIN_AGREEING:
+    """Fit a shift and a zoom to the largest group of points that moved alike."""
+    if len(starts) < MIN_AGREEING_POINTS:
         return None
     shifts = ends - starts
-    apart = np.abs(shifts[:, None] - shifts).max(axis=2) <= 1 + 0.3 * np.abs(shifts).max(axis=1)[:, None]
-    agreeing = apart[apart.sum(axis=1).argmax()]
-    if agreeing.sum() < MIN_AGREEING:
+    differences = np.abs(shifts[:, None] - shifts).max(axis=2)
+    tolerances = 1 + SHIFT_TOLERANCE * np.abs(shifts).max(axis=1)
+    agreements = differences <= tolerances[:, None]
+    agreeing = agreements[agreements.sum(axis=1).argmax()]
+    if agreeing.sum() < MIN_AGREEING_POINTS:
         return None
-    starts, shifts = starts[agreeing], shifts[agreeing]
-    middle, shift = starts.sum(axis=0) / len(starts), shifts.sum(axis=0) / len(starts)
-    spread = starts - middle
-    growth = float((spread * (shifts - shift)).sum() / ((spread**2).sum() + 50))
-    return Motion(shift + growth * ((blob.box[:2] + blob.box[2:]) / 2 - middle), 1 + growth)
+
+    starts = starts[agreeing]
+    shifts = shifts[agreeing]
+    mean_start = starts.sum(axis=0) / len(starts)
+    mean_shift = shifts.sum(axis=0) / len(starts)
+    offsets = starts - mean_start
+    growth = float((offsets * (shifts - mean_shift)).sum() / ((offsets**2).sum() + ZOOM_DAMPING))
+    centre_shift = mean_shift + growth * (boxes.centre(blob.box) - mean_start)
+    return Motion(centre_shift, 1 + growth)

@@ -1,63 +1,108 @@
-"""Recognizing the pieces that a vehicle of the road's colour falls into."""
+"""Recognizes the pieces that a vehicle falls into when its paint has the road's colour.
+
+Only its windows and bumpers are then foreground. They show as thin strips, one after the other.
+"""
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from resight.common.arrays import Flags, Floats
 from resight.detection import boxes
-from resight.detection.motion.blobs import Blob, unite
+from resight.detection.motion.blobs import Blob, merge_blobs
 from resight.detection.motion.track import Track
 
-FRAGMENT_OVERLAP = 0.7  # a further blob this far inside a track's box may be part of the same vehicle
-FRAGMENT_SOLIDITY = 0.8
-# A piece that is this much thinner than it is broad is a window or a bumper, and no vehicle.
-STRIP_ALONG, STRIP_ACROSS = 0.55, 0.22  # thin along the way that it moves, or across it
-ALIGNED = 0.75  # of the narrower piece's breadth
-MAX_GAP = 0.9  # of the breadth
-MAX_LENGTH = 2.8  # of the breadth
-SAME_SPEED = 0.2
+MIN_FRAGMENT_OVERLAP = 0.7  # of a blob's box; a blob this far inside a track's box may be part of it
+MAX_FRAGMENT_AREA = 0.6  # of the main blob's
+MIN_COMPLETED_SOLIDITY = 0.8
+
+# A strip is a piece whose length, as a share of its breadth, is less than these.
+STRIP_ALONG_TRAVEL = 0.55
+STRIP_ACROSS_TRAVEL = 0.22
+MIN_ALIGNMENT = 0.75  # of the narrower piece's breadth, that it must share with the other
+MAX_GAP = 0.9  # of the narrower piece's breadth
+MAX_LENGTH = 2.8  # of the broader piece's breadth, for both pieces together
+SPEED_TOLERANCE = 0.2  # of the larger piece's speed
 
 
-def is_fragment(blob: Blob, main: Blob, track: Track, predicted: Floats, rim: Flags) -> bool:
-    """A roof cut off by a road-coloured windscreen completes the outline; a second vehicle spoils it."""
-    if boxes.shared_area(blob.box, predicted) < FRAGMENT_OVERLAP * boxes.area(blob.box):
+class _Interval(NamedTuple):
+    start: float
+    end: float
+
+    @property
+    def size(self) -> float:
+        return self.end - self.start
+
+    def overlap(self, other: "_Interval") -> float:
+        """Return the size of the shared part. A gap between the two is a negative overlap."""
+        return min(self.end, other.end) - max(self.start, other.start)
+
+
+def is_fragment(blob: Blob, main_blob: Blob, track: Track, predicted_box: Floats, zone_edge: Flags) -> bool:
+    """Return whether a blob that matched no track belongs to the same vehicle as a track's main blob.
+
+    A roof that is cut off by a road-coloured windscreen completes the outline. A second vehicle spoils it.
+    """
+    if boxes.shared_area(blob.box, predicted_box) < MIN_FRAGMENT_OVERLAP * boxes.area(blob.box):
         return False
-    completes = blob.area < 0.6 * main.area and unite([main, blob]).solidity > FRAGMENT_SOLIDITY
-    if completes or not track.pieced:
-        return completes
-    return main.touches(rim) or _stacked(main, blob, track.velocity, MAX_LENGTH, of_strips=True)
+    is_small = blob.area < MAX_FRAGMENT_AREA * main_blob.area
+    if is_small and merge_blobs([main_blob, blob]).solidity > MIN_COMPLETED_SOLIDITY:
+        return True
+    if not track.is_pieced_together:
+        return False
+    if main_blob.touches(zone_edge):
+        return True
+    return _are_in_line(main_blob, blob, track.velocity, MAX_LENGTH, needs_strip=False)
 
 
-def of_one_vehicle(tracks: list[Track]) -> Iterator[tuple[Track, Track]]:
-    """Pairs that move as one, the larger first. At the rim, a whole vehicle would pass for a strip."""
-    tracks = sorted((t for t in tracks if t.flows and not t.at_rim), key=lambda track: -track.blob.area)
-    own = np.array([track.box for track in tracks]).reshape(-1, 4)
-    reach = MAX_GAP * (own[:, 2:] - own[:, :2])[:, ::-1]
-    near = boxes.shared_areas(own + np.hstack([-reach, reach]), own) > 0
-    for first, second in ((tracks[i], tracks[j]) for i, j in np.argwhere(np.triu(near, 1))):
-        together = math.dist(first.velocity, second.velocity) <= SAME_SPEED * math.hypot(*first.velocity)
-        if together and _stacked(
-            first.blob, second.blob, first.velocity, MAX_GAP, first.pieced and second.pieced
-        ):
-            yield first, second
+def pairs_of_one_vehicle(tracks: list[Track]) -> Iterator[tuple[Track, Track]]:
+    """Yield the pairs of tracks that move as one vehicle, with the larger track first."""
+    # At the zone's edge, a whole vehicle would pass for a strip.
+    candidates = [track for track in tracks if track.has_flow and not track.at_zone_edge]
+    candidates.sort(key=lambda track: -track.blob.area)
+    track_boxes = np.array([track.box for track in candidates]).reshape(-1, 4)
+    sizes = track_boxes[:, 2:] - track_boxes[:, :2]
+    margins = MAX_GAP * sizes[:, ::-1]  # the gap along each axis depends on the breadth along the other
+    search_boxes = track_boxes + np.hstack([-margins, margins])
+    near = boxes.shared_areas(search_boxes, track_boxes) > 0
+    for larger_index, smaller_index in np.argwhere(np.triu(near, 1)):
+        larger = candidates[larger_index]
+        smaller = candidates[smaller_index]
+        if math.dist(larger.velocity, smaller.velocity) > SPEED_TOLERANCE * larger.speed:
+            continue
+        needs_strip = not (larger.is_pieced_together and smaller.is_pieced_together)
+        if _are_in_line(larger.blob, smaller.blob, larger.velocity, MAX_GAP, needs_strip):
+            yield larger, smaller
 
 
-def _stacked(first: Blob, second: Blob, velocity: Floats, max_gap: float, of_strips: bool = False) -> bool:
-    """Two strips, or a strip and a larger piece, one after the other."""
+def _are_in_line(first: Blob, second: Blob, velocity: Floats, max_gap: float, needs_strip: bool) -> bool:
+    """Return whether two pieces lie one after the other, along either axis, as one vehicle's would."""
+    travel_axis = np.abs(velocity).argmax()
     for axis in (0, 1):
-        (a_from, a_side, a_to, a_end), (b_from, b_side, b_to, b_end) = (
-            blob.box[[axis, 1 - axis, axis + 2, 3 - axis]].tolist() for blob in (first, second)
-        )
-        narrow, broad = sorted((a_end - a_side, b_end - b_side))
-        thinness = min((a_to - a_from) / (a_end - a_side), (b_to - b_from) / (b_end - b_side))
+        first_along, first_across = _extents(first, axis)
+        second_along, second_across = _extents(second, axis)
+        thinness = min(first_along.size / first_across.size, second_along.size / second_across.size)
+        strip_thinness = STRIP_ALONG_TRAVEL if axis == travel_axis else STRIP_ACROSS_TRAVEL
+        if needs_strip and thinness >= strip_thinness:
+            continue
+        narrower, broader = sorted((first_across.size, second_across.size))
+        gap = -first_along.overlap(second_along)
+        length = first_along.size + gap + second_along.size
         if (
-            (of_strips or thinness < (STRIP_ALONG if np.abs(velocity).argmax() == axis else STRIP_ACROSS))
-            and narrow > broad / 2
-            and min(a_end, b_end) - max(a_side, b_side) > ALIGNED * narrow
-            and max(a_from, b_from) - min(a_to, b_to) < max_gap * narrow
-            and max(a_to, b_to) - min(a_from, b_from) < MAX_LENGTH * broad
+            narrower > broader / 2
+            and first_across.overlap(second_across) > MIN_ALIGNMENT * narrower
+            and gap < max_gap * narrower
+            and length < MAX_LENGTH * broader
         ):
             return True
     return False
+
+
+def _extents(blob: Blob, axis: int) -> tuple[_Interval, _Interval]:
+    """Return a blob's extent along an axis, and across it. Axis 0 is horizontal."""
+    left, top, right, bottom = blob.box.tolist()
+    horizontal = _Interval(left, right)
+    vertical = _Interval(top, bottom)
+    return (horizontal, vertical) if axis == 0 else (vertical, horizontal)

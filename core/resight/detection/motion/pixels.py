@@ -5,11 +5,20 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from resight.common.arrays import Floats, Image
+from resight.common.arrays import Flags, Floats, Image
+
+
+def as_mask(flags: Flags) -> Image:
+    """View booleans as a mask that OpenCV accepts, without copying them."""
+    return flags.view(np.uint8)
 
 
 def smooth(image: Image) -> Image:
     return cv2.GaussianBlur(image, (3, 3), 0)
+
+
+def to_grey(image: Image) -> Image:
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 
 
 def largest_channel(image: Image) -> Image:
@@ -18,38 +27,59 @@ def largest_channel(image: Image) -> Image:
 
 
 def difference(first: Image, second: Image) -> Image:
+    """Return each pixel's absolute difference, in the channel where it is largest."""
     return largest_channel(cv2.absdiff(first, second))
 
 
-def scaled(image: Image, gains: Floats) -> Image:
+def apply_gains(image: Image, gains: Floats) -> Image:
+    """Multiply each channel by its gain."""
     return cv2.transform(image, np.diag(gains))
 
 
-def widened(mask: Image, by: int) -> Image:
-    return cv2.dilate(mask, np.ones((2 * by + 1,) * 2, np.uint8))
+def square_kernel(radius: int) -> Image:
+    side = 2 * radius + 1
+    return np.ones((side, side), np.uint8)
 
 
-def narrowed(mask: Image, by: int) -> Image:
-    return cv2.erode(mask, np.ones((2 * by + 1,) * 2, np.uint8))
+def dilate(image: Image, radius: int) -> Image:
+    return cv2.dilate(image, square_kernel(radius))
 
 
-def regions_with(mask: Image, seeds: Image) -> Image:
-    """The connected regions of a mask that hold a seed."""
+def erode(image: Image, radius: int) -> Image:
+    return cv2.erode(image, square_kernel(radius))
+
+
+def outer_contours(mask: Image) -> Sequence[Image]:
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return contours
+
+
+def fill_contour(contour: Image, shape: tuple[int, ...], left: int = 0, top: int = 0) -> Image:
+    """Return a mask of a contour's inside, for a window whose top left corner is at `left` and `top`."""
+    return cv2.drawContours(np.zeros(shape, np.uint8), [contour], 0, 1, cv2.FILLED, offset=(-left, -top))
+
+
+def seeded_regions(mask: Image, seeds: Image) -> Image:
+    """Keep the connected regions of a mask that contain a seed."""
     count, labels = cv2.connectedComponents(mask)
-    seeded = np.zeros(count, np.uint8)
-    seeded[np.asarray(labels, np.int32)[seeds > 0]] = 1
-    seeded[0] = 0
-    return np.asarray(seeded.take(np.asarray(labels)))
+    has_seed = np.zeros(count, np.uint8)
+    has_seed[np.asarray(labels, np.int32)[seeds > 0]] = 1
+    has_seed[0] = 0  # the label of everything outside the mask
+    return np.asarray(has_seed.take(np.asarray(labels)))
 
 
-def quantile(images: Sequence[Image], weights: Sequence[Image], share: float) -> Image:
-    """Each pixel's weighted quantile, by bisecting all of them at once: sorting takes many times as long.
+def weighted_quantile(images: Sequence[Image], weights: Sequence[Image], share: float) -> Image:
+    """Return each pixel's weighted quantile. The weights of a pixel must add up to 255 or less.
 
-    The weights of a pixel must add up to 255 or less.
+    It bisects all pixels at once, a bit at a time, because sorting takes many times as long.
     """
-    stack, votes = np.array(images), np.array(weights, np.uint8)
-    limit, found = votes.sum(axis=0) * share, np.zeros_like(stack[0])
+    stacked_images = np.array(images)
+    stacked_weights = np.array(weights, np.uint8)
+    weight_limit = stacked_weights.sum(axis=0) * share
+    quantiles = np.zeros_like(stacked_images[0])
     for bit in (128, 64, 32, 16, 8, 4, 2, 1):
-        below = ((stack < (found | bit)).view(np.uint8) * votes).sum(axis=0, dtype=np.uint8)
-        found |= (below <= limit) * np.uint8(bit)
-    return np.asarray(found)
+        is_below = as_mask(stacked_images < (quantiles | bit))
+        weight_below = (is_below * stacked_weights).sum(axis=0, dtype=np.uint8)
+        sets_bit = as_mask(weight_below <= weight_limit)
+        quantiles |= sets_bit * np.uint8(bit)
+    return np.asarray(quantiles)

@@ -1,4 +1,4 @@
-"""Taking cast shadows out of the foreground, so that they neither join vehicles nor count as one."""
+"""Takes cast shadows out of the foreground, so that they neither join vehicles nor count as one."""
 
 import math
 from collections.abc import Iterator
@@ -8,139 +8,186 @@ import numpy as np
 
 from resight.common.arrays import Floats, Image
 from resight.detection.motion.pixels import (
+    apply_gains,
+    as_mask,
     difference,
+    dilate,
+    erode,
+    fill_contour,
     largest_channel,
-    narrowed,
-    regions_with,
-    scaled,
-    widened,
+    outer_contours,
+    seeded_regions,
+    square_kernel,
+    to_grey,
 )
 
+# Learning the shadows' shade.
 MEMORY_S = 20.0
-SHADES = np.geomspace(0.12, 0.82, 25)  # a shadow's brightness, as a share of the sunlit road's
-BAND = 2  # neighbouring shades that count as one
-OUTLINE_SHARE = 0.15  # of a region's outline, for a shade to get that region's vote
-ONE_SIDED = 0.5  # how far from the middle that shade must lie, of the outline's radius
-MAJORITY = 0.32  # of the votes; where there are no long shadows, dark paint gets up to a quarter
-TOLERANCE = 0.28  # of a shadow's brightness
-NOISE = 5  # grey levels
-MAX_TINT = 0.7
-EDGE = 10  # grey levels across three pixels
+SHADES = np.geomspace(0.12, 0.82, 25)  # a shadow's brightness, as a share of the sunlit background's
+SHADE_BAND = 2  # so many neighbouring shades on each side count as the same
+MAX_TINT = 0.7  # how far a shadow's channels may differ, as a share of its brightness
+MIN_OUTLINE_SHARE = 0.15  # of a region's outline, for a shade to get that region's vote
+MIN_OFFSET = 0.5  # how far that shade must lie from the region's centre, as a share of the outline's radius
+NEAR_BEST_SUPPORT = 0.9  # shades with this share of the best one's support are averaged with it
+MIN_SUPPORT = 0.32  # of the votes; where there are no long shadows, dark paint gets up to a quarter
+
+# Removing shadows. A region's side is the square root of its area.
 MIN_AREA = 300  # working pixels; in a smaller region, a shadow is too thin to tell from an edge
-FRINGE, MIN_FRINGE = 0.11, 4  # of half-shadow and blur: a share of a region's side, and working pixels
-MEND = 0.5  # of a region's side: the widest gap in a dark vehicle that is closed again
-MIN_BODY = 0.06  # of its region; less is a road marking or a shadow's tip
+SHADE_TOLERANCE = 0.28  # of a shadow's brightness
+NOISE = 5  # grey levels
+MAX_FLAT_RANGE = 10  # grey levels across three pixels
+PENUMBRA_SHARE = 0.11  # of a region's side; the width of half-shadow and blur
+MIN_PENUMBRA = 4  # working pixels
+MAX_CLOSED_GAP = 0.5  # of a region's side; the widest gap in a dark vehicle that is closed again
+MIN_BODY_SHARE = 0.06  # of a region's area; less is a road marking or a shadow's tip
 
 _Window = tuple[slice, slice]
 
 
 class Shadows:
-    """The sun gives every vehicle a shadow of one shade, on one side. Dark paint varies."""
+    """A model of the shadows that vehicles cast, learned by letting foreground regions vote.
+
+    The sun gives every vehicle a shadow of the same shade, on the same side. Dark paint varies in both.
+    """
 
     def __init__(self) -> None:
-        self._voters = 0.0
-        # For each shade: its votes, and their sums of the ratios to the road and of the way to the shadow.
-        self._votes, self._tints, self._ways = (np.zeros((len(SHADES), *more)) for more in ((), (3,), (2,)))
-        self.shade: Floats | None = None  # what a shadow multiplies each channel by, if there are any
-        self._way = np.zeros(2)
+        self._total_weight = 0.0
+        # For each shade: the weight of its votes, and their weighted sums of gains and of directions.
+        self._weights = np.zeros(len(SHADES))
+        self._gain_sums = np.zeros((len(SHADES), 3))
+        self._direction_sums = np.zeros((len(SHADES), 2))
+        self._gains: Floats | None = None  # what a shadow multiplies each channel by; None without shadows
+        self._direction = np.zeros(2)  # from a vehicle to its shadow
 
     def learn(self, image: Image, background: Image, foreground: Image, elapsed_s: float) -> None:
-        for window, region in _regions(foreground):
-            self._hear(image[window], background[window], region)
-        support = np.hypot(*self._ways.T)  # votes that point different ways cancel
-        best = support.argmax()
-        near = np.flatnonzero(support >= 0.9 * support[best])
-        best = near[np.abs(near - best) <= BAND].mean().round().astype(int)
-        found = support[best] > MAJORITY * self._voters
-        self.shade, self._way = self._tints[best] / self._votes[best] if found else None, self._ways[best]
-        if foreground.any():
-            kept = math.exp(-elapsed_s / MEMORY_S)
-            self._voters, self._votes = kept * self._voters, kept * self._votes
-            self._tints, self._ways = kept * self._tints, kept * self._ways
+        for window, region in _large_regions(foreground):
+            self._vote(image[window], background[window], region)
+        self._choose_shade()
+        if foreground.any():  # an empty road says nothing about the sun
+            self._forget(elapsed_s)
 
     def remove(self, image: Image, background: Image, foreground: Image) -> Image:
-        if self.shade is None:
+        """Return the foreground without its shadows."""
+        if self._gains is None:
             return foreground
         bodies = foreground.copy()
-        for window, region in _regions(foreground):
-            lit = _without_shadow(image[window], background[window], region, self.shade)
-            bodies[window] &= 1 - region | _mended(lit, region, self._way)
+        for window, region in _large_regions(foreground):
+            lit = _without_shadow(image[window], background[window], region, self._gains)
+            body = _close_gaps(lit, region, self._direction)
+            bodies[window] &= (1 - region) | body
         return bodies
 
-    def _hear(self, image: Image, background: Image, region: Image) -> None:
-        """A region votes for the shades that lie flat along its outline."""
-        inner = narrowed(region, _fringe(region) - 1)
-        ring = inner > narrowed(inner, 1)
-        if ring.sum() < 2:
+    def _vote(self, image: Image, background: Image, region: Image) -> None:
+        """Add a region's votes, for the shades that lie flat along one side of its outline."""
+        inner = erode(region, _penumbra_width(region) - 1)
+        outline = inner > erode(inner, 1)
+        weight = float(outline.sum())
+        if weight < 2:
             return
-        weight = float(ring.sum())
-        self._voters += weight
-        ratios = (image[ring] + 1.0) / (background[ring] + 1.0)
-        brightness = ratios.mean(axis=1)
-        plain = _flat(image)[ring] & (np.ptp(ratios, axis=1) < MAX_TINT * brightness)
-        steps = np.log(brightness / SHADES[:, None]) / math.log(SHADES[1] / SHADES[0])
-        members = (np.abs(steps) <= BAND + 0.5) & plain
-        ways = np.argwhere(ring)[:, ::-1] - np.argwhere(ring)[:, ::-1].mean(axis=0)
-        ways /= np.sqrt((ways**2).sum(axis=1).mean())
-        for shade in np.flatnonzero(members.mean(axis=1) > OUTLINE_SHARE):
-            way = ways[members[shade]].mean(axis=0)
-            if math.hypot(*way) > ONE_SIDED:
-                self._votes[shade] += weight
-                self._tints[shade] += weight * ratios[members[shade]].mean(axis=0)
-                self._ways[shade] += weight * way / math.hypot(*way)
+        self._total_weight += weight
+
+        gains = (image[outline] + 1.0) / (background[outline] + 1.0)
+        brightness = gains.mean(axis=1)
+        is_untinted = np.ptp(gains, axis=1) < MAX_TINT * brightness
+        could_be_shadow = _is_flat(to_grey(image))[outline] & is_untinted
+        steps_from_shade = np.log(brightness / SHADES[:, None]) / math.log(SHADES[1] / SHADES[0])
+        pixels_by_shade = (np.abs(steps_from_shade) <= SHADE_BAND + 0.5) & could_be_shadow
+
+        points = np.argwhere(outline)[:, ::-1]
+        offsets = points - points.mean(axis=0)
+        offsets /= np.sqrt((offsets**2).sum(axis=1).mean())
+        for shade in np.flatnonzero(pixels_by_shade.mean(axis=1) > MIN_OUTLINE_SHARE):
+            pixels = pixels_by_shade[shade]
+            offset = offsets[pixels].mean(axis=0)
+            distance = math.hypot(*offset)
+            if distance > MIN_OFFSET:
+                self._weights[shade] += weight
+                self._gain_sums[shade] += weight * gains[pixels].mean(axis=0)
+                self._direction_sums[shade] += weight * offset / distance
+
+    def _choose_shade(self) -> None:
+        support = np.hypot(*self._direction_sums.T)  # votes that point different ways cancel
+        best = support.argmax()
+        nearly_best = np.flatnonzero(support >= NEAR_BEST_SUPPORT * support[best])
+        neighbours = nearly_best[np.abs(nearly_best - best) <= SHADE_BAND]
+        shade = neighbours.mean().round().astype(int)
+        self._direction = self._direction_sums[shade]
+        if support[shade] > MIN_SUPPORT * self._total_weight:
+            self._gains = self._gain_sums[shade] / self._weights[shade]
+        else:
+            self._gains = None
+
+    def _forget(self, elapsed_s: float) -> None:
+        kept_share = math.exp(-elapsed_s / MEMORY_S)
+        self._total_weight = kept_share * self._total_weight
+        self._weights = kept_share * self._weights
+        self._gain_sums = kept_share * self._gain_sums
+        self._direction_sums = kept_share * self._direction_sums
 
 
-def _regions(foreground: Image) -> Iterator[tuple[_Window, Image]]:
-    """Each large one, with a little room around it."""
-    for outline in cv2.findContours(foreground, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        if cv2.contourArea(outline) >= MIN_AREA:
-            left, top, width, height = cv2.boundingRect(outline)
-            x, y = max(0, left - MIN_FRINGE), max(0, top - MIN_FRINGE)
-            window = np.s_[y : top + height + MIN_FRINGE, x : left + width + MIN_FRINGE]
-            region = np.zeros_like(foreground[window])
-            yield (
-                window,
-                cv2.drawContours(region, [outline], 0, 1, cv2.FILLED, offset=(-x, -y)) & foreground[window],
-            )
+def _large_regions(foreground: Image) -> Iterator[tuple[_Window, Image]]:
+    """Yield a window with a little room around each large region, and the region's mask in that window."""
+    for contour in outer_contours(foreground):
+        if cv2.contourArea(contour) < MIN_AREA:
+            continue
+        left, top, width, height = cv2.boundingRect(contour)
+        rows = slice(max(0, top - MIN_PENUMBRA), top + height + MIN_PENUMBRA)
+        columns = slice(max(0, left - MIN_PENUMBRA), left + width + MIN_PENUMBRA)
+        nearby = foreground[rows, columns]
+        yield (rows, columns), fill_contour(contour, nearby.shape, columns.start, rows.start) & nearby
 
 
-def _fringe(region: Image) -> int:
-    """The half-shadow is wider where vehicles are larger."""
-    return max(MIN_FRINGE, round(FRINGE * math.sqrt(cv2.countNonZero(region))))
+def _penumbra_width(region: Image) -> int:
+    """Return the width of the half-shadow, which is wider where vehicles are larger."""
+    return max(MIN_PENUMBRA, round(PENUMBRA_SHARE * math.sqrt(cv2.countNonZero(region))))
 
 
-def _flat(image: Image) -> Image:
-    grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    return np.asarray(widened(grey, 1) - narrowed(grey, 1) <= EDGE)
+def _is_flat(grey: Image) -> Image:
+    return np.asarray(dilate(grey, 1) - erode(grey, 1) <= MAX_FLAT_RANGE)
 
 
-def _without_shadow(image: Image, background: Image, region: Image, shade: Floats) -> Image:
-    shaded = scaled(background, shade)
-    grey, shaded_grey = (cv2.cvtColor(one, cv2.COLOR_BGR2GRAY) for one in (image, shaded))
-    tolerance = cv2.convertScaleAbs(shaded_grey, alpha=TOLERANCE, beta=NOISE)
-    reach = _fringe(region)
-    # A shadow keeps the road's own marks, and has no edges of its own inside.
-    alike = (difference(image, shaded) <= tolerance) & _flat(cv2.addWeighted(grey, 1, shaded_grey, -1, 128))
-    broad, near_road = widened(narrowed(alike.view(np.uint8) & region, 1), 1), widened(1 - region, reach)
-    shadow = regions_with(broad, broad & near_road)
-    fringe = widened(shadow, reach) & near_road | widened(shadow, 1)
-    between = (largest_channel(cv2.subtract(image, background)) <= NOISE) & (
-        largest_channel(cv2.subtract(shaded, image)) <= tolerance
-    )
-    return np.asarray(region & 1 - (shadow | fringe & between))
+def _without_shadow(image: Image, background: Image, region: Image, gains: Floats) -> Image:
+    """Return a region without the parts at its edge that look like the background in shadow."""
+    shaded = apply_gains(background, gains)
+    shaded_grey = to_grey(shaded)
+    tolerance = cv2.convertScaleAbs(shaded_grey, alpha=SHADE_TOLERANCE, beta=NOISE)
+    penumbra_width = _penumbra_width(region)
+
+    # A shadow keeps the background's markings, and has no edges of its own inside.
+    residual = cv2.addWeighted(to_grey(image), 1, shaded_grey, -1, 128)
+    like_shadow = as_mask((difference(image, shaded) <= tolerance) & _is_flat(residual))
+    candidates = dilate(erode(like_shadow & region, 1), 1)
+    near_outside = dilate(1 - region, penumbra_width)
+    shadow = seeded_regions(candidates, candidates & near_outside)
+
+    # The penumbra lies around the shadow, and is between the shadow and the background in brightness.
+    around_shadow = (dilate(shadow, penumbra_width) & near_outside) | dilate(shadow, 1)
+    not_brighter = largest_channel(cv2.subtract(image, background)) <= NOISE
+    not_darker = largest_channel(cv2.subtract(shaded, image)) <= tolerance
+    penumbra = around_shadow & not_brighter & not_darker
+    return np.asarray(region & (1 - (shadow | penumbra)))
 
 
-def _mended(lit: Image, region: Image, way: Floats) -> Image:
-    """Paint of the shadow's shade splits a vehicle. A gap that runs across the sun's way is no shadow."""
+def _close_gaps(lit: Image, region: Image, direction: Floats) -> Image:
+    """Rejoin a vehicle that was split because some of its paint has the shadow's shade.
+
+    A shadow lies to one side of a vehicle, so a gap is no shadow if the vehicle flanks it at right angles
+    to that `direction`.
+    """
     area = int(region.sum())
-    lit = widened(narrowed(cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), 1), 1)
-    reach = round(MEND * math.sqrt(area) / 2)
-    across = np.rint(reach * np.array([-way[1], way[0]]) / (math.hypot(*way) + 1e-9)).astype(int)
-    stroke = cv2.line(
-        np.zeros((2 * reach + 1,) * 2, np.uint8), (reach - across).tolist(), (reach + across).tolist(), 1
-    )
-    padded = cv2.morphologyEx(np.pad(lit, reach + 1), cv2.MORPH_CLOSE, stroke)
-    mended = padded[reach + 1 : -reach - 1, reach + 1 : -reach - 1] & region
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mended)
-    large = np.asarray(statistics)[:, cv2.CC_STAT_AREA] >= MIN_BODY * area
-    return np.asarray(mended & large.take(np.asarray(labels)))
+    lit = dilate(erode(cv2.morphologyEx(lit, cv2.MORPH_CLOSE, square_kernel(1)), 1), 1)
+    radius = round(MAX_CLOSED_GAP * math.sqrt(area) / 2)
+    padding = radius + 1
+    closed = cv2.morphologyEx(np.pad(lit, padding), cv2.MORPH_CLOSE, _line_kernel_across(direction, radius))
+    body = closed[padding:-padding, padding:-padding] & region
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(body)
+    is_large = np.asarray(statistics)[:, cv2.CC_STAT_AREA] >= MIN_BODY_SHARE * area
+    return np.asarray(body & is_large.take(np.asarray(labels)))
+
+
+def _line_kernel_across(direction: Floats, radius: int) -> Image:
+    x, y = direction
+    length = math.hypot(x, y) + 1e-9  # never zero
+    half_line = np.rint(radius * np.array([-y, x]) / length).astype(int)
+    kernel = np.zeros_like(square_kernel(radius))
+    return cv2.line(kernel, (radius - half_line).tolist(), (radius + half_line).tolist(), 1)

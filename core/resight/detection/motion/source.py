@@ -66,7 +66,7 @@ class MotionSource:
 
     def _track(self, detector: Detector, frame: Frame) -> TrackedFrame:
         detections = detector.step(frame.image, self._time_s(frame))
-        return TrackedFrame(frame, detections, detector.followed)
+        return TrackedFrame(frame, detections, detector.live_tracks)
 
     def _time_s(self, frame: Frame) -> float:
         return (frame.time_us - self._origin_us) / 1e6

@@ -1,4 +1,4 @@
-"""Holding the picture still when the camera shakes."""
+"""Holds the picture still when the camera shakes."""
 
 from collections.abc import Sequence
 
@@ -6,79 +6,111 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Floats, Image
+from resight.detection.motion.flow import STOP_CRITERIA
+from resight.detection.motion.pixels import to_grey
 
-LANDMARKS = 40
+MAX_LANDMARKS = 40
 MIN_LANDMARKS = 8
-MAX_ERROR = 25  # mean grey levels around a landmark
-MIN_AGREEING = 0.5  # of the landmarks in view
+MIN_CORNER_QUALITY = 0.01  # of the best corner's
+LANDMARK_CROWDING = 2.5  # landmarks may lie this many times closer than on an even grid
+WINDOW = (15, 15)
+MAX_ERROR = 25  # mean grey levels around a landmark; more means that traffic hides it
+
 MIN_SHIFT = 0.7  # working pixels
+STILL_SHARE = 0.3  # the camera is still if this share of the landmarks has shifted less than that
+MIN_AGREEING_SHARE = 0.5  # of the landmarks in view
+MAX_DISTORTION = 0.1  # of any element of the warp's linear part
 MAX_SHIFT = 0.12  # of the zone's longer side
-CALM_CHECK_S = 0.4  # how often a camera that has been still is looked at
-ALERT_S = 20.0  # for how long after a shake every frame is
-STILL = np.eye(2, 3)
+
+CALM_INTERVAL_S = 0.4  # how often a camera that has been still is checked
+ALERT_S = 20.0  # for this long after a shake, every frame is checked
+LANDMARK_LIFETIME_S = 5.0
+SUBSAMPLING = 8  # pixels between those that a median is taken of
+
+NO_WARP = np.eye(2, 3)
 
 
 class Landmarks:
-    """Corners of a reference picture, by which other pictures are laid over it."""
+    """The corners of a reference picture, by which other pictures are aligned with it."""
 
-    def __init__(self, reference: Image, usable: Image) -> None:
-        self._grey = cv2.cvtColor(reference, cv2.COLOR_BGR2GRAY)
-        spacing = (reference.size / 3 / LANDMARKS) ** 0.5 / 2.5
-        self._points = cv2.goodFeaturesToTrack(self._grey, LANDMARKS, 0.01, spacing, mask=usable)
+    def __init__(self, reference: Image, mask: Image) -> None:
+        self._grey = to_grey(reference)
+        spacing = (self._grey.size / MAX_LANDMARKS) ** 0.5 / LANDMARK_CROWDING
+        self._points = cv2.goodFeaturesToTrack(
+            self._grey, MAX_LANDMARKS, MIN_CORNER_QUALITY, spacing, mask=mask
+        )
 
     def locate(self, image: Image) -> Floats:
-        """The warp from the reference to the image. It is STILL unless the landmarks agree on another."""
+        """Return the warp from the reference to an image, or `NO_WARP` unless the landmarks agree on one."""
         if self._points is None or len(self._points) < MIN_LANDMARKS:
-            return STILL
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        grey = cv2.convertScaleAbs(grey, alpha=_typical(self._grey) / _typical(grey))
-        stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.1
-        found, followed, errors = cv2.calcOpticalFlowPyrLK(
-            self._grey, grey, self._points, self._points.copy(), winSize=(15, 15), criteria=stop
+            return NO_WARP
+        grey = to_grey(image)
+        grey = cv2.convertScaleAbs(grey, alpha=_brightness(self._grey) / _brightness(grey))
+        positions, statuses, errors = cv2.calcOpticalFlowPyrLK(
+            self._grey, grey, self._points, self._points.copy(), winSize=WINDOW, criteria=STOP_CRITERIA
         )
-        clear = ((followed > 0) & (errors < MAX_ERROR)).ravel()  # of traffic
-        starts, ends = self._points[clear], found[clear]
-        if len(starts) < MIN_LANDMARKS or np.quantile(np.abs(ends - starts).max(axis=2), 0.3) < MIN_SHIFT:
-            return STILL
+        in_view = ((statuses > 0) & (errors < MAX_ERROR)).ravel()
+        starts = self._points[in_view]
+        ends = positions[in_view]
+        if len(starts) < MIN_LANDMARKS:
+            return NO_WARP
+        shifts = np.abs(ends - starts).max(axis=2)
+        if np.quantile(shifts, STILL_SHARE) < MIN_SHIFT:
+            return NO_WARP
+
         warp, agreeing = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=2, maxIters=100)
-        if warp is None or agreeing.mean() < MIN_AGREEING or np.abs(warp[:, :2] - np.eye(2)).max() > 0.1:
-            return STILL
-        return np.asarray(warp) if np.abs(warp[:, 2]).max() < MAX_SHIFT * max(grey.shape) else STILL
+        if warp is None or agreeing.mean() < MIN_AGREEING_SHARE:
+            return NO_WARP
+        distortion = np.abs(warp[:, :2] - np.eye(2)).max()
+        shift = np.abs(warp[:, 2]).max()
+        if distortion <= MAX_DISTORTION and shift < MAX_SHIFT * max(grey.shape):
+            return np.asarray(warp)
+        return NO_WARP
 
 
 class Stabilizer:
+    """A follower of one camera's shake. To save time, it checks a calm camera only now and then."""
+
     def __init__(self, mask: Image) -> None:
         self._mask = mask
         self._landmarks: Landmarks | None = None
-        self._shaken_s, self._checked_s, self._surveyed_s = -ALERT_S / 2, 0.0, 0.0
+        self._landmarks_chosen_s = 0.0
+        self._last_check_s = 0.0
+        self._last_shake_s = -ALERT_S / 2  # so that it starts on alert
 
     def locate(self, image: Image, background: Image, time_s: float) -> Floats:
-        """The warp from the picture of the road to a frame."""
-        if self._landmarks is None or time_s - self._surveyed_s > ALERT_S / 4:
-            self._landmarks, self._surveyed_s = Landmarks(background, self._mask), time_s
-        if time_s - self._shaken_s > ALERT_S and time_s - self._checked_s < CALM_CHECK_S:
-            return STILL
-        warp, self._checked_s = self._landmarks.locate(image), time_s
-        if warp is not STILL:
-            self._shaken_s = time_s
+        """Return the warp from the background to a frame."""
+        if self._landmarks is None or time_s - self._landmarks_chosen_s > LANDMARK_LIFETIME_S:
+            self._landmarks = Landmarks(background, self._mask)
+            self._landmarks_chosen_s = time_s
+        is_calm = time_s - self._last_shake_s > ALERT_S
+        if is_calm and time_s - self._last_check_s < CALM_INTERVAL_S:
+            return NO_WARP
+        warp = self._landmarks.locate(image)
+        self._last_check_s = time_s
+        if warp is not NO_WARP:
+            self._last_shake_s = time_s
         return warp
 
 
-def stabilized(image: Image, warp: Floats, behind: Image) -> Image:
-    """The image laid over the reference. Where it does not reach, `behind` shows."""
-    if warp is STILL:
+def stabilize(image: Image, warp: Floats, reference: Image) -> Image:
+    """Align an image with the reference, which fills in where the image does not reach."""
+    if warp is NO_WARP:
         return image
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, warp, image.shape[1::-1], behind.copy(), flags, cv2.BORDER_TRANSPARENT)
+    height, width = image.shape[:2]
+    return cv2.warpAffine(image, warp, (width, height), reference.copy(), flags, cv2.BORDER_TRANSPARENT)
 
 
-def stabilized_together(images: Sequence[Image], mask: Image) -> list[Image]:
-    """All laid over the one that is most typical."""
-    small = np.array([image[::8, ::8] for image in images], np.int16)
-    typical = images[np.abs(small - np.median(small, axis=0)).mean(axis=(1, 2, 3)).argmin()]
-    landmarks = Landmarks(typical, mask)
-    return [stabilized(image, landmarks.locate(image), typical) for image in images]
+def stabilize_together(images: Sequence[Image], mask: Image) -> list[Image]:
+    """Align all images with the one that is nearest to their median."""
+    thumbnails = np.array([image[::SUBSAMPLING, ::SUBSAMPLING] for image in images], np.int16)
+    deviations = np.abs(thumbnails - np.median(thumbnails, axis=0)).mean(axis=(1, 2, 3))
+    reference = images[deviations.argmin()]
+    landmarks = Landmarks(reference, mask)
+    return [stabilize(image, landmarks.locate(image), reference) for image in images]
 
 
-def _typical(grey: Image) -> float:
-    return float(np.median(grey[::8, ::8])) + 1
+def _brightness(grey: Image) -> float:
+    """Return the median grey level plus 1, which is safe to divide by."""
+    return float(np.median(grey[::SUBSAMPLING, ::SUBSAMPLING])) + 1

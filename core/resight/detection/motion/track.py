@@ -1,107 +1,169 @@
-"""One moving region, and whether it behaves as a vehicle."""
+"""One moving region over time, and the evidence for whether it is a vehicle."""
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from resight.common.arrays import Floats
 from resight.detection import boxes
-from resight.detection.motion.blobs import Blob, unite
+from resight.detection.motion.blobs import Blob, merge_blobs
 from resight.detection.motion.flow import Motion
 
+# Following it.
 SPEED_MEMORY_S = 0.2
-SHAPE_MEMORY_S = 0.4  # how slowly its box follows a share of a merged blob
-MIN_STEPS = 3
-LARGE = 5  # times the smallest vehicle; shake and leaves make nothing solid of this size
-MIN_TRAVEL = 0.4  # of its own size: what moves less is a branch or a flicker
-MIN_STRIDE = 2.5  # the same, in smallest vehicles
-FAR = 0.8  # of its own size
-MIN_STRAIGHTNESS = 0.5  # how far it has got, over how far it has gone
-MIN_FILL = 0.42  # of its box
-MAX_GROWTH = 1.6  # in area, from one frame to the next
+SHAPE_MEMORY_S = 0.4  # how slowly its box follows its share of a blob that holds several vehicles
 JITTER = 1.5  # working pixels
-CREEP = 3  # working pixels a second
-HALTED = 0.15  # of its own size, within which it has not moved
+MIN_FLOW_SPEED = 3  # working pixels a second
+HALT_DISTANCE = 0.15  # of its own size; within this it has not moved
+
+# Confirming it. A run is a series of steps with no jump in area and no turning back.
+MIN_STEPS = 3
+MAX_GROWTH = 1.6  # in area, from one frame to the next
+GROWTH_INTERVAL_S = 0.1  # frames that are further apart allow that growth for each such interval
+MIN_RUN_OWN_SIZES = 0.4  # what moves less is a branch or a flicker
+MIN_RUN_SMALLEST_VEHICLES = 2.5
+MIN_FILL = 0.42  # of its box
+LARGE = 5  # times the smallest vehicle's side; shake and leaves make nothing solid of this size
+LARGE_SOLIDITY = 0.8
+
+# Reporting it.
+MIN_TRAVEL = 0.8  # of its own size
+MIN_STRAIGHTNESS = 0.5  # its greatest distance from its start, over the length of its path
 
 
-@dataclass(eq=False)
 class Track:
-    number: int
-    blob: Blob
-    box: Floats
-    seen_s: float
-    at_rim: bool
-    detections: int = 1
-    alone_s: float = 0.0
-    velocity: Floats = field(default_factory=lambda: np.zeros(2))
-    flows: bool = False  # what is in it moves, whatever its outline does
-    pieced: bool = False  # it has been put together from strips
-    travelled: bool = False  # it has come a vehicle's length
-    opacity: int = 0  # how many more times it has hidden the road than let it show
-    runs: bool = False  # it has just moved as a vehicle does
-    drives: bool = False  # it is known to be one
+    """A blob that is followed from frame to frame. All lengths are in working pixels."""
 
-    def __post_init__(self) -> None:
-        self.halted_since_s, self._halted_at = self.seen_s, self.centre
-        self._born_at, self._reach, self._path = self.centre, 0.0, 0.0
-        self._run, self._run_steps = np.zeros(2), 0  # since it last jumped or turned back
+    def __init__(self, number: int, blob: Blob, time_s: float, at_zone_edge: bool) -> None:
+        self.number = number
+        self.blob = blob
+        self.box = blob.box
+        self.at_zone_edge = at_zone_edge
+        self.last_seen_s = time_s
+        self.detection_count = 1
+        self.velocity = np.zeros(2)
+        self.alone_s = 0.0  # how long it has had a blob to itself
+        self.halted_since_s = time_s
+
+        self.has_flow = False  # its contents move, whatever its outline does
+        self.has_travelled = False  # it has come about its own length
+        self.is_pieced_together = False  # it is made of strips, such as windows and bumpers
+        self.awaits_confirmation = False  # it has just moved as a vehicle does, but may be a ghost
+        self.confirmed = False
+        self.opacity_votes = 0  # how many more times it has hidden the background than let it show
+
+        self._start = self.centre
+        self._max_distance = 0.0  # from its start
+        self._last_waypoint = self.centre
+        self._path_length = 0.0
+        self._run_shift = np.zeros(2)
+        self._run_steps = 0
 
     @property
     def centre(self) -> Floats:
         return boxes.centre(self.box)
 
     @property
+    def speed(self) -> float:
+        return math.hypot(*self.velocity)
+
+    @property
     def is_vehicle(self) -> bool:
-        return self.drives and self.opacity >= 0 and self._reach >= MIN_STRAIGHTNESS * self._path
+        is_straight = self._max_distance >= MIN_STRAIGHTNESS * self._path_length
+        return self.confirmed and self.opacity_votes >= 0 and is_straight
 
     def predict(self, time_s: float, motion: Motion | None) -> Floats:
-        shift, zoom = motion or (self.velocity * (time_s - self.seen_s), 1)
-        return boxes.around(self.centre + shift, boxes.size(self.box) * zoom)
+        """Return its expected box, by the measured motion if there is one, and otherwise by its velocity."""
+        if motion is None:
+            motion = Motion(shift=self.velocity * (time_s - self.last_seen_s), zoom=1)
+        return boxes.around(self.centre + motion.shift, boxes.size(self.box) * motion.zoom)
 
     def observe(
-        self, blob: Blob, time_s: float, motion: Motion | None, at_rim: bool, smallest: float
+        self, blob: Blob, time_s: float, motion: Motion | None, at_zone_edge: bool, smallest_vehicle: float
     ) -> None:
-        elapsed_s, before, box = time_s - self.seen_s, self.centre, blob.box
-        if blob.joined and motion:
+        """Move the track to its blob in a new frame."""
+        elapsed_s = time_s - self.last_seen_s
+        box = blob.box
+        if blob.shared and motion:
             predicted = self.predict(time_s, motion)
             box = predicted + min(1, elapsed_s / SHAPE_MEMORY_S) * (box - predicted)
-        shift = motion.shift if motion else boxes.centre(box) - before
-        if (
-            not motion
-            and self.detections > MIN_STEPS
-            and math.dist(shift, self.velocity * elapsed_s)
-            > max(2 * JITTER, math.hypot(*self.velocity) * elapsed_s)
-        ):
-            shift = self.velocity * elapsed_s  # it is the outline that has jumped
-        weight = min(1, elapsed_s / SPEED_MEMORY_S) if self.detections > 1 else 1
-        self.velocity += weight * (shift / elapsed_s - self.velocity)
-        self.flows = motion is not None and math.hypot(*self.velocity) > CREEP
-        growth = blob.area / self.blob.area
-        steady = max(growth, 1 / growth) <= MAX_GROWTH ** max(1, elapsed_s / 0.1) or at_rim or self.at_rim
-        self.blob, self.box, self.seen_s, self.at_rim = blob, box, time_s, at_rim
-        self.detections += 1
-        self.alone_s += 0 if blob.joined else elapsed_s
-        self.runs = not self.drives and self._extend_run(shift, steady, smallest)
-        self._reach = max(self._reach, math.dist(self.centre, self._born_at))
-        if not at_rim or blob.area >= (LARGE * smallest) ** 2:  # not a sliver of something outside
-            self.travelled |= self._reach >= FAR * boxes.size(box).max()
-        if (np.abs(self.centre - self._halted_at) > HALTED * boxes.size(box)).any():
-            self._path += math.dist(self.centre, self._halted_at)
-            self.halted_since_s, self._halted_at = time_s, self.centre
+        shift = motion.shift if motion else self._shift_of_box(box, elapsed_s)
+        self._update_velocity(shift, elapsed_s)
+        self.has_flow = motion is not None and self.speed > MIN_FLOW_SPEED
+        # A vehicle that enters or leaves the zone may change its area at any rate.
+        is_steady = at_zone_edge or self.at_zone_edge or _is_steady_growth(self.blob, blob, elapsed_s)
 
-    def take_in(self, piece: "Track") -> None:
-        self.blob, self.pieced = unite([self.blob, piece.blob]), True
+        self.blob = blob
+        self.box = box
+        self.last_seen_s = time_s
+        self.at_zone_edge = at_zone_edge
+        self.detection_count += 1
+        if not blob.shared:
+            self.alone_s += elapsed_s
+        self.awaits_confirmation = False
+        if not self.confirmed:
+            self._extend_run(shift, is_steady)
+            self.awaits_confirmation = self._has_run_like_a_vehicle(smallest_vehicle)
+        self._update_path(smallest_vehicle)
+
+    def absorb(self, piece: "Track") -> None:
+        """Take in another track that has turned out to be a piece of the same vehicle."""
+        self.blob = merge_blobs([self.blob, piece.blob])
         self.box = self.blob.box
+        self.is_pieced_together = True
 
-    def _extend_run(self, shift: Floats, steady: bool, smallest: float) -> bool:
-        """Whether it has now run as a vehicle does. Shake and leaves jump and turn back."""
-        if steady and shift @ self._run >= -JITTER * math.hypot(*self._run):
-            self._run, self._run_steps = self._run + shift, self._run_steps + 1
+    def _shift_of_box(self, box: Floats, elapsed_s: float) -> Floats:
+        """Return the shift to a new box, or the expected shift if only the outline can have jumped so far."""
+        shift = boxes.centre(box) - self.centre
+        expected_shift = self.velocity * elapsed_s
+        tolerance = max(2 * JITTER, self.speed * elapsed_s)
+        if self.detection_count > MIN_STEPS and math.dist(shift, expected_shift) > tolerance:
+            return expected_shift
+        return shift
+
+    def _update_velocity(self, shift: Floats, elapsed_s: float) -> None:
+        weight = min(1, elapsed_s / SPEED_MEMORY_S) if self.detection_count > 1 else 1
+        self.velocity += weight * (shift / elapsed_s - self.velocity)
+
+    def _extend_run(self, shift: Floats, is_steady: bool) -> None:
+        """Add a step to the run, or start again. Shake and leaves jump and turn back."""
+        goes_onward = shift @ self._run_shift >= -JITTER * math.hypot(*self._run_shift)
+        if is_steady and goes_onward:
+            self._run_shift = self._run_shift + shift
+            self._run_steps += 1
         else:
-            self._run, self._run_steps = np.zeros(2), 0
+            self._run_shift = np.zeros(2)
+            self._run_steps = 0
+
+    def _has_run_like_a_vehicle(self, smallest_vehicle: float) -> bool:
         size = boxes.size(self.box)
-        solid = size.min() >= smallest and (self.pieced or self.blob.area >= MIN_FILL * size.prod())
-        far_enough = (np.abs(self._run) >= np.maximum(MIN_TRAVEL * size, MIN_STRIDE * smallest)).any()
-        large = self.blob.area >= (LARGE * smallest) ** 2 and self.blob.solidity > 0.8
-        return bool(solid and far_enough and (large or self._run_steps >= MIN_STEPS))
+        fills_box = self.is_pieced_together or self.blob.area >= MIN_FILL * size.prod()
+        if size.min() < smallest_vehicle or not fills_box:
+            return False
+        min_run = np.maximum(MIN_RUN_OWN_SIZES * size, MIN_RUN_SMALLEST_VEHICLES * smallest_vehicle)
+        if not (np.abs(self._run_shift) >= min_run).any():
+            return False
+        if self._run_steps >= MIN_STEPS:
+            return True
+        return self._is_large(smallest_vehicle) and self.blob.solidity > LARGE_SOLIDITY
+
+    def _update_path(self, smallest_vehicle: float) -> None:
+        centre = self.centre
+        size = boxes.size(self.box)
+        self._max_distance = max(self._max_distance, math.dist(centre, self._start))
+        may_be_sliver = self.at_zone_edge and not self._is_large(smallest_vehicle)  # of something outside
+        if not may_be_sliver and self._max_distance >= MIN_TRAVEL * size.max():
+            self.has_travelled = True
+        if (np.abs(centre - self._last_waypoint) > HALT_DISTANCE * size).any():
+            self._path_length += math.dist(centre, self._last_waypoint)
+            self._last_waypoint = centre
+            self.halted_since_s = self.last_seen_s
+
+    def _is_large(self, smallest_vehicle: float) -> bool:
+        return self.blob.area >= (LARGE * smallest_vehicle) ** 2
+
+
+def _is_steady_growth(before: Blob, after: Blob, elapsed_s: float) -> bool:
+    growth = after.area / before.area
+    max_growth: float = MAX_GROWTH ** max(1, elapsed_s / GROWTH_INTERVAL_S)
+    return max(growth, 1 / growth) <= max_growth
