@@ -4,6 +4,7 @@ import base64
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
+import cv2
 import numpy as np
 
 from resight.common.reports import Report
@@ -58,3 +59,14 @@ def traffic(vehicles):
     upstream = [report(n, "north", 4 * n) for n in range(vehicles) if n % 6 != 0]
     downstream = [report(n, "south", 4 * n + 35 + n % 7 * 3) for n in range(vehicles) if n % 6 != 3]
     return sorted(upstream + downstream, key=lambda report: report.time_us)
+
+
+def write_manifest(folder, vehicles):
+    """Write each vehicle's crop from both cameras, and the labelled manifest that lists them."""
+    lines = ["image,camera,vehicle"]
+    for vehicle in vehicles:
+        for camera in CAMERAS:
+            cv2.imwrite(str(folder / f"{vehicle}-{camera}.png"), crop(vehicle, camera))
+            lines.append(f"{vehicle}-{camera}.png,{camera},{vehicle}")
+    (folder / "list.csv").write_text("\n".join(lines))
+    return folder / "list.csv"

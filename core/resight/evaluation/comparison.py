@@ -1,5 +1,6 @@
 """The paper's comparison (figures 5, 11 and 12, Table 1). Each variant is a setting of the product."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from resight.learning.supervised.train import typical_distortion
 
 BUDGETS = (1, 2, 3, 5, 10, 20, 50)
 RECALLS = tuple(percent / 100 for percent in range(5, 100, 5))
-BLOCK = 64  # vehicles that are compared with each other, at most
+MAX_BLOCK = 64  # vehicles that are compared with each other, at most
 
 VARIANTS: dict[str, tuple[Kind, Order]] = {
     "No hyper-features": ("none", "random"),
@@ -38,6 +39,8 @@ VARIANTS: dict[str, tuple[Kind, Order]] = {
 
 @dataclass(frozen=True)
 class Row(RankingMetrics):
+    """One method's figures, at one number of patches."""
+
     method: str
     patches: float  # after the alignment, which every patch method shares
     precision: dict[float, float]  # by recall
@@ -50,11 +53,13 @@ class _Result(NamedTuple):
 
 
 class _Block(NamedTuple):
+    """Test vehicles of one class that are all compared with each other."""
+
     earlier: list[Image]
     later: list[Image]
 
     def encoded(self) -> Group:
-        return Group(*([Encoding(crop) for crop in crops] for crops in self))
+        return Group([Encoding(crop) for crop in self.earlier], [Encoding(crop) for crop in self.later])
 
 
 def compare_methods(
@@ -63,11 +68,13 @@ def compare_methods(
     different_per_same: float,
     progress: Progress = silent,
 ) -> list[Row]:
-    blocks = [
-        _Block([testing[index].earlier[0] for index in part], [testing[index].later[0] for index in part])
-        for members in classes_of(testing).values()
-        for part in np.array_split(members, -(-len(members) // BLOCK))
-    ]
+    blocks = []
+    for members in classes_of(testing).values():
+        for part in np.array_split(members, math.ceil(len(members) / MAX_BLOCK)):
+            vehicles = [testing[index] for index in part]
+            earlier = [vehicle.earlier[0] for vehicle in vehicles]
+            later = [vehicle.later[0] for vehicle in vehicles]
+            blocks.append(_Block(earlier, later))
     return [
         Row(
             **vars(rank(scores)),
@@ -81,27 +88,29 @@ def compare_methods(
 
 def _run(training: Sequence[LabelledVehicle], blocks: list[_Block], progress: Progress) -> Iterator[_Result]:
     pca = WholeImagePca([crops[0] for vehicle in training for crops in (vehicle.earlier, vehicle.later)])
-    yield _Result("PCA, Mahalanobis cosine", 0, [pca.scores(*block) for block in blocks])
+    yield _Result("PCA, Mahalanobis cosine", 0, [pca.scores(block.earlier, block.later) for block in blocks])
 
     groups = Groups(training, any_camera=False)
     samples = sample_patches(counted(groups, "Sampling patches", progress), typical_distortion(training))
     models = {kind: fit_patch_model(samples, kind) for kind in {kind for kind, _ in VARIANTS.values()}}
     for position, (method, (kind, order)) in enumerate(counted(VARIANTS.items(), "Comparing", progress)):
         traces = trace_groups(map(_Block.encoded, blocks), models[kind], order, max(BUDGETS))
-        if position == 0:  # the first cue falls as the alignment's correlation rises
+        if position == 0:  # a trace's first value falls as the alignment's correlation rises
             yield _Result("Whole-image correlation", 0, [-trace[..., 0] for trace in traces])
         for budget in BUDGETS:
             yield _Result(method, budget, [trace[..., CUES + budget] for trace in traces])
-    yield from _cascades(
-        models["all"], trace_groups(counted(groups, "Calibrating cascades", progress), models["all"]), blocks
-    )
+
+    training_traces = trace_groups(counted(groups, "Calibrating cascades", progress), models["all"])
+    yield from _cascades(models["all"], training_traces, blocks)
 
 
 def _cascades(patch_model: PatchModel, traces: list[Floats], blocks: list[_Block]) -> Iterator[_Result]:
-    patches_only = [trace * (np.arange(trace.shape[2]) >= CUES) for trace in traces]
+    is_patch_sum = np.arange(traces[0].shape[2]) >= CUES
+    patches_only = [np.where(is_patch_sum, trace, 0.0) for trace in traces]
     for method, learned_from in (("Cascade", patches_only), ("Cascade and colour", traces)):
         model = calibrate(patch_model, learned_from)
-        scored = [score_pairs(*block, LinkScorer(model)) for block in blocks]
-        patches = float(np.concatenate([scores.searches.ravel() for scores in scored]).mean()) - 1
+        scored = [score_pairs(block.earlier, block.later, LinkScorer(model)) for block in blocks]
+        searches = np.concatenate([scores.searches.ravel() for scores in scored])
+        patches = float(searches.mean()) - 1  # one search is the alignment
         yield _Result(method, patches, [scores.raw for scores in scored])
     yield _Result("Cascade, colour and cohort", patches, [scores.score for scores in scored])

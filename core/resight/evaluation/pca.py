@@ -15,14 +15,16 @@ MAX_TRAINING_CROPS = 1000
 
 
 class WholeImagePca:
+    """A scorer of whole grey crops, by the cosine of their whitened principal components."""
+
     def __init__(self, crops: Sequence[Image]) -> None:
         crops = crops[:: len(crops) // MAX_TRAINING_CROPS + 1]
         self._pca = PCA(round(KEPT_SHARE * len(crops)), whiten=True, svd_solver="full").fit(_pixels(crops))
 
     def scores(self, earlier: Sequence[Image], later: Sequence[Image]) -> Floats:
-        return np.asarray(
-            cosine_similarity(*(self._pca.transform(_pixels(crops)) for crops in (earlier, later)))
-        )
+        earlier_components = self._pca.transform(_pixels(earlier))
+        later_components = self._pca.transform(_pixels(later))
+        return np.asarray(cosine_similarity(earlier_components, later_components))
 
 
 def _pixels(crops: Sequence[Image]) -> Floats:

@@ -16,14 +16,16 @@ from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.accuracy import Accuracy
 from resight.evaluation.comparison import BUDGETS, VARIANTS, Row
 
-DRAWN_VEHICLES, DRAWN_PATCHES = 5, 6
+DRAWN_VEHICLES = 5
+DRAWN_PATCHES = 6
+DRAWN_RANKS = 20
 LOWEST_RATE_PERCENT = 0.01  # the error axis is linear below this, so that zero can be shown
 
 
 @contextmanager
-def _chart(path: Path, title: str, across: str, up: str) -> Iterator[Axes]:
+def _chart(path: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
     figure = Figure(figsize=(8.5, 4.5), layout="constrained")
-    axes = figure.add_subplot(title=title, xlabel=across, ylabel=up)
+    axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
     axes.grid(alpha=0.3)
     yield axes
     figure.legend(loc="outside right center", fontsize=8)
@@ -35,9 +37,24 @@ def plot_precision_recall(rows: Sequence[Row], different_per_same: float, path: 
     with _chart(path, title, "Recall", "Precision") as axes:
         for row in rows:
             if row.method not in VARIANTS or row.patches == max(BUDGETS):
-                style = "-" if row.method in VARIANTS else "--" if row.patches else ":"
                 label = f"{row.method} ({row.patches:g})" if row.patches else row.method
-                axes.plot(list(row.precision), list(row.precision.values()), style, label=label)
+                axes.plot(list(row.precision), list(row.precision.values()), _line_style(row), label=label)
+
+
+def _line_style(row: Row) -> str:
+    if row.method in VARIANTS:
+        return "-"
+    is_cascade = row.patches > 0
+    return "--" if is_cascade else ":"
+
+
+def plot_cmc(accuracy: Accuracy, path: Path) -> None:
+    percents = 100 * np.array(accuracy.cmc[:DRAWN_RANKS])
+    title = f"Cumulative match characteristic, {accuracy.vehicles} vehicles"
+    with _chart(path, title, "Rank", "True partners within that rank, %") as axes:
+        label = f"mAP {accuracy.mean_average_precision:.1%}"
+        axes.plot(np.arange(1, len(percents) + 1), percents, "o-", label=label)
+        axes.locator_params(axis="x", integer=True)
 
 
 def plot_budget(rows: Sequence[Row], path: Path) -> None:
@@ -67,12 +84,12 @@ def plot_reliability(accuracy: Accuracy, path: Path) -> None:
     ) as axes:
         bins = accuracy.traffic.reliability
         axes.plot([0.3, 1], [0.3, 1], ":", color="grey", label="Perfectly calibrated")
-        axes.plot([one.probability for one in bins], [one.right for one in bins], "o-", label="Measured")
+        axes.plot([bin.probability for bin in bins], [bin.right for bin in bins], "o-", label="Measured")
         axes.set_ylim(0, 1.1)
-        for one in bins:
-            offset = (-6, 7 if one is bins[-1] else -14)  # the last two lie close together
+        for bin in bins:
+            offset = (-6, 7 if bin is bins[-1] else -14)  # the last two lie close together
             axes.annotate(
-                str(one.decisions), (one.probability, one.right), offset, textcoords="offset points"
+                str(bin.decisions), (bin.probability, bin.right), offset, textcoords="offset points"
             )
 
 

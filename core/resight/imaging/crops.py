@@ -58,7 +58,8 @@ class Upload:
         framing = framing or Framing()
         width, height = self._picture.size
         edges = _clip_to_frame(box, width, height) if box else (0, 0, width, height)
-        _check_large_enough(edges)
+        left, top, right, bottom = edges
+        check_large_enough(right - left, bottom - top)
 
         if self._storable_jpeg and not box and not framing.mirrors:
             return self._storable_jpeg  # encoding it again would lose quality
@@ -156,10 +157,7 @@ def _clip_to_frame(box: PixelBox, frame_width: int, frame_height: int) -> tuple[
     return round(left), round(top), round(right), round(bottom)
 
 
-def _check_large_enough(edges: tuple[int, int, int, int]) -> None:
-    left, top, right, bottom = edges
-    width = right - left
-    height = bottom - top
+def check_large_enough(width: int, height: int) -> None:
     if min(width, height) < MIN_SIDE:
         message = f"the crop is {width}x{height} pixels, and each side needs {MIN_SIDE}"
         raise InputError(message, "image_too_small")

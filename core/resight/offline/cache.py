@@ -1,4 +1,4 @@
-"""The reports of each stretch, kept in a folder so that no video is detected twice."""
+"""The reports of each segment of video, kept in a folder so that no video is detected twice."""
 
 import hashlib
 import os
@@ -11,6 +11,7 @@ import resight
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.detection.playback import Segment
+from resight.video.footage import Clip
 
 # All the code that a report depends on. A change in any of it makes the cached reports stale.
 DETECTOR_FOLDERS = ("common", "detection", "imaging", "site", "video")
@@ -19,6 +20,8 @@ _REPORTS = TypeAdapter(list[Report], config=ConfigDict(ser_json_bytes="base64", 
 
 
 class ReportCache:
+    """A folder with one JSON file of reports, crops included, for each segment that has been detected."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -39,16 +42,21 @@ class ReportCache:
             raise InputError(f"cannot write to {self._folder}: {error.strerror}; set --cache-dir") from error
 
     def _path(self, segment: Segment) -> Path:
-        """Named by all that the reports depend on, so that a stale entry is never found."""
+        """The file's name is a digest of all that the reports depend on, so a stale file is never found."""
         camera = segment.camera
         described = (
             _detector_digest(),
             camera.model_dump_json(exclude={"source", "tracks"}),
             camera.tracks and camera.tracks.stat().st_mtime_ns,
             (segment.from_us, segment.until_us, segment.recording.drawn_size),
-            [(c.file.path.name, c.file.size_bytes, c.file.modified_ns, *c[1:]) for c in segment.clips],
+            [_describe_clip(clip) for clip in segment.clips],
         )
         return self._folder / f"{hashlib.sha256(repr(described).encode()).hexdigest()[:32]}.json"
+
+
+def _describe_clip(clip: Clip) -> tuple[object, ...]:
+    file, *placement_in_time = clip
+    return file.path.name, file.size_bytes, file.modified_ns, *placement_in_time
 
 
 @cache

@@ -1,95 +1,73 @@
-"""Links that teach themselves from a survey's recordings."""
+"""Self-training of a survey's links, on the recordings' own traffic."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
+from resight.appearance.scorer import LinkScorer
 from resight.association.link_version import LinkVersion
-from resight.common.directions import DirectionName, heads
 from resight.common.errors import InputError
 from resight.common.pool import run_jobs
 from resight.common.progress import Progress
-from resight.common.reports import Report
-from resight.detection.playback import Recording, Segment
+from resight.detection.playback import Segment
 from resight.learning.self_training.train import SelfTrainingResult, TrainingData, self_train
 from resight.offline.cache import ReportCache
-from resight.offline.run import Survey
-from resight.site import Link, Site
+from resight.offline.detecting import last_reports
+from resight.offline.survey import RecordedSite, Survey
+from resight.site import Link
 from resight.site.link import LinkKey
 
 log = logging.getLogger(__name__)
 
-REPORTS = 1000  # of each camera, that a lesson is given
-
 
 def learn_models(
-    site: Site,
-    recordings: Sequence[Recording],
-    rules: Mapping[LinkKey, LinkVersion],
+    recorded: RecordedSite,
     survey: Survey,
     cache: ReportCache,
     folder: Path,
     progress: Progress,
+    processes: int | None,
 ) -> dict[LinkKey, LinkVersion]:
-    """The new rules of each link that has learned a better model. The models are saved in the folder."""
+    """The new first version of each link that has learned a better model. The models go in the folder."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write models to {folder}: {error.strerror}") from error
-    segments = [segment for recording in recordings for segment in recording.segments()]
-    links, learned = [link for link in site.links if link.teaches_itself], {}
-    windows_s = (survey.histories[link.key].timings[-1].window_s for link in links)
-    jobs = [
-        partial(_give_lesson, link, rules[link.key], window_s, segments, cache)
-        for link, window_s in zip(links, windows_s, strict=True)
-    ]
-    lessons = run_jobs(jobs, lambda shares: progress("Learning", sum(shares) / len(shares)))
-    for link, lesson in zip(links, lessons, strict=True):
-        log.info("Link %r to %r: %s", *link.key, lesson.reason)
-        if lesson.model:
-            path = folder / "{}-to-{}.npz".format(*(quote(camera, safe="") for camera in link.key))
-            lesson.model.save(path)
+    links = [link for link in recorded.site.links if link.teaches_itself]
+    jobs = []
+    for link in links:
+        scorer = recorded.versions[link.key].scorer
+        window_s = survey.histories[link.key].timings[-1].window_s
+        jobs.append(partial(_train_link, link, scorer, window_s, recorded.segments, cache))
+    results = run_jobs(jobs, lambda shares: progress("Learning", sum(shares) / len(shares)), processes)
+
+    learned = {}
+    for link, result in zip(links, results, strict=True):
+        log.info("Link %r to %r: %s", *link.key, result.reason)
+        if result.model:
+            path = folder / f"{quote(link.from_camera, safe='')}-to-{quote(link.to_camera, safe='')}.npz"
+            result.model.save(path)
             log.info("Its model is saved as %s", path)
-            learned[link.key] = replace(
-                rules[link.key], scorer=rules[link.key].scorer.with_model(lesson.model)
-            )
+            version = recorded.versions[link.key]
+            learned[link.key] = replace(version, scorer=version.scorer.with_model(result.model))
     return learned
 
 
-def _give_lesson(
+def _train_link(
     link: Link,
-    rules: LinkVersion,
+    scorer: LinkScorer,
     window_s: tuple[float, float],
     segments: Sequence[Segment],
     cache: ReportCache,
-    tell: Callable[[float], None],
+    report_progress: Callable[[float], None],
 ) -> SelfTrainingResult:
-    """From the last of the traffic that both cameras recorded."""
-    until_us = max((one.until_us for one in segments if one.camera.id == link.from_camera), default=0)
-    later = last_reports(link.to_camera, link.to_direction, until_us + link.bound_us[1], segments, cache)
-    earlier = last_reports(
-        link.from_camera, link.from_direction, later[-1].time_us if later else 0, segments, cache
-    )
-    return self_train(TrainingData(earlier, later, window_s), rules.scorer)
-
-
-def last_reports(
-    camera: str,
-    direction: DirectionName | None,
-    until_us: int,
-    segments: Sequence[Segment],
-    cache: ReportCache,
-) -> list[Report]:
-    """With their crops, in time order."""
-
-    def newest_first() -> Iterator[Report]:
-        for segment in reversed(segments):
-            if segment.camera.id == camera and segment.from_us < until_us:
-                yield from sorted(cache.load(segment) or [], key=lambda one: -one.time_us)
-
-    wanted = (one for one in newest_first() if one.time_us <= until_us and heads(one.heading_deg, direction))
-    return list(islice(wanted, REPORTS))[::-1]
+    """Train on the last of the traffic that both cameras recorded."""
+    upstream_ends_us = [segment.until_us for segment in segments if segment.camera.id == link.from_camera]
+    last_arrival_us = max(upstream_ends_us, default=0) + link.bound_us[1]
+    later = last_reports(link.to_camera, link.to_direction, last_arrival_us, segments, cache)
+    last_departure_us = later[-1].time_us if later else 0
+    earlier = last_reports(link.from_camera, link.from_direction, last_departure_us, segments, cache)
+    return self_train(TrainingData(earlier, later, window_s), scorer)

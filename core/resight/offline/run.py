@@ -1,79 +1,67 @@
-"""A whole survey: detecting each stretch of each recording, then matching them."""
+"""A whole survey: detecting the vehicles in each recording, and then matching them."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from pathlib import Path
 
-from resight.association.assignment import Decision
-from resight.association.link_version import LinkVersion
-from resight.common.pool import run_jobs
-from resight.common.progress import Progress
+from resight.common.progress import Progress, prefixed
 from resight.common.reports import Report
-from resight.detection.playback import Recording, Segment
-from resight.links.history import History
 from resight.offline.cache import ReportCache
+from resight.offline.detecting import detect_all
 from resight.offline.replay import Replay
 from resight.offline.scoring import SurveyScores
+from resight.offline.survey import RecordedSite, Survey
 from resight.site import Site
-from resight.site.link import LinkKey
 
 log = logging.getLogger(__name__)
 
 
-class Survey(NamedTuple):
-    reports: list[Report]  # in time order, and without their crops
-    decisions: dict[str, Decision]
-    histories: dict[LinkKey, History]
-
-
-def run_survey(
-    site: Site,
-    recordings: Sequence[Recording],
-    rules: Mapping[LinkKey, LinkVersion],
+def match_site(
+    recorded: RecordedSite,
     cache: ReportCache,
     progress: Progress,
+    processes: int | None = None,
+    models_folder: Path | None = None,
 ) -> Survey:
-    segments = [segment for recording in recordings for segment in recording.segments()]
-    reports = sorted(detect_all(segments, cache, progress), key=lambda report: (report.time_us, report.id))
-    scores = SurveyScores(segments, rules, cache)
-    scores.score_ahead(site.links, progress, None)
-    replay = Replay(site, rules, reports, scores.pairs_of)
+    """Run a survey, by default on all cores.
+
+    Given a `models_folder`, each link also trains itself. A better model is saved there, and used.
+    """
+    recorded.log_warnings()
+    reports = detect_all(recorded.segments, cache, progress, processes)
+    reports.sort(key=lambda report: (report.time_us, report.id))
+    survey = _match(recorded, reports, cache, progress, processes)
+    if models_folder:
+        from resight.offline.learning import learn_models  # its libraries are slow to import
+
+        learned = learn_models(recorded, survey, cache, models_folder, progress, processes)
+        if learned:
+            retrained = replace(recorded, versions=recorded.versions | learned)
+            survey = _match(retrained, reports, cache, prefixed("Again", progress), processes)
+    _log_windows(recorded.site, survey)
+    return survey
+
+
+def _match(
+    recorded: RecordedSite,
+    reports: list[Report],
+    cache: ReportCache,
+    progress: Progress,
+    processes: int | None,
+) -> Survey:
+    scores = SurveyScores(recorded.segments, recorded.versions, cache)
+    scores.score_ahead(recorded.site.links, progress, processes)
+    replay = Replay(recorded.site, recorded.versions, reports, scores.pairs_of)
     return Survey(reports, replay.decisions(), replay.histories)
 
 
-def detect_all(segments: Sequence[Segment], cache: ReportCache, progress: Progress) -> list[Report]:
-    reports, missing = list[Report](), list[Segment]()
-    for segment in segments:
-        if (kept := cache.load(segment)) is None:
-            missing.append(segment)
-        reports += _without_crops(kept or [])
-    if len(missing) < len(segments):
-        log.info(
-            "%d of %d stretches of video were detected before", len(segments) - len(missing), len(segments)
-        )
-
-    def show(shares: Sequence[float]) -> None:
-        for camera in dict.fromkeys(segment.camera.id for segment in missing):
-            own = [
-                share for segment, share in zip(missing, shares, strict=True) if segment.camera.id == camera
-            ]
-            progress(f"Detecting at {camera}", sum(own) / len(own))
-
-    found = run_jobs([partial(_detect, segment, cache) for segment in missing], show)
-    return reports + [report for own in found for report in own]
-
-
-def _detect(segment: Segment, cache: ReportCache, tell: Callable[[float], None]) -> list[Report]:
-    reports, length_us = [], segment.length_us()
-    for tick in segment.ticks():
-        reports += tick.reports
-        tell(segment.length_us(tick.time_us) / length_us)
-    cache.save(segment, reports)
-    return _without_crops(reports)
-
-
-def _without_crops(reports: Sequence[Report]) -> list[Report]:
-    """A day's crops would not fit in memory, so only a job that scores them loads them."""
-    return [replace(report, crops=()) for report in reports]
+def _log_windows(site: Site, survey: Survey) -> None:
+    for link in site.links:
+        window = survey.histories[link.key].timings[-1]
+        if not window.trusted:
+            log.warning(
+                "Link %r to %r found too little shared traffic, so only very close likenesses match",
+                *link.key,
+            )
+        elif not link.travel_time_s and window.usual_s:
+            log.info("Link %r to %r usually takes %.3g to %.3g s", *link.key, *window.usual_s)

@@ -92,8 +92,7 @@ def _from_recordings(
 ) -> dict[str, list["Report"]]:
     from resight.detection.playback import Recording
     from resight.offline.cache import ReportCache
-    from resight.offline.learning import last_reports
-    from resight.offline.run import detect_all
+    from resight.offline.detecting import detect_all, last_reports
 
     every = (segment for id in cameras for segment in Recording(site.cameras_by_id[id]).segments())
     segments, cache = (

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
+import resight
 from resight.common.errors import InputError
 from resight.common.progress import prefixed
 from resight_service.cli.console import output_file, progress_bars
@@ -73,39 +74,45 @@ def evaluate(
     ] = 15,
 ) -> None:
     """Measure a model on labelled crops, beside the paper's variants, with tables and plots."""
-    from resight.appearance.scorer import read_scorer
     from resight.datasets.labelled import load_vehicles
     from resight.evaluation import plots as drawing
-    from resight.evaluation.accuracy import classes_of, measure
+    from resight.evaluation.accuracy import classes_of
     from resight.evaluation.comparison import compare_methods
     from resight.learning.supervised.train import MIN_VEHICLES, require_enough
     from resight_service.cli import tables
 
-    loaded, vehicles = read_scorer(model), load_vehicles(manifest, from_camera, to_camera)
-    classes_of(vehicles)
-    training, testing = vehicles[1::2], vehicles[::2]
+    scorer = resight.load_scorer(model)
+    vehicles = load_vehicles(manifest, from_camera, to_camera)
+    classes_of(vehicles)  # refuses too few vehicles, before any file is written
     if train_on:
-        training, testing = load_vehicles(train_on, from_camera, to_camera), vehicles
+        training = load_vehicles(train_on, from_camera, to_camera)
+        testing = vehicles
         require_enough(training)
+    else:
+        training = vehicles[1::2]
+        testing = vehicles[::2]
     if compare and len(training) < MIN_VEHICLES:
         log.warning("No comparison: its variants need --train, or %d vehicles to halve", 2 * MIN_VEHICLES)
         compare = False
     try:
         plots.mkdir(parents=True, exist_ok=True)
-        drawing.plot_patches(vehicles, loaded, plots / "patches.png")
+        drawing.plot_patches(vehicles, scorer, plots / "patches.png")
     except OSError as error:
         raise InputError(f"cannot write plots to {plots}: {error.strerror}") from error
 
     with progress_bars() as progress:
-        accuracy = measure(vehicles, loaded, progress)
+        accuracy = resight.evaluate(
+            manifest, from_camera=from_camera, to_camera=to_camera, scorer=scorer, progress=progress
+        )
         rows = compare_methods(training, testing, different_per_same, progress) if compare else []
+
+    drawing.plot_cmc(accuracy, plots / "cmc.png")
     drawing.plot_searches(accuracy, plots / "patches-per-decision.png")
     drawing.plot_reliability(accuracy, plots / "reliability.png")
     if rows:
         drawing.plot_precision_recall(rows, different_per_same, plots / "precision-recall.png")
         drawing.plot_budget(rows, plots / "budget.png")
     log.info("The plots are in %s", plots)
-
     if as_json:
         comparison = {"trained_on": len(training), "tested_on": len(testing), "rows": list(map(asdict, rows))}
         print(json.dumps(asdict(accuracy) | {"comparison": comparison if rows else None}))

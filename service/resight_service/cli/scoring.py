@@ -2,6 +2,7 @@
 
 import csv
 
+import resight
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import FromCamera, ManifestFile, ModelFile, OutCsv, ToCamera
 
@@ -14,25 +15,28 @@ def score(
     model: ModelFile = None,
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
+    # `resight.score_gallery` calls the same function, but does not pass on its count of patches.
     from resight.appearance.all_pairs import score_pairs
-    from resight.appearance.scorer import read_scorer
     from resight.datasets.manifest import read_manifest
 
-    listed, loaded = read_manifest(manifest), read_scorer(model)
-    earlier, later = listed.seen_by(from_camera), listed.seen_by(to_camera)
+    listed = read_manifest(manifest)
+    scorer = resight.load_scorer(model)
+    earlier_rows = listed.seen_by(from_camera)
+    later_rows = listed.seen_by(to_camera)
     with (
         output_file(out) as draft,
         draft.open("w", newline="", encoding="utf-8") as file,
         progress_bars() as progress,
     ):
-        scores = score_pairs(
-            [listed.load(row) for row in earlier], [listed.load(row) for row in later], loaded, progress
-        )
+        earlier_crops = [listed.load(row) for row in earlier_rows]
+        later_crops = [listed.load(row) for row in later_rows]
+        scores = score_pairs(earlier_crops, later_crops, scorer, progress)
+        rounded = scores.score.round(4)
         writer = csv.writer(file)
         writer.writerow(("from_image", "to_image", "score", "patches"))
-        for first, values, searches in zip(earlier, scores.score.round(4), scores.searches, strict=True):
-            writer.writerows(
-                (first.image, second.image, *cells)
-                for second, *cells in zip(later, values, searches, strict=True)
-            )
+        for row, earlier in enumerate(earlier_rows):
+            for column, later in enumerate(later_rows):
+                writer.writerow(
+                    (earlier.image, later.image, rounded[row, column], scores.searches[row, column])
+                )
     print(f"{scores.score.size} pairs: {out}")

@@ -7,8 +7,10 @@ from resight.evaluation.comparison import VARIANTS, Row
 from resight.evaluation.metrics import RankingMetrics
 from resight_service.telemetry.logs import one_line
 
-SHOWN_BUDGETS, SHOWN_RECALLS = (1, 10, 50), (0.6, 0.7, 0.8, 0.9)
-RANKING = ("EER", "FPR at 85%", "Rank-1")
+SHOWN_BUDGETS = (1, 10, 50)
+SHOWN_RECALLS = (0.6, 0.7, 0.8, 0.9)
+SHOWN_RANKS = (1, 2, 5, 10, 20)
+RANKING = ("EER", "FPR at 85%", "Rank-1", "mAP")
 
 
 def print_accuracy(accuracy: Accuracy) -> None:
@@ -22,6 +24,12 @@ def print_accuracy(accuracy: Accuracy) -> None:
         f"Model {accuracy.model} on {accuracy.vehicles} vehicles, with {accuracy.mean_patches} patches a pair"
     )
     _print_table(title, ("", *RANKING), ((name, *_ranking(figures)) for name, figures in rankings))
+    ranks = [rank for rank in SHOWN_RANKS if rank <= len(accuracy.cmc)]
+    _print_table(
+        "The CMC curve: how often the true partner is within the first ranks",
+        [f"Rank-{rank}" for rank in ranks],
+        [[_percent(accuracy.cmc[rank - 1]) for rank in ranks]],
+    )
     runs = {"Window alone": accuracy.traffic, "With usual travel time": accuracy.traffic_with_prior}
     _print_table(
         "Its decisions on these crops, in simulated traffic with 15 candidates a report",
@@ -40,7 +48,7 @@ def print_comparison(rows: Sequence[Row], trained_on: int, tested_on: int, diffe
                 row.method,
                 f"{row.patches:g}",
                 *_ranking(row),
-                *(f"{row.precision[at]:.0%}" for at in SHOWN_RECALLS),
+                *(f"{row.precision[recall]:.0%}" for recall in SHOWN_RECALLS),
             )
             for row in rows
             if row.method not in VARIANTS or row.patches in SHOWN_BUDGETS
@@ -49,7 +57,12 @@ def print_comparison(rows: Sequence[Row], trained_on: int, tested_on: int, diffe
 
 
 def _ranking(figures: RankingMetrics) -> tuple[str, ...]:
-    return _percent(figures.eer), f"{figures.fpr_at_85_recall:.2%}", _percent(figures.rank1)
+    return (
+        _percent(figures.eer),
+        f"{figures.fpr_at_85_recall:.2%}",
+        _percent(figures.rank1),
+        _percent(figures.mean_average_precision),
+    )
 
 
 def _percent(share: float | None) -> str:

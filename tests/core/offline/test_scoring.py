@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 from resight.association.link_version import LinkVersion
 from resight.common.progress import silent
@@ -7,15 +6,10 @@ from resight.links import candidates
 from resight.links.step import score_link
 from resight.offline.scoring import SurveyScores
 from resight.site import Link
+from tests.support.offline import cache_of_segments, segment_of
 from tests.support.samples import report
 
 LINK = Link.model_validate({"from": "north", "to": "south"})
-
-
-def segment_of(camera, reports):
-    return SimpleNamespace(
-        camera=SimpleNamespace(id=camera), from_us=0, until_us=2**62, length_us=lambda *_: 1, reports=reports
-    )
 
 
 def test_the_limit_on_candidates_applies_to_the_window_and_not_to_the_whole_bound(scorer, monkeypatch):
@@ -24,9 +18,8 @@ def test_the_limit_on_candidates_applies_to_the_window_and_not_to_the_whole_boun
     later = report(2, "south", 85)
     whole_bound = LinkVersion(scorer, LINK.bound_s)
     learned = LinkVersion(scorer, (40, 90))
-    cache = SimpleNamespace(load=lambda segment: segment.reports)
     segments = [segment_of("north", upstream), segment_of("south", [later])]
-    scores = SurveyScores(segments, {LINK.key: whole_bound}, cache)
+    scores = SurveyScores(segments, {LINK.key: whole_bound}, cache_of_segments())
     scores.score_ahead([LINK], silent, processes=1)
 
     without_crops = [replace(earlier, crops=()) for earlier in upstream]

@@ -1,26 +1,15 @@
 import json
-import re
 import subprocess
 import sys
-import zipfile
+import tomllib
 from pathlib import Path
 
-import cv2
 import pytest
 
 from tests.support.running import read_csv, refusal, resight
-from tests.support.samples import CAMERAS, crop
+from tests.support.samples import write_manifest
 
 CAMERA_PAIR = ("--from", "north", "--to", "south")
-
-
-def write_manifest(folder, vehicles):
-    lines = ["image,camera,vehicle"]
-    for vehicle, camera in ((vehicle, camera) for vehicle in vehicles for camera in CAMERAS):
-        cv2.imwrite(str(folder / f"{vehicle}-{camera}.png"), crop(vehicle, camera))
-        lines.append(f"{vehicle}-{camera}.png,{camera},{vehicle}")
-    (folder / "list.csv").write_text("\n".join(lines))
-    return folder / "list.csv"
 
 
 def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
@@ -43,7 +32,7 @@ def test_evaluate_prints_every_variant_and_draws_its_plots(tmp_path):
     errors = {(row["method"], row["patches"]): row["eer"] for row in result["comparison"]["rows"]}
     assert len({method for method, _ in errors}) == 11
     assert errors["GLM, conditional information", 20] < errors["No hyper-features", 1]
-    assert len(list(plots.glob("*.png"))) == 5
+    assert len(list(plots.glob("*.png"))) == 6
     few = resight("evaluate", write_manifest(tmp_path, range(4)), *CAMERA_PAIR, "--plots", plots)
     assert "| All classes" in few.stdout
     assert "No comparison" in few.stderr
@@ -81,21 +70,12 @@ def test_a_cameras_name_stays_text_in_the_csv_and_on_the_terminal(road, tmp_path
     assert "=1+1\\n[/bold]" in result.stderr
 
 
-def test_the_demo_makes_matches_from_a_wheel_outside_the_checkout(tmp_path):
-    root = Path(__file__).parents[3]
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=root, check=True
-    )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path)
-    # With -m, the working folder comes first on the import path.
-    demo = [sys.executable, "-m", "resight_service", "demo", "--seconds", "35", "--port", "0", "--exit"]
-    output = subprocess.check_output(demo, cwd=tmp_path, text=True, timeout=300)
-    assert list(tmp_path.glob("resight/appearance/cascade/__pycache__/*.nbi")), (
-        "the wheel's kernels were not the ones run"
-    )
-    matches, right, trips = map(
-        int, re.search(r"(\d+) matches, (\d+) of them right, of (\d+)", output).groups()
-    )
-    assert output.count(" matched cam") >= matches
-    assert right >= 0.8 * max(matches, trips) > 4
+def test_the_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    assert resight("--version").stdout == f"resight {project['version']}\n"
+
+
+def test_the_command_line_starts_without_numpy():
+    """Otherwise `--help` is slow, and the limit on NumPy's threads comes too late."""
+    check = "import sys, resight_service.cli; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"

@@ -32,7 +32,7 @@ def test_match_goes_on_after_an_interruption_and_detects_only_what_changed(road,
         workers = set(first.children())
         first.process.send_signal(signal.SIGKILL)
         eventually(lambda: not workers & set(live_processes()), 30)
-    assert "of 3 stretches of video were detected before" in resight(*command).stderr
+    assert "of 3 segments of video were detected before" in resight(*command).stderr
     before = read_csv(tmp_path / "out.csv")
 
     copy_of(road, tmp_path, "[4.0, 20.0]", "[1, 2]")
@@ -44,7 +44,7 @@ def test_match_goes_on_after_an_interruption_and_detects_only_what_changed(road,
         {"cam3"},
     ]
     copy_of(road, tmp_path, 'id = "cam2"', 'id = "cam2"\nmirror = true')
-    assert "2 of 3 stretches" in resight(*command).stderr
+    assert "2 of 3 segments" in resight(*command).stderr
 
 
 def test_a_survey_gets_its_tables_and_a_plot(road, tmp_path):

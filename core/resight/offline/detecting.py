@@ -1,0 +1,87 @@
+"""Detecting the vehicles in segments of video, in parallel and through the cache."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from resight.common.directions import DirectionName, heads
+from resight.common.pool import run_jobs
+from resight.common.progress import Progress
+from resight.common.reports import Report
+from resight.detection.playback import Segment
+from resight.offline.cache import ReportCache
+
+log = logging.getLogger(__name__)
+
+NEWEST_REPORTS = 1000  # of one camera, that self-training and discovery are given
+
+
+def detect_all(
+    segments: Sequence[Segment], cache: ReportCache, progress: Progress, processes: int | None = None
+) -> list[Report]:
+    """Every segment's reports, without their crops. Afterwards the cache has them all, with their crops."""
+    reports: list[Report] = []
+    missing: list[Segment] = []
+    for segment in segments:
+        cached = cache.load(segment)
+        if cached is None:
+            missing.append(segment)
+        else:
+            reports += _without_crops(cached)
+    if len(missing) < len(segments):
+        log.info(
+            "%d of %d segments of video were detected before", len(segments) - len(missing), len(segments)
+        )
+
+    jobs = [partial(_detect, segment, cache) for segment in missing]
+    for detected in run_jobs(jobs, partial(_show_by_camera, missing, progress), processes):
+        reports += detected
+    return reports
+
+
+def last_reports(
+    camera: str,
+    direction: DirectionName | None,
+    until_us: int,
+    segments: Sequence[Segment],
+    cache: ReportCache,
+) -> list[Report]:
+    """A camera's newest detected reports up to a time, with their crops and in time order."""
+
+    def newest_first() -> Iterator[Report]:
+        for segment in reversed(segments):
+            if segment.camera.id == camera and segment.from_us < until_us:
+                yield from sorted(cache.load(segment) or [], key=lambda report: -report.time_us)
+
+    wanted = (
+        report
+        for report in newest_first()
+        if report.time_us <= until_us and heads(report.heading_deg, direction)
+    )
+    return list(islice(wanted, NEWEST_REPORTS))[::-1]
+
+
+def _detect(segment: Segment, cache: ReportCache, report_progress: Callable[[float], None]) -> list[Report]:
+    reports: list[Report] = []
+    length_us = segment.length_us()
+    for tick in segment.ticks():
+        reports += tick.reports
+        report_progress(segment.length_us(tick.time_us) / length_us)
+    cache.save(segment, reports)
+    return _without_crops(reports)
+
+
+def _show_by_camera(segments: Sequence[Segment], progress: Progress, shares: Sequence[float]) -> None:
+    shares_by_camera = defaultdict(list)
+    for segment, share in zip(segments, shares, strict=True):
+        shares_by_camera[segment.camera.id].append(share)
+    for camera, its_shares in shares_by_camera.items():
+        progress(f"Detecting at {camera}", sum(its_shares) / len(its_shares))
+
+
+def _without_crops(reports: Sequence[Report]) -> list[Report]:
+    """A day's crops would not fit in memory, so only a job that scores them loads them."""
+    return [replace(report, crops=()) for report in reports]
