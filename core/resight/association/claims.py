@@ -1,4 +1,13 @@
-"""Which earlier reports a report has a fair claim on, and at what odds."""
+"""Turning one report's pair scores into claims: odds that it shows the same vehicle as an earlier report.
+
+A claim's log odds are the sum of three parts:
+- the pair's score, a log likelihood ratio, corrected by the cohorts of its two reports;
+- a prior that falls as the report has more candidates, and as more of them look like it;
+- the link's prior for the pair's travel time.
+
+A report's *cohort* is what it scores with other vehicles. A plain white van scores well with many, so its
+scores are marked down.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,26 +16,33 @@ from typing import NamedTuple
 from resight.association.link_version import LinkTimelines, LinkVersion
 from resight.site.link import MIN_PROBABILITY, LinkKey
 
-SHORTLIST = 8  # the candidates of one report that are weighed
-TAIL_WEIGHT = 8.0  # even among false candidates, the best has a few times the odds of all the rest
-MIN_SCORE = -4.0  # a pair below this serves only as cohort
-MIN_LOG_ODDS = -3.0
-CERTAIN = 100.0  # the most log odds that count
-CONTINUING_ODDS = 11.0  # p / (1 - p)^2, where a share p of about three in four passes both cameras
+SHORTLIST = 8  # how many of a report's candidates are weighed in full
+MIN_SCORE = -4.0  # a pair must score above this to be shortlisted; the others serve only in cohorts
+MIN_LOG_ODDS = -3.0  # a shortlisted pair must have log odds above this to become a claim
+CERTAIN = 100.0  # log odds are capped here, and a claim that a person confirmed has this much
+LOG_ODDS_DECIMALS = 6
+
+# The prior odds on one candidate are this over the number of candidates. It is p / (1 - p)^2, where a share p
+# of the vehicles, about three in four, passes both cameras.
+CONTINUING_ODDS = 11.0
+
+# Scales the runners-up's likelihood ratios up to those of all false candidates. Even among false candidates,
+# the best has a few times the odds of all the rest together.
+TAIL_WEIGHT = 8.0
 
 
 class Pair(NamedTuple):
-    """Two reports in one link's window, scored."""
+    """Two reports whose travel time lies in a link's window, with their appearance score."""
 
     earlier: str
     later: str
     link: LinkKey
     earlier_time_us: int
     later_time_us: int
-    score: float
-    cohort_score: float
-    late: bool = False  # one of the two arrived late
-    model: str | None = None  # that scored it
+    score: float  # the log likelihood ratio that they show one vehicle
+    cohort_score: float  # what the pair adds to the cohorts of its two reports
+    late: bool = False  # whether either report arrived late
+    model: str | None = None  # the id of the scorer
 
     @property
     def travel_time_s(self) -> float:
@@ -34,96 +50,139 @@ class Pair(NamedTuple):
 
 
 class Claim(NamedTuple):
+    """A later report's odds of continuing one earlier report, before other claims are taken into account."""
+
     earlier: str
     later: str
     link: LinkKey
     travel_time_s: float
-    log_odds: float  # against the later report continuing none
-    late: bool = False
-    left_out: int = 0  # look-alikes of the same report that the shortlist had no room for
-    left_out_odds: float = 0
+    log_odds: float  # against the later report continuing no candidate at all
+    late: bool = False  # whether either report arrived late
+    left_out: int = 0  # the later report's look-alikes on this link that the shortlist had no room for
+    left_out_odds: float = 0  # the sum of their odds
     confirmed: bool = False  # by a person
-    model: str | None = None
-    min_probability: float = MIN_PROBABILITY
-
-
-def valid_pairs(pairs: Iterable[Pair], rules: LinkTimelines) -> list[Pair]:
-    """Without those that an earlier version of their link scored, and the present one would not have."""
-    kept = []
-    for pair in pairs:
-        link = rules[pair.link].at(pair.later_time_us)
-        if link.allows(pair.later_time_us - pair.earlier_time_us) and pair.model in (None, link.scorer.id):
-            kept.append(pair)
-    return kept
-
-
-def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
-    """The pairs worth weighing. Late ones have places of their own, so they push no other out."""
-    ranked = sorted((pair for pair in incoming if pair.score > MIN_SCORE), key=_rank)
-    return [pair for late in (False, True) for pair in [p for p in ranked if p.late == late][:SHORTLIST]]
-
-
-def precedes(first: Pair, second: Pair) -> bool:
-    """Whether the first is in the second's cohort, of two pairs that share their earlier report.
-
-    Only the past counts, so that reports arriving in order leave the claims before them as they are.
-    """
-    return _informs(first, second) and first.later_time_us < second.later_time_us
-
-
-def weigh(
-    incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], rules: LinkTimelines
-) -> list[Claim]:
-    """One report's claims, from its own pairs and the outgoing pairs of its shortlisted candidates."""
-    listed, claims = shortlist(incoming), []
-    one_of_each = {(pair.link, pair.late): pair for pair in listed}
-    links = {pair.link: rules[pair.link].at(pair.later_time_us) for pair in listed}
-    crowds = {kind: _crowd(pair, incoming, listed, links[pair.link]) for kind, pair in one_of_each.items()}
-    for pair in listed:
-        crowd, link = crowds[pair.link, pair.late], links[pair.link]
-        of_later = [other.cohort_score for other in crowd.members if other is not pair]
-        of_earlier = [other.cohort_score for other in outgoing[pair.earlier] if precedes(other, pair)]
-        ratio = link.scorer.normalize(pair.score, of_later, of_earlier)
-        log_odds = round(ratio + crowd.log_prior + link.log_prior(pair.travel_time_s), 6)
-        if log_odds > MIN_LOG_ODDS:
-            trip = pair.earlier, pair.later, pair.link, pair.travel_time_s
-            odds = log_odds, pair.late, crowd.left_out, crowd.left_out_odds
-            claims.append(Claim(*trip, *odds, model=link.scorer.id, min_probability=link.min_probability))
-    return claims
-
-
-class _CandidateSet(NamedTuple):
-    """All of a report's candidates on one link."""
-
-    members: list[Pair]
-    log_prior: float
-    left_out: int
-    left_out_odds: float
-
-
-def _crowd(pair: Pair, incoming: Sequence[Pair], listed: list[Pair], link: LinkVersion) -> _CandidateSet:
-    members = [other for other in incoming if _informs(other, pair)]
-    # Rough ratios, corrected by the later report's cohort alone.
-    offset = link.scorer.normalize(0, [other.cohort_score for other in members], [])
-    weight = link.scorer.normalize_slope
-    ratios = {other: offset + weight * other.score for other in members}
-    # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
-    # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.
-    runners_up = sorted(ratios.values(), reverse=True)[1:]
-    inflation = max(1, TAIL_WEIGHT * math.fsum(map(to_odds, runners_up)) / len(members))
-    log_prior = math.log(CONTINUING_ODDS / (len(members) + 1) / inflation)
-    rest = [other for other in ratios.keys() - listed if ratios[other] > 0]
-    odds = (to_odds(ratios[other] + log_prior + link.log_prior(other.travel_time_s)) for other in rest)
-    return _CandidateSet(members, log_prior, len(rest), math.fsum(odds))
+    model: str | None = None  # the id of the scorer
+    min_probability: float = MIN_PROBABILITY  # the claim must be likelier than this to become a match
 
 
 def to_odds(log_odds: float) -> float:
     return math.exp(min(log_odds, CERTAIN))
 
 
-def _rank(pair: Pair) -> tuple[float, str]:
-    return -pair.score, pair.earlier
+def valid_pairs(pairs: Iterable[Pair], timelines: LinkTimelines) -> list[Pair]:
+    """Keep the pairs that fit the window and the scorer of the link version in effect at their time.
+
+    A new version can take effect from a time in the past, which leaves stored pairs that it would not score.
+    """
+    valid = []
+    for pair in pairs:
+        version = timelines[pair.link].at(pair.later_time_us)
+        in_window = version.allows(pair.later_time_us - pair.earlier_time_us)
+        if in_window and pair.model in (None, version.scorer.id):
+            valid.append(pair)
+    return valid
 
 
-def _informs(other: Pair, pair: Pair) -> bool:
+def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
+    """Return a report's best pairs. Late pairs have places of their own, so they push no others out."""
+    ranked = [pair for pair in incoming if pair.score > MIN_SCORE]
+    ranked.sort(key=lambda pair: (-pair.score, pair.earlier))
+    on_time = [pair for pair in ranked if not pair.late]
+    late = [pair for pair in ranked if pair.late]
+    return on_time[:SHORTLIST] + late[:SHORTLIST]
+
+
+def is_in_earlier_cohort(other: Pair, pair: Pair) -> bool:
+    """Whether `other`, which has the same earlier report as `pair`, counts in that report's cohort for it.
+
+    Only the past counts, so that reports which arrive in order leave the claims before them as they are.
+    """
+    return _may_influence(other, pair) and other.later_time_us < pair.later_time_us
+
+
+def _may_influence(other: Pair, pair: Pair) -> bool:
+    """Only scores of one link and scorer compare. A late pair must not change one that came on time."""
     return other.link == pair.link and other.model == pair.model and (pair.late or not other.late)
+
+
+def make_claims(
+    incoming: Sequence[Pair], outgoing: Mapping[str, Sequence[Pair]], timelines: LinkTimelines
+) -> list[Claim]:
+    """Return one report's claims.
+
+    `incoming` holds all the pairs in which it is the later report. For each of its shortlisted candidates,
+    `outgoing` holds all the pairs in which that candidate is the earlier report.
+    """
+    shortlisted = shortlist(incoming)
+    versions = {pair.link: timelines[pair.link].at(pair.later_time_us) for pair in shortlisted}
+
+    # Pairs that agree in link and lateness have the same candidate set, so any one can stand for the rest.
+    representatives = {(pair.link, pair.late): pair for pair in shortlisted}
+    candidate_sets = {
+        key: _candidate_set(pair, incoming, shortlisted, versions[pair.link])
+        for key, pair in representatives.items()
+    }
+
+    claims = []
+    for pair in shortlisted:
+        version = versions[pair.link]
+        candidates = candidate_sets[pair.link, pair.late]
+        later_cohort = [other.cohort_score for other in candidates.pairs if other is not pair]
+        earlier_cohort = [
+            other.cohort_score for other in outgoing[pair.earlier] if is_in_earlier_cohort(other, pair)
+        ]
+        log_ratio = version.scorer.normalize(pair.score, later_cohort, earlier_cohort)
+        travel_time_s = pair.travel_time_s
+        log_odds = log_ratio + candidates.log_prior + version.log_prior(travel_time_s)
+        log_odds = round(log_odds, LOG_ODDS_DECIMALS)
+        if log_odds > MIN_LOG_ODDS:
+            claim = Claim(
+                earlier=pair.earlier,
+                later=pair.later,
+                link=pair.link,
+                travel_time_s=travel_time_s,
+                log_odds=log_odds,
+                late=pair.late,
+                left_out=candidates.left_out,
+                left_out_odds=candidates.left_out_odds,
+                model=version.scorer.id,
+                min_probability=version.min_probability,
+            )
+            claims.append(claim)
+    return claims
+
+
+class _CandidateSet(NamedTuple):
+    """All of a report's candidates on one link, shortlisted or not."""
+
+    pairs: list[Pair]
+    log_prior: float  # the log odds on any one of them, before its looks and its travel time are known
+    left_out: int  # how many look like the report, but are not on the shortlist
+    left_out_odds: float  # the sum of their odds
+
+
+def _candidate_set(
+    pair: Pair, incoming: Sequence[Pair], shortlisted: list[Pair], version: LinkVersion
+) -> _CandidateSet:
+    """Return the set of candidates that a shortlisted pair is weighed among."""
+    pairs = [other for other in incoming if _may_influence(other, pair)]
+
+    # These ratios are rough: they use the later report's cohort alone, as the candidates' own cohorts are
+    # read only for the shortlist.
+    offset = version.scorer.normalize(0, [other.cohort_score for other in pairs], [])
+    slope = version.scorer.normalize_slope
+    log_ratios = {other: offset + slope * other.score for other in pairs}
+
+    # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
+    # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.
+    runners_up = sorted(log_ratios.values(), reverse=True)[1:]
+    look_alike_excess = max(1, TAIL_WEIGHT * math.fsum(map(to_odds, runners_up)) / len(pairs))
+    log_prior = math.log(CONTINUING_ODDS / (len(pairs) + 1) / look_alike_excess)
+
+    left_out = [other for other in log_ratios.keys() - shortlisted if log_ratios[other] > 0]
+    left_out_odds = math.fsum(
+        to_odds(log_ratios[other] + log_prior + version.log_prior(other.travel_time_s)) for other in left_out
+    )
+    return _CandidateSet(
+        pairs=pairs, log_prior=log_prior, left_out=len(left_out), left_out_odds=left_out_odds
+    )

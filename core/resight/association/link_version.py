@@ -1,4 +1,4 @@
-"""What a link is decided by, at one camera time and over time."""
+"""A link's scorer, window and prior: at one camera time, and as they change over time."""
 
 import math
 from bisect import bisect_right
@@ -11,18 +11,20 @@ from typing import Self
 from resight.appearance.scorer import LinkScorer
 from resight.site.link import MIN_PROBABILITY, LinkKey, to_window_us
 
-UNUSUAL_SHARE = 0.2  # of the prior, spread over the whole window, so that a jam is still matched
-DISTRUST = 5.0  # log odds taken off, where the cameras have not been shown to share traffic
-_NINE_IN_TEN = 2 * NormalDist().inv_cdf(0.95)  # standard deviations
+UNUSUAL_SHARE = 0.2  # of the prior is spread evenly over the window, so that a jam is still matched
+DISTRUST = 5.0  # the log odds that a claim loses on a link that is not trusted: about 150-fold
+_USUAL_WIDTH = 2 * NormalDist().inv_cdf(0.95)  # in standard deviations, from the 5th percentile to the 95th
 
 
 @dataclass(frozen=True)
 class LinkVersion:
+    """The settings by which a link scores and decides its pairs for a period of camera time."""
+
     scorer: LinkScorer
-    window_s: tuple[float, float]
+    window_s: tuple[float, float]  # the shortest and longest travel times that are searched
     usual_s: tuple[float, float] | None = None  # the travel times of nine trips in ten
-    min_probability: float = MIN_PROBABILITY
-    trusted: bool = True
+    min_probability: float = MIN_PROBABILITY  # a claim must be likelier than this to become a match
+    trusted: bool = True  # whether the two cameras are taken to share traffic
 
     @property
     def ids(self) -> dict[str, str | None]:
@@ -34,42 +36,48 @@ class LinkVersion:
         return to_window_us(self.window_s)
 
     def at(self, time_us: int) -> Self:
-        """Rules that never change are their own timeline."""
+        """Return this version, so that it can stand in for a `Timeline` that never changes."""
         return self
 
     def allows(self, travel_us: int) -> bool:
-        return self.window_us[0] <= travel_us <= self.window_us[1]
+        shortest_us, longest_us = self.window_us
+        return shortest_us <= travel_us <= longest_us
 
     def log_prior(self, travel_time_s: float) -> float:
-        """How much likelier a travel time is for one vehicle than for two that merely share the window."""
+        """Return the log of how much likelier a travel time is for one vehicle than for two different ones.
+
+        The times between different vehicles are spread evenly over the window. Those of one vehicle are
+        mostly log-normal, with `usual_s` as the 5th and 95th percentiles. A link that is not trusted has
+        `DISTRUST` taken off.
+        """
         distrust = 0 if self.trusted else DISTRUST
         if self.usual_s is None:
             return -distrust
-        low, high = map(math.log, self.usual_s)
-        density = (
-            NormalDist((low + high) / 2, (high - low) / _NINE_IN_TEN).pdf(math.log(travel_time_s))
-            / travel_time_s
-        )
-        width_s = self.window_s[1] - self.window_s[0]
-        return math.log(UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * density * width_s) - distrust
+        log_low, log_high = map(math.log, self.usual_s)
+        log_times = NormalDist(mu=(log_low + log_high) / 2, sigma=(log_high - log_low) / _USUAL_WIDTH)
+        usual_density = log_times.pdf(math.log(travel_time_s)) / travel_time_s
+        shortest_s, longest_s = self.window_s
+        ratio = UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * usual_density * (longest_s - shortest_s)
+        return math.log(ratio) - distrust
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """A link's versions. A pair is judged by the one in effect at its later report's time."""
+    """A link's versions in time order. A pair is judged by the one in effect at its later report's time."""
 
-    starts_us: Sequence[int]  # in order, and the first is 0
+    starts_us: Sequence[int]  # the camera time from which each version is in effect; the first is 0
     versions: Sequence[LinkVersion]
 
     def at(self, time_us: int) -> LinkVersion:
-        return self.versions[max(0, bisect_right(self.starts_us, time_us) - 1)]
+        return self.versions[self._index_at(time_us)]
 
     def widest_us(self, since_us: int) -> tuple[int, int]:
-        """A window that holds all those in effect from a time on."""
-        windows = [
-            one.window_us for one in self.versions[max(0, bisect_right(self.starts_us, since_us) - 1) :]
-        ]
+        """Return the smallest window that holds every window in effect from a time on."""
+        windows = [version.window_us for version in self.versions[self._index_at(since_us) :]]
         return min(shortest for shortest, _ in windows), max(longest for _, longest in windows)
+
+    def _index_at(self, time_us: int) -> int:
+        return max(0, bisect_right(self.starts_us, time_us) - 1)
 
 
 LinkTimelines = Mapping[LinkKey, LinkVersion | Timeline]

@@ -1,4 +1,4 @@
-"""A person's word on which earlier report a report continues. It overrules every score."""
+"""Applying a person's review of a decision. A review overrules every score."""
 
 from pydantic import BaseModel, ConfigDict
 
@@ -7,23 +7,28 @@ from resight.association.claims import Claim
 
 
 class Review(BaseModel):
+    """What a person has said about which earlier report a report continues."""
+
     model_config = ConfigDict(frozen=True)
 
     confirmed: Claim | None = None
-    rejected: tuple[str, ...] = ()  # candidates that it is not
+    rejected: tuple[str, ...] = ()  # the ids of candidates that are other vehicles
     continues_none: bool = False
-    overruled: tuple[Claim, ...] = ()  # the matcher's, to go back to when the pair scores have expired
+    overruled: tuple[Claim, ...] = ()  # the matcher's claims, to go back to once the pair scores have expired
 
     def overrule(self, claims: list[Claim]) -> list[Claim]:
-        if self.confirmed or self.continues_none:
-            return [self.confirmed] if self.confirmed else []
+        """Return the claims that the report has after this review, given those that the matcher made."""
+        if self.confirmed:
+            return [self.confirmed]
+        if self.continues_none:
+            return []
         return [claim for claim in claims if claim.earlier not in self.rejected]
 
     def mark(self, decision: Decision) -> Decision:
+        """Return the report's decision with its `review` field filled in."""
         if self.confirmed:
             return decision.model_copy(update={"review": "confirmed"})
         if self.continues_none or self.rejected:
-            return decision.model_copy(
-                update={"review": "rejected" if decision.status == "unmatched" else "narrowed"}
-            )
+            label = "rejected" if decision.status == "unmatched" else "narrowed"
+            return decision.model_copy(update={"review": label})
         return decision
