@@ -1,1 +1,1 @@
-"""How a link finds its travel time and follows it, and how links are found."""
+"""A link's versions, how it learns and follows its travel-time window, and how links are discovered."""

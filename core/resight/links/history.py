@@ -1,8 +1,8 @@
-"""A link's versions: which window and which model were in effect from which camera time."""
+"""A link's history: which window and which model were in effect from which camera time."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,10 +11,12 @@ from resight.appearance.scorer import LinkScorer
 from resight.association.link_version import LinkVersion, Timeline
 from resight.site import Link
 
-NEVER = 1.0  # a probability that no match exceeds
-KEPT_MODELS = 20  # that can be gone back to, besides those that decided a report that is still kept
+NEVER = 1.0  # as a `min_probability`, this lets nothing match
+KEPT_MODELS = 20  # the newest so many stay in a history to roll back to, even if no kept report used them
 
+# A link is learning until it finds its traffic, then ready, and degraded while it has lost that traffic.
 State = Literal["learning", "ready", "degraded"]
+# A model is the built-in default, is named in the site file, was self-trained, or was chosen by a person.
 Origin = Literal["default", "file", "learned", "chosen"]
 
 
@@ -23,19 +25,23 @@ class _Frozen(BaseModel):
 
 
 class WindowState(_Frozen):
+    """A link's window and state from one camera time on, with the evidence that they rest on."""
+
     from_us: int = 0
     state: State = "learning"
+    # These four are the fields of `LinkVersion`.
     window_s: tuple[float, float]
     usual_s: tuple[float, float] | None
     min_probability: float
     trusted: bool
-    samples: int = 0  # the confident matches that it was fitted to
-    fitted_us: int = 0  # the time of the last report that it was fitted to
-    usual_share: float = 0  # of the reports, those that matched in a usual time
+    # These describe the sample that the window was fitted to.
+    samples: int = 0  # its number of confident matches
+    fitted_us: int = 0  # the time of its last report
+    usual_share: float = 0  # the share of its reports that matched in a usual travel time
 
     @classmethod
     def open(cls, link: Link, from_us: int = 0, state: State = "learning", trusted: bool = True) -> Self:
-        """The link's whole bound."""
+        """Return the widest window: every travel time that the site file allows."""
         return cls(
             from_us=from_us,
             state=state,
@@ -46,98 +52,124 @@ class WindowState(_Frozen):
         )
 
     def decides_as(self, other: "WindowState") -> bool:
-        return all(
-            getattr(self, name) == getattr(other, name)
-            for name in ("window_s", "usual_s", "min_probability", "trusted")
+        """Whether the two windows would give the same decisions."""
+        return (
+            self.window_s == other.window_s
+            and self.usual_s == other.usual_s
+            and self.min_probability == other.min_probability
+            and self.trusted == other.trusted
         )
 
 
 class TrainingOutcome(_Frozen):
-    """Of one attempt to learn a model."""
+    """The result of one attempt by a link to train its own model."""
 
     reason: str = Field(description="Why the new model was taken, or not")
-    same_pairs: int = Field(description="That it learned from", examples=[180])
-    held_back: int = Field(description="Reports that it was judged on", examples=[90])
-    current_figure: float | None = Field(description="The share of them that the model before matched")
-    new_figure: float | None = Field(description="The same, of the new model")
+    same_pairs: int = Field(description="The pairs of reports that it was trained on", examples=[180])
+    held_back: int = Field(description="The held-out reports that it was judged on", examples=[90])
+    current_figure: float | None = Field(description="The share of them that the previous model matched")
+    new_figure: float | None = Field(description="The share of them that the new model matched")
 
 
 class ModelUse(_Frozen):
+    """The model that a link uses from one camera time on, and where that model came from."""
+
     from_us: int = 0
-    model: str
+    model: str  # its id
     origin: Origin
     outcome: TrainingOutcome | None = None
 
 
-Step = TypeVar("Step", WindowState, ModelUse)
-
-
 class History(_Frozen):
-    version: int = 1  # counts its changes
-    settings: str  # of the site file, that it follows from
-    file_model: str
-    timings: tuple[WindowState, ...]
+    """The windows and the models that a link has used. The last of each is the current one."""
+
+    version: int = 1  # rises with each change
+    # These two record what the site file said, so that a change to it can be noticed.
+    settings: str  # its travel times
+    file_model: str  # the id of its model, which may be the default
+    timings: tuple[WindowState, ...]  # the windows, in time order
     models: tuple[ModelUse, ...]
-    model_pinned: bool = False
-    window_pinned: bool = False
+    model_pinned: bool = False  # whether a person has stopped self-training
+    window_pinned: bool = False  # whether a person has stopped the checks of the window
 
     @classmethod
     def first(cls, link: Link, model_id: str, from_us: int = 0) -> Self:
+        """Return a new link's history. The link starts as trusted if the site file gives it travel times."""
         trusted = bool(link.travel_time_s or link.usual_travel_time_s)
+        origin: Origin = "file" if link.model else "default"
         return cls(
             settings=repr((link.travel_time_s, link.bound_s, link.usual_travel_time_s)),
             file_model=model_id,
             timings=(WindowState.open(link, from_us, trusted=trusted),),
-            models=(ModelUse(from_us=from_us, model=model_id, origin="file" if link.model else "default"),),
+            models=(ModelUse(from_us=from_us, model=model_id, origin=origin),),
         )
 
-    def with_timing(self, timing: WindowState) -> Self:
-        before = (one for one in self.timings if one.from_us < timing.from_us)
-        return self._changed(timings=(*before, timing))
+    def with_timing(self, window: WindowState) -> Self:
+        """Add a window. It replaces any that would take effect at the same time or later."""
+        older_windows = [older for older in self.timings if older.from_us < window.from_us]
+        return self._changed(timings=(*older_windows, window))
 
     def with_model(self, use: ModelUse) -> Self:
-        """A link that is not ready begins its search afresh, as what the old model missed says nothing."""
-        last = self.timings[-1]
-        afresh = last.state != "ready" and last.from_us < use.from_us
-        timings = (
-            (*self.timings, last.model_copy(update={"from_us": use.from_us})) if afresh else self.timings
-        )
-        return self._changed(models=(*self.models, use), timings=timings)
+        """Add a model.
+
+        A link that is not ready also begins a new sample, by repeating its window from the model's time.
+        What the old model missed says nothing about the traffic that the new one will find.
+        """
+        windows = self.timings
+        current = windows[-1]
+        if current.state != "ready" and current.from_us < use.from_us:
+            windows = (*windows, current.model_copy(update={"from_us": use.from_us}))
+        return self._changed(models=(*self.models, use), timings=windows)
 
     def with_pins(self, model: bool, window: bool) -> Self:
-        unchanged = (model, window) == (self.model_pinned, self.window_pinned)
-        return self if unchanged else self._changed(model_pinned=model, window_pinned=window)
+        if model == self.model_pinned and window == self.window_pinned:
+            return self
+        return self._changed(model_pinned=model, window_pinned=window)
 
     def with_settings(self, link: Link, model_id: str, from_us: int) -> Self:
-        """After the site file has changed. What was learned stays, unless the file now says otherwise."""
-        fresh, history = self.first(link, model_id, from_us), self
+        """Apply a site file that may have changed. What was learned stays, unless the file overrides it."""
+        fresh = self.first(link, model_id, from_us)
+        current = self.timings[-1]
+        history = self
         if fresh.settings != self.settings:
             history = history.with_timing(fresh.timings[0])._changed(settings=fresh.settings)
-        elif (last := self.timings[-1]).min_probability not in (link.min_probability, NEVER):
+        elif current.min_probability not in (link.min_probability, NEVER):
             changes = {"from_us": from_us, "min_probability": link.min_probability}
-            history = history.with_timing(last.model_copy(update=changes))
-        new_default = not link.model and all(use.origin != "file" for use in self.models)
-        keeps_own = new_default and self.models[-1].origin != "default"
-        barred = link.descriptors and self.models[-1].model != model_id  # they fit one model alone
-        if barred or (model_id != self.file_model and not keeps_own):
+            history = history.with_timing(current.model_copy(update=changes))
+        if self._must_take_file_model(link, model_id):
             history = history.with_model(fresh.models[0])._changed(file_model=model_id)
         return history
 
+    def _must_take_file_model(self, link: Link, model_id: str) -> bool:
+        """Whether the site file's model, which has this id, must replace the current one."""
+        current = self.models[-1]
+        if link.descriptors and current.model != model_id:
+            return True  # Descriptors fit one model alone.
+        if model_id == self.file_model:
+            return False
+        # If the file has never named a model, only the built-in default has changed. A new default does not
+        # replace a model that was learned or chosen.
+        file_has_named_model = bool(link.model) or any(use.origin == "file" for use in self.models)
+        return file_has_named_model or current.origin == "default"
+
     def since(self, time_us: int) -> Self:
-        """Without what no report from that time on was decided by."""
-        models = self.models[min(_in_effect(self.models, time_us), max(0, len(self.models) - KEPT_MODELS)) :]
-        timings = self.timings[_in_effect(self.timings, time_us) :]
-        return self.model_copy(update={"timings": timings, "models": models})
+        """Drop the windows and models that ended before a time, but keep the newest `KEPT_MODELS` models."""
+        first_window = _index_in_effect(self.timings, time_us)
+        first_rollback_model = max(0, len(self.models) - KEPT_MODELS)
+        first_model = min(_index_in_effect(self.models, time_us), first_rollback_model)
+        return self.model_copy(
+            update={"timings": self.timings[first_window:], "models": self.models[first_model:]}
+        )
 
     def timeline(self, scorer: LinkScorer, find_model: Callable[[str], Model]) -> Timeline:
-        """The link's versions. Each has the site file's `scorer`, with the model that was in use then."""
+        """Return the link's versions. Each has the site file's `scorer`, with the model in use then."""
         starts_us = sorted(
-            {0, *(step.from_us for step in self.timings), *(use.from_us for use in self.models)}
+            {0, *(window.from_us for window in self.timings), *(use.from_us for use in self.models)}
         )
         versions = []
         for start_us in starts_us:
-            window = self.timings[_in_effect(self.timings, start_us)]
-            model_use = self.models[_in_effect(self.models, start_us)]
+            window = self.timings[_index_in_effect(self.timings, start_us)]
+            model_use = self.models[_index_in_effect(self.models, start_us)]
             version = LinkVersion(
                 scorer=scorer.with_model(find_model(model_use.model)),
                 window_s=window.window_s,
@@ -152,5 +184,6 @@ class History(_Frozen):
         return self.model_copy(update={**changes, "version": self.version + 1})
 
 
-def _in_effect(steps: Sequence[Step], time_us: int) -> int:
-    return max(0, bisect_right(steps, time_us, key=lambda step: step.from_us) - 1)
+def _index_in_effect(entries: Sequence[WindowState | ModelUse], time_us: int) -> int:
+    """Return the index of the entry in effect at a time. The first also covers all the time before it."""
+    return max(0, bisect_right(entries, time_us, key=lambda entry: entry.from_us) - 1)

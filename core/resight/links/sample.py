@@ -1,4 +1,4 @@
-"""What a link's travel time is learned from: recent reports, and their confident matches."""
+"""The sample that a link learns its travel time from: recent reports, and their confident matches."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,12 +9,17 @@ from resight.association.assignment import Decision
 from resight.common.arrays import Flags, Floats, Integers
 from resight.site import Link
 
-SIZE, READ = 300, 600  # reports: in a sample, and read to find those
-SILENT_GAPS = 3  # times its longer gaps, after which the first camera is taken to be out
+SIZE = 300  # the most reports in a sample
+READ = 600  # how many reports are read to fill a sample, as some of them say nothing about the link
+
+# The first camera counts as out of service once it has been silent for several of its long gaps.
+LONG_GAP_QUANTILE = 0.95
+OUTAGE_GAPS = 3
+MIN_REPORTS_FOR_GAPS = 11  # fewer do not show what a long gap is
 
 
 class BestCandidate(NamedTuple):
-    """A report's likeliest candidate."""
+    """A report's likeliest candidate, and whether the report was matched to it."""
 
     camera: str
     report: str
@@ -23,25 +28,34 @@ class BestCandidate(NamedTuple):
 
     @classmethod
     def of(cls, decision: Decision) -> "BestCandidate | None":
+        """Return the first candidate that a decision lists, or None if it lists none."""
         if not decision.candidates:
             return None
         best = decision.candidates[0]
-        return cls(best.camera, best.report, best.travel_time_s, decision.status == "matched")
+        return cls(
+            camera=best.camera,
+            report=best.report,
+            travel_time_s=best.travel_time_s,
+            matched=decision.status == "matched",
+        )
 
 
 class Sample(NamedTuple):
+    """Recent reports at a link's second camera, in time order, with the travel times of their matches."""
+
     times_us: Integers
-    travel_s: Floats  # NaN where there is no confident match
+    travel_s: Floats  # NaN for a report with no confident match
     reach_s: float  # the longest travel time that a match by chance could have had
-    is_whole: bool  # whether nothing older was left out
+    is_whole: bool  # False if older reports were left out for lack of room
 
     @property
     def found_s(self) -> Floats:
+        """The travel times of the confident matches alone."""
         return self.travel_s[np.isfinite(self.travel_s)]
 
     def after(self, time_us: int) -> "Sample":
-        kept = self.times_us > time_us
-        return self._replace(times_us=self.times_us[kept], travel_s=self.travel_s[kept])
+        is_after = self.times_us > time_us
+        return self._replace(times_us=self.times_us[is_after], travel_s=self.travel_s[is_after])
 
 
 def take_sample(
@@ -50,33 +64,67 @@ def take_sample(
     arrivals: Sequence[tuple[int, BestCandidate | None]],
     upstream_us: Sequence[int],
 ) -> Sample:
-    """A report says nothing about the link if another has matched it, or the first camera was out.
+    """Return a sample of the newest reports that say something about a link.
 
-    Where a link is not trusted, a candidate that is listed at all has the looks of a match.
+    `arrivals` holds the time and best candidate of each report at the second camera, and `upstream_us` the
+    times of the reports at the first. Both are in time order. A report with no match is left out if the first
+    camera was out of service, as the link could not have matched it.
     """
-    rows, taken, (shortest_s, longest_s) = list[tuple[int, float]](), set[str](), link.bound_s
-    for time_us, lead in arrivals:
-        if not lead or (trusted and not lead.matched) or lead.report in taken:
-            rows.append((time_us, np.nan))
-        elif lead.camera != link.from_camera:
-            rows += [] if lead.matched else [(time_us, np.nan)]
-        elif shortest_s <= lead.travel_time_s <= longest_s:  # a person may confirm any
-            taken.add(lead.report)
-            rows.append((time_us, lead.travel_time_s))
-    times_us, travel_s = (
-        np.array([row[0] for row in rows], np.int64),
-        np.array([row[1] for row in rows], float),
+    times_us, travel_s = _travel_times(link, trusted, arrivals)
+    departures_us = np.array(upstream_us, np.int64)
+    informative = np.flatnonzero(np.isfinite(travel_s) | _had_a_chance(times_us, departures_us, link))
+    newest = informative[-SIZE:]
+
+    _, reach_s = link.bound_s
+    if len(newest) and len(departures_us):
+        # Early in a recording, the first camera has not run for as long as the bound.
+        mean_running_time_s = np.mean(times_us[newest] - departures_us[0]) / 1e6
+        reach_s = min(mean_running_time_s, reach_s)
+    return Sample(
+        times_us=times_us[newest],
+        travel_s=travel_s[newest],
+        reach_s=float(reach_s),
+        is_whole=len(informative) <= SIZE,
     )
-    upstream = np.array(upstream_us, np.int64)
-    kept = np.flatnonzero(np.isfinite(travel_s) | _had_a_chance(times_us, upstream, link))
-    is_whole, kept = len(kept) <= SIZE, kept[-SIZE:]
-    # Early in a recording, the first camera has not run for as long as the bound.
-    running_s = np.mean(times_us[kept] - upstream[0]) / 1e6 if len(kept) and len(upstream) else longest_s
-    return Sample(times_us[kept], travel_s[kept], float(min(running_s, longest_s)), is_whole)
 
 
-def _had_a_chance(times_us: Integers, upstream_us: Integers, link: Link) -> Flags:
+def _travel_times(
+    link: Link, trusted: bool, arrivals: Sequence[tuple[int, BestCandidate | None]]
+) -> tuple[Integers, Floats]:
+    """Return the reports' times and their travel times on the link, with NaN for a miss.
+
+    A link that is not trusted has its odds cut so far that it matches little. There, a candidate that is
+    listed at all looks enough like the report to count as a confident match, but only for one report.
+    """
+    shortest_s, longest_s = link.bound_s
+    times_us = []
+    travel_s = []
+    used_candidates = set()
+    for time_us, best in arrivals:
+        if best is None or (trusted and not best.matched) or best.report in used_candidates:
+            travel_time_s = np.nan
+        elif best.camera != link.from_camera:
+            if best.matched:
+                continue  # The vehicle came by another link, so this link did not miss it.
+            travel_time_s = np.nan
+        elif shortest_s <= best.travel_time_s <= longest_s:
+            used_candidates.add(best.report)
+            travel_time_s = best.travel_time_s
+        else:
+            continue  # A person may confirm a trip beyond the bound, but the link must not learn from it.
+        times_us.append(time_us)
+        travel_s.append(travel_time_s)
+    return np.array(times_us, np.int64), np.array(travel_s, float)
+
+
+def _had_a_chance(times_us: Integers, departures_us: Integers, link: Link) -> Flags:
+    """Whether the first camera was in service for each report: it saw a vehicle a short trip before."""
     shortest_us, longest_us = link.bound_us
-    silent_us = SILENT_GAPS * np.quantile(np.diff(upstream_us), 0.95) if len(upstream_us) > 10 else longest_us
-    oldest = np.searchsorted(upstream_us, times_us - min(longest_us, shortest_us + silent_us))
-    return np.asarray(np.searchsorted(upstream_us, times_us - shortest_us, "right") > oldest)
+    if len(departures_us) >= MIN_REPORTS_FOR_GAPS:
+        outage_us = OUTAGE_GAPS * np.quantile(np.diff(departures_us), LONG_GAP_QUANTILE)
+    else:
+        outage_us = longest_us
+    look_back_us = min(longest_us, shortest_us + outage_us)
+    start = np.searchsorted(departures_us, times_us - look_back_us)
+    end = np.searchsorted(departures_us, times_us - shortest_us, "right")
+    return np.asarray(end > start)
