@@ -1,77 +1,142 @@
-"""A few hundred bytes of a crop's edges and colours, by which thousands can be sifted at once."""
+"""Signatures: a few hundred bytes of a crop's edges and colours, by which thousands can be ranked at once.
+
+A signature has three parts, each scaled to fill a signed byte: edges by cell and direction, colours by cell,
+and the colour histogram.
+"""
 
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from resight.appearance.cascade.colour import HISTOGRAM_SIZE
 from resight.appearance.cascade.encoding import Encoding
-from resight.common.arrays import Floats, Image
+from resight.common.arrays import Floats, Image, Integers
 
-CELLS, DIRECTIONS, COLOUR_CELLS = 6, 8, (4, 6)
-PARTS = (CELLS * CELLS * DIRECTIONS, 3 * COLOUR_CELLS[0] * COLOUR_CELLS[1], HISTOGRAM_SIZE)
-SIZE = sum(PARTS)
-WEIGHTS = (0.45, 0.2, 0.35)
-SHRINKAGE = 2  # of the mean variance, added to each before whitening
-# Zoom, and shifts across and down: a signature has no alignment, so the query is tried in several framings.
-SHIFTS = ((1, 0, 0), (1.2, 0, 0), (0.83, 0, 0), (1, 0.08, 0), (1, -0.08, 0), (1, 0, 0.08), (1, 0, -0.08))
-SAMPLED = 4000  # signatures that the whitening is estimated from
+EDGE_CELLS = 6  # along each side
+EDGE_DIRECTIONS = 8
+COLOUR_COLUMNS = 4
+COLOUR_ROWS = 6
+PART_SIZES = (EDGE_CELLS * EDGE_CELLS * EDGE_DIRECTIONS, 3 * COLOUR_COLUMNS * COLOUR_ROWS, HISTOGRAM_SIZE)
+PART_WEIGHTS = (0.45, 0.2, 0.35)
+SIGNATURE_BYTES = sum(PART_SIZES)
 
-_COLOUR_GAINS = np.array([1, 4, 4], np.float32)
-_ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-_HEADINGS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
+WHITENING_SHRINKAGE = 2  # this many times the mean variance is added to each variance before whitening
+WHITENING_SAMPLE = 4000  # the most signatures that the whitening is estimated from
+
+_EDGE_LEVEL = 1  # of the pyramid
+_EDGE_HALF_STRENGTH = 60  # the Sobel magnitude at which an edge counts half
+_EDGE_BLUR = 2.5  # a standard deviation, in pixels
+_EDGE_RIM = 4  # the pixels at each side of the level that are left out, as they are mostly road
+_COLOUR_RIM_Y = 3  # the same, for the colour thumbnail
+_COLOUR_RIM_X = 5
+_COLOUR_GAINS = np.array([1, 4, 4], np.float32)  # for lightness and the two hues
+_ANGLES = np.arange(EDGE_DIRECTIONS) * 2 * np.pi / EDGE_DIRECTIONS
+_DIRECTION_VECTORS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
+_BYTE_LIMIT = 127
+_EPSILON = 1e-9  # keeps a blank crop from dividing by zero
+
+
+class _Framing(NamedTuple):
+    """A change to how a crop is framed. The shifts are fractions of its sides."""
+
+    zoom: float = 1
+    shift_x: float = 0
+    shift_y: float = 0
+
+
+# Signatures are compared without alignment, so the query is tried in several framings.
+_QUERY_FRAMINGS = (
+    _Framing(),
+    _Framing(zoom=1.2),
+    _Framing(zoom=0.83),
+    _Framing(shift_x=0.08),
+    _Framing(shift_x=-0.08),
+    _Framing(shift_y=0.08),
+    _Framing(shift_y=-0.08),
+)
 
 
 def signature(encoding: Encoding) -> bytes:
-    colours = cv2.resize(encoding.thumbnail[3:-3, 5:-5], COLOUR_CELLS, interpolation=cv2.INTER_AREA)
-    colours = colours * _COLOUR_GAINS
-    parts = _edges(encoding.pyramid[1]), np.copysign(np.sqrt(np.abs(colours)), colours), encoding.histogram
-    scaled = [part.ravel() * (127 / (np.abs(part).max() + 1e-9)) for part in parts]
-    return bytes(np.rint(np.concatenate(scaled)).astype(np.int8))
+    edges = _edge_cells(encoding.pyramid[_EDGE_LEVEL])
+    colours = _colour_cells(encoding.thumbnail)
+    scaled_parts = []
+    for part in (edges, colours, encoding.histogram):
+        scale = _BYTE_LIMIT / (np.abs(part).max() + _EPSILON)
+        scaled_parts.append(part.ravel() * scale)
+    return bytes(np.rint(np.concatenate(scaled_parts)).astype(np.int8))
 
 
 def likeness(query: Image, gallery: bytes) -> Floats:
-    """From -1 to 1, for each of the gallery's signatures. What all its vehicles share counts for little."""
-    asked = b"".join(signature(Encoding(_shifted(query, shift))) for shift in SHIFTS)
-    signatures = np.frombuffer(asked + gallery, np.int8).reshape(-1, SIZE)
-    total = np.zeros((len(signatures) - len(SHIFTS), len(SHIFTS)), np.float32)
-    for weight, part in zip(WEIGHTS, np.split(signatures, np.cumsum(PARTS)[:-1], axis=1), strict=True):
-        values = _unit(part.astype(np.float32))
-        values -= values.mean(axis=0)
-        sample = values[:: 1 + len(values) // SAMPLED]
-        variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-        whitened = _unit(values @ (axes / np.sqrt(variances + SHRINKAGE * variances.mean() + 1e-9)))
-        total += weight * whitened[len(SHIFTS) :] @ whitened[: len(SHIFTS)].T
-    return np.asarray(total.max(axis=1))
+    """Return how like a crop each of the gallery's concatenated signatures is, from -1 to 1.
+
+    The signatures are whitened first, so what all the gallery's vehicles share counts for little.
+    """
+    queries = b"".join(signature(Encoding(_reframe(query, framing))) for framing in _QUERY_FRAMINGS)
+    signatures = np.frombuffer(queries + gallery, np.int8).reshape(-1, SIGNATURE_BYTES)
+    parts = np.split(signatures, np.cumsum(PART_SIZES)[:-1], axis=1)
+
+    query_count = len(_QUERY_FRAMINGS)
+    similarities = np.zeros((len(signatures) - query_count, query_count), np.float32)
+    for weight, part in zip(PART_WEIGHTS, parts, strict=True):
+        whitened = _whiten(part)
+        query_rows = whitened[:query_count]
+        gallery_rows = whitened[query_count:]
+        similarities += weight * gallery_rows @ query_rows.T
+    return np.asarray(similarities.max(axis=1))
 
 
-def _shifted(crop: Image, shift: tuple[float, float, float]) -> Image:
-    (height, width), (zoom, across, down) = crop.shape[:2], shift
-    warp = cv2.getRotationMatrix2D((width / 2, height / 2), 0, zoom)
-    warp[:, 2] += across * width, down * height
+def _reframe(crop: Image, framing: _Framing) -> Image:
+    height, width = crop.shape[:2]
+    warp = cv2.getRotationMatrix2D((width / 2, height / 2), 0, framing.zoom)
+    warp[0, 2] += framing.shift_x * width
+    warp[1, 2] += framing.shift_y * height
     return cv2.warpAffine(crop, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
-def _edges(grey: Floats) -> Floats:
-    """By cell and direction. An edge counts by the cube of its cosine to the direction."""
-    across, down = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
-    gradients = np.array([across.ravel(), down.ravel()])
-    strength = np.sqrt(gradients[0] ** 2 + gradients[1] ** 2)
-    closeness = np.maximum(_HEADINGS @ (gradients / (strength + 1e-6)), 0)
-    energy = closeness * closeness * closeness * (strength / (strength + 60))
-    pooling = _pooling(len(grey))
-    return np.asarray(
-        np.sqrt(pooling @ energy.reshape(DIRECTIONS, *grey.shape) @ pooling.T).transpose(1, 2, 0)
-    )
+def _colour_cells(thumbnail: Floats) -> Floats:
+    """Return the signed square root of each cell's mean colour."""
+    vehicle = thumbnail[_COLOUR_RIM_Y:-_COLOUR_RIM_Y, _COLOUR_RIM_X:-_COLOUR_RIM_X]
+    colours = cv2.resize(vehicle, (COLOUR_COLUMNS, COLOUR_ROWS), interpolation=cv2.INTER_AREA) * _COLOUR_GAINS
+    return np.asarray(np.copysign(np.sqrt(np.abs(colours)), colours))
+
+
+def _edge_cells(grey: Floats) -> Floats:
+    """Return the root of the edge energy, by cell and direction.
+
+    An edge counts towards a direction by the cube of its cosine to it.
+    """
+    gradient_x = cv2.Sobel(grey, cv2.CV_32F, 1, 0).ravel()
+    gradient_y = cv2.Sobel(grey, cv2.CV_32F, 0, 1).ravel()
+    magnitude = np.sqrt(gradient_x**2 + gradient_y**2)
+    unit_gradients = np.array([gradient_x, gradient_y]) / (magnitude + 1e-6)
+    cosines = np.maximum(_DIRECTION_VECTORS @ unit_gradients, 0)
+    strength = magnitude / (magnitude + _EDGE_HALF_STRENGTH)
+    energy = cosines * cosines * cosines * strength
+
+    pooling = _pooling_matrix(len(grey))
+    pooled = pooling @ energy.reshape(EDGE_DIRECTIONS, *grey.shape) @ pooling.T
+    return np.asarray(np.sqrt(pooled).transpose(1, 2, 0))
 
 
 @cache
-def _pooling(side: int) -> Floats:
-    """The matrix that blurs along one axis, drops the rim and averages each cell."""
-    blurred = cv2.GaussianBlur(np.eye(side, dtype=np.float32), (1, 0), sigmaX=0, sigmaY=2.5)
-    return np.asarray(cv2.resize(blurred[4:-4], (side, CELLS), interpolation=cv2.INTER_AREA), np.float32)
+def _pooling_matrix(side: int) -> Floats:
+    """Return the matrix that blurs along one axis, drops the rim and averages each cell."""
+    blurred = cv2.GaussianBlur(np.eye(side, dtype=np.float32), (1, 0), sigmaX=0, sigmaY=_EDGE_BLUR)
+    without_rim = blurred[_EDGE_RIM:-_EDGE_RIM]
+    return np.asarray(cv2.resize(without_rim, (side, EDGE_CELLS), interpolation=cv2.INTER_AREA), np.float32)
 
 
-def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9))
+def _whiten(rows: Integers) -> Floats:
+    """Centre and decorrelate one part of many signatures, and scale each row to unit length."""
+    centred = _unit_rows(rows.astype(np.float32))
+    centred -= centred.mean(axis=0)
+    sample = centred[:: 1 + len(centred) // WHITENING_SAMPLE]
+    variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+    shrunk_variances = variances + WHITENING_SHRINKAGE * variances.mean() + _EPSILON
+    return _unit_rows(centred @ (axes / np.sqrt(shrunk_variances)))
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + _EPSILON))

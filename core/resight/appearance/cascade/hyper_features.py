@@ -1,7 +1,6 @@
-"""A patch's position and look, from integral images, and polynomials of them (sections 4.2 and 4.3)."""
+"""Measures the position and appearance of each of a crop's boxes, from integral images (section 4.2)."""
 
 import math
-from itertools import combinations_with_replacement, pairwise, product
 
 import cv2
 import numpy as np
@@ -11,130 +10,172 @@ from resight.appearance.cascade.kernels import FIELD_LIMIT
 from resight.appearance.cascade.pyramid import BOXES, FRACTIONS, Pyramid
 from resight.common.arrays import Floats, Integers
 
-NAMES = (
-    "x", "y", "size", "aspect",
-    "brightness", "contrast", "crop_brightness", "unlike_road", "saturation",
-    "energy", "vertical_edges", "diagonal_edges", "one_direction", "crop_energy",
-)  # fmt: skip
-LIMIT = 3.5  # standard deviations; a polynomial is not to be trusted beyond its training data
-
-_CONSTANT = len(NAMES)
-# Each row names three factors of a monomial: the features, their squares and cross terms, and their cubes.
-MONOMIALS: Integers = np.array(
-    [(*pair, _CONSTANT) for pair in combinations_with_replacement(range(_CONSTANT + 1), 2)][:-1]
-    + [(feature,) * 3 for feature in range(_CONSTANT)]
+# A model's coefficients refer to the hyper-features by their order here.
+POSITION_FEATURES = ("x", "y", "size", "aspect")
+HYPER_FEATURES = (
+    *POSITION_FEATURES,
+    "brightness",
+    "contrast",
+    "crop_brightness",
+    "unlike_road",
+    "saturation",
+    "energy",
+    "vertical_edges",
+    "diagonal_edges",
+    "one_direction",
+    "crop_energy",
 )
-INTERCEPT: Integers = np.full((1, 3), _CONSTANT)
-POSITION = range(4)  # the first of NAMES
 
-# Section 4.1's bins are monomials too, of further factors that are 1 inside a range and 0 outside it.
-_CUTS = {"x": (-0.8, 0, 0.8), "y": (-0.5, 0.5), "contrast": (0,)}
-_RANGES = [
-    (NAMES.index(name), *ends) for name, cuts in _CUTS.items() for ends in pairwise((-np.inf, *cuts, np.inf))
-]
-_BINNED, _LOWS, _HIGHS = map(np.array, zip(*_RANGES, strict=True))
-BINS: Integers = (
-    _CONSTANT + 1 + np.array(list(product(*(np.flatnonzero(NAMES.index(name) == _BINNED) for name in _CUTS))))
-)
-FACTORS = _CONSTANT + 1 + len(_RANGES)
+# The kernel cannot look names up, so it has these.
+_FEATURE_COUNT = len(HYPER_FEATURES)
+_BRIGHTNESS = HYPER_FEATURES.index("brightness")
+_CONTRAST = HYPER_FEATURES.index("contrast")
+_CROP_BRIGHTNESS = HYPER_FEATURES.index("crop_brightness")
+_UNLIKE_ROAD = HYPER_FEATURES.index("unlike_road")
+_SATURATION = HYPER_FEATURES.index("saturation")
+_ENERGY = HYPER_FEATURES.index("energy")
+_VERTICAL_EDGES = HYPER_FEATURES.index("vertical_edges")
+_DIAGONAL_EDGES = HYPER_FEATURES.index("diagonal_edges")
+_ONE_DIRECTION = HYPER_FEATURES.index("one_direction")
+_CROP_ENERGY = HYPER_FEATURES.index("crop_energy")
 
-_TOP, _LEFT, _HEIGHT, _WIDTH = FRACTIONS.T
-_POSITION = np.array(
-    [_LEFT + _WIDTH / 2, _TOP + _HEIGHT / 2, np.log(_HEIGHT * _WIDTH), np.log(_WIDTH / _HEIGHT)]
-)
-_PLANES = 9  # whose means over a box make its look
+_PLANES = 9  # the quantities that have an integral image; `_integrate` lists them
+_MIN_ENERGY = 1e-3  # added to a box's edge energy, so that a flat box divides by no zero
+_MIN_CONTRAST = 2  # in grey levels; added before the logarithm, so that flat boxes are alike
 
 
-def describe(pyramid: Pyramid, fields: tuple[Integers, ...], thumbnail: Floats) -> Floats:
-    """One row of NAMES for each of BOXES."""
+def _box_positions() -> Floats:
+    """Return a row for each of POSITION_FEATURES, with a column for each of BOXES."""
+    top, left, height, width = FRACTIONS.T
+    return np.array([left + width / 2, top + height / 2, np.log(height * width), np.log(width / height)])
+
+
+_BOX_POSITIONS = _box_positions()
+
+
+def measure_boxes(pyramid: Pyramid, fields: tuple[Integers, ...], thumbnail: Floats) -> Floats:
+    """Return a row of HYPER_FEATURES for each of BOXES."""
     colours = tuple(np.asarray(cv2.resize(thumbnail, level.shape), np.float32) for level in pyramid)
-    return _describe(pyramid, fields, colours, BOXES, _POSITION).T
-
-
-def monomials(standardized: Floats, terms: Integers) -> Floats:
-    """One column for each of the terms."""
-    return _monomials(np.ascontiguousarray(standardized.T, float), np.ascontiguousarray(terms, np.intp)).T
+    return _measure_boxes(pyramid, fields, colours, BOXES, _BOX_POSITIONS).T
 
 
 @inner
-def _integrate(level: Floats, field: Integers, colour: Floats, sums: Floats) -> None:
-    """Fill `sums` with a level's integral images. Its first row and column stay zero."""
+def _integrate(level: Floats, field: Integers, colour: Floats, integrals: Floats) -> None:
+    """Fill `integrals` with a level's integral images. Its first row and column must be zero already."""
     side = len(level)
-    greys, gradients, colours = level.reshape(-1), field.reshape(-1), colour.reshape(-1)
-    unlike_road, saturation = np.empty(side * side, np.float32), np.empty(side * side, np.float32)
-    for at in range(side * side):
-        red, blue = colours[3 * at + 1], colours[3 * at + 2]
-        unlike_road[at] = math.sqrt(abs(colours[3 * at]))
-        saturation[at] = math.sqrt(math.sqrt(red * red + blue * blue))
+    greys = level.reshape(-1)
+    gradients = field.reshape(-1)
+    colours = colour.reshape(-1)
+
+    unlike_road = np.empty(side * side, np.float32)
+    saturation = np.empty(side * side, np.float32)
+    for pixel in range(side * side):
+        lightness = colours[3 * pixel]
+        red = colours[3 * pixel + 1]
+        blue = colours[3 * pixel + 2]
+        unlike_road[pixel] = math.sqrt(abs(lightness))
+        saturation[pixel] = math.sqrt(math.sqrt(red * red + blue * blue))
+
     for y in range(side):
-        row = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        sum_grey = 0.0
+        sum_grey_squared = 0.0
+        sum_x = 0.0
+        sum_y = 0.0
+        sum_xx = 0.0
+        sum_yy = 0.0
+        sum_xy = 0.0
+        sum_unlike_road = 0.0
+        sum_saturation = 0.0
         for x in range(side):
-            at = y * side + x
-            grey, across, down = float(greys[at]), float(gradients[2 * at]), float(gradients[2 * at + 1])
-            row = (
-                row[0] + grey, row[1] + grey * grey, row[2] + across, row[3] + down,
-                row[4] + across * across, row[5] + down * down, row[6] + across * down,
-                row[7] + unlike_road[at], row[8] + saturation[at],
+            pixel = y * side + x
+            grey = float(greys[pixel])
+            gradient_x = float(gradients[2 * pixel])
+            gradient_y = float(gradients[2 * pixel + 1])
+            sum_grey += grey
+            sum_grey_squared += grey * grey
+            sum_x += gradient_x
+            sum_y += gradient_y
+            sum_xx += gradient_x * gradient_x
+            sum_yy += gradient_y * gradient_y
+            sum_xy += gradient_x * gradient_y
+            sum_unlike_road += unlike_road[pixel]
+            sum_saturation += saturation[pixel]
+            row_sums = (
+                sum_grey, sum_grey_squared,
+                sum_x, sum_y, sum_xx, sum_yy, sum_xy,
+                sum_unlike_road, sum_saturation,
             )  # fmt: skip
             for plane in range(_PLANES):
-                sums[y + 1, x + 1, plane] = sums[y, x + 1, plane] + row[plane]
+                integrals[y + 1, x + 1, plane] = integrals[y, x + 1, plane] + row_sums[plane]
+
+
+@inner
+def _edge_features(means: Floats) -> tuple[float, float, float]:
+    """Return a box's edge energy, and how far its edges are vertical and diagonal, from -1 to 1.
+
+    `means` holds the box's mean of each plane of `_integrate`.
+    """
+    mean_x = means[2]
+    mean_y = means[3]
+    mean_xx = means[4]
+    mean_yy = means[5]
+    mean_xy = means[6]
+    variance_x = (mean_xx - mean_x * mean_x) / FIELD_LIMIT**2
+    variance_y = (mean_yy - mean_y * mean_y) / FIELD_LIMIT**2
+    energy = max(variance_x + variance_y, 0.0) + _MIN_ENERGY
+    vertical = (variance_x - variance_y) / energy
+    diagonal = 2 * (mean_xy - mean_x * mean_y) / FIELD_LIMIT**2 / energy
+    return energy, vertical, diagonal
 
 
 @compiled
-def _describe(
-    pyramid: Pyramid, fields: tuple[Integers, ...], colours: Pyramid, boxes: Integers, position: Floats
+def _measure_boxes(
+    pyramid: Pyramid, fields: tuple[Integers, ...], colours: Pyramid, boxes: Integers, positions: Floats
 ) -> Floats:
-    count, side = len(boxes), len(pyramid[0])
-    out, sums, means = (
-        np.empty((_CONSTANT, count)),
-        np.empty((side + 1, side + 1, _PLANES)),
-        np.empty(_PLANES),
-    )
-    for at in range(side + 1):
+    """Return a row for each of HYPER_FEATURES, with a column for each box. The boxes are sorted by level."""
+    box_count = len(boxes)
+    largest_side = len(pyramid[0])
+    features = np.empty((_FEATURE_COUNT, box_count))
+    integrals = np.empty((largest_side + 1, largest_side + 1, _PLANES))
+    for index in range(largest_side + 1):
         for plane in range(_PLANES):
-            sums[0, at, plane] = sums[at, 0, plane] = 0
-    level, crop_brightness, crop_energy = -1, 0.0, 0.0
-    for box in range(count):
+            integrals[0, index, plane] = 0
+            integrals[index, 0, plane] = 0
+
+    means = np.empty(_PLANES)
+    level = -1
+    total_brightness = 0.0
+    total_energy = 0.0
+    for box in range(box_count):
         if boxes[box, 0] != level:
             level = boxes[box, 0]
-            _integrate(pyramid[level], fields[level], colours[level], sums)
-        top, left, height, width = boxes[box, 1], boxes[box, 2], boxes[box, 3], boxes[box, 4]
+            _integrate(pyramid[level], fields[level], colours[level], integrals)
+        top = boxes[box, 1]
+        left = boxes[box, 2]
+        height = boxes[box, 3]
+        width = boxes[box, 4]
         for plane in range(_PLANES):
-            below = sums[top + height, left + width, plane] - sums[top + height, left, plane]
-            means[plane] = (below - sums[top, left + width, plane] + sums[top, left, plane]) / (
-                height * width
-            )
-        grey, across, down = means[0], means[2], means[3]
-        across_energy = (means[4] - across * across) / FIELD_LIMIT**2
-        down_energy = (means[5] - down * down) / FIELD_LIMIT**2
-        energy = max(across_energy + down_energy, 0.0) + 1e-3
-        vertical = (across_energy - down_energy) / energy
-        diagonal = 2 * (means[6] - across * down) / FIELD_LIMIT**2 / energy
-        contrast = math.log(math.sqrt(max(means[1] - grey * grey, 0.0)) + 2)
-        for feature in range(len(position)):
-            out[feature, box] = position[feature, box]
-        out[4, box], out[5, box], out[7, box], out[8, box] = grey, contrast, means[7], means[8]
-        out[9, box], out[10, box], out[11, box] = math.sqrt(energy), vertical, diagonal
-        out[12, box] = math.sqrt(vertical * vertical + diagonal * diagonal)
-        crop_brightness, crop_energy = crop_brightness + grey, crop_energy + energy
-    for box in range(count):
-        out[6, box], out[13, box] = crop_brightness / count, crop_energy / count
-    return out
+            to_bottom = integrals[top + height, left + width, plane] - integrals[top + height, left, plane]
+            box_sum = to_bottom - integrals[top, left + width, plane] + integrals[top, left, plane]
+            means[plane] = box_sum / (height * width)
 
+        brightness = means[0]
+        grey_variance = max(means[1] - brightness * brightness, 0.0)
+        energy, vertical, diagonal = _edge_features(means)
+        for feature in range(len(positions)):
+            features[feature, box] = positions[feature, box]
+        features[_BRIGHTNESS, box] = brightness
+        features[_CONTRAST, box] = math.log(math.sqrt(grey_variance) + _MIN_CONTRAST)
+        features[_UNLIKE_ROAD, box] = means[7]
+        features[_SATURATION, box] = means[8]
+        features[_ENERGY, box] = math.sqrt(energy)
+        features[_VERTICAL_EDGES, box] = vertical
+        features[_DIAGONAL_EDGES, box] = diagonal
+        features[_ONE_DIRECTION, box] = math.sqrt(vertical * vertical + diagonal * diagonal)
+        total_brightness += brightness
+        total_energy += energy
 
-@compiled
-def _monomials(features: Floats, terms: Integers) -> Floats:
-    out = np.ones((len(terms), features.shape[1]))
-    for term in range(len(terms)):
-        products = out[term]
-        for factor in terms[term]:
-            if factor < _CONSTANT:
-                values = features[factor]
-                for at in range(len(values)):
-                    products[at] *= min(max(values[at], -LIMIT), LIMIT)
-            elif factor > _CONSTANT:
-                which = factor - _CONSTANT - 1
-                values = features[_BINNED[which]]
-                for at in range(len(values)):
-                    products[at] *= _LOWS[which] <= values[at] < _HIGHS[which]
-    return out
+    for box in range(box_count):
+        features[_CROP_BRIGHTNESS, box] = total_brightness / box_count
+        features[_CROP_ENERGY, box] = total_energy / box_count
+    return features

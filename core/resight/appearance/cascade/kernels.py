@@ -1,15 +1,23 @@
 """The compiled correlation search (section 3.2.2), and the alignment and the cascade that repeat it.
 
 Kernels that call each other share this file, because Numba's disk cache misses edits to any other.
+Its parts, each of which builds on those before it:
 
-A *field* is an int16 array (height, width, 2) of horizontal and vertical derivatives. The paper's two
-diagonal channels are sums of these, so its four-channel correlation equals the two-channel one.
-Inner kernels see a field as flat *pixels*: one int32 for each pair of derivatives.
+1. Vectors: a SIMD type for Numba, written in LLVM's intermediate representation.
+2. The search: normalized correlation of a patch at every offset of a field.
+3. Sampling: the field of a crop, as seen through a warp.
+4. The alignment: the warp that best fits one crop to another.
+5. The cascade: the patches of an identifier, searched for in turn.
+
+A *field* is an int16 array (height, width, 2) of the gradients along x and y. The paper's two diagonal
+channels are sums of these, so its four-channel correlation equals the two-channel one.
+Inner kernels see a field as flat *pixels*: one int32 for each, with x in its low half and y in its high half.
 A *warp* is a 2x3 affine map between crops, in fractions of their sides.
 """
 
 import math
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,33 +26,54 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
-from resight.appearance.cascade.compiling import compiled, inner
+from resight.appearance.cascade.compiling import compiled, inlined, inner
 from resight.common.arrays import Floats, Integers
 
-FIELD_LIMIT = 127
+FIELD_LIMIT = 127  # the largest magnitude of a gradient in a field
 MAX_PIXELS = (2**31 - 1) // (2 * FIELD_LIMIT**2)  # above this, a sum of products could overflow int32
 HALF_CONTRAST = 6.0  # the gradient, in grey levels per pixel, that is encoded at half strength
-RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
-SHEAR = 0.13
-LEADS = 64  # the coarse search's best places, around which it looks closely; fewer lose hard pairs
-RATIO_RANGE = (-2.0, 3.0)  # so that one hidden patch, or one lucky one, cannot decide a pair
+SEARCH_RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
+SHEAR_STEP = 0.13
+MAX_SHEAR_STEPS = 2  # along each axis
+SHORTLIST_SIZE = 64  # the coarse search's best offsets, which the fine search visits; fewer lose hard pairs
+# A patch's log likelihood ratio is bounded, so that one hidden patch, or one lucky one, cannot decide a pair.
+MIN_LOG_RATIO = -2.0
+MAX_LOG_RATIO = 3.0
 
-# Vectors. The loops here are too short for the compiler to vectorize well, so they say how.
+# The columns of a step of the cascade, which is the search for one patch.
+STEP_SHIFT_Y = 0
+STEP_SHIFT_X = 1
+STEP_DISTANCE = 2
+STEP_LOG_RATIO = 3
+STEP_COLUMNS = 4
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-# LANES offsets lie side by side in one vector, and the sums and pixels of ROWS such fit in the registers.
-if "+avx512bw" in _FEATURES:
-    LANES, ROWS, _DOT_INSTRUCTION = 16, 10, "llvm.x86.avx512.pmaddw.d.512"
+# 1. Vectors. The loops here are too short for the compiler to vectorize well, so they use vectors explicitly.
+#
+# Numba calls an `@intrinsic` function with the types of its arguments. The function returns its signature
+# and a `generate` function, which emits LLVM instructions for the arguments' values.
+
+_CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# A vector holds LANES numbers. The sums and pixels for BLOCK_ROWS vectors of offsets fit in the registers.
+if "+avx512bw" in _CPU_FEATURES:
+    LANES = 16
+    BLOCK_ROWS = 10
+    _DOT_INSTRUCTION = "llvm.x86.avx512.pmaddw.d.512"
 else:
-    LANES, ROWS, _DOT_INSTRUCTION = 8, 5, "llvm.x86.avx2.pmadd.wd" if "+avx2" in _FEATURES else ""
+    LANES = 8
+    BLOCK_ROWS = 5
+    _DOT_INSTRUCTION = "llvm.x86.avx2.pmadd.wd" if "+avx2" in _CPU_FEATURES else ""
+TALL_BLOCK_ROWS = BLOCK_ROWS + 1
 
-_I32 = ir.IntType(32)
-_PIXELS = ir.VectorType(_I32, LANES)
+_INT32 = ir.IntType(32)
+_PIXEL_VECTOR = ir.VectorType(_INT32, LANES)
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    """LANES numbers. Operators work lane by lane, and a plain number on the right stands in every lane."""
+    """The Numba type of LANES numbers.
+
+    Operators work lane by lane. A plain number on an operator's right is repeated in every lane.
+    """
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -52,376 +81,385 @@ class _Vector(types.Type):  # type: ignore[misc]
 
 
 @register_model(_Vector)  # type: ignore[untyped-decorator]
-def _vector_model(manager: Any, kind: Any) -> Any:
-    lane = manager.lookup(kind.dtype).get_value_type()
-    return models.PrimitiveModel(manager, kind, ir.VectorType(lane, LANES))
+def _vector_model(manager: Any, vector_type: Any) -> Any:
+    lane_type = manager.lookup(vector_type.dtype).get_value_type()
+    return models.PrimitiveModel(manager, vector_type, ir.VectorType(lane_type, LANES))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+def _emit_pointer(context: Any, builder: Any, array_type: Any, array: Any, position: Any) -> Any:
+    """Emit the address of a flat position in a contiguous array."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(data, [position])
 
 
-def _read(builder: Any, pointer: Any, kind: Any) -> Any:
-    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
+def _emit_unaligned_load(builder: Any, pointer: Any, value_type: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, value_type.as_pointer()), align=1)
 
 
-def _write(builder: Any, pointer: Any, value: Any) -> None:
+def _emit_unaligned_store(builder: Any, pointer: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
 
-def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+def _emit_call(builder: Any, name: str, result_type: Any, arguments: Any) -> Any:
+    function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
+    return builder.call(function, arguments)
 
 
-def _pick(builder: Any, vector: Any, positions: Any) -> Any:
-    mask = ir.Constant(ir.VectorType(_I32, len(positions)), list(positions))
+def _emit_shuffle(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    """Emit a vector of the given lanes of another."""
+    mask = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def _emit_deinterleave(builder: Any, double_vector: Any) -> tuple[Any, Any]:
+    """Emit the even lanes and the odd lanes of a vector of 2 * LANES numbers."""
+    even = _emit_shuffle(builder, double_vector, range(0, 2 * LANES, 2))
+    odd = _emit_shuffle(builder, double_vector, range(1, 2 * LANES, 2))
+    return even, odd
+
+
+def _emit_broadcast(builder: Any, value: Any) -> Any:
+    """Emit a vector that has one value in every lane."""
     empty = ir.Constant(ir.VectorType(value.type, LANES), None)
-    return _pick(builder, builder.insert_element(empty, value, _I32(0)), [0] * LANES)
+    in_first_lane = builder.insert_element(empty, value, _INT32(0))
+    return _emit_shuffle(builder, in_first_lane, [0] * LANES)
 
 
-def _in_lanes(context: Any, builder: Any, value: Any, kind: Any, vector: Any) -> Any:
-    return value if kind == vector else _repeat(builder, context.cast(builder, value, kind, vector.dtype))
+def _emit_as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector_type: Any) -> Any:
+    """Emit a vector as it is, or a plain number in every lane."""
+    if value_type == vector_type:
+        return value
+    return _emit_broadcast(builder, context.cast(builder, value, value_type, vector_type.dtype))
 
 
-def _define_operator(symbol: Any, instruction: Any, result: Any = None) -> None:
-    """`instruction` takes the builder, whether the lanes are floats, and both operands."""
+def _emit_dot(builder: Any, first: Any, second: Any) -> Any:
+    """Emit the dot product of two pixels in each lane: x times x, plus y times y."""
+    channels_type = ir.VectorType(ir.IntType(16), 2 * LANES)
+    first_channels = builder.bitcast(first, channels_type)
+    second_channels = builder.bitcast(second, channels_type)
+    if _DOT_INSTRUCTION:
+        return _emit_call(builder, _DOT_INSTRUCTION, _PIXEL_VECTOR, [first_channels, second_channels])
+    wide_type = ir.VectorType(_INT32, 2 * LANES)
+    products = builder.mul(builder.sext(first_channels, wide_type), builder.sext(second_channels, wide_type))
+    products_x, products_y = _emit_deinterleave(builder, products)
+    return builder.add(products_x, products_y)
+
+
+def _holds_floats(vector_type: Any) -> bool:
+    return vector_type.dtype in types.real_domain
+
+
+def _define_operator(python_operator: Any, emit: Callable[..., Any], result_type: Any = None) -> None:
+    """Make an operator work on vectors. `emit` takes the builder, the vectors' type and both operands."""
 
     @intrinsic  # type: ignore[untyped-decorator]
-    def apply(typing: Any, first: Any, second: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            right = _in_lanes(context, builder, values[1], second, first)
-            return instruction(builder, first.dtype in types.real_domain, values[0], right)
+    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            left_value, right_value = arguments
+            right_vector = _emit_as_vector(context, builder, right_value, right, left)
+            return emit(builder, left, left_value, right_vector)
 
-        return (result or first)(first, second), generate
+        return (result_type or left)(left, right), generate
 
-    def choose(first: Any, second: Any) -> Any:
-        def run(first: Any, second: Any) -> Any:
-            return apply(first, second)
+    def choose_implementation(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
 
-        return run if isinstance(first, _Vector) else None
+        return implementation if isinstance(left, _Vector) else None
 
-    overload(symbol)(choose)
-
-
-def _arithmetic(name: str) -> Any:
-    return lambda builder, floats, *operands: getattr(builder, "f" + name if floats else name)(*operands)
+    overload(python_operator)(choose_implementation)
 
 
-def _comparison(sign: str) -> Any:
-    return lambda builder, floats, *pair: (builder.fcmp_ordered if floats else builder.icmp_signed)(
-        sign, *pair
-    )
+def _define_arithmetic(python_operator: Any, instruction: str) -> None:
+    def emit(builder: Any, vector_type: Any, left: Any, right: Any) -> Any:
+        name = f"f{instruction}" if _holds_floats(vector_type) else instruction
+        return getattr(builder, name)(left, right)
+
+    _define_operator(python_operator, emit)
 
 
-for _symbol, _name in (
-    (operator.add, "add"),
-    (operator.sub, "sub"),
-    (operator.mul, "mul"),
-    (operator.truediv, "div"),
-    (operator.and_, "and_"),
-    (operator.lshift, "shl"),
-    (operator.rshift, "ashr"),
-):
-    _define_operator(_symbol, _arithmetic(_name))
-for _symbol, _sign in ((operator.gt, ">"), (operator.ge, ">="), (operator.le, "<=")):
-    _define_operator(_symbol, _comparison(_sign), _Vector(types.boolean))
+def _define_comparison(python_operator: Any, sign: str) -> None:
+    def emit(builder: Any, vector_type: Any, left: Any, right: Any) -> Any:
+        if _holds_floats(vector_type):
+            return builder.fcmp_ordered(sign, left, right)  # false if either is NaN
+        return builder.icmp_signed(sign, left, right)
+
+    _define_operator(python_operator, emit, _Vector(types.boolean))
 
 
-def _float_function(name: str) -> Any:
-    def define(typing: Any, vector: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _call(builder, f"llvm.{name}.v{LANES}f{vector.dtype.bitwidth}", values[0].type, values)
+def _define_float_function(name: str) -> Any:
+    """Return an intrinsic that applies LLVM's function of this name to each lane."""
+
+    def apply(typing_context: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            full_name = f"llvm.{name}.v{LANES}f{vector.dtype.bitwidth}"
+            return _emit_call(builder, full_name, arguments[0].type, arguments)
 
         return vector(vector), generate
 
-    return intrinsic(define)
+    return intrinsic(apply)
 
 
-_sqrt, _rint = _float_function("sqrt"), _float_function("rint")
+_define_arithmetic(operator.add, "add")
+_define_arithmetic(operator.sub, "sub")
+_define_arithmetic(operator.mul, "mul")
+_define_arithmetic(operator.truediv, "div")
+_define_arithmetic(operator.and_, "and_")
+_define_arithmetic(operator.lshift, "shl")
+_define_arithmetic(operator.rshift, "ashr")
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.ge, ">=")
+_define_comparison(operator.le, "<=")
+_sqrt = _define_float_function("sqrt")
+_rint = _define_float_function("rint")
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _full(typing: Any, value: Any, dtype: Any) -> Any:
-    vector = _Vector(dtype.instance_type)
+def _full(typing_context: Any, value: Any, dtype: Any) -> Any:
+    """Return a vector that has one value in every lane."""
+    vector_type = _Vector(dtype.instance_type)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _in_lanes(context, builder, values[0], value, vector)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _emit_as_vector(context, builder, arguments[0], value, vector_type)
 
-    return vector(value, dtype), generate
+    return vector_type(value, dtype), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _convert(typing: Any, vector: Any, dtype: Any) -> Any:
-    """From integers to floats, or back towards zero."""
+def _convert(typing_context: Any, vector: Any, dtype: Any) -> Any:
+    """Convert integers to floats, or floats to integers by rounding towards zero."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convert = builder.fptosi if vector.dtype in types.real_domain else builder.sitofp
-        return convert(values[0], context.get_value_type(signature.return_type))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        convert = builder.fptosi if _holds_floats(vector) else builder.sitofp
+        return convert(arguments[0], context.get_value_type(signature.return_type))
 
     return _Vector(dtype.instance_type)(vector, dtype), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _where(typing: Any, condition: Any, vector: Any, otherwise: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(*values[:2], _in_lanes(context, builder, values[2], otherwise, vector))
+def _where(typing_context: Any, condition: Any, vector: Any, otherwise: Any) -> Any:
+    """Choose lane by lane, as `np.where` does. `otherwise` may be a plain number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask, if_true, if_false = arguments
+        return builder.select(mask, if_true, _emit_as_vector(context, builder, if_false, otherwise, vector))
 
     return vector(condition, vector, otherwise), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _lane(typing: Any, vector: Any, number: Any) -> Any:
-    return vector.dtype(vector, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
+def _lane(typing_context: Any, vector: Any, lane: Any) -> Any:
+    """Return the number in one lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return vector.dtype(vector, types.intp), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _load(typing: Any, array: Any, at: Any) -> Any:
-    """From a flat position in a contiguous array. Like `_store`, it checks no bounds."""
+def _sum_lanes(typing_context: Any, integers: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _emit_call(builder, f"llvm.vector.reduce.add.v{LANES}i32", _INT32, arguments)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = _pointer(context, builder, array, *values)
-        return _read(builder, pointer, context.get_value_type(signature.return_type))
+    return types.int32(integers), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _dot(typing_context: Any, first: Any, second: Any) -> Any:
+    """Return the dot product of two pixels in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _emit_dot(builder, *arguments)
+
+    return first(first, second), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load(typing_context: Any, array: Any, position: Any) -> Any:
+    """Read a vector from a flat position in a contiguous array. No bounds are checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array_value, position_value = arguments
+        pointer = _emit_pointer(context, builder, array, array_value, position_value)
+        return _emit_unaligned_load(builder, pointer, context.get_value_type(signature.return_type))
 
     return _Vector(array.dtype)(array, types.intp), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _write(builder, _pointer(context, builder, array, *values[:2]), values[2])
+def _store(typing_context: Any, array: Any, position: Any, vector: Any) -> Any:
+    """Write a vector to a flat position in a contiguous array. No bounds are checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array_value, position_value, vector_value = arguments
+        pointer = _emit_pointer(context, builder, array, array_value, position_value)
+        _emit_unaligned_store(builder, pointer, vector_value)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, _Vector(array.dtype)), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _neighbours(typing: Any, level: Any, shift: Any, places: Any, at: Any) -> Any:
-    """The float32 at `shift + places[at + lane]` for each lane, and the one after it."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        origin = _pointer(context, builder, level, *values[:2])
-        first_place = _pointer(context, builder, places, *values[2:])
-        pairs = ir.Constant(ir.VectorType(ir.DoubleType(), LANES), None)  # one load fetches both
-        for lane in map(_I32, range(LANES)):
-            pointer = builder.gep(origin, [builder.load(builder.gep(first_place, [lane]))])
-            pairs = builder.insert_element(pairs, _read(builder, pointer, ir.DoubleType()), lane)
-        floats = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
-        halves = [_pick(builder, floats, range(start, 2 * LANES, 2)) for start in (0, 1)]
-        return context.make_tuple(builder, signature.return_type, halves)
-
-    if (level.dtype, level.layout) != (types.float32, "C"):
+def _gather_pairs(typing_context: Any, level: Any, shift: Any, positions: Any, start: Any) -> Any:
+    """Return two vectors: the float32 at `shift + positions[start + lane]` in a level, and the next one."""
+    if level.dtype != types.float32 or level.layout != "C":
         return None  # so that Numba refuses the call
-    return types.UniTuple(_Vector(types.float32), 2)(level, types.intp, places, types.intp), generate
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        level_value, shift_value, positions_value, start_value = arguments
+        origin = _emit_pointer(context, builder, level, level_value, shift_value)
+        first_position = _emit_pointer(context, builder, positions, positions_value, start_value)
+        # One load of a double fetches both floats of a pair.
+        pairs = ir.Constant(ir.VectorType(ir.DoubleType(), LANES), None)
+        for lane in range(LANES):
+            position = builder.load(builder.gep(first_position, [_INT32(lane)]))
+            pair = _emit_unaligned_load(builder, builder.gep(origin, [position]), ir.DoubleType())
+            pairs = builder.insert_element(pairs, pair, _INT32(lane))
+        floats = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        return context.make_tuple(builder, signature.return_type, _emit_deinterleave(builder, floats))
+
+    return types.UniTuple(_Vector(types.float32), 2)(level, types.intp, positions, types.intp), generate
 
 
-def _dot(builder: Any, first: Any, second: Any) -> Any:
-    """Of two pixels, in each lane."""
-    halves, wide = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(_I32, 2 * LANES)
-    runs = [builder.bitcast(run, halves) for run in (first, second)]
-    if _DOT_INSTRUCTION:
-        return _call(builder, _DOT_INSTRUCTION, _PIXELS, runs)
-    products = builder.mul(*(builder.sext(run, wide) for run in runs))
-    return builder.add(*(_pick(builder, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
+class _BlockEmitter:
+    """The code generator for a patch's dot products with a stack, at a block of `rows` x LANES offsets.
 
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _dots(typing: Any, first: Any, second: Any) -> Any:
-    return first(first, second), lambda _, builder, __, values: _dot(builder, *values)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _total(typing: Any, integers: Any) -> Any:
-    name = f"llvm.vector.reduce.add.v{LANES}i32"
-    return types.int32(integers), lambda _, builder, __, values: _call(builder, name, _I32, values)
-
-
-def _block_multiplier(rows: int) -> Any:
-    """A kernel for a patch's dot products at `rows` x LANES offsets, which stay in registers throughout.
-
-    Going down a column of the patch, each row of the field that is loaded serves every row of offsets.
-    `source` is the first offset, the stride and the depth; `target` is its place in `out` and that pitch.
+    The block's sums stay in registers throughout. The code goes down each column of the patch, so that
+    every row of the stack that it loads serves all the rows of offsets.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (field, patch, out), (at, stride, depth), (height, width), (to, pitch) = (
-            values[:3],
-            *(cgutils.unpack_tuple(builder, numbers) for numbers in values[3:]),
-        )
-        kinds, number = signature.args, at.type
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, rows: int) -> None:
+        self._context = context
+        self._builder = builder
+        self._rows = rows
+        self._stack_type, self._patch_type, self._products_type = signature.args[:3]
+        self._stack, self._patch, self._products, source, patch_shape, target = arguments
+        self._source_start, self._stride, self._layers = cgutils.unpack_tuple(builder, source)
+        self._patch_height, self._patch_width = cgutils.unpack_tuple(builder, patch_shape)
+        self._target_start, self._pitch = cgutils.unpack_tuple(builder, target)
+        self._index_type = self._source_start.type
 
-        def place(start: Any, count: Any, step: Any) -> Any:
-            return builder.add(start, builder.mul(count, step))
+        # The variables of the generated code, which LLVM keeps in registers.
+        self._sums = [cgutils.alloca_once_value(builder, _PIXEL_VECTOR(None)) for _ in range(rows)]
+        self._loaded_rows = [cgutils.alloca_once(builder, _PIXEL_VECTOR) for _ in range(rows - 1)]
+        self._patch_y = cgutils.alloca_once(builder, self._index_type)
 
-        def field_row(column: Any, y: Any) -> Any:
-            return _read(
-                builder, _pointer(context, builder, kinds[0], field, place(column, y, stride)), _PIXELS
-            )
+    def emit(self) -> None:
+        builder = self._builder
+        with cgutils.for_range(builder, self._patch_width) as loop:
+            self._emit_patch_column(loop.index)
+        for row, row_sums in enumerate(self._sums):
+            position = self._emit_position(self._target_start, self._index_type(row), self._pitch)
+            pointer = _emit_pointer(self._context, builder, self._products_type, self._products, position)
+            _emit_unaligned_store(builder, pointer, builder.load(row_sums))
 
-        sums = [cgutils.alloca_once_value(builder, _PIXELS(None)) for _ in range(rows)]
-        held = [cgutils.alloca_once(builder, _PIXELS) for _ in range(rows - 1)]
-        counter = cgutils.alloca_once(builder, number)
-        with cgutils.for_range(builder, width) as x:
-            column = place(at, x.index, depth)
-            for row, register in enumerate(held):
-                builder.store(field_row(column, number(row)), register)
-            builder.store(number(0), counter)
-            # Unrolled, the rows need not move between registers. LLVM spoils that for the portable `_dot`.
-            turns = [builder.append_basic_block() for _ in range(rows if _DOT_INSTRUCTION else 1)]
-            done = builder.append_basic_block()
-            builder.branch(turns[0])
-            for turn, following in zip(turns, turns[1:] + turns[:1], strict=True):
-                builder.position_at_end(turn)
-                y = builder.load(counter)
-                pointer = _pointer(context, builder, kinds[1], patch, place(x.index, y, width))
-                pixel = _repeat(builder, builder.load(pointer))
-                window = [*map(builder.load, held), field_row(column, builder.add(y, number(rows - 1)))]
-                for total, run in zip(sums, window, strict=True):
-                    builder.store(builder.add(builder.load(total), _dot(builder, run, pixel)), total)
-                for register, run in zip(held, window[1:], strict=True):
-                    builder.store(run, register)
-                builder.store(builder.add(y, number(1)), counter)
-                builder.cbranch(builder.icmp_signed("<", builder.load(counter), height), following, done)
-            builder.position_at_end(done)
-        for row, total in enumerate(sums):
-            pointer = _pointer(context, builder, kinds[2], out, place(to, number(row), pitch))
-            _write(builder, pointer, builder.load(total))
+    def _emit_patch_column(self, patch_x: Any) -> None:
+        builder = self._builder
+        column_start = self._emit_position(self._source_start, patch_x, self._layers)
+        for row, variable in enumerate(self._loaded_rows):
+            builder.store(self._emit_stack_row(column_start, self._index_type(row)), variable)
+        builder.store(self._index_type(0), self._patch_y)
+
+        # The loop down the column is unrolled, so that the loaded rows need not move between registers.
+        # LLVM spoils that for the portable dot product, which therefore gets one copy of the loop's body.
+        copies = self._rows if _DOT_INSTRUCTION else 1
+        bodies = [builder.append_basic_block() for _ in range(copies)]
+        after_loop = builder.append_basic_block()
+        builder.branch(bodies[0])
+        for index, body in enumerate(bodies):
+            builder.position_at_end(body)
+            self._emit_patch_pixel(patch_x, column_start)
+            has_more = builder.icmp_signed("<", builder.load(self._patch_y), self._patch_height)
+            builder.cbranch(has_more, bodies[(index + 1) % copies], after_loop)
+        builder.position_at_end(after_loop)
+
+    def _emit_patch_pixel(self, patch_x: Any, column_start: Any) -> None:
+        """Emit the code that adds one patch pixel's products to every sum, and then moves down a row."""
+        builder = self._builder
+        patch_y = builder.load(self._patch_y)
+        position = self._emit_position(patch_x, patch_y, self._patch_width)
+        pointer = _emit_pointer(self._context, builder, self._patch_type, self._patch, position)
+        patch_pixel = _emit_broadcast(builder, builder.load(pointer))
+
+        stack_rows = [builder.load(variable) for variable in self._loaded_rows]
+        last_y = builder.add(patch_y, self._index_type(self._rows - 1))
+        stack_rows.append(self._emit_stack_row(column_start, last_y))
+        for row_sums, stack_row in zip(self._sums, stack_rows, strict=True):
+            updated = builder.add(builder.load(row_sums), _emit_dot(builder, stack_row, patch_pixel))
+            builder.store(updated, row_sums)
+
+        for variable, stack_row in zip(self._loaded_rows, stack_rows[1:], strict=True):
+            builder.store(stack_row, variable)
+        builder.store(builder.add(patch_y, self._index_type(1)), self._patch_y)
+
+    def _emit_stack_row(self, column_start: Any, y: Any) -> Any:
+        position = self._emit_position(column_start, y, self._stride)
+        pointer = _emit_pointer(self._context, self._builder, self._stack_type, self._stack, position)
+        return _emit_unaligned_load(self._builder, pointer, _PIXEL_VECTOR)
+
+    def _emit_position(self, start: Any, count: Any, step: Any) -> Any:
+        return self._builder.add(start, self._builder.mul(count, step))
+
+
+def _define_block_products(rows: int) -> Any:
+    """Return an intrinsic that writes a patch's dot products at `rows` x LANES offsets to `products`.
+
+    Its `source` is the flat position of the block's first offset, the stack's stride and its layers.
+    Its `target` is the flat position of that offset in `products`, and the length of a row there.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _BlockEmitter(context, builder, signature, arguments, rows).emit()
         return context.get_dummy_value()
 
-    def define(typing: Any, field: Any, patch: Any, out: Any, source: Any, shape: Any, target: Any) -> Any:
-        triple, pair = types.UniTuple(types.intp, 3), types.UniTuple(types.intp, 2)
-        return types.none(field, patch, out, triple, pair, pair), generate
+    def block_products(
+        typing_context: Any, stack: Any, patch: Any, products: Any, source: Any, patch_shape: Any, target: Any
+    ) -> Any:
+        triple = types.UniTuple(types.intp, 3)
+        pair = types.UniTuple(types.intp, 2)
+        return types.none(stack, patch, products, triple, pair, pair), generate
 
-    return intrinsic(define)
-
-
-_multiply_block, _multiply_tall_block = _block_multiplier(ROWS), _block_multiplier(ROWS + 1)
-
-# The search. It takes a *stack*: `depth` fields of one size, laid out (y, x, field), so that a row of
-# offsets in all of them is one run that fills its vectors. `stride` is the length of a row of the stack.
+    return intrinsic(block_products)
 
 
-@inner
-def _padded(height: int, stride: int) -> Integers:
-    """Room for pixels, and for the whole blocks that are read past their end and then ignored."""
-    return np.empty((height + ROWS) * stride + LANES, np.int32)
+_block_products = _define_block_products(BLOCK_ROWS)
+_tall_block_products = _define_block_products(TALL_BLOCK_ROWS)
 
 
 @inner
-def _channels(pixel: int) -> tuple[int, int]:
-    return ((pixel & 0xFFFF) ^ 0x8000) - 0x8000, pixel >> 16
+def _round_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
 
 
 @inner
-def _moments(patch: Integers, pixels: int) -> tuple[int, int, float]:
-    """Both channels' sums and 1 / norm, which is 0 if the patch is flat."""
-    across = down = squares = _full(0, np.int32)
-    whole = pixels - pixels % LANES
-    for at in range(0, whole, LANES):
-        run = _load(patch, at)
-        across, down, squares = across + (run << 16 >> 16), down + (run >> 16), squares + _dots(run, run)
-    sum_across, sum_down, sum_squares = _total(across), _total(down), _total(squares)
-    for at in range(whole, pixels):
-        first, second = _channels(patch[at])
-        sum_across, sum_down = sum_across + first, sum_down + second
-        sum_squares += first * first + second * second
-    spread = sum_squares * pixels - sum_across * sum_across - sum_down * sum_down
-    return sum_across, sum_down, 1 / math.sqrt(spread) if spread > 0 else 0.0
+def _first_lanes(count: int) -> Any:
+    """Return a vector that is true in its first `count` lanes."""
+    return _load(_LANE_NUMBERS, 0) <= count - 1
 
 
 @inner
-def _windows(stack: Integers, stride: int, depth: int, shape: tuple[int, int], rows: int) -> Floats:
-    """For the window at each offset: both channels' sums and 1 / norm, which is 0 where it is flat.
+def _count_true(condition: Any) -> Any:
+    return _sum_lanes(_where(condition, _full(1, np.int32), 0))
 
-    Rows are filled up to whole vectors, with NaN for 1 / norm.
-    """
-    height, width = shape
-    columns, wide = stride - (width - 1) * depth, stride + 2 * LANES
-    strips = np.empty((rows, 3, wide), np.int32)  # the sums down each column of a window
-    for x in range(0, stride, LANES):
-        across = down = squares = _full(0, np.int32)
-        for y in range(rows + height - 1):
-            pixels = _load(stack, y * stride + x)
-            first, second = pixels << 16 >> 16, pixels >> 16
-            across, down, squares = across + first, down + second, squares + _dots(pixels, pixels)
-            top = y - height + 1
-            if top >= 0:
-                _store(strips, 3 * top * wide + x, across)
-                _store(strips, (3 * top + 1) * wide + x, down)
-                _store(strips, (3 * top + 2) * wide + x, squares)
-                pixels = _load(stack, top * stride + x)
-                first, second = pixels << 16 >> 16, pixels >> 16
-                across, down = across - first, down - second
-                squares = squares - _dots(pixels, pixels)
-    pitch = -(-columns // LANES) * LANES
-    out = np.empty((3, rows, pitch))
-    for y in range(rows):
-        for x in range(0, columns, LANES):
-            across = down = squares = _full(0, np.int32)
-            for step in range(width):
-                at = 3 * y * wide + x + step * depth
-                across, down = across + _load(strips, at), down + _load(strips, at + wide)
-                squares = squares + _load(strips, at + 2 * wide)
-            sum_across, sum_down = _convert(across, np.float64), _convert(down, np.float64)
-            spread = _convert(squares, np.float64) * (height * width)
-            spread = spread - sum_across * sum_across - sum_down * sum_down  # exact, as all are integers
-            scale = _where(spread > 0, _full(1, np.float64) / _sqrt(spread), 0)
-            _store(out, y * pitch + x, sum_across)
-            _store(out, (rows + y) * pitch + x, sum_down)
-            scale = _where(_load(_LANE_NUMBERS, 0) <= columns - 1 - x, scale, np.nan)
-            _store(out, (2 * rows + y) * pitch + x, scale)
-    return out
+
+# 2. The search.
+#
+# It runs over a *stack*: `layers` fields of one size, laid out as (y, x, layer). A row of offsets in all the
+# layers is then one contiguous run, which fills its vectors. `stride` is the length of a row of the stack.
+# A *window* is the part of a field that the patch covers at one offset.
+
+# The planes of an array of window statistics.
+_SUM_X = 0
+_SUM_Y = 1
+_INVERSE_NORM = 2
 
 
 @inner
-def _correlations(
-    stack: Integers, stride: int, depth: int, windows: Floats, patch: Integers, shape: tuple[int, int]
-) -> Floats:
-    """At every offset, row after row, with NaN where a row was filled up."""
-    _, rows, pitch = windows.shape
-    products = np.empty((rows + ROWS, pitch), np.int32)
-    tall = -rows % (ROWS + 1) < -rows % ROWS  # whichever blocks overhang less
-    for y in range(0, rows, ROWS + 1 if tall else ROWS):
-        for x in range(0, pitch, LANES):
-            source, target = (y * stride + x, stride, depth), (y * pitch + x, pitch)
-            if tall:
-                _multiply_tall_block(stack, patch, products, source, shape, target)
-            else:
-                _multiply_block(stack, patch, products, source, shape, target)
-
-    pixels, count = shape[0] * shape[1], rows * pitch
-    across, down, scale = _moments(patch, pixels)
-    out = np.empty(count)
-    for at in range(0, count, LANES):
-        value = _convert(_load(products, at), np.float64) * pixels
-        value = value - _load(windows, at) * across - _load(windows, count + at) * down
-        _store(out, at, value * _load(windows, 2 * count + at) * scale)
-    return out
-
-
-@inner
-def _search(
-    field: Integers, size: tuple[int, int], patch: Integers, shape: tuple[int, int]
-) -> tuple[float, int, int]:
-    """The highest correlation, and its row and column. Of equals, the first."""
-    depth: Any = np.intp(1)  # a literal would have the kernels compiled once more
-    windows = _windows(field, size[1], depth, shape, size[0] - shape[0] + 1)
-    correlations = _correlations(field, size[1], depth, windows, patch, shape)
-    highest, places = _full(-np.inf, np.float64), _full(0, np.int32)
-    for at in range(0, len(correlations), LANES):
-        values = _load(correlations, at)
-        higher = values > highest
-        highest, places = _where(higher, values, highest), _where(higher, _full(at, np.int32), places)
-    best, place = -np.inf, 0
-    for lane in range(LANES):
-        value, at = _lane(highest, lane), _lane(places, lane) + lane
-        if value > best or (value == best and at < place):
-            best, place = value, at
-    return best, place // windows.shape[2], place % windows.shape[2]
+def _empty_pixels(height: int, stride: int) -> Integers:
+    """Allocate pixels, with room for the whole blocks that are read past their end and then ignored."""
+    return np.empty((height + BLOCK_ROWS) * stride + LANES, np.int32)
 
 
 @inner
@@ -429,211 +467,522 @@ def _as_pixels(field: Integers) -> Integers:
     return field.reshape(field.size).view(np.int32)
 
 
+@inner
+def _pack(gradient_x: Any, gradient_y: Any) -> Any:
+    """Return the pixel, or the vector of pixels, that holds these gradients."""
+    return (gradient_x & 0xFFFF) + (gradient_y << 16)
+
+
+@inner
+def _unpack(pixel: int) -> tuple[int, int]:
+    """Return a pixel's gradients along x and y."""
+    signed_low_half = ((pixel & 0xFFFF) ^ 0x8000) - 0x8000
+    return signed_low_half, pixel >> 16
+
+
+@inner
+def _unpack_vector(pixels: Any) -> tuple[Any, Any]:
+    """Return the gradients along x and y of a vector of pixels."""
+    signed_low_halves = (pixels << 16) >> 16
+    return signed_low_halves, pixels >> 16
+
+
+@inner
+def _patch_statistics(patch: Integers, pixel_count: int) -> tuple[int, int, float]:
+    """Return the sums of a patch's two channels, and its inverse norm, which is 0 if the patch is flat."""
+    lane_sums_x = _full(0, np.int32)
+    lane_sums_y = _full(0, np.int32)
+    lane_squares = _full(0, np.int32)
+    in_whole_vectors = pixel_count - pixel_count % LANES
+    for position in range(0, in_whole_vectors, LANES):
+        pixels = _load(patch, position)
+        gradients_x, gradients_y = _unpack_vector(pixels)
+        lane_sums_x = lane_sums_x + gradients_x
+        lane_sums_y = lane_sums_y + gradients_y
+        lane_squares = lane_squares + _dot(pixels, pixels)
+
+    sum_x = _sum_lanes(lane_sums_x)
+    sum_y = _sum_lanes(lane_sums_y)
+    squares = _sum_lanes(lane_squares)
+    for position in range(in_whole_vectors, pixel_count):
+        gradient_x, gradient_y = _unpack(patch[position])
+        sum_x += gradient_x
+        sum_y += gradient_y
+        squares += gradient_x * gradient_x + gradient_y * gradient_y
+
+    squared_norm = squares * pixel_count - sum_x * sum_x - sum_y * sum_y
+    inverse_norm = 1 / math.sqrt(squared_norm) if squared_norm > 0 else 0.0
+    return sum_x, sum_y, inverse_norm
+
+
+@inlined
+def _column_sums(stack: Integers, stride: int, height: int, offset_rows: int) -> Integers:
+    """Sum each column of a stack over `height` pixels, from each row of offsets downwards.
+
+    The result is indexed by row of offsets, quantity (gradient x, gradient y, squares) and column.
+    """
+    pitch = stride + 2 * LANES
+    sums = np.empty((offset_rows, 3, pitch), np.int32)
+    for x in range(0, stride, LANES):
+        sums_x = _full(0, np.int32)
+        sums_y = _full(0, np.int32)
+        squares = _full(0, np.int32)
+        for bottom in range(offset_rows + height - 1):
+            entering = _load(stack, bottom * stride + x)
+            gradients_x, gradients_y = _unpack_vector(entering)
+            sums_x = sums_x + gradients_x
+            sums_y = sums_y + gradients_y
+            squares = squares + _dot(entering, entering)
+
+            top = bottom - height + 1
+            if top >= 0:
+                position = 3 * top * pitch + x
+                _store(sums, position, sums_x)
+                _store(sums, position + pitch, sums_y)
+                _store(sums, position + 2 * pitch, squares)
+
+                leaving = _load(stack, top * stride + x)
+                gradients_x, gradients_y = _unpack_vector(leaving)
+                sums_x = sums_x - gradients_x
+                sums_y = sums_y - gradients_y
+                squares = squares - _dot(leaving, leaving)
+    return sums
+
+
+@inner
+def _window_statistics(
+    stack: Integers, stride: int, layers: int, patch_shape: tuple[int, int], offset_rows: int
+) -> Floats:
+    """Return what `_patch_statistics` does for the window at every offset, as three planes.
+
+    Each row is padded to whole vectors, and the padding's inverse norm is NaN.
+    """
+    height, width = patch_shape
+    column_sums = _column_sums(stack, stride, height, offset_rows)
+    sums_pitch = column_sums.shape[2]
+
+    offset_columns = stride - (width - 1) * layers
+    pitch = _round_up(offset_columns, LANES)
+    plane_size = offset_rows * pitch
+    statistics = np.empty((3, offset_rows, pitch))
+    for y in range(offset_rows):
+        for x in range(0, offset_columns, LANES):
+            integer_sums_x = _full(0, np.int32)
+            integer_sums_y = _full(0, np.int32)
+            squares = _full(0, np.int32)
+            for column in range(width):
+                source = 3 * y * sums_pitch + x + column * layers
+                integer_sums_x = integer_sums_x + _load(column_sums, source)
+                integer_sums_y = integer_sums_y + _load(column_sums, source + sums_pitch)
+                squares = squares + _load(column_sums, source + 2 * sums_pitch)
+
+            sums_x = _convert(integer_sums_x, np.float64)
+            sums_y = _convert(integer_sums_y, np.float64)
+            scaled_squares = _convert(squares, np.float64) * (height * width)
+            squared_norms = scaled_squares - sums_x * sums_x - sums_y * sums_y  # exact, as all are integers
+            inverse_norms = _where(squared_norms > 0, _full(1, np.float64) / _sqrt(squared_norms), 0)
+            inverse_norms = _where(_first_lanes(offset_columns - x), inverse_norms, np.nan)
+
+            target = y * pitch + x
+            _store(statistics, _SUM_X * plane_size + target, sums_x)
+            _store(statistics, _SUM_Y * plane_size + target, sums_y)
+            _store(statistics, _INVERSE_NORM * plane_size + target, inverse_norms)
+    return statistics
+
+
+@inner
+def _correlations(
+    stack: Integers, stride: int, layers: int, windows: Floats, patch: Integers, patch_shape: tuple[int, int]
+) -> Floats:
+    """Return the normalized correlation (equation 1) at every offset, row after row.
+
+    `windows` comes from `_window_statistics`. The rows are padded as they are there, with NaN.
+    """
+    _, offset_rows, pitch = windows.shape
+    products = np.empty((offset_rows + BLOCK_ROWS, pitch), np.int32)
+    # Use whichever height of block computes fewer rows that are not needed.
+    use_tall_blocks = _round_up(offset_rows, TALL_BLOCK_ROWS) < _round_up(offset_rows, BLOCK_ROWS)
+    block_rows = TALL_BLOCK_ROWS if use_tall_blocks else BLOCK_ROWS
+    for y in range(0, offset_rows, block_rows):
+        for x in range(0, pitch, LANES):
+            source = (y * stride + x, stride, layers)
+            target = (y * pitch + x, pitch)
+            if use_tall_blocks:
+                _tall_block_products(stack, patch, products, source, patch_shape, target)
+            else:
+                _block_products(stack, patch, products, source, patch_shape, target)
+
+    height, width = patch_shape
+    pixel_count = height * width
+    patch_sum_x, patch_sum_y, patch_inverse_norm = _patch_statistics(patch, pixel_count)
+    plane_size = offset_rows * pitch
+    correlations = np.empty(plane_size)
+    for position in range(0, plane_size, LANES):
+        sums_x = _load(windows, _SUM_X * plane_size + position)
+        sums_y = _load(windows, _SUM_Y * plane_size + position)
+        inverse_norms = _load(windows, _INVERSE_NORM * plane_size + position)
+        scaled_products = _convert(_load(products, position), np.float64) * pixel_count
+        covariances = scaled_products - sums_x * patch_sum_x - sums_y * patch_sum_y
+        _store(correlations, position, covariances * inverse_norms * patch_inverse_norm)
+    return correlations
+
+
+@inlined
+def _first_maximum(values: Floats) -> tuple[float, int]:
+    """Return the highest of some whole vectors of values, and its first position. NaN is ignored."""
+    lane_maxima = _full(-np.inf, np.float64)
+    lane_starts = _full(0, np.int32)
+    for start in range(0, len(values), LANES):
+        vector = _load(values, start)
+        is_higher = vector > lane_maxima
+        lane_maxima = _where(is_higher, vector, lane_maxima)
+        lane_starts = _where(is_higher, _full(start, np.int32), lane_starts)
+
+    maximum = -np.inf
+    first_position = 0
+    for lane in range(LANES):
+        value = _lane(lane_maxima, lane)
+        position = _lane(lane_starts, lane) + lane
+        if value > maximum or (value == maximum and position < first_position):
+            maximum = value
+            first_position = position
+    return maximum, first_position
+
+
+@inner
+def _search(
+    field: Integers, field_shape: tuple[int, int], patch: Integers, patch_shape: tuple[int, int]
+) -> tuple[float, int, int]:
+    """Return the highest correlation in one field, and the row and column of its first offset."""
+    field_height, stride = field_shape
+    offset_rows = field_height - patch_shape[0] + 1
+    layers: Any = np.intp(1)  # a literal would have the kernels compiled once more
+    windows = _window_statistics(field, stride, layers, patch_shape, offset_rows)
+    correlation, position = _first_maximum(_correlations(field, stride, layers, windows, patch, patch_shape))
+    pitch = windows.shape[2]
+    return correlation, position // pitch, position % pitch
+
+
 @compiled
 def within_limit(values: Integers) -> bool:
-    lowest = highest = values.dtype.type(0)  # of the array's own type, so that many fit in a vector
+    """Return whether no value's magnitude exceeds FIELD_LIMIT."""
+    # These have the array's own type, so that many fit in a vector.
+    lowest = values.dtype.type(0)
+    highest = values.dtype.type(0)
     flat = values.ravel()
-    for at in range(flat.size):
-        lowest, highest = min(lowest, flat[at]), max(highest, flat[at])
+    for position in range(flat.size):
+        lowest = min(lowest, flat[position])
+        highest = max(highest, flat[position])
     return bool(lowest >= -FIELD_LIMIT and highest <= FIELD_LIMIT)
 
 
 @compiled
 def search(field: Integers, patch: Integers) -> tuple[float, int, int]:
-    """The highest normalized correlation and its row and column. Unchecked: see `correlation.best_match`."""
-    size, pixels = (field.shape[0], field.shape[1]), _as_pixels(field)
-    padded = _padded(*size)
-    for at in range(len(pixels)):
-        padded[at] = pixels[at]
-    return _search(padded, size, _as_pixels(patch), (patch.shape[0], patch.shape[1]))
+    """Return a patch's highest normalized correlation with a field, and the row and column where it is.
+
+    The arrays are not checked. `correlation.best_match` checks them first.
+    """
+    height, width = field.shape[:2]
+    pixels = _as_pixels(field)
+    padded = _empty_pixels(height, width)
+    for position in range(len(pixels)):
+        padded[position] = pixels[position]
+    return _search(padded, (height, width), _as_pixels(patch), patch.shape[:2])
 
 
-# Fields, as seen through a warp.
+# 3. Sampling.
 
 
-@inner
-def _sample(level: Floats, warp: Floats, corner: tuple[int, int], size: tuple[int, int]) -> Integers:
-    (top, left), (height, width), side = corner, size, len(level)
+@inlined
+def _warp_grey(level: Floats, warp: Floats, corner: tuple[int, int], shape: tuple[int, int]) -> Floats:
+    """Return the grey values of a box and a rim of one pixel, as seen through a warp, row after row.
+
+    The interpolation is bilinear, and points outside the level are NaN.
+    """
+    top, left = corner
+    height, width = shape
+    side = len(level)
     stride = width + 2
     count = (height + 2) * stride
+
+    # For each point: the position of the pixel at its upper left, and how far beyond that pixel it lies.
     # Each row's last vector spills into the next row, which is written after it.
-    places, work = np.empty(count + 2 * LANES, np.int32), np.empty((3, count + 2 * LANES), np.float32)
-    rightwards, downwards, grey = work[0], work[1], work[2]
-    _store(places, count, _full(0, np.int32))
+    positions = np.empty(count + 2 * LANES, np.int32)
+    buffers = np.empty((3, count + 2 * LANES), np.float32)
+    fractions_x = buffers[0]
+    fractions_y = buffers[1]
+    grey = buffers[2]
+    _store(positions, count, _full(0, np.int32))  # the last gather reads past `count`
     for y in range(height + 2):
         first_column = warp[0, 0] * (left - 0.5) + warp[0, 1] * (top + y - 0.5) + warp[0, 2] * side - 0.5
         first_row = warp[1, 0] * (left - 0.5) + warp[1, 1] * (top + y - 0.5) + warp[1, 2] * side - 0.5
         for x in range(0, stride, LANES):
             steps = _convert(_load(_LANE_NUMBERS, 0) + x, np.float32)
-            column, row = steps * warp[0, 0] + first_column, steps * warp[1, 0] + first_row
-            inside = (column >= 0) & (column <= side - 1) & (row >= 0) & (row <= side - 1)
-            j = _convert(_where(inside, _where(column <= side - 2, column, side - 2), 0), np.int32)
-            i = _convert(_where(inside, _where(row <= side - 2, row, side - 2), 0), np.int32)
-            _store(places, y * stride + x, i * side + j)
-            _store(rightwards, y * stride + x, _where(inside, column - _convert(j, np.float32), np.nan))
-            _store(downwards, y * stride + x, row - _convert(i, np.float32))
-    for at in range(0, count, LANES):
-        upper, upper_right = _neighbours(level, 0, places, at)
-        lower, lower_right = _neighbours(level, side, places, at)
-        upper = upper + _load(rightwards, at) * (upper_right - upper)
-        lower = lower + _load(rightwards, at) * (lower_right - lower)
-        _store(grey, at, upper + _load(downwards, at) * (lower - upper))
-    field = _padded(height, width)
+            columns = steps * warp[0, 0] + first_column
+            rows = steps * warp[1, 0] + first_row
+            inside = (columns >= 0) & (columns <= side - 1) & (rows >= 0) & (rows <= side - 1)
+            clamped_columns = _where(columns <= side - 2, columns, side - 2)
+            clamped_rows = _where(rows <= side - 2, rows, side - 2)
+            left_columns = _convert(_where(inside, clamped_columns, 0), np.int32)
+            upper_rows = _convert(_where(inside, clamped_rows, 0), np.int32)
+
+            target = y * stride + x
+            _store(positions, target, upper_rows * side + left_columns)
+            _store(fractions_x, target, _where(inside, columns - _convert(left_columns, np.float32), np.nan))
+            _store(fractions_y, target, rows - _convert(upper_rows, np.float32))
+
+    for start in range(0, count, LANES):
+        upper_left, upper_right = _gather_pairs(level, 0, positions, start)
+        lower_left, lower_right = _gather_pairs(level, side, positions, start)
+        upper = upper_left + _load(fractions_x, start) * (upper_right - upper_left)
+        lower = lower_left + _load(fractions_x, start) * (lower_right - lower_left)
+        _store(grey, start, upper + _load(fractions_y, start) * (lower - upper))
+    return grey  # type: ignore[no-any-return]
+
+
+@inner
+def _sample_pixels(level: Floats, warp: Floats, corner: tuple[int, int], shape: tuple[int, int]) -> Integers:
+    """Return what `sample_field` does, as padded pixels."""
+    height, width = shape
+    grey = _warp_grey(level, warp, corner, shape)
+    stride = width + 2
+    field = _empty_pixels(height, width)
     for y in range(height):
         for x in range(0, width, LANES):
-            at = (y + 1) * stride + x + 1
-            across = _load(grey, at + 1) - _load(grey, at - 1)
-            down = _load(grey, at + stride) - _load(grey, at - stride)
-            gain = _full(FIELD_LIMIT, np.float32) / (_sqrt(across * across + down * down) + 2 * HALF_CONTRAST)
-            first, second = _convert(_rint(across * gain), np.int32), _convert(_rint(down * gain), np.int32)
-            _store(field, y * width + x, _where(gain > 0, (first & 0xFFFF) + (second << 16), 0))  # 0 for NaN
+            centre = (y + 1) * stride + x + 1
+            # These span two pixels, so they are twice the gradients.
+            differences_x = _load(grey, centre + 1) - _load(grey, centre - 1)
+            differences_y = _load(grey, centre + stride) - _load(grey, centre - stride)
+            magnitudes = _sqrt(differences_x * differences_x + differences_y * differences_y)
+            gains = _full(FIELD_LIMIT, np.float32) / (magnitudes + 2 * HALF_CONTRAST)
+            gradients_x = _convert(_rint(differences_x * gains), np.int32)
+            gradients_y = _convert(_rint(differences_y * gains), np.int32)
+            inside = gains > 0  # false for NaN
+            _store(field, y * width + x, _where(inside, _pack(gradients_x, gradients_y), 0))
     return field
 
 
 @compiled
 def sample_field(level: Floats, warp: Floats, top: int, left: int, height: int, width: int) -> Integers:
-    """The field of a box of a pyramid level, as seen through a warp. It is zero outside the crop.
+    """Return the field of a box of a pyramid level, as seen through a warp. It is zero outside the crop.
 
     Contrast is compressed, so that faint markings count beside the outline and exposure matters little.
     """
-    pixels = _sample(level, warp, (top, left), (height, width))
+    pixels = _sample_pixels(level, warp, (top, left), (height, width))
     return pixels[: height * width].view(np.int16).reshape(height, width, 2)
 
 
 @inner
 def _search_near(
-    level: Floats, warp: Floats, patch: Integers, corner: tuple[int, int], shape: tuple[int, int]
+    level: Floats, warp: Floats, patch: Integers, corner: tuple[int, int], patch_shape: tuple[int, int]
 ) -> tuple[float, int, int]:
-    size = shape[0] + 2 * RADIUS, shape[1] + 2 * RADIUS
-    field = _sample(level, warp, (corner[0] - RADIUS, corner[1] - RADIUS), size)
-    correlation, y, x = _search(field, size, patch, shape)
-    return correlation, y - RADIUS, x - RADIUS
+    top, left = corner
+    height, width = patch_shape
+    field_corner = (top - SEARCH_RADIUS, left - SEARCH_RADIUS)
+    field_shape = (height + 2 * SEARCH_RADIUS, width + 2 * SEARCH_RADIUS)
+    field = _sample_pixels(level, warp, field_corner, field_shape)
+    correlation, row, column = _search(field, field_shape, patch, patch_shape)
+    return correlation, row - SEARCH_RADIUS, column - SEARCH_RADIUS
 
 
 @compiled
 def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: int) -> tuple[float, int, int]:
-    """`search` within RADIUS of where a warp puts a patch. Returns the correlation and the shift."""
-    return _search_near(level, warp, _as_pixels(patch), (top, left), (patch.shape[0], patch.shape[1]))
+    """Search for a patch within SEARCH_RADIUS of where a warp puts it.
+
+    Returns the highest correlation, and its shift along y and along x.
+    """
+    return _search_near(level, warp, _as_pixels(patch), (top, left), patch.shape[:2])
 
 
-# The alignment. All views are searched at half resolution, and then in full around the best places.
+# 4. The alignment.
+#
+# The later crop is sampled through several warps, one for each layer of a stack. A coarse search covers all
+# the layers at half resolution, and a fine search then visits its best offsets at full resolution.
 
 
 @inner
-def _halve(field: Integers, side: int, out: Integers, first: int, depth: int) -> None:
-    """Write the sums of a square field's 2x2 blocks into a stack."""
-    half = side // 2
-    for y in range(half):
-        for x in range(half):
-            at = 2 * (y * side + x)  # unsigned below, to spare the tests for negative indices
-            a, b = _channels(field[np.uintp(at)]), _channels(field[np.uintp(at + 1)])
-            c, d = _channels(field[np.uintp(at + side)]), _channels(field[np.uintp(at + side + 1)])
-            across, down = a[0] + b[0] + c[0] + d[0], a[1] + b[1] + c[1] + d[1]
-            out[np.uintp((y * half + x) * depth + first)] = (across & 0xFFFF) + (down << 16)
+def _halve(field: Integers, side: int, stack: Integers, layer: int, layers: int) -> None:
+    """Write the sums of a square field's 2x2 blocks to one layer of a stack."""
+    half_side = side // 2
+    for y in range(half_side):
+        for x in range(half_side):
+            source = 2 * (y * side + x)
+            # Unsigned indices spare Numba's tests for negative ones.
+            upper_left_x, upper_left_y = _unpack(field[np.uintp(source)])
+            upper_right_x, upper_right_y = _unpack(field[np.uintp(source + 1)])
+            lower_left_x, lower_left_y = _unpack(field[np.uintp(source + side)])
+            lower_right_x, lower_right_y = _unpack(field[np.uintp(source + side + 1)])
+            sum_x = upper_left_x + upper_right_x + lower_left_x + lower_right_x
+            sum_y = upper_left_y + upper_right_y + lower_left_y + lower_right_y
+            target = (y * half_side + x) * layers + layer
+            stack[np.uintp(target)] = _pack(sum_x, sum_y)
 
 
 @compiled
-def sample_views(
+def sample_warp_stack(
     level: Floats, warps: Floats, margin: int, reach: int
 ) -> tuple[Integers, Floats, Integers, Floats]:
-    """To seek a level's middle within `reach`: each warp's field and windows, whole and halved."""
-    depth, length, start = len(warps), len(level) - 2 * margin, margin - reach
-    side = length + 2 * reach
-    fields, stack = np.empty((depth, side * side + LANES), np.int32), _padded(side // 2, side // 2 * depth)
+    """Prepare a level for seeking centre patches, up to `reach` pixels from its centre, under each warp.
+
+    A centre patch leaves out `margin` pixels on every side. Returns each warp's field and its window
+    statistics, and then the stack of the halved fields and its window statistics.
+    """
+    layers = len(warps)
+    patch_side = len(level) - 2 * margin
+    start = margin - reach
+    side = patch_side + 2 * reach
     offsets = 2 * reach + 1
-    fine = np.empty((depth, 3, offsets, -(-offsets // LANES) * LANES))
-    for view in range(depth):
-        field = _sample(level, warps[view], (start, start), (side, side))
-        for at in range(0, side * side, LANES):
-            _store(fields, view * fields.shape[1] + at, _load(field, at))
-        own = _windows(field, side, np.intp(1), (length, length), offsets)  # type: ignore[arg-type]
-        for at in range(0, own.size, LANES):
-            _store(fine, view * own.size + at, _load(own, at))
-        _halve(field, side, stack, view, depth)
-    return (
-        fields,
-        fine,
-        stack,
-        _windows(stack, side // 2 * depth, depth, (length // 2, length // 2), reach + 1),
-    )
+    one_layer: Any = np.intp(1)  # a literal would have the kernels compiled once more
+
+    fine_fields = np.empty((layers, side * side + LANES), np.int32)
+    fine_windows = np.empty((layers, 3, offsets, _round_up(offsets, LANES)))
+    coarse_stride = side // 2 * layers
+    coarse_stack = _empty_pixels(side // 2, coarse_stride)
+    for layer in range(layers):
+        field = _sample_pixels(level, warps[layer], (start, start), (side, side))
+        for position in range(0, side * side, LANES):
+            _store(fine_fields, layer * fine_fields.shape[1] + position, _load(field, position))
+        windows = _window_statistics(field, side, one_layer, (patch_side, patch_side), offsets)
+        for position in range(0, windows.size, LANES):
+            _store(fine_windows, layer * windows.size + position, _load(windows, position))
+        _halve(field, side, coarse_stack, layer, layers)
+
+    coarse_shape = (patch_side // 2, patch_side // 2)
+    coarse_windows = _window_statistics(coarse_stack, coarse_stride, layers, coarse_shape, reach + 1)
+    return fine_fields, fine_windows, coarse_stack, coarse_windows
+
+
+_BISECTIONS = 7
 
 
 @inner
-def _below_leads(correlations: Floats) -> float:
-    """A value that LEADS exceed and few more, so that sorting passes over all the rest."""
-    low, high = -1.01, 1.0
-    for _ in range(7):
-        centre_patch, counts = (low + high) / 2, _full(0, np.int32)
+def _shortlist_floor(correlations: Floats) -> float:
+    """Return a value that SHORTLIST_SIZE correlations exceed, and few more, so that few need sorting."""
+    low = -1.01  # below every correlation
+    high = 1.0
+    for _ in range(_BISECTIONS):
+        midpoint = (low + high) / 2
+        counts = _full(0, np.int32)
         for start in range(0, len(correlations), LANES):
-            counts = counts + _where(_load(correlations, start) > centre_patch, _full(1, np.int32), 0)
-        low, high = (centre_patch, high) if _total(counts) >= LEADS else (low, centre_patch)
+            counts = counts + _where(_load(correlations, start) > midpoint, _full(1, np.int32), 0)
+        if _sum_lanes(counts) >= SHORTLIST_SIZE:
+            low = midpoint
+        else:
+            high = midpoint
     return low
 
 
 @inner
-def _leads(correlations: Floats) -> Integers:
-    """The places of the LEADS highest, best first."""
-    values, places = np.empty(LEADS), np.empty(LEADS, np.intp)
-    floor = _below_leads(correlations)
-    for rank in range(LEADS):
-        values[rank], places[rank] = floor, 0
+def _shortlist(correlations: Floats) -> Integers:
+    """Return the positions of the SHORTLIST_SIZE highest correlations, best first, by insertion sort."""
+    values = np.empty(SHORTLIST_SIZE)
+    positions = np.empty(SHORTLIST_SIZE, np.intp)
+    floor = _shortlist_floor(correlations)
+    for rank in range(SHORTLIST_SIZE):
+        values[rank] = floor
+        positions[rank] = 0
+
     for start in range(0, len(correlations), LANES):
-        if _total(_where(_load(correlations, start) > values[-1], _full(1, np.int32), 0)):
-            for at in range(start, start + LANES):
-                if correlations[at] > values[-1]:
-                    rank = LEADS - 1
-                    while rank and correlations[at] > values[rank - 1]:
-                        values[rank], places[rank] = values[rank - 1], places[rank - 1]
-                        rank -= 1
-                    values[rank], places[rank] = correlations[at], at
-    return places
+        if _count_true(_load(correlations, start) > values[-1]) == 0:
+            continue
+        for position in range(start, start + LANES):
+            if correlations[position] > values[-1]:
+                rank = SHORTLIST_SIZE - 1
+                while rank != 0 and correlations[position] > values[rank - 1]:
+                    values[rank] = values[rank - 1]
+                    positions[rank] = positions[rank - 1]
+                    rank -= 1
+                values[rank] = correlations[position]
+                positions[rank] = position
+    return positions
 
 
 @inner
 def _three_products(
-    fields: Integers, start: int, side: int, centre_patch: Integers, length: int
+    fields: Integers, start: int, side: int, centre_patch: Integers, patch_side: int
 ) -> tuple[int, int, int]:
-    """Of a middle, with the windows at a flat position and the next two. Both are read past their ends."""
-    first = second = third = _full(0, np.int32)
-    for x in range(0, length, LANES):
-        inside = _where(_load(_LANE_NUMBERS, 0) <= length - 1 - x, _full(-1, np.int32), 0)
-        for y in range(length):
-            at, patch = start + y * side + x, _load(centre_patch, y * length + x) & inside
-            first = first + _dots(_load(fields, at), patch)
-            second = second + _dots(_load(fields, at + 1), patch)
-            third = third + _dots(_load(fields, at + 2), patch)
-    return _total(first), _total(second), _total(third)
+    """Return a centre patch's dot products with the window at a flat position, and with the next two.
+
+    Both arrays are read past their ends, so they must be padded.
+    """
+    first = _full(0, np.int32)
+    second = _full(0, np.int32)
+    third = _full(0, np.int32)
+    for x in range(0, patch_side, LANES):
+        in_patch_mask = _where(_first_lanes(patch_side - x), _full(-1, np.int32), 0)
+        for y in range(patch_side):
+            patch_pixels = _load(centre_patch, y * patch_side + x) & in_patch_mask
+            position = start + y * side + x
+            first = first + _dot(_load(fields, position), patch_pixels)
+            second = second + _dot(_load(fields, position + 1), patch_pixels)
+            third = third + _dot(_load(fields, position + 2), patch_pixels)
+    return _sum_lanes(first), _sum_lanes(second), _sum_lanes(third)
+
+
+@inlined
+def _coarse_search(
+    centre_patch: Integers, patch_side: int, stack: Integers, layers: int, windows: Floats
+) -> Integers:
+    """Return the shortlist of a centre patch's best offsets in the coarse stack, as flat positions."""
+    half_side = patch_side // 2
+    halved = np.empty(half_side * half_side, np.int32)
+    _halve(centre_patch, patch_side, halved, np.intp(0), np.intp(1))  # type: ignore[arg-type]
+    reach = windows.shape[1] - 1
+    stride = (half_side + reach) * layers
+    return _shortlist(_correlations(stack, stride, layers, windows, halved, (half_side, half_side)))
 
 
 @inner
-def _best_view(
-    centre_patch: Integers, length: int, fields: Integers, fine: Floats, stack: Integers, windows: Floats
+def _search_warp_stack(
+    centre_patch: Integers,
+    patch_side: int,
+    fine_fields: Integers,
+    fine_windows: Floats,
+    coarse_stack: Integers,
+    coarse_windows: Floats,
 ) -> tuple[float, int, int, int]:
-    """The highest correlation, its view, and its shift down and across."""
-    depth, reach, pitch = len(fields), windows.shape[1] - 1, windows.shape[2]
-    side, half, padded = length + 2 * reach, length // 2, _padded(length, length)
-    for at in range(length * length):
-        padded[at] = centre_patch[at]
-    halved, (across, down, scale) = np.empty(half * half, np.int32), _moments(centre_patch, length * length)
-    _halve(centre_patch, length, halved, np.intp(0), np.intp(1))  # type: ignore[arg-type]
+    """Return a centre patch's highest correlation, its layer, and its shift along y and along x."""
+    layers, layer_size = fine_fields.shape
+    reach = coarse_windows.shape[1] - 1
+    coarse_pitch = coarse_windows.shape[2]
+    side = patch_side + 2 * reach
+    last_offset = 2 * reach
+
+    pixel_count = patch_side * patch_side
+    padded_patch = _empty_pixels(patch_side, patch_side)
+    for position in range(pixel_count):
+        padded_patch[position] = centre_patch[position]
+    patch_sum_x, patch_sum_y, patch_inverse_norm = _patch_statistics(centre_patch, pixel_count)
+
     best = (-np.inf, 0, 0, 0)
-    for lead in _leads(_correlations(stack, side // 2 * depth, depth, windows, halved, (half, half))):
-        row, (column, view) = lead // pitch, divmod(lead % pitch, depth)
-        left = min(max(2 * column - 1, 0), 2 * reach - 2)
-        for y in range(max(2 * row - 1, 0), min(2 * row + 1, 2 * reach) + 1):
-            products = _three_products(fields, view * fields.shape[1] + y * side + left, side, padded, length)
+    best_correlation = -np.inf
+    for position in _coarse_search(centre_patch, patch_side, coarse_stack, layers, coarse_windows):
+        coarse_y = position // coarse_pitch
+        coarse_x, layer = divmod(position % coarse_pitch, layers)
+        # Visit the 3x3 fine offsets around the coarse one.
+        top = max(2 * coarse_y - 1, 0)
+        bottom = min(2 * coarse_y + 1, last_offset)
+        left = min(max(2 * coarse_x - 1, 0), last_offset - 2)
+        for y in range(top, bottom + 1):
+            start = layer * layer_size + y * side + left
+            products = _three_products(fine_fields, start, side, padded_patch, patch_side)
             for x in range(left, left + 3):
-                means = fine[view, 0, y, x] * across + fine[view, 1, y, x] * down
-                correlation = (products[x - left] * length * length - means) * fine[view, 2, y, x] * scale
-                if correlation > best[0]:
-                    best = correlation, view, y - reach, x - reach
+                sum_x = fine_windows[layer, _SUM_X, y, x]
+                sum_y = fine_windows[layer, _SUM_Y, y, x]
+                inverse_norm = fine_windows[layer, _INVERSE_NORM, y, x]
+                covariance = products[x - left] * pixel_count - (sum_x * patch_sum_x + sum_y * patch_sum_y)
+                correlation = covariance * inverse_norm * patch_inverse_norm
+                if correlation > best_correlation:
+                    best_correlation = correlation
+                    best = (correlation, layer, y - reach, x - reach)
     return best
 
 
 @inner
-def _move(warp: Floats, down: float, across: float) -> None:
+def _shift_warp(warp: Floats, shift_y: float, shift_x: float) -> None:
+    """Change a warp so that it first shifts each point, by fractions of the crop."""
     for axis in range(2):
-        warp[axis, 2] += warp[axis, 0] * across + warp[axis, 1] * down
+        warp[axis, 2] += warp[axis, 0] * shift_x + warp[axis, 1] * shift_y
 
 
 @inner
@@ -645,27 +994,29 @@ def _copy_warp(source: Floats, target: Floats) -> None:
 
 @inner
 def _shear_to_fit(
-    level: Floats, warp: Floats, centre_patch: Integers, length: int, correlation: float
+    level: Floats, warp: Floats, centre_patch: Integers, patch_side: int, correlation: float
 ) -> float:
-    """Shear a warp along each axis, for as long as the middle correlates better."""
-    trial, margin = np.empty((2, 3)), (len(level) - length) // 2
+    """Shear a warp along each axis while the centre patch correlates better, and return that correlation."""
+    side = len(level)
+    margin = (side - patch_side) // 2
+    trial = np.empty((2, 3))
     for axis in range(2):
-        for step in (SHEAR, -SHEAR):
-            before = correlation
-            for _ in range(2):
+        for shear in (SHEAR_STEP, -SHEAR_STEP):
+            correlation_before = correlation
+            for _ in range(MAX_SHEAR_STEPS):
                 _copy_warp(warp, trial)
-                trial[axis, 1 - axis] += step
-                trial[axis, 2] -= step / 2  # about the centre
-                found, down, across = _search_near(
-                    level, trial, centre_patch, (margin, margin), (length, length)
+                trial[axis, 1 - axis] += shear
+                trial[axis, 2] -= shear / 2  # so that the centre stays where it is
+                trial_correlation, shift_y, shift_x = _search_near(
+                    level, trial, centre_patch, (margin, margin), (patch_side, patch_side)
                 )
-                if found <= correlation:
+                if trial_correlation <= correlation:
                     break
-                _move(trial, down / len(level), across / len(level))
+                _shift_warp(trial, shift_y / side, shift_x / side)
                 _copy_warp(trial, warp)
-                correlation = found
-            if correlation > before:
-                break
+                correlation = trial_correlation
+            if correlation > correlation_before:
+                break  # this direction helped, so the opposite one need not be tried
     return correlation
 
 
@@ -673,25 +1024,47 @@ def _shear_to_fit(
 def align_centre_patches(
     centre_patches: Integers,
     level: Floats,
-    warps: Floats,
-    fields: Integers,
-    fine: Floats,
-    stack: Integers,
-    windows: Floats,
+    stack_warps: Floats,
+    fine_fields: Integers,
+    fine_windows: Floats,
+    coarse_stack: Integers,
+    coarse_windows: Floats,
 ) -> tuple[Floats, Floats]:
-    """For each middle, its best correlation in the result of `sample_views`, then sheared, and the warp."""
-    count, length = centre_patches.shape[:2]
-    correlations, found = np.empty(count), np.empty((count, 2, 3))
+    """Return each centre patch's highest correlation with a level, and the warp that gave it.
+
+    The last four arguments come from `sample_warp_stack`. The best of its warps is shifted, then sheared.
+    """
+    count, patch_side = centre_patches.shape[:2]
+    correlations = np.empty(count)
+    warps = np.empty((count, 2, 3))
     for index in range(count):
-        centre_patch, warp = _as_pixels(centre_patches[index]), found[index]
-        correlation, view, down, across = _best_view(centre_patch, length, fields, fine, stack, windows)
-        _copy_warp(warps[view], warp)
-        _move(warp, down / len(level), across / len(level))
-        correlations[index] = _shear_to_fit(level, warp, centre_patch, length, correlation)
-    return correlations, found
+        centre_patch = _as_pixels(centre_patches[index])
+        correlation, layer, shift_y, shift_x = _search_warp_stack(
+            centre_patch, patch_side, fine_fields, fine_windows, coarse_stack, coarse_windows
+        )
+        warp = warps[index]
+        _copy_warp(stack_warps[layer], warp)
+        _shift_warp(warp, shift_y / len(level), shift_x / len(level))
+        correlations[index] = _shear_to_fit(level, warp, centre_patch, patch_side, correlation)
+    return correlations, warps
 
 
-# The cascade.
+# 5. The cascade.
+
+
+@inlined
+def _log_ratio(curve: Floats, correlation: float) -> float:
+    """Return a patch's log likelihood ratio (section 3.2.3), by its row of `gamma.ratio_curves`."""
+    if correlation == 0:
+        return 0.0  # a flat patch or window is no evidence
+    constant = curve[0]
+    log_weight = curve[1]
+    linear_weight = curve[2]
+    min_distance = curve[3]
+    max_distance = curve[4]
+    distance = min(max(1 - correlation, min_distance), max_distance)
+    log_ratio: float = constant + log_weight * math.log(distance) + linear_weight * distance
+    return min(max(log_ratio, MIN_LOG_RATIO), MAX_LOG_RATIO)
 
 
 @compiled
@@ -705,27 +1078,38 @@ def run_cascades(
     patch_weights: Floats,
     thresholds: Floats,
 ) -> tuple[Integers, Floats]:
-    """Seek each candidate's patches in turn, until its score leaves that depth's thresholds.
+    """Search for each candidate's patches in turn, until its score leaves that depth's thresholds.
 
-    `scores` has the whole-crop cues' part, by candidate and depth, and the patches' part is added to it.
-    Returns the depths reached, and for each step the shift down and across, the distance and the log ratio.
+    `scores` holds the whole-crop features' part of the score, by candidate and depth. The patches' part is
+    added to it in place. Returns the depth that each candidate reached, and its steps, whose columns are
+    the STEP_ constants. Steps past that depth are not initialized.
     """
-    count, most = boxes.shape[:2]
-    depths, steps = np.empty(count, np.intp), np.empty((count, most, 4))
-    for index in range(count):
-        depth, total = 0, 0.0
-        while depth < most:
-            box, curve, step = boxes[index, depth], curves[index, depth], steps[index, depth]
-            correlation, down, across = _search_near(
-                pyramid[box[0]], warps[index], patches[index, depth], (box[1], box[2]), (box[3], box[4])
+    count, max_depth = boxes.shape[:2]
+    depths = np.empty(count, np.intp)
+    steps = np.empty((count, max_depth, STEP_COLUMNS))
+    for candidate in range(count):
+        depth = 0
+        log_ratio_sum = 0.0
+        while depth < max_depth:
+            box = boxes[candidate, depth]
+            level = pyramid[box[0]]
+            corner = (box[1], box[2])
+            patch_shape = (box[3], box[4])
+            correlation, shift_y, shift_x = _search_near(
+                level, warps[candidate], patches[candidate, depth], corner, patch_shape
             )
-            held = min(max(1 - correlation, curve[3]), curve[4])
-            ratio = curve[0] + curve[1] * math.log(held) + curve[2] * held
-            ratio = min(max(ratio, RATIO_RANGE[0]), RATIO_RANGE[1]) if correlation != 0 else 0.0
-            step[0], step[1], step[2], step[3] = down, across, 1 - correlation, ratio
-            depth, total = depth + 1, total + ratio
-            scores[index, depth] += patch_weights[depth] * total
-            if not thresholds[depth, 0] <= scores[index, depth] <= thresholds[depth, 1]:
+            log_ratio = _log_ratio(curves[candidate, depth], correlation)
+            steps[candidate, depth, STEP_SHIFT_Y] = shift_y
+            steps[candidate, depth, STEP_SHIFT_X] = shift_x
+            steps[candidate, depth, STEP_DISTANCE] = 1 - correlation
+            steps[candidate, depth, STEP_LOG_RATIO] = log_ratio
+
+            depth += 1
+            log_ratio_sum += log_ratio
+            scores[candidate, depth] += patch_weights[depth] * log_ratio_sum
+            reject_below = thresholds[depth, 0]
+            accept_above = thresholds[depth, 1]
+            if not reject_below <= scores[candidate, depth] <= accept_above:
                 break
-        depths[index] = depth
+        depths[candidate] = depth
     return depths, steps

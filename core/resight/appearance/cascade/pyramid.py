@@ -6,95 +6,123 @@ import cv2
 import numpy as np
 
 from resight.appearance.cascade.compiling import compiled, inner
-from resight.appearance.cascade.kernels import sample_field
+from resight.appearance.cascade.kernels import sample_field, search_near
 from resight.common.arrays import Floats, Image, Integers
 
-SIDES = (64, 45, 32)
-SMOOTHING = 0.7  # in pixels of each level
-SHAPES = ((12, 12), (9, 16), (16, 9))
-STRIDES = (6, 4, 4)  # between boxes, at each level
+SIDES = (64, 45, 32)  # of each level, in pixels
+SMOOTHING = 0.7  # the standard deviation of the blur, in pixels of each level
+PATCH_SHAPES = ((12, 12), (9, 16), (16, 9))  # height and width
+BOX_STRIDES = (6, 4, 4)  # the pixels between neighbouring boxes, at each level
 NO_WARP = np.eye(2, 3)
 
 Pyramid = tuple[Floats, ...]
 
 
+def _box_starts(side: int, length: int, stride: int) -> list[int]:
+    """Spread boxes evenly along one axis, clear of the outermost pixels, which have no gradient."""
+    room = side - length - 2
+    count = round(room / stride) + 1
+    return [1 + round(start) for start in np.linspace(0, room, count)]
+
+
+def _all_boxes() -> Integers:
+    boxes = []
+    for level, (side, stride) in enumerate(zip(SIDES, BOX_STRIDES, strict=True)):
+        for height, width in PATCH_SHAPES:
+            for top in _box_starts(side, height, stride):
+                for left in _box_starts(side, width, stride):
+                    boxes.append((level, top, left, height, width))
+    return np.array(boxes)
+
+
+# One row for each candidate patch: level, top, left, height, width. Identifiers store the rows' numbers.
+BOXES: Integers = _all_boxes()
+# The same boxes in fractions of the crop: top, left, height, width.
+FRACTIONS: Floats = BOXES[:, 1:] / np.array(SIDES)[BOXES[:, :1]]
+
+
 def square(crop: Image) -> Image:
-    """Squaring every crop aligns vehicles roughly, whatever their distance."""
-    if min(crop.shape[:2]) < SIDES[0] or crop.shape[2:] != (3,) or crop.dtype != np.uint8:
-        shrinking = min(crop.shape[:2]) >= SIDES[0]
-        return cv2.resize(
-            crop, (SIDES[0],) * 2, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-        )
-    return _shrink(np.require(crop, requirements=["C", "W"]), SIDES[0])
-
-
-@inner
-def _shares(length: int, side: int) -> tuple[Integers, Floats]:
-    """For each of `side` cells along `length` pixels: a first pixel, and the shares of those from it on."""
-    cell = length / side
-    taps = min(math.ceil(cell) + 1, length)
-    firsts, shares = np.empty(side, np.intp), np.empty((side, taps), np.float32)
-    for index in range(side):
-        firsts[index] = min(int(index * cell), length - taps)
-        for tap in range(taps):
-            pixel = firsts[index] + tap
-            shares[index, tap] = (
-                max(min(pixel + 1.0, (index + 1) * cell) - max(pixel, index * cell), 0.0) / cell
-            )
-    return firsts, shares
-
-
-@compiled
-def _shrink(crop: Image, side: int) -> Image:
-    """OpenCV's INTER_AREA, several times faster by merging whole rows first."""
-    height, width = crop.shape[:2]
-    (tops, row_shares), (lefts, column_shares) = _shares(height, side), _shares(width, side)
-    rows, merged = crop.reshape(height, 3 * width), np.empty(3 * width, np.float32)
-    out = np.empty((side, side, 3), np.uint8)
-    for y in range(side):
-        for at in range(len(merged)):
-            merged[at] = 0
-        for tap in range(row_shares.shape[1]):
-            row, share = rows[tops[y] + tap], row_shares[y, tap]
-            for at in range(len(merged)):
-                merged[at] += share * np.float32(row[at])
-        for x in range(side):
-            blue = green = red = np.float32(0)
-            for tap in range(column_shares.shape[1]):
-                first, share = 3 * (lefts[x] + tap), column_shares[x, tap]
-                blue += share * merged[np.uintp(first)]  # unsigned, to spare the test for a negative index
-                green += share * merged[np.uintp(first + 1)]
-                red += share * merged[np.uintp(first + 2)]
-            out[y, x, 0], out[y, x, 1], out[y, x, 2] = np.rint(blue), np.rint(green), np.rint(red)
-    return out
+    """Resize a crop to a fixed square, which aligns vehicles roughly, whatever their distance."""
+    side = SIDES[0]
+    if min(crop.shape[:2]) < side:
+        return cv2.resize(crop, (side, side), interpolation=cv2.INTER_LINEAR)
+    is_8_bit_colour = crop.shape[2:] == (3,) and crop.dtype == np.uint8
+    if not is_8_bit_colour:
+        return cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
+    return _shrink(np.require(crop, requirements=["C_CONTIGUOUS", "WRITEABLE"]), side)
 
 
 def build_pyramid(squared: Image) -> Pyramid:
     grey = cv2.cvtColor(squared, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    levels = grey, *(cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) for side in SIDES[1:])
-    return tuple(np.asarray(cv2.GaussianBlur(level, (0, 0), SMOOTHING), np.float32) for level in levels)
+    smaller = [cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) for side in SIDES[1:]]
+    blurred = [cv2.GaussianBlur(level, (0, 0), SMOOTHING) for level in (grey, *smaller)]
+    return tuple(np.asarray(level, np.float32) for level in blurred)
 
 
 def cut_patch(pyramid: Pyramid, box: Integers) -> Integers:
+    """Return the field of a box, which is laid out like a row of BOXES."""
     level, top, left, height, width = box.tolist()
     return sample_field(pyramid[level], NO_WARP, top, left, height, width)
 
 
-def _starts(side: int, length: int, stride: int) -> list[int]:
-    """Evenly spread, and clear of the outermost pixels, which have no derivative."""
-    room = side - length - 2
-    return [1 + round(start) for start in np.linspace(0, room, round(room / stride) + 1)]
+def find_patch(earlier: Pyramid, later: Pyramid, warp: Floats, box: Integers) -> tuple[float, int, int]:
+    """Search the later crop for a box of the earlier one, near where the warp puts it.
+
+    Returns the highest correlation, and its shift along y and along x, in pixels of the box's level.
+    """
+    level, top, left, _, _ = box.tolist()
+    return search_near(later[level], warp, cut_patch(earlier, box), top, left)
 
 
-# One row for each candidate patch: level, top, left, height, width.
-BOXES: Integers = np.array(
-    [
-        (level, top, left, height, width)
-        for level, (side, stride) in enumerate(zip(SIDES, STRIDES, strict=True))
-        for height, width in SHAPES
-        for top in _starts(side, height, stride)
-        for left in _starts(side, width, stride)
-    ]
-)
-# The same boxes in fractions of the crop: top, left, height, width.
-FRACTIONS: Floats = BOXES[:, 1:] / np.array(SIDES)[BOXES[:, :1]]
+@inner
+def _area_weights(length: int, cells: int) -> tuple[Integers, Floats]:
+    """Divide `length` pixels into equal cells.
+
+    Returns each cell's first pixel, and the weights that this pixel and the next ones have in the cell.
+    """
+    cell_length = length / cells
+    taps = min(math.ceil(cell_length) + 1, length)
+    first_pixels = np.empty(cells, np.intp)
+    weights = np.empty((cells, taps), np.float32)
+    for cell in range(cells):
+        first_pixels[cell] = min(int(cell * cell_length), length - taps)
+        for tap in range(taps):
+            pixel = first_pixels[cell] + tap
+            covered = min(pixel + 1.0, (cell + 1) * cell_length) - max(pixel, cell * cell_length)
+            weights[cell, tap] = max(covered, 0.0) / cell_length
+    return first_pixels, weights
+
+
+@compiled
+def _shrink(crop: Image, side: int) -> Image:
+    """Resize a BGR crop as OpenCV's INTER_AREA does. Merging whole rows first is several times faster."""
+    height, width = crop.shape[:2]
+    first_rows, row_weights = _area_weights(height, side)
+    first_columns, column_weights = _area_weights(width, side)
+    rows = crop.reshape(height, 3 * width)
+    merged_row = np.empty(3 * width, np.float32)
+    shrunk = np.empty((side, side, 3), np.uint8)
+    for y in range(side):
+        for position in range(len(merged_row)):
+            merged_row[position] = 0
+        for tap in range(row_weights.shape[1]):
+            row = rows[first_rows[y] + tap]
+            weight = row_weights[y, tap]
+            for position in range(len(merged_row)):
+                merged_row[position] += weight * np.float32(row[position])
+
+        for x in range(side):
+            blue = np.float32(0)
+            green = np.float32(0)
+            red = np.float32(0)
+            for tap in range(column_weights.shape[1]):
+                start = 3 * (first_columns[x] + tap)
+                weight = column_weights[x, tap]
+                # Unsigned indices spare Numba's tests for negative ones.
+                blue += weight * merged_row[np.uintp(start)]
+                green += weight * merged_row[np.uintp(start + 1)]
+                red += weight * merged_row[np.uintp(start + 2)]
+            shrunk[y, x, 0] = np.rint(blue)
+            shrunk[y, x, 1] = np.rint(green)
+            shrunk[y, x, 2] = np.rint(red)
+    return shrunk

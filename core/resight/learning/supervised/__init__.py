@@ -1,1 +1,1 @@
-"""Learning a link's model from labelled pairs."""
+"""Learns a link's model from labelled pairs. Section numbers are those that `appearance.cascade` cites."""

@@ -1,4 +1,6 @@
-"""Fitting the correlation of Kibble's bivariate gamma, with forward selection (sections 5.1 and 5.2)."""
+"""Fits the correlation of Kibble's bivariate gamma, with forward selection (sections 5.1 and 5.2)."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -6,46 +8,65 @@ from scipy.special import expit, gammaln, ive, logit
 
 from resight.common.arrays import Floats
 
-_LOGITS = np.linspace(logit(0.01), logit(0.99), 25)
+_LOGITS = np.linspace(logit(0.01), logit(0.99), 25)  # of the correlations at which likelihoods are tabulated
+_MIN_BESSEL = 1e-300  # keeps clear of log 0
+
+
+class _Fit(NamedTuple):
+    loss: float  # the mean negative log likelihood
+    coefficients: Floats
 
 
 def log_density(first: Floats, second: Floats, shape: Floats, correlation: Floats) -> Floats:
-    """The joint density of two gamma variables of one shape and unit scale, in its Bessel form."""
+    """Return the log joint density of two gamma variables of one shape and unit scale, in its Bessel form."""
     argument = 2 * np.sqrt(correlation * first * second) / (1 - correlation)
-    log_bessel = np.log(np.maximum(ive(shape - 1, argument), 1e-300)) + argument
-    power = (shape - 1) / 2 * np.log(first * second / correlation)
-    density: Floats = power + log_bessel - (first + second) / (1 - correlation) - np.log1p(-correlation)
-    return np.asarray(density - gammaln(shape))
+    log_bessel = np.log(np.maximum(ive(shape - 1, argument), _MIN_BESSEL)) + argument
+    log_power = (shape - 1) / 2 * np.log(first * second / correlation)
+    decay = (first + second) / (1 - correlation)
+    return np.asarray(log_power + log_bessel - decay - np.log1p(-correlation) - gammaln(shape))
 
 
-def fit_correlation(differences: Floats, first: Floats, second: Floats, shape: Floats, count: int) -> Floats:
-    """Coefficients of the correlation's logit (equation 14): the intercept in column 0, and `count` more."""
+def fit_correlation(
+    differences: Floats, first: Floats, second: Floats, shape: Floats, term_count: int
+) -> Floats:
+    """Return the weight of each column of `differences` in the correlation's logit (equation 14).
+
+    Column 0 is the intercept. Forward selection adds `term_count` more, and the other weights are 0.
+    """
     # The Bessel function is slow, so each sample's likelihood is tabulated once over the correlation.
-    table = log_density(first[:, None], second[:, None], shape[:, None], expit(_LOGITS))
-    chosen = [0]
-    fitted: Floats = np.zeros(1)
-    for _ in range(count):
-        start = np.append(fitted, 0)
-        others = (column for column in range(differences.shape[1]) if column not in chosen)
-        trials = {column: _fit(table, differences[:, [*chosen, column]], start) for column in others}
-        chosen.append(min(trials, key=lambda column: trials[column][0]))
-        fitted = trials[chosen[-1]][1]
-    coefficients = np.zeros(differences.shape[1])
-    coefficients[chosen] = fitted
-    return coefficients
+    log_likelihoods = log_density(first[:, None], second[:, None], shape[:, None], expit(_LOGITS))
+    column_count = differences.shape[1]
+    chosen_columns = [0]
+    chosen_weights: Floats = np.zeros(1)
+    for _ in range(term_count):
+        start = np.append(chosen_weights, 0)
+        fits = {}
+        for column in range(column_count):
+            if column not in chosen_columns:
+                fits[column] = _fit(log_likelihoods, differences[:, [*chosen_columns, column]], start)
+        best_column = min(fits, key=lambda column: fits[column].loss)
+        chosen_columns.append(best_column)
+        chosen_weights = fits[best_column].coefficients
+
+    weights = np.zeros(column_count)
+    weights[chosen_columns] = chosen_weights
+    return weights
 
 
-def _fit(table: Floats, design: Floats, start: Floats) -> tuple[float, Floats]:
-    step, rows = _LOGITS[1] - _LOGITS[0], np.arange(len(table))
+def _fit(log_likelihoods: Floats, design: Floats, start: Floats) -> _Fit:
+    """Maximize the likelihood, which is interpolated in a table by sample and by _LOGITS."""
+    logit_step = _LOGITS[1] - _LOGITS[0]
+    samples = np.arange(len(log_likelihoods))
 
-    def loss(coefficients: Floats) -> tuple[float, Floats]:
-        position = (design @ coefficients - _LOGITS[0]) / step
-        held = np.clip(position, 0, len(_LOGITS) - 1)
-        cell = np.minimum(held.astype(int), len(_LOGITS) - 2)
-        below = table[rows, cell]
-        rise = table[rows, cell + 1] - below
-        slopes = np.where(position == held, rise / step, 0)
-        return -float((below + rise * (held - cell)).mean()), -design.T @ slopes / len(table)
+    def loss_and_gradient(coefficients: Floats) -> tuple[float, Floats]:
+        positions = (design @ coefficients - _LOGITS[0]) / logit_step
+        clipped = np.clip(positions, 0, len(_LOGITS) - 1)
+        intervals = np.minimum(clipped.astype(int), len(_LOGITS) - 2)
+        at_lower_end = log_likelihoods[samples, intervals]
+        rises = log_likelihoods[samples, intervals + 1] - at_lower_end
+        interpolated = at_lower_end + rises * (clipped - intervals)
+        slopes = np.where(positions == clipped, rises / logit_step, 0)  # flat beyond the table's ends
+        return -float(interpolated.mean()), -design.T @ slopes / len(samples)
 
-    result = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
-    return float(result.fun), np.asarray(result.x)
+    result = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
+    return _Fit(loss=float(result.fun), coefficients=np.asarray(result.x))

@@ -1,4 +1,4 @@
-"""Training from start to end."""
+"""Trains a model from labelled vehicles: the camera transfer, the patch model, and then its calibration."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,9 +19,12 @@ from resight.learning.supervised.patch_model import fit_patch_model, sample_patc
 from resight.learning.supervised.transfer_fit import learn_transfer
 
 MIN_VEHICLES = 30
+MAX_DISTORTION_PAIRS = 100
+DISTORTION_PASSES = 3
 
 
 def require_enough(vehicles: Sequence[LabelledVehicle]) -> None:
+    """Raise an InputError if there are too few vehicles to train on."""
     if len(vehicles) < MIN_VEHICLES:
         raise InputError(
             f"too few training pairs: {len(vehicles)} vehicles are seen by both cameras, "
@@ -32,42 +35,54 @@ def require_enough(vehicles: Sequence[LabelledVehicle]) -> None:
 def train(
     vehicles: Sequence[LabelledVehicle], *, any_camera: bool = False, progress: Progress = silent
 ) -> Model:
-    """Learn a model. With `any_camera` it is meant for other cameras than these, and trusts theirs less."""
+    """Learn a model for the link that saw these vehicles.
+
+    With `any_camera` the model is meant for other cameras. It then learns no camera transfer or distortion,
+    and trains on random changes of camera instead.
+    """
     if any_camera:
-        return _fit(Groups(vehicles, any_camera), NO_DISTORTION, progress)
+        return _fit_cascade(Groups(vehicles, any_camera=True), NO_DISTORTION, progress)
     return train_under(learn_transfer(vehicles, progress), vehicles, progress=progress)
 
 
 def train_under(
-    change: CameraTransfer,
+    transfer: CameraTransfer,
     vehicles: Sequence[LabelledVehicle],
     *,
     different: Different | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Learn the rest of a link's model, once its camera change is known."""
-    corrected = [vehicle._replace(later=list(map(change.correct, vehicle.later))) for vehicle in vehicles]
+    """Learn the rest of a link's model, once its camera transfer is known."""
+    corrected = []
+    for vehicle in vehicles:
+        later_crops = [transfer.correct(crop) for crop in vehicle.later]
+        corrected.append(vehicle._replace(later=later_crops))
     groups = Groups(corrected, any_camera=False, different=different)
-    return replace(_fit(groups, typical_distortion(corrected), progress), change=change)
-
-
-def _fit(groups: Groups, distortion: Floats, progress: Progress) -> Model:
-    patch_model = fit_patch_model(sample_patches(counted(groups, "Sampling patches", progress), distortion))
-    return calibrate(
-        patch_model, trace_groups(counted(groups, "Calibrating cascades", progress), patch_model)
-    )
+    model = _fit_cascade(groups, typical_distortion(corrected), progress)
+    return replace(model, change=transfer)
 
 
 def typical_distortion(vehicles: Sequence[LabelledVehicle]) -> Floats:
-    """The median warp between a vehicle's two crops. Each pass searches around the last one's result."""
-    some, distortion = vehicles[:: len(vehicles) // 100 + 1], NO_DISTORTION
-    pairs = [
-        (Encoding(vehicle.earlier[0]).centre_patch, Encoding(vehicle.later[0]).pyramid) for vehicle in some
-    ]
-    for _ in range(3):
-        warps = [
-            align(centre_patch, build_warp_stack(pyramid, distortion))[1][:, :2]
-            for centre_patch, pyramid in pairs
-        ]
-        distortion = np.median(warps, axis=0)
+    """Return the median linear part of the warp between a vehicle's two crops.
+
+    Each pass searches around the result of the one before, so it can follow a distortion that is too strong
+    for one alignment.
+    """
+    sampled = vehicles[:: len(vehicles) // MAX_DISTORTION_PAIRS + 1]
+    centre_patches = [Encoding(vehicle.earlier[0]).centre_patch for vehicle in sampled]
+    later_pyramids = [Encoding(vehicle.later[0]).pyramid for vehicle in sampled]
+    distortion = NO_DISTORTION
+    for _ in range(DISTORTION_PASSES):
+        linear_parts = []
+        for centre_patch, pyramid in zip(centre_patches, later_pyramids, strict=True):
+            _, warp = align(centre_patch, build_warp_stack(pyramid, distortion))
+            linear_parts.append(warp[:, :2])
+        distortion = np.median(linear_parts, axis=0)
     return distortion
+
+
+def _fit_cascade(groups: Groups, distortion: Floats, progress: Progress) -> Model:
+    samples = sample_patches(counted(groups, "Sampling patches", progress), distortion)
+    patch_model = fit_patch_model(samples)
+    traces = trace_groups(counted(groups, "Calibrating cascades", progress), patch_model)
+    return calibrate(patch_model, traces)

@@ -1,5 +1,6 @@
-"""A first guess at a link's warp, by trying mirrors, rolls, shears and squeezes."""
+"""Guesses a link's warp, by hill climbing over mirrors, rolls, shears, squeezes and shifts."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -8,92 +9,107 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.appearance.cascade.alignment import NO_DISTORTION, align_all, build_warp_stack
-from resight.appearance.cascade.camera_transfer import NO_TRANSFER, TERMS, CameraTransfer, aspect_of
+from resight.appearance.cascade.camera_transfer import NO_TRANSFER, WARP_TERMS, CameraTransfer, aspect_of
 from resight.appearance.cascade.pyramid import build_pyramid, square
 from resight.common.arrays import Image, Integers
 
 PROBES = 40  # enough to rank guesses by
-ROLL_DEG, SHEAR, SQUEEZE, SHIFT = 15, 0.25, 1.3, 0.15  # steps, each less than the alignment bridges unaided
-MOVES = 5
+MOVES = 5  # of each climb
+TURNED_STARTS = 2  # the climbs that start from a rolled or turned guess, besides the two upright ones
+
+# The size of one move. Each is less than the alignment bridges unaided.
+ROLL_STEP_DEG = 15
+SHEAR_STEP = 0.25
+SQUEEZE_STEP = 1.3
+SHIFT_STEP = 0.15
+
+_STARTING_ROLLS = (-4, -2, 2, 4)  # in steps
+_QUARTER_TURN = np.array([[0, -1], [1, 0]])
 
 
 class Probe(NamedTuple):
-    """A later crop, and the middles of the earlier ones that it may continue."""
+    """A later crop, and the centre patches of the earlier crops that may show the same vehicle."""
 
     later: Image
     centre_patches: Sequence[Integers]
 
 
 class _Guess(NamedTuple):
-    """All but the first two are in steps."""
+    """A warp on the search's grid. The fields from `roll` on are counted in steps."""
 
     mirrored: bool
     quarter_turns: int = 0
     roll: int = 0
-    shear_across: int = 0
-    shear_down: int = 0
+    shear_x: int = 0
+    shear_y: int = 0
     squeeze: int = 0
-    shift_across: int = 0
-    shift_down: int = 0
+    shift_x: int = 0
+    shift_y: int = 0
 
     def neighbours(self) -> Iterator["_Guess"]:
         for step in (-1, 1):
             yield self._replace(roll=self.roll + step)
-            yield self._replace(shear_across=self.shear_across + step)
-            yield self._replace(shear_down=self.shear_down + step)
+            yield self._replace(shear_x=self.shear_x + step)
+            yield self._replace(shear_y=self.shear_y + step)
             yield self._replace(squeeze=self.squeeze + step)
-            yield self._replace(shift_across=self.shift_across + step)
-            yield self._replace(shift_down=self.shift_down + step)
+            yield self._replace(shift_x=self.shift_x + step)
+            yield self._replace(shift_y=self.shift_y + step)
 
 
 def search_warps(probes: Sequence[Probe], start: CameraTransfer = NO_TRANSFER) -> list[CameraTransfer]:
-    """A few guesses, some of them mirrored: vehicles are too symmetric to choose between them yet.
+    """Return a few camera transfers that have the colours of `start`, and a guessed warp each.
 
-    The right warp makes a vehicle more like its partner and others of its kind, so neither need be known.
+    Some are mirrored and some not, as vehicles are too symmetric to choose between them yet. No labels are
+    needed, because the right warp makes a vehicle more like both itself and other vehicles of its kind.
     """
-    start = replace(start, usual_aspect=np.median([[aspect_of(probe.later)] for probe in probes], axis=0))
-    some = probes[:: -(-len(probes) // PROBES)]
+    usual_aspect = np.median([aspect_of(probe.later) for probe in probes])
+    start = replace(start, usual_aspect=np.array([usual_aspect]))
+    sampled_probes = probes[:: math.ceil(len(probes) / PROBES)]
 
     @cache
-    def merit(guess: _Guess) -> float:
-        return likeness(some, _as_change(guess, start))
+    def score(guess: _Guess) -> float:
+        return mean_best_correlation(sampled_probes, _as_transfer(guess, start))
 
     def climb(guess: _Guess) -> _Guess:
         for _ in range(MOVES):
-            guess = max(guess, *guess.neighbours(), key=merit)
+            guess = max([guess, *guess.neighbours()], key=score)
         return guess
 
-    upright = [_Guess(mirrored) for mirrored in (False, True)]
-    turned = [guess._replace(roll=roll) for guess in upright for roll in (-4, -2, 2, 4)]
-    turned += [guess._replace(quarter_turns=turns) for guess in upright for turns in (1, 2, 3)]
-    openings = upright + sorted(turned, key=merit)[-2:]
-    return [_as_change(guess, start) for guess in dict.fromkeys(map(climb, openings))]
+    upright = [_Guess(mirrored=False), _Guess(mirrored=True)]
+    rolled = [guess._replace(roll=roll) for guess in upright for roll in _STARTING_ROLLS]
+    turned = [guess._replace(quarter_turns=turns) for guess in upright for turns in (1, 2, 3)]
+    best_turned = sorted(rolled + turned, key=score)[-TURNED_STARTS:]
+    distinct_results = dict.fromkeys(climb(guess) for guess in upright + best_turned)
+    return [_as_transfer(guess, start) for guess in distinct_results]
 
 
-def likeness(probes: Sequence[Probe], change: CameraTransfer) -> float:
-    """The mean, over later crops, of their best alignment's correlation."""
-    best = []
-    for later, centre_patches in probes:
-        views = build_warp_stack(build_pyramid(square(change.correct(later))), NO_DISTORTION)
-        best.append(align_all(np.array(centre_patches), views)[0].max())
-    return float(np.mean(best))
+def mean_best_correlation(probes: Sequence[Probe], transfer: CameraTransfer) -> float:
+    """Return the mean, over the corrected later crops, of the correlation of each one's best alignment."""
+    best_correlations = []
+    for probe in probes:
+        pyramid = build_pyramid(square(transfer.correct(probe.later)))
+        correlations, _ = align_all(np.array(probe.centre_patches), build_warp_stack(pyramid, NO_DISTORTION))
+        best_correlations.append(correlations.max())
+    return float(np.mean(best_correlations))
 
 
-def _as_change(guess: _Guess, start: CameraTransfer) -> CameraTransfer:
-    upright = (
-        np.linalg.matrix_power([[0, -1], [1, 0]], guess.quarter_turns)
-        @ [[1, SHEAR * guess.shear_across], [SHEAR * guess.shear_down, 1]]
-        @ np.diag(SQUEEZE ** (np.array([0.5, -0.5]) * guess.squeeze))
-        @ np.diag([-1 if guess.mirrored else 1, 1])
-    )
+def _as_transfer(guess: _Guess, start: CameraTransfer) -> CameraTransfer:
+    turn = np.linalg.matrix_power(_QUARTER_TURN, guess.quarter_turns)
+    shear = np.array([[1, SHEAR_STEP * guess.shear_x], [SHEAR_STEP * guess.shear_y, 1]])
+    squeeze = np.diag(SQUEEZE_STEP ** (np.array([0.5, -0.5]) * guess.squeeze))
+    mirror = np.diag([-1 if guess.mirrored else 1, 1])
+    before_roll = turn @ shear @ squeeze @ mirror
+
     # A roll turns pixels, so in fractions it moves x more on a tall crop, and y more on a wide one.
-    angle, aspect = np.radians(ROLL_DEG * guess.roll), start.usual_aspect[0]
-    by_wide = np.array([[0, 0], [np.sin(angle) * aspect, 0]])
-    by_tall = np.array([[0, -np.sin(angle) / aspect], [0, 0]])
-    usual = np.cos(angle) * np.eye(2) + by_wide + by_tall
+    angle = np.radians(ROLL_STEP_DEG * guess.roll)
+    aspect = start.usual_aspect[0]
+    roll_per_wider = np.array([[0, 0], [np.sin(angle) * aspect, 0]])
+    roll_per_taller = np.array([[0, -np.sin(angle) / aspect], [0, 0]])
+    usual_roll = np.cos(angle) * np.eye(2) + roll_per_wider + roll_per_taller
+
     warp = np.zeros_like(start.warp)
-    warp[TERMS.index("1")] = SHIFT * guess.shift_across, SHIFT * guess.shift_down
-    warp[TERMS.index("x") : TERMS.index("xx")] = np.vstack(
-        [(part @ upright).T for part in (usual, by_wide, by_tall)]
-    )
+    warp[WARP_TERMS.index("1")] = (SHIFT_STEP * guess.shift_x, SHIFT_STEP * guess.shift_y)
+    for x_term, roll in (("x", usual_roll), ("x wide", roll_per_wider), ("x tall", roll_per_taller)):
+        x_row = WARP_TERMS.index(x_term)  # the matching term of y comes next
+        warp[x_row : x_row + 2] = (roll @ before_roll).T
     return replace(start, warp=warp)

@@ -26,7 +26,8 @@ def test_a_model_is_the_same_after_saving_under_any_name(model, tmp_path):
 )
 def test_an_altered_model_is_refused_with_the_cause(changes, cause, tmp_path):
     with np.load(DEFAULT_PATH) as archive:
-        np.savez(tmp_path / "model.npz", **dict(archive) | changes)
+        arrays = dict(archive) | changes
+    np.savez(tmp_path / "model.npz", **arrays)
     with pytest.raises(InputError, match=cause):
         load_model(tmp_path / "model.npz")
 
@@ -41,15 +42,21 @@ def test_another_kind_of_file_is_no_model(content, tmp_path):
 
 
 def test_the_default_model_leaves_crops_and_boxes_alone(model):
-    image, box = crop(1, "south"), (0.1234, 0.2, 0.3, 0.4)
+    image = crop(1, "south")
+    box = (0.1234, 0.2, 0.3, 0.4)
     assert model.correct(image) is image
     assert model.uncorrected_box(box) == box
 
 
-def test_a_camera_change_survives_as_bytes(model):
-    mirroring = replace(model, change=replace(model.change, warp=model.change.warp * (-1, 1)))
-    read = model_from_bytes(mirroring.to_bytes(), "the taught model")
-    assert read.id == mirroring.id != model.id
-    assert read.uncorrected_box((0.1, 0.2, 0.3, 0.4)) == pytest.approx((0.6, 0.2, 0.3, 0.4))
-    with pytest.raises(InputError, match="the taught model is not a resight model"):
-        model_from_bytes(mirroring.to_bytes()[:900], "the taught model")
+def test_a_camera_transfer_survives_as_bytes(model):
+    mirror = replace(model.change, warp=model.change.warp * (-1, 1))
+    mirroring_model = replace(model, change=mirror)
+    content = mirroring_model.to_bytes()
+
+    restored = model_from_bytes(content, "the link's model")
+
+    assert restored.id == mirroring_model.id
+    assert restored.id != model.id
+    assert restored.uncorrected_box((0.1, 0.2, 0.3, 0.4)) == pytest.approx((0.6, 0.2, 0.3, 0.4))
+    with pytest.raises(InputError, match="the link's model is not a resight model"):
+        model_from_bytes(content[:900], "the link's model")
