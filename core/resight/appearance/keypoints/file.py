@@ -22,20 +22,49 @@ FORMAT_VERSION = 1
 ARRAYS = ("mean", "axes", "landmarks", "centre", "weights")
 MAX_SAMPLING = 2000  # of a side, count or span
 
+# Format version 1 stores these two records as JSON arrays, in the order that their encoders give.
+StoredSampling = tuple[int, int, float, bool]
+StoredCalibration = tuple[str, tuple[float, float], tuple[float, float, float]]
+
 
 class Header(BaseModel):
+    """The file's settings, as they are stored. Their JSON text goes into the file's id."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    sampling: Sampling
+    sampling: StoredSampling
     kind: PatchKind
     gamma: NonNegativeFloat
-    calibration: Calibration
+    calibration: StoredCalibration
+
+
+def encode_sampling(sampling: Sampling) -> StoredSampling:
+    return (sampling.side, sampling.keypoints, sampling.span, sampling.upright)
+
+
+def decode_sampling(stored: StoredSampling) -> Sampling:
+    side, keypoints, span, upright = stored
+    return Sampling(side=side, keypoints=keypoints, span=span, upright=upright)
+
+
+def encode_calibration(calibration: Calibration) -> StoredCalibration:
+    return (calibration.model_id, calibration.undecided, calibration.weights)
+
+
+def decode_calibration(stored: StoredCalibration) -> Calibration:
+    model_id, undecided, weights = stored
+    return Calibration(model_id=model_id, undecided=undecided, weights=weights)
 
 
 def save_descriptors(descriptor: Learned, calibration: Calibration, path: Path) -> str:
     """Write the file, and return its id."""
-    sampling, kind, projection = descriptor
-    header = Header(sampling=sampling, kind=kind, gamma=projection.gamma, calibration=calibration)
+    projection = descriptor.projection
+    header = Header(
+        sampling=encode_sampling(descriptor.sampling),
+        kind=descriptor.kind,
+        gamma=projection.gamma,
+        calibration=encode_calibration(calibration),
+    )
     arrays = {name: getattr(projection, name) for name in ARRAYS}
     with path.open("wb") as file:
         np.savez(file, **arrays, descriptors_version=FORMAT_VERSION, header=header.model_dump_json())
@@ -45,13 +74,16 @@ def save_descriptors(descriptor: Learned, calibration: Calibration, path: Path) 
 def load_descriptors(path: Path, model: Model | None = None) -> LinkDescriptors:
     """Read the file. Given the link's model, refuse descriptors that were calibrated beside another."""
     header, arrays = _read(path)
-    if model is not None and model.id != header.calibration.model_id:
+    calibration = decode_calibration(header.calibration)
+    if model is not None and model.id != calibration.model_id:
         raise InputError(
-            f"the descriptors {path} were trained for model {header.calibration.model_id}, "
+            f"the descriptors {path} were trained for model {calibration.model_id}, "
             f"but the link's is {model.id}: train them again with that model"
         )
-    descriptor = Learned(header.sampling, header.kind, Projection(gamma=header.gamma, **arrays))
-    return LinkDescriptors(_digest(header, arrays), descriptor, header.calibration)
+    descriptor = Learned(
+        decode_sampling(header.sampling), header.kind, Projection(gamma=header.gamma, **arrays)
+    )
+    return LinkDescriptors(_digest(header, arrays), descriptor, calibration)
 
 
 def _read(path: Path) -> tuple[Header, dict[str, Floats]]:
