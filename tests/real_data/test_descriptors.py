@@ -3,6 +3,7 @@
 import numpy as np
 
 from resight.appearance.all_pairs import score_pairs
+from resight.appearance.keypoints.cue import KeypointCue
 from resight.appearance.keypoints.evidence import LinkDescriptors
 from resight.appearance.scorer import LinkScorer
 from resight.common.progress import silent
@@ -20,8 +21,11 @@ def test_skica_recognizes_real_objects(shared, monkeypatch):
     monkeypatch.setattr("resight.evaluation.keypoints.classes.TEST_IMAGES", 100)
     monkeypatch.setattr("resight.evaluation.keypoints.bench.UPRIGHT_SPANS", (6,))
     classes = read_classes(shared / "data/caltech")
-    bench, (training, test) = Bench(classes, "gradient", silent), classes.split(0)
-    descriptor = bench.fit(Setting(bench.samplings[0], METHODS["skica"]), training, 30)
+    training, test = classes.split(0)
+    bench = Bench(classes, "gradient", silent)
+    upright = bench.samplings[0]
+    descriptor = bench.fit(Setting(upright, METHODS["skica"]), training, dimensions=30)
+
     references = References(list(bench.values(descriptor, training)), classes.labels[training])
     answers = [references.by_class(references.votes(values)) for values in bench.values(descriptor, test)]
     assert np.mean(answers == classes.labels[test]) >= 0.86
@@ -29,15 +33,15 @@ def test_skica_recognizes_real_objects(shared, monkeypatch):
 
 def test_keypoints_cut_the_errors_on_turned_and_misframed_vehicles_by_a_third(shared, model):
     training = load_vehicles(shared / "data/vehicles/train.csv", "near", "far")[::4]
-    link, random = LinkDescriptors("", *train_descriptors(training, model)), np.random.default_rng(0)
+    descriptor, calibration = train_descriptors(training, model)
+    keypoint_cue = KeypointCue(LinkDescriptors("trained", descriptor, calibration))
+
+    random = np.random.default_rng(0)
     vehicles = load_vehicles(shared / "data/vehicles/test.csv", "near", "altered")[::2]
-    crops = [one.earlier[0] for one in vehicles], [misframe(one.later[0], random, 20) for one in vehicles]
-    scores = score_pairs(*crops, LinkScorer(model)).raw
-    earlier, later = ([link.describe(crop) for crop in own] for own in crops)
-    helped = scores.copy()
-    for (row, column), score in np.ndenumerate(scores):
-        if link.is_undecided(score):
-            helped[row, column] += link.weigh(earlier[row], later[column], score).contribution
-    before, after = rank([scores]), rank([helped])
-    assert after.eer <= 2 / 3 * before.eer
-    assert 1 - after.rank1 <= 2 / 3 * (1 - before.rank1)
+    earlier = [vehicle.earlier[0] for vehicle in vehicles]
+    later = [misframe(vehicle.later[0], random, 20) for vehicle in vehicles]
+
+    cascade_alone = rank([score_pairs(earlier, later, LinkScorer(model)).raw])
+    with_keypoints = rank([score_pairs(earlier, later, LinkScorer(model, [keypoint_cue])).raw])
+    assert with_keypoints.eer <= 2 / 3 * cascade_alone.eer
+    assert 1 - with_keypoints.rank1 <= 2 / 3 * (1 - cascade_alone.rank1)

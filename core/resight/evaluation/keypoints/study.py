@@ -1,4 +1,4 @@
-"""Every method's figures, over three splits (tables 1 to 3, and figure 3)."""
+"""Measures every method on three splits of the images (tables 1 to 3, and figure 3)."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,109 +7,141 @@ import numpy as np
 import scipy.stats
 
 from resight.appearance.keypoints.description import Descriptor, Learned
-from resight.common.arrays import Floats, Integers
+from resight.common.arrays import Floats
 from resight.common.progress import Progress, counted
 from resight.evaluation.keypoints.bench import Bench, Setting
-from resight.evaluation.keypoints.selection import NAMES, choose_setting
+from resight.evaluation.keypoints.classes import Split
+from resight.evaluation.keypoints.selection import METHOD_NAMES, choose_setting
 from resight.evaluation.keypoints.voting import References, confusion
 from resight.learning.keypoints.supervision import separability
 
 SPLITS = 3
 DIMENSIONS = 30
 OTHER_DIMENSIONS = (10, 20, 50, 80)
+DECIMALS = 4  # of the summary's figures
 
 
-class Outcome(NamedTuple):
-    """One method on one split."""
+class Confusions(NamedTuple):
+    """The confusion matrices of the test images, under each of the two rules of voting."""
+
+    by_class: Floats
+    by_image: Floats
+
+
+class LearnedFigures(NamedTuple):
+    """The figures that a learned method has and SIFT does not."""
+
+    rates_by_dimensions: dict[int, float]  # under the vote by class
+    kurtosis: float  # of the training features
+    separability: float  # of the training features
+
+
+class SplitResult(NamedTuple):
+    """The result of one method on one split."""
 
     setting: Setting
     descriptor: Descriptor
-    by_class: Floats  # confusion matrices
-    by_image: Floats
-    rates: dict[int, float]  # by class, at each number of dimensions; none for SIFT
-    statistics: dict[str, float]  # of the training features; likewise
+    confusions: Confusions
+    learned: LearnedFigures | None
 
 
-Study = dict[str, list[Outcome]]
+Study = dict[str, list[SplitResult]]  # by the method's name
 
 
 def run_study(bench: Bench, other_dimensions: Sequence[int], progress: Progress) -> Study:
-    study: Study = {name: [] for name in NAMES}
+    """On each split, choose every method's settings on the training images, and then test it."""
+    study: Study = {name: [] for name in METHOD_NAMES}
     for seed in range(SPLITS):
-        training, test = bench.classes.split(seed)
-        settings = {
-            name: choose_setting(bench, name, training, DIMENSIONS)
-            for name in counted(NAMES, f"Split {seed + 1}: choosing settings", progress)
-        }
-        for name in counted(NAMES, f"Split {seed + 1}: testing", progress):
-            study[name].append(_outcome(bench, settings[name], training, test, other_dimensions))
+        split = bench.classes.split(seed)
+        # All the choices come first, so that the methods share the bench's fitters.
+        settings = {}
+        for name in counted(METHOD_NAMES, f"Split {seed + 1}: choosing settings", progress):
+            settings[name] = choose_setting(bench, name, split.training, DIMENSIONS)
+        for name in counted(METHOD_NAMES, f"Split {seed + 1}: testing", progress):
+            study[name].append(_test_setting(bench, settings[name], split, other_dimensions))
     return study
 
 
 def summarize(study: Study) -> dict[str, dict[str, Any]]:
-    """Each figure, by method. All but the last two are means over the splits."""
-    learned = {name: own for name, own in study.items() if own[0].rates}
-    return {
-        "recognition_rate": {
-            name: _mean([_rate(one.by_class) for one in own]) for name, own in study.items()
-        },
-        "recognition_rate_by_image": {
-            name: _mean([_rate(one.by_image) for one in own]) for name, own in study.items()
-        },
-        **{
-            figure: {name: _mean([one.statistics[figure] for one in own]) for name, own in learned.items()}
-            for figure in ("kurtosis", "separability")
-        },
-        "confusion": {name: _mean([one.by_class for one in own]) for name, own in study.items()},
-        "by_dimensions": {
-            name: {count: _mean([one.rates[count] for one in own]) for count in sorted(own[0].rates)}
-            for name, own in learned.items()
-        },
-        "by_split": {name: [round(_rate(one.by_class), 4) for one in own] for name, own in study.items()},
-        "settings": {name: [_chosen(one.setting) for one in own] for name, own in study.items()},
+    """Return each figure by method, for JSON. All but `by_split` and `settings` are means over the splits."""
+    summary: dict[str, dict[str, Any]] = {
+        "recognition_rate": {},
+        "recognition_rate_by_image": {},
+        "kurtosis": {},
+        "separability": {},
+        "confusion": {},
+        "by_dimensions": {},
+        "by_split": {},
+        "settings": {},
     }
+    for name, results in study.items():
+        rates = [_recognition_rate(result.confusions.by_class) for result in results]
+        rates_by_image = [_recognition_rate(result.confusions.by_image) for result in results]
+        summary["recognition_rate"][name] = _rounded_mean(rates)
+        summary["recognition_rate_by_image"][name] = _rounded_mean(rates_by_image)
+        summary["confusion"][name] = _rounded_mean([result.confusions.by_class for result in results])
+        summary["by_split"][name] = [round(rate, DECIMALS) for rate in rates]
+        summary["settings"][name] = [_setting_json(result.setting) for result in results]
+
+        learned = [result.learned for result in results if result.learned is not None]
+        if learned:
+            summary["kurtosis"][name] = _rounded_mean([figures.kurtosis for figures in learned])
+            summary["separability"][name] = _rounded_mean([figures.separability for figures in learned])
+            summary["by_dimensions"][name] = _mean_rates_by_dimensions(learned)
+    return summary
 
 
-def _outcome(
-    bench: Bench, setting: Setting, training: Integers, test: Integers, other_dimensions: Sequence[int]
-) -> Outcome:
-    descriptor = bench.fit(setting, training, DIMENSIONS)
-    by_class, by_image = _recognize(bench, descriptor, training, test)
+def _test_setting(
+    bench: Bench, setting: Setting, split: Split, other_dimensions: Sequence[int]
+) -> SplitResult:
+    descriptor = bench.fit(setting, split.training, DIMENSIONS)
+    confusions = _recognize(bench, descriptor, split)
     if not isinstance(descriptor, Learned):
-        return Outcome(setting, descriptor, by_class, by_image, {}, {})
-    rates = {DIMENSIONS: _rate(by_class)}
-    for count in other_dimensions:
-        rates[count] = _rate(_recognize(bench, bench.fit(setting, training, count), training, test)[0])
-    vectors, labels = bench.labelled_vectors(setting.sampling, training)
+        return SplitResult(setting=setting, descriptor=descriptor, confusions=confusions, learned=None)
+
+    rates_by_dimensions = {DIMENSIONS: _recognition_rate(confusions.by_class)}
+    for dimensions in other_dimensions:
+        resized = bench.fit(setting, split.training, dimensions)
+        rates_by_dimensions[dimensions] = _recognition_rate(_recognize(bench, resized, split).by_class)
+
+    vectors, labels = bench.labelled_vectors(setting.sampling, split.training)
     features = descriptor.projection.features(vectors)
-    statistics = {
-        "kurtosis": float(scipy.stats.kurtosis(features).mean()),
-        "separability": separability(features, labels),
-    }
-    return Outcome(setting, descriptor, by_class, by_image, rates, statistics)
+    learned = LearnedFigures(
+        rates_by_dimensions=rates_by_dimensions,
+        kurtosis=float(scipy.stats.kurtosis(features).mean()),
+        separability=separability(features, labels),
+    )
+    return SplitResult(setting=setting, descriptor=descriptor, confusions=confusions, learned=learned)
 
 
-def _recognize(
-    bench: Bench, descriptor: Descriptor, training: Integers, test: Integers
-) -> tuple[Floats, Floats]:
+def _recognize(bench: Bench, descriptor: Descriptor, split: Split) -> Confusions:
+    """Recognize the split's test images among its training images."""
     labels = bench.classes.labels
-    references = References(list(bench.values(descriptor, training)), labels[training])
-    votes = [references.votes(values) for values in bench.values(descriptor, test)]
-    return (
-        confusion(labels[test], [references.by_class(own) for own in votes]),
-        confusion(labels[test], [references.by_image(own) for own in votes]),
+    references = References(list(bench.values(descriptor, split.training)), labels[split.training])
+    votes_by_image = [references.votes(values) for values in bench.values(descriptor, split.test)]
+    return Confusions(
+        by_class=confusion(labels[split.test], [references.by_class(votes) for votes in votes_by_image]),
+        by_image=confusion(labels[split.test], [references.by_image(votes) for votes in votes_by_image]),
     )
 
 
-def _rate(matrix: Floats) -> float:
-    """Each class counts alike, whatever its number of test images."""
-    return float(np.diag(matrix).mean())
+def _recognition_rate(confusion_matrix: Floats) -> float:
+    """Return the mean of the classes' rates, so that a class with many test images counts for no more."""
+    return float(np.diag(confusion_matrix).mean())
 
 
-def _mean(values: Sequence[float] | Sequence[Floats]) -> Any:
-    return np.mean(values, axis=0).round(4).tolist()
+def _mean_rates_by_dimensions(splits: Sequence[LearnedFigures]) -> dict[int, float]:
+    return {
+        dimensions: _rounded_mean([figures.rates_by_dimensions[dimensions] for figures in splits])
+        for dimensions in sorted(splits[0].rates_by_dimensions)
+    }
 
 
-def _chosen(setting: Setting) -> dict[str, float]:
-    own = setting.method._asdict() if setting.method else {"root": setting.root}
-    return {"span": setting.sampling.span, "upright": setting.sampling.upright, **own}
+def _rounded_mean(values: Sequence[float] | Sequence[Floats]) -> Any:
+    """Return the mean of numbers as a number, or of matrices as nested lists."""
+    return np.mean(values, axis=0).round(DECIMALS).tolist()
+
+
+def _setting_json(setting: Setting) -> dict[str, float]:
+    method_fields = setting.method._asdict() if setting.method else {"root": setting.root}
+    return {"span": setting.sampling.span, "upright": setting.sampling.upright, **method_fields}

@@ -1,1 +1,5 @@
-"""Keypoint descriptors by supervised kernel ICA. Section and equation numbers are the SKICA paper's."""
+"""Fits keypoint descriptors by supervised kernel ICA (SKICA), and calibrates them for a link.
+
+Section and equation numbers refer to "Local Image Descriptors Using Supervised Kernel ICA"
+(PSIVT 2009, doi:10.1007/978-3-540-92957-4_9).
+"""

@@ -1,4 +1,4 @@
-"""Learning which scores are undecided, and what matched keypoints are then worth."""
+"""Learns which cascade scores are undecided, and what matched keypoints are then worth."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,54 +19,88 @@ from resight.common.progress import Progress, counted, silent
 from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import other_camera, poor_view
 
-LOST_SHARE = 0.005  # of same pairs, that may score too low to be looked at; less costs time
-RIVAL_SHARE = 0.1  # of different pairs, that are looked at however well the cascade does
-MARGIN = 2.0  # a score is sure only this far above every training rival's
+MAX_SKIPPED_SAME_SHARE = 0.005  # of same pairs, that may score too low to be compared; less costs time
+MIN_COMPARED_IMPOSTOR_SHARE = 0.1  # of different pairs, that are compared however well the cascade does
+CERTAINTY_MARGIN = 2.0  # a score is certain only when it is this far above every training impostor's
+GROUP_SIZE = TYPICAL_SIZE + 1  # a vehicle, and the impostors that a live link would compare it with
 
 
 class Trials(NamedTuple):
-    """One entry for each pair of crops that both have keypoints."""
+    """The results of comparing pairs of crops, with an entry for each pair in which both have keypoints."""
 
-    scores: Floats
-    matches: Floats
-    same: Flags
+    cascade_scores: Floats
+    match_counts: Floats
+    is_same: Flags
 
 
 def run_trials(
     vehicles: Sequence[LabelledVehicle], descriptor: Descriptor, model: Model, progress: Progress = silent
 ) -> Trials:
-    rows = []
-    for earlier, later in counted(list(_windows(vehicles)), "Calibrating", progress):
-        scores = score_pairs(earlier, later, LinkScorer(model)).raw
-        firsts, seconds = ([describe(crop, descriptor) for crop in crops] for crops in (earlier, later))
+    """Compare the vehicles with each other in small groups, by the cascade and by keypoints."""
+    scorer = LinkScorer(model)
+    cascade_scores = []
+    match_counts = []
+    is_same = []
+    for earlier_crops, later_crops in counted(list(_crop_groups(vehicles)), "Calibrating", progress):
+        scores = score_pairs(earlier_crops, later_crops, scorer).raw
+        earlier = [describe(crop, descriptor) for crop in earlier_crops]
+        later = [describe(crop, descriptor) for crop in later_crops]
         for row, column in np.ndindex(scores.shape):
-            if len(firsts[row].keypoints) and len(seconds[column].keypoints):
-                matches = agreeing_matches(firsts[row], seconds[column])
-                rows.append((scores[row, column], len(matches.first), row == column))
-    scores, counts, same = np.array(rows, float).reshape(-1, 3).T
-    return Trials(scores, counts, same.astype(bool))
+            if earlier[row].has_keypoints and later[column].has_keypoints:
+                cascade_scores.append(scores[row, column])
+                match_counts.append(len(agreeing_matches(earlier[row], later[column])))
+                is_same.append(row == column)
+    return Trials(
+        cascade_scores=np.array(cascade_scores, float),
+        match_counts=np.array(match_counts, float),
+        is_same=np.array(is_same, bool),
+    )
 
 
-def calibrate(trials: Trials, model: Model, lost_share: float = LOST_SHARE) -> Calibration:
-    scores, matches, same = trials
-    if same.all() or not same.any():
+def calibrate(
+    trials: Trials, model: Model, max_skipped_same_share: float = MAX_SKIPPED_SAME_SHARE
+) -> Calibration:
+    """Choose the range of undecided scores, and fit the joint log ratio by logistic regression."""
+    same_scores = trials.cascade_scores[trials.is_same]
+    impostor_scores = trials.cascade_scores[~trials.is_same]
+    if not len(same_scores) or not len(impostor_scores):
         raise InputError("too few of the vehicles have keypoints at both cameras")
-    low = min(np.quantile(scores[same], lost_share), np.quantile(scores[~same], 1 - RIVAL_SHARE))
-    high = max(scores[~same].max(), 0) + MARGIN
-    kept = scores >= low  # the sure pairs above stay in, as an easy link has no other same pairs to fit
-    fit = LogisticRegression(max_iter=1000).fit(np.column_stack([scores, np.sqrt(matches)])[kept], same[kept])
-    constant = fit.intercept_[0] - np.log(same.sum() / (~same).sum())
-    by_score, by_matches = fit.coef_[0].tolist()
-    return Calibration(model.id, (float(low), float(high)), (float(constant), by_score, by_matches))
+    low = min(
+        np.quantile(same_scores, max_skipped_same_share),
+        np.quantile(impostor_scores, 1 - MIN_COMPARED_IMPOSTOR_SHARE),
+    )
+    high = max(impostor_scores.max(), 0) + CERTAINTY_MARGIN
+
+    # Pairs above the range stay in the fit, because an easy link has no other same pairs.
+    is_fitted = trials.cascade_scores >= low
+    inputs = np.column_stack([trials.cascade_scores, np.sqrt(trials.match_counts)])
+    regression = LogisticRegression(max_iter=1000).fit(inputs[is_fitted], trials.is_same[is_fitted])
+
+    # The regression gives log odds. Taking away the trials' prior odds leaves a log likelihood ratio.
+    prior_log_odds = np.log(len(same_scores) / len(impostor_scores))
+    constant = float(regression.intercept_[0] - prior_log_odds)
+    score_weight, match_weight = regression.coef_[0].tolist()
+    return Calibration(
+        model_id=model.id, undecided=(float(low), float(high)), weights=(constant, score_weight, match_weight)
+    )
 
 
-def _windows(vehicles: Sequence[LabelledVehicle]) -> Iterator[tuple[list[Image], list[Image]]]:
-    """Vehicles of like shape, a window's worth at a time: as recorded, by another camera, and seen poorly."""
+def _crop_groups(vehicles: Sequence[LabelledVehicle]) -> Iterator[tuple[list[Image], list[Image]]]:
+    """Yield the earlier and the later crops of groups of vehicles that have similar shapes.
+
+    Each group comes three times: as recorded, with a synthetic change of camera, and badly framed.
+    """
     random = np.random.default_rng(0)
-    ordered = sorted(vehicles, key=lambda vehicle: np.divide(*vehicle.earlier[0].shape[:2]))
-    for members in np.array_split(np.arange(len(ordered)), max(1, len(ordered) // (TYPICAL_SIZE + 1))):
-        earlier = [ordered[member].earlier[0] for member in members]
-        later = [ordered[member].later[0] for member in members]
+    by_shape = sorted(vehicles, key=_height_to_width)
+    group_count = max(1, len(by_shape) // GROUP_SIZE)
+    for indices in np.array_split(np.arange(len(by_shape)), group_count):
+        earlier = [by_shape[index].earlier[0] for index in indices]
+        later = [by_shape[index].later[0] for index in indices]
         yield earlier, later
-        yield earlier, [other_camera(crop, random, 1) for crop in later]
+        yield earlier, [other_camera(crop, random, strength=1) for crop in later]
         yield earlier, [poor_view(crop, random) for crop in later]
+
+
+def _height_to_width(vehicle: LabelledVehicle) -> float:
+    height, width = vehicle.earlier[0].shape[:2]
+    return float(height / width)

@@ -1,4 +1,8 @@
-"""Fitting descriptors to a link. A class is one spot on one vehicle, as several views show it."""
+"""Fits a descriptor to a link's vehicles.
+
+Supervision needs classes of patches. A class is one spot on one vehicle, as several views show it.
+Nobody labels spots, so a plain PCA descriptor first finds them by matching each vehicle's views.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,14 +18,17 @@ from resight.common.errors import InputError
 from resight.common.progress import Progress, counted, silent
 from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import poor_view
-from resight.learning.keypoints.family import Family, Method
+from resight.learning.keypoints.family import METHODS, Method, MethodFitter
 
-POOR_VIEWS = 3  # of each vehicle, beside its real later crops
+SYNTHETIC_VIEWS = 3  # of each vehicle, in addition to its real later crops
 MIN_MATCHES = 5  # fewer may agree by chance
-MIN_SPOTS, MAX_SPOTS = 50, 5000  # supervision weighs every two of them
+MIN_SPOTS = 50
+MAX_SPOTS = 5000  # supervision weighs every two spots, so its cost grows with the square of this
 
 
 class Recipe(NamedTuple):
+    """The settings for fitting a descriptor. The defaults are the ones that links use."""
+
     sampling: Sampling = Sampling(side=112, keypoints=120, span=8, upright=False)
     kind: PatchKind = "pooled"
     method: Method = Method(kernel_width=0.6, supervision=2)
@@ -31,35 +38,66 @@ class Recipe(NamedTuple):
 def fit_descriptor(
     vehicles: Sequence[LabelledVehicle], recipe: Recipe, progress: Progress = silent
 ) -> Learned:
-    """No one labels spots, so plain PCA descriptors first find them again in each vehicle's later views."""
-    vectors = np.vstack([_vectors(vehicle.earlier[0], recipe) for vehicle in vehicles])
-    rough = Family(vectors, np.zeros(len(vectors), int)).fit(Method(independent=False), recipe.dimensions)
-    finder, random = Learned(recipe.sampling, recipe.kind, rough), np.random.default_rng(0)
-    found = [_spots(one, finder, recipe, random) for one in counted(vehicles, "Finding spots", progress)]
-    labels = np.concatenate([index * recipe.sampling.keypoints + own for index, (_, own) in enumerate(found)])
+    """Find spots that several views of a vehicle show, and fit a descriptor that tells them apart."""
+    random = np.random.default_rng(0)
+    pca_descriptor = _fit_pca_descriptor(vehicles, recipe)
+
+    vectors_by_vehicle = []
+    labels_by_vehicle = []
+    for index, vehicle in enumerate(counted(vehicles, "Finding spots", progress)):
+        vehicle_vectors, keypoint_indices = _find_spots(vehicle, pca_descriptor, random)
+        first_label = index * recipe.sampling.keypoints  # so that no two vehicles share a label
+        vectors_by_vehicle.append(vehicle_vectors)
+        labels_by_vehicle.append(first_label + keypoint_indices)
+    labels = np.concatenate(labels_by_vehicle)
+
     spots = np.unique(labels)
     if len(spots) < MIN_SPOTS:
         raise InputError(
             f"only {len(spots)} keypoints were found again at the second camera, and {MIN_SPOTS} are needed"
         )
-    kept = np.isin(labels, random.permutation(spots)[:MAX_SPOTS])
-    family = Family(np.vstack([own for own, _ in found])[kept], labels[kept])
-    return finder._replace(projection=family.fit(recipe.method, recipe.dimensions))
+    is_kept = np.isin(labels, random.permutation(spots)[:MAX_SPOTS])
+    fitter = MethodFitter(np.vstack(vectors_by_vehicle)[is_kept], labels[is_kept])
+    return Learned(recipe.sampling, recipe.kind, fitter.fit(recipe.method, recipe.dimensions))
 
 
-def _spots(
-    vehicle: LabelledVehicle, finder: Learned, recipe: Recipe, random: np.random.Generator
+def _fit_pca_descriptor(vehicles: Sequence[LabelledVehicle], recipe: Recipe) -> Learned:
+    vectors = np.vstack(
+        [_crop_vectors(vehicle.earlier[0], recipe.sampling, recipe.kind) for vehicle in vehicles]
+    )
+    unused_labels = np.zeros(len(vectors), int)
+    projection = MethodFitter(vectors, unused_labels).fit(METHODS["pca"], recipe.dimensions)
+    return Learned(recipe.sampling, recipe.kind, projection)
+
+
+def _find_spots(
+    vehicle: LabelledVehicle, descriptor: Learned, random: np.random.Generator
 ) -> tuple[Floats, Integers]:
-    """Patch vectors from all of a vehicle's views, and which keypoint of its earlier crop each shows."""
-    earlier, vectors, spots = describe(vehicle.earlier[0], finder), [], [np.zeros(0, int)]
-    for view in [*vehicle.later, *(poor_view(vehicle.later[0], random) for _ in range(POOR_VIEWS))]:
-        matches = agreeing_matches(earlier, describe(view, finder))
-        if len(matches.first) >= MIN_MATCHES:
-            vectors.append(_vectors(view, recipe)[matches.second])
-            spots.append(matches.first)
-    seen = np.unique(np.concatenate(spots))
-    return np.vstack([*vectors, _vectors(vehicle.earlier[0], recipe)[seen]]), np.concatenate([*spots, seen])
+    """Match a vehicle's earlier crop with its later views.
+
+    Returns the vector of each matched patch in any view, and the index of the earlier crop's keypoint
+    that the patch shows.
+    """
+    earlier_crop = vehicle.earlier[0]
+    earlier = describe(earlier_crop, descriptor)
+    synthetic_views = [poor_view(vehicle.later[0], random) for _ in range(SYNTHETIC_VIEWS)]
+
+    vectors = []
+    keypoint_indices: list[int] = []
+    for view in [*vehicle.later, *synthetic_views]:
+        matches = agreeing_matches(earlier, describe(view, descriptor))
+        if len(matches) >= MIN_MATCHES:
+            view_vectors = _crop_vectors(view, descriptor.sampling, descriptor.kind)
+            vectors.append(view_vectors[matches.second])
+            keypoint_indices.extend(matches.first)
+
+    # The earlier crop adds its own patch of each spot, once.
+    matched_indices = sorted(set(keypoint_indices))
+    earlier_vectors = _crop_vectors(earlier_crop, descriptor.sampling, descriptor.kind)
+    vectors.append(earlier_vectors[matched_indices])
+    keypoint_indices.extend(matched_indices)
+    return np.vstack(vectors), np.array(keypoint_indices, int)
 
 
-def _vectors(crop: Image, recipe: Recipe) -> Floats:
-    return patch_vectors(sample_patches(crop, recipe.sampling), recipe.kind)
+def _crop_vectors(crop: Image, sampling: Sampling, kind: PatchKind) -> Floats:
+    return patch_vectors(sample_patches(crop, sampling), kind)

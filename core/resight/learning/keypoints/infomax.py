@@ -6,22 +6,31 @@ from resight.common.arrays import Floats
 from resight.learning.keypoints.supervision import Scatter
 
 STEPS = 500
-BATCH = 1024
-RATE = 0.5
+BATCH_SIZE = 1024
+LEARNING_RATE = 0.5
 
 
-def unmix(whitened: Floats, dimensions: int, scatter: Scatter | None = None, weight: float = 0) -> Floats:
-    """A row for each feature. They start as the leading components; only supervision leads them to others."""
+def fit_unmixing(whitened: Floats, dimensions: int, scatter: Scatter | None, supervision: float) -> Floats:
+    """Return the unmixing matrix, with a row for each feature. With no scatter the fit is unsupervised.
+
+    The rows start as the leading components. Only supervision can move them towards the other components.
+    """
     random = np.random.default_rng(0)
     unmixing = np.eye(dimensions, whitened.shape[1], dtype=whitened.dtype)
     identity = np.eye(dimensions, dtype=whitened.dtype)
     for step in range(STEPS):
-        sources = whitened[random.integers(len(whitened), size=BATCH)] @ unmixing.T
-        dependence = np.tanh(sources / 2).T @ sources / BATCH  # 1 - 2 sigmoid(y) is -tanh(y / 2)
-        change = (identity - dependence) @ unmixing
+        batch = whitened[random.integers(len(whitened), size=BATCH_SIZE)]
+        sources = batch @ unmixing.T
+
+        # The score function is 1 - 2 sigmoid(y), which equals -tanh(y / 2).
+        dependence = np.tanh(sources / 2).T @ sources / BATCH_SIZE
+        gradient = (identity - dependence) @ unmixing
         if scatter is not None:
-            change += weight * scatter.gradient(unmixing)
+            gradient += supervision * scatter.gradient(unmixing)
+
+        # The rate is constant for the first half of the steps, and then falls linearly to zero.
+        rate = LEARNING_RATE * min(1, 2 - 2 * step / STEPS)
         # Supervision draws the rows together, and a full step would then overshoot.
-        stiffness = max(1, weight, float(np.linalg.norm(dependence, 2)))
-        unmixing += RATE * min(1, 2 - 2 * step / STEPS) / stiffness * change
+        damping = max(1, supervision, float(np.linalg.norm(dependence, 2)))
+        unmixing += rate / damping * gradient
     return unmixing

@@ -1,4 +1,4 @@
-"""Training a link's descriptors from start to end."""
+"""Trains a link's descriptors: fits them to half of the vehicles, and calibrates them on the rest."""
 
 from collections.abc import Sequence
 
@@ -18,12 +18,20 @@ MAX_VEHICLES = 600  # more would give more spots than the fit takes
 def train_descriptors(
     vehicles: Sequence[LabelledVehicle], model: Model, progress: Progress = silent
 ) -> tuple[Learned, Calibration]:
-    fitting, held_out = halve(vehicles)
+    """Return a descriptor for the vehicles' link, and its calibration for the scores of `model`."""
+    fitting, held_out = split_for_calibration(vehicles)
     descriptor = fit_descriptor(fitting, Recipe(), progress)
-    return descriptor, calibrate(run_trials(held_out, descriptor, model, progress), model)
+    trials = run_trials(held_out, descriptor, model, progress)
+    return descriptor, calibrate(trials, model)
 
 
-def halve(vehicles: Sequence[LabelledVehicle]) -> tuple[list[LabelledVehicle], list[LabelledVehicle]]:
-    """Descriptors match the vehicles that they were fitted to too well, so others calibrate them."""
-    drawn = [vehicles[index] for index in np.random.default_rng(0).permutation(len(vehicles))[:MAX_VEHICLES]]
-    return drawn[::2], drawn[1::2]
+def split_for_calibration(
+    vehicles: Sequence[LabelledVehicle],
+) -> tuple[list[LabelledVehicle], list[LabelledVehicle]]:
+    """Return a random half of the vehicles to fit to, and the other half to calibrate on.
+
+    A descriptor matches the vehicles that it was fitted to too well, so they cannot also calibrate it.
+    """
+    indices = np.random.default_rng(0).permutation(len(vehicles))[:MAX_VEHICLES]
+    shuffled = [vehicles[index] for index in indices]
+    return shuffled[::2], shuffled[1::2]
