@@ -1,53 +1,67 @@
-"""Accuracy and time with and without keypoint descriptors: cross-validated, or on a test manifest."""
+"""Measure accuracy and time with and without keypoint descriptors, cross-validated or on a test manifest."""
 
 import argparse
 import time
+import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from folds import split_into_folds
 
-from resight.appearance.all_pairs import Scores
-from resight.appearance.cascade.cascade import compare
-from resight.appearance.cascade.encoding import Encoding
-from resight.appearance.cascade.identifier import build_identifier
 from resight.appearance.cascade.model import Model, load_model
-from resight.appearance.cohort import TYPICAL_SIZE, score_weight
-from resight.appearance.keypoints.description import Descriptor, Sift
+from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.gallery import LoadedReport, report_of_crops, report_of_images
+from resight.appearance.keypoints.cue import KeypointCue
+from resight.appearance.keypoints.description import SIFT_SPAN, Descriptor, Sift
 from resight.appearance.keypoints.evidence import LinkDescriptors
 from resight.appearance.scorer import LinkScorer
+from resight.common.arrays import Floats, Image
 from resight.common.progress import silent
+from resight.common.reports import Report
 from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of, score_vehicles
 from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import rank
 from resight.imaging.augmentation import misframe, other_camera
-from resight.learning.keypoints.calibration import LOST_SHARE, calibrate, run_trials
-from resight.learning.keypoints.family import Method
+from resight.learning.keypoints.calibration import calibrate, run_trials
+from resight.learning.keypoints.family import METHODS
 from resight.learning.keypoints.fitting import Recipe, fit_descriptor
-from resight.learning.keypoints.train import halve
+from resight.learning.keypoints.train import split_for_calibration
 from resight.learning.supervised.train import train
 
-FOLDS = 2
 TURN_DEG = 20
-CHOSEN = Recipe()
-VARIANTS = {
-    "no supervision": CHOSEN._replace(method=CHOSEN.method._replace(supervision=0)),
-    "no kernel": CHOSEN._replace(method=CHOSEN.method._replace(kernel_width=0)),
-    "PCA": CHOSEN._replace(method=Method(independent=False)),
-    "gradient patches": CHOSEN._replace(kind="gradient", sampling=CHOSEN.sampling._replace(span=5)),
-    "upright patches": CHOSEN._replace(sampling=CHOSEN.sampling._replace(upright=True)),
+DEFAULT = Recipe()
+OTHER_RECIPES = {
+    "no supervision": DEFAULT._replace(method=DEFAULT.method._replace(supervision=0)),
+    "no kernel": DEFAULT._replace(method=DEFAULT.method._replace(kernel_width=0)),
+    "PCA": DEFAULT._replace(method=METHODS["pca"]),
+    "gradient patches": DEFAULT._replace(kind="gradient", sampling=DEFAULT.sampling._replace(span=5)),
+    "upright patches": DEFAULT._replace(sampling=DEFAULT.sampling._replace(upright=True)),
 }
-OTHER_LOST_SHARES = (0.02, 0.1)
+OTHER_SKIPPED_SAME_SHARES = (0.02, 0.1)
 
 
-class Run(NamedTuple):
-    training: Sequence[LabelledVehicle]
+class Experiment(NamedTuple):
+    """A cascade model, the vehicles to train descriptors on, and the vehicles to measure them on."""
+
     model: Model
-    conditions: dict[str, list[LabelledVehicle]]
+    training: Sequence[LabelledVehicle]
+    held_out_by_condition: dict[str, list[LabelledVehicle]]
+
+
+class Figures(NamedTuple):
+    """The figures in one row of the printed table."""
+
+    eer: float
+    rank1: float
+    precision: float
+    recall: float
+    undecided_share: float
+    report_time_ms: float
 
 
 def main() -> None:
@@ -57,102 +71,156 @@ def main() -> None:
     parser.add_argument("--to", dest="to_camera", required=True)
     parser.add_argument("--test", nargs="+", metavar=("MANIFEST", "CAMERA"), help="with the default model")
     parser.add_argument("--variants", action="store_true", help="also try the settings that were not chosen")
-    arguments, results = parser.parse_args(), defaultdict(list)
+    arguments = parser.parse_args()
     cv2.setNumThreads(1)
+
     vehicles = load_vehicles(arguments.manifest, arguments.from_camera, arguments.to_camera)
-    runs = [test_run(vehicles, arguments.from_camera, *arguments.test)] if arguments.test else folds(vehicles)
-    for training, model, conditions in runs:
-        links = {"cascade alone": None, **dict(contenders(training, model, arguments.variants))}
-        for condition, held in conditions.items():
-            scores = score_vehicles(held, LinkScorer(model), silent)
-            for name, link in links.items():
-                results[condition, name].append(measure(held, scores, model, link))
-    print("| Later crops | Evidence | EER | Rank-1 | Precision | Recall | Undecided | ms a report |")
-    for (condition, name), rows in results.items():
-        *shares, time_ms = np.mean(rows, axis=0)
-        print(
-            "|", " | ".join([condition, name, *(f"{share:.1%}" for share in shares), f"{time_ms:.1f}"]), "|"
-        )
+    experiments: Iterable[Experiment]
+    if arguments.test:
+        test_manifest, *to_cameras = arguments.test
+        experiments = [test_set_experiment(vehicles, Path(test_manifest), arguments.from_camera, to_cameras)]
+    else:
+        experiments = cross_validation_experiments(vehicles)
+
+    figures_by_row = defaultdict(list)
+    for experiment in experiments:
+        for condition, evidence, figures in run_experiment(experiment, arguments.variants):
+            figures_by_row[condition, evidence].append(figures)
+    print_table(figures_by_row)
 
 
-def folds(vehicles: Sequence[LabelledVehicle]) -> Iterator[Run]:
-    random = np.random.default_rng(1)
-    order = [vehicles[index] for index in random.permutation(len(vehicles))]
-    for fold in range(FOLDS):
-        training, held = [one for place, one in enumerate(order) if place % FOLDS != fold], order[fold::FOLDS]
-        changed = [one._replace(later=[other_camera(one.later[0], random, 1)]) for one in held]
-        conditions = {"as recorded": held, "changed": changed, "turned and misframed": knocked(held)}
-        yield Run(training, train(training, any_camera=True), conditions)
+def cross_validation_experiments(vehicles: Sequence[LabelledVehicle]) -> Iterator[Experiment]:
+    """Yield an experiment for each fold, with a cascade that is trained on that fold alone."""
+    folds, random = split_into_folds(vehicles)
+    for fold in folds:
+        changed = [
+            vehicle._replace(later=[other_camera(vehicle.later[0], random, strength=1)])
+            for vehicle in fold.held_out
+        ]
+        conditions = {
+            "as recorded": fold.held_out,
+            "changed": changed,
+            "turned and misframed": turned_and_misframed(fold.held_out),
+        }
+        yield Experiment(train(fold.training, any_camera=True), fold.training, conditions)
 
 
-def test_run(training: Sequence[LabelledVehicle], from_camera: str, manifest: str, *cameras: str) -> Run:
+def test_set_experiment(
+    training: Sequence[LabelledVehicle], manifest: Path, from_camera: str, to_cameras: Sequence[str]
+) -> Experiment:
+    """Return the experiment that measures the default model on a manifest of test vehicles."""
     conditions = {}
-    for camera in cameras:
-        conditions[camera] = load_vehicles(Path(manifest), from_camera, camera)
-        conditions[f"{camera}, turned and misframed"] = knocked(conditions[camera])
-    return Run(training, load_model(), conditions)
+    for camera in to_cameras:
+        vehicles = load_vehicles(manifest, from_camera, camera)
+        conditions[camera] = vehicles
+        conditions[f"{camera}, turned and misframed"] = turned_and_misframed(vehicles)
+    return Experiment(load_model(), training, conditions)
 
 
-def knocked(vehicles: Sequence[LabelledVehicle]) -> list[LabelledVehicle]:
+def turned_and_misframed(vehicles: Sequence[LabelledVehicle]) -> list[LabelledVehicle]:
     random = np.random.default_rng(2)
-    return [
-        one._replace(later=[misframe(one.later[0], random, random.choice([-TURN_DEG, TURN_DEG]))])
-        for one in vehicles
-    ]
+    changed = []
+    for vehicle in vehicles:
+        turn_deg = random.choice([-TURN_DEG, TURN_DEG])
+        changed.append(vehicle._replace(later=[misframe(vehicle.later[0], random, turn_deg)]))
+    return changed
 
 
-def contenders(
-    training: Sequence[LabelledVehicle], model: Model, variants: bool
-) -> Iterator[tuple[str, LinkDescriptors]]:
-    fitting, held_out = halve(training)
+def run_experiment(experiment: Experiment, with_variants: bool) -> Iterator[tuple[str, str, Figures]]:
+    """Yield the name of each condition and kind of evidence, with its figures."""
+    model = experiment.model
+    cascade = LinkScorer(model)
+    candidates = list(train_candidates(experiment.training, model, with_variants))
+    for condition, vehicles in experiment.held_out_by_condition.items():
+        yield condition, "cascade alone", measure(vehicles, cascade, undecided_share=0)
+        cascade_scores = score_vehicles(vehicles, cascade, silent).raw
+        for descriptors in candidates:
+            scorer = LinkScorer(model, [KeypointCue(descriptors)])
+            undecided_share = share_undecided(cascade_scores, descriptors)
+            yield condition, descriptors.id, measure(vehicles, scorer, undecided_share)
+
+
+def train_candidates(
+    training: Sequence[LabelledVehicle], model: Model, with_variants: bool
+) -> Iterator[LinkDescriptors]:
+    """Yield the calibrated descriptors to compare. Each has its name in the table as its id."""
+    fitting, held_out = split_for_calibration(training)
     descriptors: dict[str, Descriptor] = {
-        "SKICA": fit_descriptor(fitting, CHOSEN),
-        "SIFT": Sift(CHOSEN.sampling._replace(span=6)),
+        "SKICA": fit_descriptor(fitting, DEFAULT),
+        "SIFT": Sift(DEFAULT.sampling._replace(span=SIFT_SPAN)),
     }
-    if variants:
-        descriptors["SIFT, wider"] = Sift(CHOSEN.sampling)
-        descriptors |= {name: fit_descriptor(fitting, recipe) for name, recipe in VARIANTS.items()}
+    if with_variants:
+        descriptors["SIFT, wider"] = Sift(DEFAULT.sampling)
+        for name, recipe in OTHER_RECIPES.items():
+            descriptors[name] = fit_descriptor(fitting, recipe)
+
     for name, descriptor in descriptors.items():
         trials = run_trials(held_out, descriptor, model)
-        yield name, LinkDescriptors(name, descriptor, calibrate(trials, model, LOST_SHARE))
-        for share in OTHER_LOST_SHARES if variants and name == "SKICA" else ():
-            yield f"losing {share:.1%}", LinkDescriptors(name, descriptor, calibrate(trials, model, share))
+        yield LinkDescriptors(name, descriptor, calibrate(trials, model))
+        if with_variants and name == "SKICA":
+            for share in OTHER_SKIPPED_SAME_SHARES:
+                yield LinkDescriptors(f"losing {share:.1%}", descriptor, calibrate(trials, model, share))
 
 
-def measure(
-    vehicles: Sequence[LabelledVehicle], scores: Scores, model: Model, link: LinkDescriptors | None
-) -> list[float]:
-    added, undecided = np.zeros_like(scores.raw), np.zeros(scores.raw.shape, bool)
-    if link:
-        earlier = [link.describe(vehicle.earlier[0]) for vehicle in vehicles]
-        later = [link.describe(vehicle.later[0]) for vehicle in vehicles]
-        undecided = np.vectorize(link.is_undecided)(scores.raw)
-        for row, column in np.argwhere(undecided):
-            if evidence := link.weigh(earlier[row], later[column], scores.raw[row, column]):
-                added[row, column] = evidence.contribution
-    scores = scores._replace(raw=scores.raw + added, score=scores.score + score_weight(model) * added)
-    ranking = rank([scores.score[np.ix_(own, own)] for own in classes_of(vehicles).values()])
-    traffic = decide_traffic(scores, LinkScorer(model))
-    shares = [ranking.eer, ranking.rank1, traffic.precision or 0, traffic.recall, float(undecided.mean())]
-    return [*shares, report_time_ms(vehicles, model, link)]
+def share_undecided(cascade_scores: Floats, descriptors: LinkDescriptors) -> float:
+    return float(np.mean([descriptors.is_undecided(float(score)) for score in cascade_scores.flat]))
 
 
-def report_time_ms(vehicles: Sequence[LabelledVehicle], model: Model, link: LinkDescriptors | None) -> float:
-    """The median for a report that is encoded and described once, and compared with a typical window."""
-    identifiers = [build_identifier(Encoding(vehicle.earlier[0]), model) for vehicle in vehicles]
-    descriptions = [link.describe(vehicle.earlier[0]) for vehicle in vehicles] if link else []
+def measure(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, undecided_share: float) -> Figures:
+    scores = score_vehicles(vehicles, scorer, silent)
+    ranking = rank([scores.score[np.ix_(members, members)] for members in classes_of(vehicles).values()])
+    decisions = decide_traffic(scores, scorer)
+    return Figures(
+        eer=ranking.eer,
+        rank1=ranking.rank1,
+        precision=decisions.precision or 0,
+        recall=decisions.recall,
+        undecided_share=undecided_share,
+        report_time_ms=median_report_time_ms(vehicles, scorer),
+    )
+
+
+def median_report_time_ms(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> float:
+    """Return the median time to build a report's templates and score it against a typical window.
+
+    The window moves on by one earlier report each time, as it does on a live link. The time therefore
+    includes describing the earlier crops that the keypoint cue has not needed before.
+    """
+    gallery = [LoadedReport(unseen_report(vehicle.earlier[0])) for vehicle in vehicles]
+    for item in gallery:
+        for cue in scorer.cues:
+            item.templates(cue)  # a builder has stored these by the time that the later report arrives
+
+    window_size = min(TYPICAL_SIZE, len(vehicles))
     times_s = []
     for index, vehicle in enumerate(vehicles):
-        start = time.perf_counter()
-        encoding = Encoding(vehicle.later[0])
-        build_identifier(encoding, model)  # for the next link
-        description = link.describe(vehicle.later[0]) if link else None
-        for candidate in range(index, index - min(TYPICAL_SIZE, len(vehicles)), -1):
-            score = compare(identifiers[candidate], encoding, model).score
-            if link and description and link.is_undecided(score):
-                link.weigh(descriptions[candidate], description, score)
-        times_s.append(time.perf_counter() - start)
+        report = unseen_report(vehicle.later[0])
+        window = [gallery[index - offset] for offset in range(window_size)]
+        start_s = time.perf_counter()
+        for cue in scorer.cues:
+            cue.templates(report)  # for the next link
+        scorer.score(report, window)
+        times_s.append(time.perf_counter() - start_s)
     return 1000 * float(np.median(times_s))
+
+
+def unseen_report(crop: Image) -> Report:
+    """Return a report of the crop with bytes that no other has, because the cues cache their work by crop.
+
+    The decoder ignores what follows the picture, so the pixels stay the same.
+    """
+    (encoded,) = report_of_images(crop).crops
+    return report_of_crops(encoded + uuid.uuid4().bytes)
+
+
+def print_table(figures_by_row: dict[tuple[str, str], list[Figures]]) -> None:
+    """Print a row for each condition and kind of evidence, with its mean figures over the experiments."""
+    print("| Later crops | Evidence | EER | Rank-1 | Precision | Recall | Undecided | ms a report |")
+    for (condition, evidence), figures in figures_by_row.items():
+        mean = Figures._make(np.mean(figures, axis=0))
+        shares = [mean.eer, mean.rank1, mean.precision, mean.recall, mean.undecided_share]
+        cells = [condition, evidence, *(f"{share:.1%}" for share in shares), f"{mean.report_time_ms:.1f}"]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
