@@ -1,1 +1,1 @@
-"""How a link learns its own model from its own traffic, with no labels."""
+"""How a link trains its own model on its own traffic, with no labels. `train.self_train` runs the steps."""

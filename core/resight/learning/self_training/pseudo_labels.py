@@ -1,6 +1,7 @@
-"""Same pairs and different pairs, from traffic that nobody labelled."""
+"""Labelling unlabelled traffic for training: which pairs show the same vehicle, and which do not."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -13,72 +14,113 @@ from resight.learning.self_training.unlabelled_traffic import CandidatePair, Unl
 from resight.learning.supervised.groups import Different
 
 MAX_SAME_PAIRS = 300
-CONFIDENT = 0.6  # lower than a decision's, as a model that learns only from easy pairs expects only those
-RETURNED_QUANTILE = 0.25  # of same pairs' scores. A lower one would hide real look-alikes from training.
+
+# This is lower than a link's own threshold, as a model that learns only from easy pairs expects only those.
+CONFIDENT_PROBABILITY = 0.6
+
+# A pair that scores above this quantile of the same pairs' scores may be a vehicle that came back. A lower
+# quantile would hide real look-alikes from training.
+RETURNED_QUANTILE = 0.25
+
 _LINK = ("earlier", "later")
 
 
-def mutual_bests(traffic: UnlabelledTraffic, scorer: ScoreCache, budget: int) -> dict[CandidatePair, float]:
-    """Pairs that are best for both their reports, with their scores, highest first. Needs no calibration."""
-    scores = scorer.corrected([trip for window in traffic.latest_windows(budget) for trip in window])
-    rising = sorted(scores, key=scores.__getitem__)
-    best = {sighting: trip for trip in rising for sighting in trip}
-    return {
-        trip: scores[trip]
-        for trip in reversed(rising)
-        if best[trip.earlier] == trip == best[trip.later] and not trip.earlier.held_out
-    }
+def mutual_bests(
+    traffic: UnlabelledTraffic, cache: ScoreCache, pair_budget: int
+) -> dict[CandidatePair, float]:
+    """Return the pairs that are best for both their reports, with their scores, highest first.
+
+    This uses only the order of the scores, so it suits a model whose probabilities cannot be trusted.
+    Held-out reports compete, but their pairs are not returned.
+    """
+    scores = cache.corrected(list(chain.from_iterable(traffic.latest_windows(pair_budget))))
+    lowest_first = sorted(scores, key=scores.__getitem__)
+    best_by_report = {}
+    for pair in lowest_first:
+        best_by_report[pair.earlier] = pair
+        best_by_report[pair.later] = pair
+
+    bests = {}
+    for pair in reversed(lowest_first):
+        is_mutual = best_by_report[pair.earlier] == pair and best_by_report[pair.later] == pair
+        if is_mutual and not pair.earlier.held_out:
+            bests[pair] = scores[pair]
+    return bests
 
 
-def confident_matches(traffic: UnlabelledTraffic, scorer: ScoreCache, budget: int) -> list[CandidatePair]:
-    """What the link would decide, latest first."""
-    trips = {
-        (f"earlier {trip.earlier.report.id}", f"later {trip.later.report.id}"): trip
-        for window in traffic.latest_windows(budget)
-        for trip in window
-    }
-    scores = scorer.scores(trips.values())
-    pairs = (
-        Pair(*ids, _LINK, trip.earlier.report.time_us, trip.later.report.time_us, *scores[trip])
-        for ids, trip in trips.items()
-    )
-    decisions = decide(
-        pairs, {_LINK: LinkVersion(scorer.scorer, traffic.window_s, min_probability=CONFIDENT)}
-    )
-    matches = [trips[one.matched_report, later] for later, one in decisions.items() if one.matched_report]
-    return sorted((trip for trip in matches if not trip.earlier.held_out), key=lambda t: -t.later.time_s)
+def confident_matches(traffic: UnlabelledTraffic, cache: ScoreCache, pair_budget: int) -> list[CandidatePair]:
+    """Return the matches that the link would make, newest first, less those of held-out reports."""
+    candidates_by_ids = {}
+    for candidate in chain.from_iterable(traffic.latest_windows(pair_budget)):
+        # The prefixes keep the two cameras' ids apart.
+        ids = (f"earlier {candidate.earlier.report.id}", f"later {candidate.later.report.id}")
+        candidates_by_ids[ids] = candidate
+    scores = cache.scores(candidates_by_ids.values())
+    pairs = [
+        Pair(
+            earlier=earlier_id,
+            later=later_id,
+            link=_LINK,
+            earlier_time_us=candidate.earlier.report.time_us,
+            later_time_us=candidate.later.report.time_us,
+            score=scores[candidate].score,
+            cohort_score=scores[candidate].cohort_score,
+        )
+        for (earlier_id, later_id), candidate in candidates_by_ids.items()
+    ]
+    version = LinkVersion(cache.scorer, traffic.search_window_s, min_probability=CONFIDENT_PROBABILITY)
+
+    matches = []
+    for later_id, decision in decide(pairs, {_LINK: version}).items():
+        if decision.matched_report:
+            match = candidates_by_ids[decision.matched_report, later_id]
+            if not match.earlier.held_out:
+                matches.append(match)
+    return sorted(matches, key=lambda match: match.later.time_s, reverse=True)
 
 
 def same_pairs(traffic: UnlabelledTraffic, matches: Iterable[CandidatePair]) -> list[CandidatePair]:
-    """Operators' pairs and then these, with no picture twice."""
-    kept, earlier, later = [], set[int](), {trip.later.picture for trip in held_out_reviews(traffic)}
-    for trip in (*traffic.confirmed, *matches):
-        if not (trip.earlier.held_out or trip.earlier.picture in earlier or trip.later.picture in later):
-            kept.append(trip)
-            earlier.add(trip.earlier.picture)
-            later.add(trip.later.picture)
-    return kept[:MAX_SAME_PAIRS]
+    """Return the pairs to train on: those that people confirmed, and then the given matches.
+
+    No picture is used twice, and none that is kept for validation is used at all.
+    """
+    pairs = []
+    used_earlier_pictures = set()
+    used_later_pictures = {pair.later.picture for pair in held_out_reviews(traffic)}
+    for pair in chain(traffic.confirmed, matches):
+        is_used = pair.earlier.picture in used_earlier_pictures or pair.later.picture in used_later_pictures
+        if not is_used and not pair.earlier.held_out:
+            pairs.append(pair)
+            used_earlier_pictures.add(pair.earlier.picture)
+            used_later_pictures.add(pair.later.picture)
+    return pairs[:MAX_SAME_PAIRS]
 
 
 def held_out_reviews(traffic: UnlabelledTraffic) -> list[CandidatePair]:
-    return [trip for trip in traffic.confirmed if trip.earlier.held_out]
+    """Return the pairs that people confirmed and that are kept for validation."""
+    return [pair for pair in traffic.confirmed if pair.earlier.held_out]
 
 
 def as_vehicles(pairs: Sequence[CandidatePair]) -> list[LabelledVehicle]:
-    return [LabelledVehicle(trip.earlier.small_crops(), trip.later.small_crops()) for trip in pairs]
+    return [LabelledVehicle(pair.earlier.small_crops(), pair.later.small_crops()) for pair in pairs]
 
 
 def different_among(
-    pairs: Sequence[CandidatePair], traffic: UnlabelledTraffic, scorer: ScoreCache
+    pairs: Sequence[CandidatePair], traffic: UnlabelledTraffic, cache: ScoreCache
 ) -> Different:
-    """Two vehicles differ if time rules out a trip between them, unless they score as one that came back."""
-    same = [scored.score for scored in scorer.scores(pairs).values()]
-    returned = max(float(np.quantile(same, RETURNED_QUANTILE)), 0)
+    """Return a test of whether the vehicle of one same pair differs from those of others, all by index.
 
-    def different(one: int, others: Sequence[int]) -> bool:
-        onto = [CandidatePair(pairs[other].earlier, pairs[one].later) for other in others]
-        back = [CandidatePair(pairs[one].earlier, pairs[other].later) for other in others]
-        in_time = any(map(traffic.allows, onto + back))
-        return not in_time and all(scored.score < returned for scored in scorer.scores(onto).values())
+    Two vehicles differ if time rules out a trip from either one's earlier report to the other's later report.
+    The exception is two that score as high as a same pair, which may be one vehicle that came back.
+    """
+    same_scores = [raw.score for raw in cache.scores(pairs).values()]
+    returned_score = max(float(np.quantile(same_scores, RETURNED_QUANTILE)), 0)
+
+    def different(vehicle: int, others: Sequence[int]) -> bool:
+        from_others = [CandidatePair(pairs[other].earlier, pairs[vehicle].later) for other in others]
+        to_others = [CandidatePair(pairs[vehicle].earlier, pairs[other].later) for other in others]
+        if any(traffic.allows(pair) for pair in from_others + to_others):
+            return False
+        return all(raw.score < returned_score for raw in cache.scores(from_others).values())
 
     return different

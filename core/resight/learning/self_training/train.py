@@ -1,13 +1,18 @@
-"""One attempt by a link to learn a better model than it has."""
+"""One attempt by a link to train a better model than it has.
 
-from collections.abc import Collection, Sequence
+The attempt finds a model to start from (`bootstrap`), takes that model's confident matches as labels
+(`pseudo_labels`) and trains on them. It keeps the result only if that clearly beats the current model on
+held-out reports (`validation`).
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from resight.appearance.cascade.model import Model
 from resight.appearance.scorer import LinkScorer
 from resight.common.progress import Progress, prefixed, silent
 from resight.common.reports import Report
-from resight.learning.self_training.bootstrap import find_teacher
+from resight.learning.self_training.bootstrap import find_starting_point
 from resight.learning.self_training.pseudo_labels import (
     as_vehicles,
     confident_matches,
@@ -15,100 +20,135 @@ from resight.learning.self_training.pseudo_labels import (
     same_pairs,
 )
 from resight.learning.self_training.score_cache import ScoreCache
-from resight.learning.self_training.unlabelled_reports import read_unlabelled
+from resight.learning.self_training.unlabelled_reports import UnlabelledReport, read_unlabelled
 from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
-from resight.learning.self_training.validation import held_out_trials, judge
+from resight.learning.self_training.validation import compare_models, held_out_trials
 from resight.learning.supervised.groups import TooFewDifferentError
 from resight.learning.supervised.train import MIN_VEHICLES, train_under
 from resight.learning.supervised.transfer_fit import refine_transfer
 
-MIN_HELD_OUT = 20  # reports, to judge by
-ROUNDS = 2  # of matching and training. The second finds harder pairs than the first teacher could.
-BUDGET = 9000  # pairs that are scored in each
+MIN_HELD_OUT = 20  # the fewest reports that a new model can be judged on
+ROUNDS = 2  # of matching and training. The second finds harder pairs than the starting model could.
+PAIR_BUDGET = 9000  # about how many pairs are scored in each round
 
 
 class TrainingData(NamedTuple):
+    """The reports of a link's two cameras, and what people have said about them."""
+
     earlier: Sequence[Report]
     later: Sequence[Report]
     window_s: tuple[float, float]
-    confirmed: Sequence[tuple[Report, Report]] = ()  # operators' same pairs, of any age
+    confirmed: Sequence[tuple[Report, Report]] = ()  # same pairs, which may be older than the other reports
     rejected: Collection[tuple[str, str]] = ()  # the earlier and later ids of pairs that are not the same
 
 
 class SelfTrainingResult(NamedTuple):
-    """A figure is the share of held-back reports that a model matches, at equal rates of false matches."""
+    """The outcome of one attempt at self-training.
 
-    model: Model | None  # only if it clearly beats the current one
-    same_pairs: int
-    held_out: int
+    A model's figure is the share of the held-out reports that it matches beyond chance. The figures are None
+    if the attempt ended before validation.
+    """
+
+    model: Model | None  # the new model, only if it clearly beats the current one
+    same_pairs: int  # how many pairs it was trained on
+    held_out: int  # how many reports it was judged on
     current_figure: float | None
     new_figure: float | None
-    reason: str
+    reason: str  # why the new model was taken or not, for people to read
 
 
-def self_train(
-    material: TrainingData, current: LinkScorer, progress: Progress = silent
-) -> SelfTrainingResult:
-    traffic = _read(material)
-    usable = min(len({sighting.picture for sighting in one}) for one in (traffic.earlier, traffic.later))
+def self_train(data: TrainingData, current: LinkScorer, progress: Progress = silent) -> SelfTrainingResult:
+    """Try to train a model that matches a link's traffic better than its current scorer does."""
+    traffic = _as_traffic(data)
+    usable = min(_count_pictures(traffic.earlier), _count_pictures(traffic.later))
     if usable < MIN_VEHICLES + MIN_HELD_OUT:
-        return _unjudged(0, f"Too little traffic: one camera has only {usable} distinct, usable crops.")
-    trial, traffic = find_teacher(traffic, current, progress)
-    for turn in range(1, ROUNDS + 1):
-        scorer = ScoreCache(trial)
-        matches = confident_matches(traffic, scorer, BUDGET)
-        pairs, traffic = same_pairs(traffic, matches), traffic.narrowed(matches)
+        return _given_up(0, f"Too little traffic: one camera has only {usable} distinct, usable crops.")
+
+    scorer, traffic = find_starting_point(traffic, current, progress)
+    for round_number in range(1, ROUNDS + 1):
+        cache = ScoreCache(scorer)
+        matches = confident_matches(traffic, cache, PAIR_BUDGET)
+        pairs = same_pairs(traffic, matches)
+        traffic = traffic.narrowed(matches)
         if len(pairs) < MIN_VEHICLES:
-            return _unjudged(len(pairs), f"Too few confident matches: {len(pairs)} of {MIN_VEHICLES} needed.")
+            return _given_up(len(pairs), f"Too few confident matches: {len(pairs)} of {MIN_VEHICLES} needed.")
         try:
-            trial = current.with_model(_learn(pairs, traffic, scorer, prefixed(f"Round {turn}", progress)))
+            model = _train_on(pairs, traffic, cache, prefixed(f"Round {round_number}", progress))
         except TooFewDifferentError:
-            return _unjudged(len(pairs), "Too few vehicles are far enough apart in time to be told apart.")
-    return _judged(trial, current, pairs, traffic)
+            return _given_up(len(pairs), "Too few vehicles are far enough apart in time to be told apart.")
+        scorer = current.with_model(model)
+    return _validate(scorer, current, pairs, traffic)
 
 
-def _read(material: TrainingData) -> UnlabelledTraffic:
-    earlier, later = (
-        read_unlabelled([*reports, *(pair[end] for pair in material.confirmed)])
-        for end, reports in enumerate((material.earlier, material.later))
+def _as_traffic(data: TrainingData) -> UnlabelledTraffic:
+    # Confirmed reports are read together with the rest, so that copies of their pictures are recognized.
+    earlier_by_id = read_unlabelled([*data.earlier, *(earlier for earlier, _ in data.confirmed)])
+    later_by_id = read_unlabelled([*data.later, *(later for _, later in data.confirmed)])
+    rejected = frozenset(data.rejected)
+    confirmed = []
+    for earlier, later in data.confirmed:
+        is_usable = earlier.id in earlier_by_id and later.id in later_by_id
+        if is_usable and (earlier.id, later.id) not in rejected:
+            confirmed.append(CandidatePair(earlier_by_id[earlier.id], later_by_id[later.id]))
+    return UnlabelledTraffic(
+        earlier=_usable_in_time_order(data.earlier, earlier_by_id),
+        later=_usable_in_time_order(data.later, later_by_id),
+        link_window_s=data.window_s,
+        search_window_s=data.window_s,
+        confirmed=confirmed,
+        rejected=rejected,
     )
-    rejected = frozenset(material.rejected)
-    confirmed = [
-        CandidatePair(earlier[first.id], later[second.id])
-        for first, second in material.confirmed
-        if first.id in earlier and second.id in later and (first.id, second.id) not in rejected
-    ]
-    upstream, downstream = (
-        sorted((read[report.id] for report in reports if report.id in read), key=lambda one: one.time_s)
-        for read, reports in ((earlier, material.earlier), (later, material.later))
-    )
-    return UnlabelledTraffic(upstream, downstream, material.window_s, material.window_s, confirmed, rejected)
 
 
-def _learn(
-    pairs: list[CandidatePair], traffic: UnlabelledTraffic, teacher: ScoreCache, progress: Progress
+def _usable_in_time_order(
+    reports: Sequence[Report], usable_by_id: Mapping[str, UnlabelledReport]
+) -> list[UnlabelledReport]:
+    usable = [usable_by_id[report.id] for report in reports if report.id in usable_by_id]
+    return sorted(usable, key=lambda report: report.time_s)
+
+
+def _count_pictures(reports: Sequence[UnlabelledReport]) -> int:
+    return len({report.picture for report in reports})
+
+
+def _train_on(
+    pairs: list[CandidatePair], traffic: UnlabelledTraffic, cache: ScoreCache, progress: Progress
 ) -> Model:
-    vehicles, different = as_vehicles(pairs), different_among(pairs, traffic, teacher)
-    change = refine_transfer(vehicles, teacher.scorer.model.change)
-    return train_under(change, vehicles, different=different, progress=progress)
+    """Train a model on same pairs. `cache` has the scorer that found them, whose transfer is refined."""
+    vehicles = as_vehicles(pairs)
+    different = different_among(pairs, traffic, cache)
+    transfer = refine_transfer(vehicles, cache.scorer.model.change)
+    return train_under(transfer, vehicles, different=different, progress=progress)
 
 
-def _judged(
-    trial: LinkScorer, current: LinkScorer, pairs: list[CandidatePair], traffic: UnlabelledTraffic
+def _validate(
+    new: LinkScorer, current: LinkScorer, pairs: list[CandidatePair], traffic: UnlabelledTraffic
 ) -> SelfTrainingResult:
-    trials = held_out_trials(traffic, pairs)
+    trials = held_out_trials(traffic, trained_on=pairs)
     if len(trials) < MIN_HELD_OUT:
-        return _unjudged(len(pairs), f"Too few reports to judge by: {len(trials)} of {MIN_HELD_OUT} needed.")
-    found = judge(trials, current, trial)
+        return _given_up(len(pairs), f"Too few reports to judge by: {len(trials)} of {MIN_HELD_OUT} needed.")
+    comparison = compare_models(trials, current, new)
+    verb = "is clearly" if comparison.new_is_better else "is not clearly"
     reason = (
-        f"The new model {'is clearly' if found.new_is_better else 'is not clearly'} better: it matches "
-        f"{found.new:.0%} of {len(trials)} held-back reports, and the current one {found.current:.0%}."
+        f"The new model {verb} better: it matches {comparison.new:.0%} of {len(trials)} held-back reports, "
+        f"and the current one {comparison.current:.0%}."
     )
-    figures = round(found.current, 4), round(found.new, 4)
     return SelfTrainingResult(
-        trial.model if found.new_is_better else None, len(pairs), len(trials), *figures, reason
+        model=new.model if comparison.new_is_better else None,
+        same_pairs=len(pairs),
+        held_out=len(trials),
+        current_figure=round(comparison.current, 4),
+        new_figure=round(comparison.new, 4),
+        reason=reason,
     )
 
 
-def _unjudged(same: int, reason: str) -> SelfTrainingResult:
-    return SelfTrainingResult(None, same, 0, None, None, reason)
+def _given_up(same_pair_count: int, reason: str) -> SelfTrainingResult:
+    return SelfTrainingResult(
+        model=None,
+        same_pairs=same_pair_count,
+        held_out=0,
+        current_figure=None,
+        new_figure=None,
+        reason=reason,
+    )

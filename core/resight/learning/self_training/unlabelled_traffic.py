@@ -1,20 +1,25 @@
-"""What time says about two cameras' reports: which may be one trip, and which cannot."""
+"""Which of two cameras' reports may be one vehicle's trip, judged by their times alone."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 
-MAX_CANDIDATES = 200
-MIN_LATER = 60  # reports that are matched in one pass, however many candidates they have
-CROWDED = 30  # candidates a report, above which the window is worth narrowing
-MIN_TRIPS = 10  # to narrow it by
-WIDENING = 2.5  # on each side of the middle, in widths of the densest half of the travel times
-MIN_HALF_WIDTH_S = 5.0
+MAX_CANDIDATES = 200  # of one report: those with the shortest travel times
+MIN_LATER_REPORTS = 60  # one pass matches at least this many, even if that exceeds its budget of pairs
+
+# A search window is narrowed only if there are enough matches to go by, and many candidates to be rid of.
+MIN_MATCHES_TO_NARROW = 10
+MIN_CANDIDATES_TO_NARROW = 30  # for each report, on average
+
+# The narrowed window is centred on the densest half of the matches' travel times. It reaches this many widths
+# of that half to each side, and no less than the minimum.
+NARROWED_REACH = 2.5
+MIN_NARROWED_REACH_S = 5.0
 
 
 class CandidatePair(NamedTuple):
@@ -30,56 +35,78 @@ class CandidatePair(NamedTuple):
 
 @dataclass(frozen=True)
 class UnlabelledTraffic:
-    earlier: Sequence[UnlabelledReport]  # both in time order
-    later: Sequence[UnlabelledReport]
-    bounds_s: tuple[float, float]  # the link's window
-    window_s: tuple[float, float]  # the part of it that is searched
-    confirmed: Sequence[CandidatePair]
-    rejected: Collection[tuple[str, str]]
+    """The usable reports of a link's two cameras, with the travel times in which to look for their pairs."""
 
-    def allows(self, trip: CandidatePair) -> bool:
-        return self.window_s[0] <= trip.travel_time_s <= self.window_s[1]
+    earlier: Sequence[UnlabelledReport]  # in time order
+    later: Sequence[UnlabelledReport]  # in time order
+    link_window_s: tuple[float, float]
+    search_window_s: tuple[float, float]  # the part of the link's window that is searched
+    confirmed: Sequence[CandidatePair]  # by a person
+    rejected: Collection[tuple[str, str]]  # the earlier and later ids of pairs that a person rejected
 
-    def is_rejected(self, trip: CandidatePair) -> bool:
-        return (trip.earlier.report.id, trip.later.report.id) in self.rejected
+    def allows(self, pair: CandidatePair) -> bool:
+        shortest_s, longest_s = self.search_window_s
+        return shortest_s <= pair.travel_time_s <= longest_s
 
     def candidates(self, later: UnlabelledReport) -> list[CandidatePair]:
-        within = _between(self.earlier, later.time_s - self.window_s[1], later.time_s - self.window_s[0])
-        return self._not_rejected([CandidatePair(earlier, later) for earlier in within[-MAX_CANDIDATES:]])
+        """Return a later report's pairs with the earlier reports that it may continue."""
+        shortest_s, longest_s = self.search_window_s
+        in_window = _between(self.earlier, later.time_s - longest_s, later.time_s - shortest_s)
+        return self._not_rejected([CandidatePair(earlier, later) for earlier in in_window[-MAX_CANDIDATES:]])
 
     def continuations(self, earlier: UnlabelledReport) -> list[CandidatePair]:
-        within = _between(self.later, earlier.time_s + self.window_s[0], earlier.time_s + self.window_s[1])
-        return self._not_rejected([CandidatePair(earlier, later) for later in within[:MAX_CANDIDATES]])
+        """Return an earlier report's pairs with the later reports that may continue it."""
+        shortest_s, longest_s = self.search_window_s
+        in_window = _between(self.later, earlier.time_s + shortest_s, earlier.time_s + longest_s)
+        return self._not_rejected([CandidatePair(earlier, later) for later in in_window[:MAX_CANDIDATES]])
 
-    def latest_windows(self, pairs: int) -> list[list[CandidatePair]]:
-        """The candidates of each of the latest reports, up to about so many in all."""
+    def latest_windows(self, pair_budget: int) -> list[list[CandidatePair]]:
+        """Return the candidates of each of the newest later reports, in time order.
+
+        It goes back until it has about `pair_budget` pairs in all, and skips reports with no candidates.
+        """
         windows: list[list[CandidatePair]] = []
+        pair_count = 0
         for later in reversed(self.later):
-            if pairs <= 0 and len(windows) >= MIN_LATER:
+            if pair_count >= pair_budget and len(windows) >= MIN_LATER_REPORTS:
                 break
-            if window := self.candidates(later):
+            window = self.candidates(later)
+            if window:
                 windows.append(window)
-                pairs -= len(window)
+                pair_count += len(window)
         return windows[::-1]
 
-    def narrowed(self, trips: Sequence[CandidatePair]) -> "UnlabelledTraffic":
-        """With a crowded window cut to where these trips gather. Wrong ones spread, and cut nothing."""
-        whole = replace(self, window_s=self.bounds_s)
-        if len(trips) < MIN_TRIPS or np.mean([len(whole.candidates(trip.later)) for trip in trips]) < CROWDED:
+    def narrowed(self, matches: Sequence[CandidatePair]) -> Self:
+        """Return the traffic with a crowded search window cut to where the matches' travel times gather.
+
+        Wrong matches are spread over the whole window, so they cut little or nothing from it.
+        """
+        if len(matches) < MIN_MATCHES_TO_NARROW:
             return self
-        times_s, half = np.sort([trip.travel_time_s for trip in trips]), len(trips) // 2
-        start = int((times_s[half:] - times_s[:-half]).argmin())
-        low, high = times_s[[start, start + half]].tolist()
-        middle, reach = (low + high) / 2, max(WIDENING * (high - low), MIN_HALF_WIDTH_S)
-        window_s = max(middle - reach, self.bounds_s[0]), min(middle + reach, self.bounds_s[1])
-        return replace(self, window_s=window_s)
+        unnarrowed = replace(self, search_window_s=self.link_window_s)
+        mean_candidates = np.mean([len(unnarrowed.candidates(match.later)) for match in matches])
+        if mean_candidates < MIN_CANDIDATES_TO_NARROW:
+            return self
+        low_s, high_s = _densest_half([match.travel_time_s for match in matches])
+        centre_s = (low_s + high_s) / 2
+        reach_s = max(NARROWED_REACH * (high_s - low_s), MIN_NARROWED_REACH_S)
+        shortest_s, longest_s = self.link_window_s
+        window_s = (max(centre_s - reach_s, shortest_s), min(centre_s + reach_s, longest_s))
+        return replace(self, search_window_s=window_s)
 
-    def _not_rejected(self, trips: list[CandidatePair]) -> list[CandidatePair]:
-        return [trip for trip in trips if not self.is_rejected(trip)]
+    def _not_rejected(self, pairs: list[CandidatePair]) -> list[CandidatePair]:
+        return [pair for pair in pairs if (pair.earlier.report.id, pair.later.report.id) not in self.rejected]
 
 
-def _between(
-    sightings: Sequence[UnlabelledReport], start_s: float, end_s: float
-) -> Sequence[UnlabelledReport]:
-    start = bisect_left(sightings, start_s, key=lambda sighting: sighting.time_s)
-    return sightings[start : bisect_right(sightings, end_s, key=lambda sighting: sighting.time_s)]
+def _densest_half(values: Sequence[float]) -> tuple[float, float]:
+    """Return the ends of the shortest range that holds half of the values."""
+    ordered = np.sort(values)
+    half = len(ordered) // 2
+    start = int((ordered[half:] - ordered[:-half]).argmin())
+    return float(ordered[start]), float(ordered[start + half])
+
+
+def _between(reports: Sequence[UnlabelledReport], start_s: float, end_s: float) -> Sequence[UnlabelledReport]:
+    start = bisect_left(reports, start_s, key=lambda report: report.time_s)
+    end = bisect_right(reports, end_s, key=lambda report: report.time_s)
+    return reports[start:end]

@@ -1,7 +1,8 @@
-"""Comparing two models on held-back reports, with time as the witness.
+"""Comparing two models on held-out reports, with no labels.
 
-Neither model's matches are taken for the truth. A model that knows vehicles scores some pair in a report's
-window above the decoys, which time rules out. One that is merely sure of itself scores both alike.
+Neither model's matches are taken for the truth. Instead each report is scored against the later reports in
+its travel-time window, and against impostors: later reports that time rules out. A model that knows vehicles
+scores some pair in the window above the impostors. One that is merely sure of itself scores both alike.
 """
 
 from collections import defaultdict
@@ -18,23 +19,27 @@ from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
 
-IMPOSTORS = 100  # for each report
-BUDGET = 30_000  # pairs that each model scores
-FALSE_RATES = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2])  # the shares of windows that decoys would match
-RESAMPLINGS = 200
-CLEAR = 2.5  # standard errors; a link tries again and again, so two would let chance through
+MAX_IMPOSTORS = 100  # for each report
+PAIR_BUDGET = 30_000  # about how many pairs each model scores
+# A model's figure is averaged over these shares of reports that would match in a window of impostors alone.
+FALSE_MATCH_RATES = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2])
+RESAMPLINGS = 200  # of the trials, to estimate the standard error
+
+# The new model's figure must lead by both of these. A link tries again and again, so a lead of two standard
+# errors would let chance through.
+MIN_GAIN_IN_STANDARD_ERRORS = 2.5
 MIN_GAIN = 0.02
 
 
 class Trial(NamedTuple):
-    """The pairs of one held-back earlier report."""
+    """The pairs that one held-out earlier report is scored in."""
 
-    window: list[CandidatePair]
-    impostors: list[CandidatePair]
+    window: list[CandidatePair]  # with the later reports that may be the same vehicle
+    impostors: list[CandidatePair]  # with later reports that time rules out
 
 
-class Judgement(NamedTuple):
-    """A figure is the share of reports that a model matches, beyond those that chance would."""
+class Comparison(NamedTuple):
+    """The figures of two models: the share of the held-out reports that each matches, beyond chance."""
 
     current: float
     new: float
@@ -42,65 +47,99 @@ class Judgement(NamedTuple):
 
     @property
     def new_is_better(self) -> bool:
-        return self.new - self.current > max(CLEAR * self.standard_error, MIN_GAIN)
+        return self.new - self.current > max(MIN_GAIN_IN_STANDARD_ERRORS * self.standard_error, MIN_GAIN)
 
 
 def held_out_trials(traffic: UnlabelledTraffic, trained_on: Sequence[CandidatePair]) -> list[Trial]:
-    """One for each held-back picture. The window of a confirmed report is its partner alone."""
-    used = {trip.later.picture for trip in trained_on}
-    unseen = replace(traffic, later=[later for later in traffic.later if later.picture not in used])
-    copies = defaultdict[int, list[list[CandidatePair]]](list)
-    for trip in held_out_reviews(traffic):
-        copies[trip.earlier.picture].append([trip])
+    """Return a trial for each held-out picture, until the budget is spent. Reviewed and new ones come first.
+
+    The later pictures that the new model was trained on take no part. The window of a report whose match a
+    person confirmed holds that match alone.
+    """
+    trained_pictures = {pair.later.picture for pair in trained_on}
+    unseen_later = [later for later in traffic.later if later.picture not in trained_pictures]
+    unseen = replace(traffic, later=unseen_later)
+
+    # A picture that was sent several times has a window for each time.
+    windows_by_picture: dict[int, list[list[CandidatePair]]] = defaultdict(list)
+    for pair in held_out_reviews(traffic):
+        windows_by_picture[pair.earlier.picture].append([pair])
     for earlier in reversed(traffic.earlier):
-        if earlier.held_out and (window := unseen.continuations(earlier)):
-            copies[earlier.picture].append(window)
-    trials, pairs = [], 0
-    for windows in copies.values():
-        possible = {trip.later.picture for window in windows for trip in window}
-        if pairs < BUDGET and (impostors := _impostors(windows[0][0].earlier, possible, unseen)):
-            trials.append(Trial(windows[0], impostors))
-            pairs += len(windows[0]) + len(impostors)
+        if earlier.held_out:
+            window = unseen.continuations(earlier)
+            if window:
+                windows_by_picture[earlier.picture].append(window)
+
+    trials = []
+    pair_count = 0
+    for windows in windows_by_picture.values():
+        if pair_count >= PAIR_BUDGET:
+            break
+        # Only the first window is tried, but a picture in any of them may be the vehicle.
+        window = windows[0]
+        possible_pictures = {pair.later.picture for pairs in windows for pair in pairs}
+        impostors = _impostors(window[0].earlier, possible_pictures, unseen)
+        if impostors:
+            trials.append(Trial(window, impostors))
+            pair_count += len(window) + len(impostors)
     return trials
 
 
-def judge(trials: Sequence[Trial], current: LinkScorer, new: LinkScorer) -> Judgement:
-    results = [_Results(trials, scorer) for scorer in (current, new)]
-    draws = np.random.default_rng(0).integers(len(trials), size=(RESAMPLINGS, len(trials)))
-    gains = [results[1].figure(drawn) - results[0].figure(drawn) for drawn in draws]
-    figures = [max(result.figure(np.arange(len(trials))), 0.0) for result in results]
-    return Judgement(figures[0], figures[1], float(np.std(gains)))
-
-
 def _impostors(
-    earlier: UnlabelledReport, possible: set[int], traffic: UnlabelledTraffic
+    earlier: UnlabelledReport, possible_pictures: set[int], traffic: UnlabelledTraffic
 ) -> list[CandidatePair]:
-    """The nearest in time, which share the window's light and are least likely to be the vehicle's return."""
-    low, high = traffic.bounds_s
-    too_slow_s = high + (high - low) / 2  # a vehicle that was held up is no decoy
-    ruled_out = [
-        later
-        for later in traffic.later
-        if later.picture not in possible and not low / 2 <= later.time_s - earlier.time_s <= too_slow_s
-    ]
-    ruled_out.sort(key=lambda later: abs(later.time_s - earlier.time_s - sum(traffic.window_s) / 2))
-    nearest = {later.picture: later for later in reversed(ruled_out[:IMPOSTORS])}
-    return [CandidatePair(earlier, later) for later in nearest.values()]
+    """Pair a report with later ones that time rules out, each picture once.
+
+    Those nearest to its window are taken, as they share its light and are least likely to be the vehicle on
+    a second trip. A margin is left around the link's window, for a vehicle that sped or was held up.
+    """
+    shortest_s, longest_s = traffic.link_window_s
+    too_fast_s = shortest_s / 2
+    too_slow_s = longest_s + (longest_s - shortest_s) / 2
+    ruled_out = []
+    for later in traffic.later:
+        could_be_trip = too_fast_s <= later.time_s - earlier.time_s <= too_slow_s
+        if not could_be_trip and later.picture not in possible_pictures:
+            ruled_out.append(later)
+
+    window_centre_s = sum(traffic.search_window_s) / 2
+    ruled_out.sort(key=lambda later: abs(later.time_s - earlier.time_s - window_centre_s))
+    nearest_by_picture = {later.picture: later for later in reversed(ruled_out[:MAX_IMPOSTORS])}
+    return [CandidatePair(earlier, later) for later in nearest_by_picture.values()]
 
 
-class _Results:
+def compare_models(trials: Sequence[Trial], current: LinkScorer, new: LinkScorer) -> Comparison:
+    """Work out both models' figures, and the standard error of their difference by resampling the trials."""
+    current_scores = _TrialScores(trials, current)
+    new_scores = _TrialScores(trials, new)
+    resamples = np.random.default_rng(0).integers(len(trials), size=(RESAMPLINGS, len(trials)))
+    gains = [new_scores.figure(indices) - current_scores.figure(indices) for indices in resamples]
+    all_trials = np.arange(len(trials))
+    return Comparison(
+        current=max(current_scores.figure(all_trials), 0.0),
+        new=max(new_scores.figure(all_trials), 0.0),
+        standard_error=float(np.std(gains)),
+    )
+
+
+class _TrialScores:
+    """One model's scores in every trial."""
+
     def __init__(self, trials: Sequence[Trial], scorer: LinkScorer) -> None:
-        scores = ScoreCache(scorer).corrected(
-            [trip for trial in trials for trip in trial.window + trial.impostors]
-        )
-        self._sizes = np.array([len(trial.window) for trial in trials])
-        self._best = np.array([max(scores[trip] for trip in trial.window) for trial in trials])
-        self._impostors: list[Floats] = [
-            np.array([scores[trip] for trip in trial.impostors]) for trial in trials
+        pairs = [pair for trial in trials for pair in trial.window + trial.impostors]
+        scores = ScoreCache(scorer).corrected(pairs)
+        self._mean_window_size = np.mean([len(trial.window) for trial in trials])
+        self._best_in_window = np.array([max(scores[pair] for pair in trial.window) for trial in trials])
+        self._impostor_scores: list[Floats] = [
+            np.array([scores[pair] for pair in trial.impostors]) for trial in trials
         ]
 
-    def figure(self, drawn: Integers) -> float:
-        impostors = np.concatenate([self._impostors[index] for index in drawn])
-        thresholds = np.quantile(impostors, (1 - FALSE_RATES) ** (1 / self._sizes.mean()))
-        matched = (self._best[drawn, None] > thresholds).mean(axis=0)
-        return float(((matched - FALSE_RATES) / (1 - FALSE_RATES)).mean())
+    def figure(self, indices: Integers) -> float:
+        """Return the share of these trials that match beyond chance, averaged over the false-match rates."""
+        # A window of n impostors has no false match only if all n score below the threshold.
+        quantiles = (1 - FALSE_MATCH_RATES) ** (1 / self._mean_window_size)
+        impostor_scores = np.concatenate([self._impostor_scores[index] for index in indices])
+        thresholds = np.quantile(impostor_scores, quantiles)
+        matched_shares = (self._best_in_window[indices, None] > thresholds).mean(axis=0)
+        beyond_chance = (matched_shares - FALSE_MATCH_RATES) / (1 - FALSE_MATCH_RATES)
+        return float(beyond_chance.mean())

@@ -4,14 +4,24 @@ from resight.learning.self_training.unlabelled_reports import read_unlabelled
 from resight.learning.self_training.unlabelled_traffic import UnlabelledTraffic
 
 
+def read_camera(camera, reports):
+    at_camera = [report for report in reports if report.camera == camera]
+    at_camera.sort(key=lambda report: report.time_us)
+    return list(read_unlabelled(at_camera).values())
+
+
 @pytest.fixture(scope="session")
 def as_traffic():
-    def read(reports, window_s=(20, 80), rejected=()):
-        ordered = sorted(reports, key=lambda report: report.time_us)
-        earlier, later = (
-            list(read_unlabelled([report for report in ordered if report.camera == camera]).values())
-            for camera in ("north", "south")
-        )
-        return UnlabelledTraffic(earlier, later, window_s, window_s, [], rejected)
+    """A function that turns reports into the traffic of the link from north to south."""
 
-    return read
+    def build(reports, window_s=(20, 80), rejected=()):
+        return UnlabelledTraffic(
+            earlier=read_camera("north", reports),
+            later=read_camera("south", reports),
+            link_window_s=window_s,
+            search_window_s=window_s,
+            confirmed=[],
+            rejected=rejected,
+        )
+
+    return build

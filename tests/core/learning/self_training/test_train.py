@@ -16,14 +16,25 @@ WINDOW_S = (20, 80)
 
 
 def leaning(image):
-    size = image.shape[1::-1]
-    roll = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), -35, 0.9)
-    turned = cv2.warpAffine(image, roll, size, borderMode=cv2.BORDER_REPLICATE)
+    """The picture as a camera that leans, and has other colours, would see it."""
+    height, width = image.shape[:2]
+    roll = cv2.getRotationMatrix2D((width / 2, height / 2), -35, 0.9)
+    turned = cv2.warpAffine(image, roll, (width, height), borderMode=cv2.BORDER_REPLICATE)
     return (turned[..., [1, 2, 0]] * (0.6, 0.8, 1)).astype(np.uint8)
 
 
+def with_leaning_crop(original):
+    return replace(original, crops=(encode_crop(leaning(decode_crop(original.crops[0]))),))
+
+
 def by_camera(reports):
-    return [[one for one in reports if one.camera == camera] for camera in ("north", "south")]
+    earlier = [report for report in reports if report.camera == "north"]
+    later = [report for report in reports if report.camera == "south"]
+    return earlier, later
+
+
+def train_on(earlier, later, model):
+    return self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))
 
 
 @pytest.fixture(autouse=True)
@@ -32,28 +43,36 @@ def short_search(monkeypatch):
     monkeypatch.setattr(warp_search, "MOVES", 1)
 
 
-def test_a_link_teaches_itself_a_camera_that_the_default_cannot_match(model):
+def test_a_link_learns_a_camera_that_the_default_model_cannot_match(model):
     earlier, later = by_camera(traffic(110))
-    later = [replace(one, crops=(encode_crop(leaning(decode_crop(one.crops[0]))),)) for one in later]
-    lesson = self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))
-    assert lesson.model, lesson.reason
-    unseen = [crop(n, "north") for n in range(110, 140)], [leaning(crop(n, "south")) for n in range(110, 140)]
-    assert rank([score_pairs(*unseen, LinkScorer(model)).score]).rank1 < 0.5
-    assert rank([score_pairs(*unseen, LinkScorer(lesson.model)).score]).rank1 > 0.9
+    result = train_on(earlier, list(map(with_leaning_crop, later)), model)
+    assert result.model, result.reason
+
+    unseen_earlier = [crop(vehicle, "north") for vehicle in range(110, 140)]
+    unseen_later = [leaning(crop(vehicle, "south")) for vehicle in range(110, 140)]
+
+    def rank1(model):
+        return rank([score_pairs(unseen_earlier, unseen_later, LinkScorer(model)).score]).rank1
+
+    assert rank1(model) < 0.5
+    assert rank1(result.model) > 0.9
 
 
-def test_cameras_that_share_no_traffic_teach_nothing(model):
-    earlier = [report(n, "north", 4 * n) for n in range(70)]
-    later = [report(n + 70, "south", 4 * n + 40) for n in range(70)]
-    lesson = self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))
-    assert lesson.model is None
-    assert "Too few confident matches" in lesson.reason
+def test_cameras_that_share_no_traffic_give_no_model(model):
+    earlier = [report(vehicle, "north", 4 * vehicle) for vehicle in range(70)]
+    later = [report(vehicle + 70, "south", 4 * vehicle + 40) for vehicle in range(70)]
+    result = train_on(earlier, later, model)
+    assert result.model is None
+    assert "Too few confident matches" in result.reason
 
 
-def test_cameras_that_ran_at_other_times_teach_nothing(model):
+def test_cameras_that_ran_at_other_times_give_no_model(model):
     earlier, later = by_camera(traffic(70))
-    later = [replace(one, time_us=one.time_us + 10**10) for one in later]
-    assert self_train(TrainingData(earlier, later, WINDOW_S), LinkScorer(model))[:3] == (None, 0, 0)
+    hours_later = [replace(report, time_us=report.time_us + 10**10) for report in later]
+    result = train_on(earlier, hours_later, model)
+    assert result.model is None
+    assert result.same_pairs == 0
+    assert result.held_out == 0
 
 
 @pytest.mark.parametrize(
@@ -63,8 +82,6 @@ def test_cameras_that_ran_at_other_times_teach_nothing(model):
 )
 def test_useless_crops_are_too_little_traffic(model, crops):
     earlier, later = by_camera(traffic(70))
-    lesson = self_train(
-        TrainingData(earlier, [replace(one, crops=crops) for one in later], WINDOW_S), LinkScorer(model)
-    )
-    assert lesson.model is None
-    assert lesson.reason.startswith("Too little traffic")
+    result = train_on(earlier, [replace(report, crops=crops) for report in later], model)
+    assert result.model is None
+    assert result.reason.startswith("Too little traffic")
