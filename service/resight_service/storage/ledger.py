@@ -1,14 +1,12 @@
 """Pair scores, claims and decisions, which change in whole transactions."""
 
 import secrets
-import struct
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
 
 import redis
-from pydantic import TypeAdapter
 
 from resight.association.assignment import Decision
 from resight.association.claims import Claim, Pair
@@ -19,15 +17,20 @@ from resight.links.candidates import MAX_CANDIDATES
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.encoding import (
+    decode_claims,
+    decode_pair,
+    decode_review,
+    encode_claims,
+    encode_pair,
+    encode_review,
+)
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code
 from resight_service.storage.records import DecisionChanged, Record
 from resight_service.storage.reports import Reports
 
 TURN_MS = 3000
-
-_CLAIMS = TypeAdapter(list[Claim])
-_PAIR = struct.Struct("<6sqqdd?12s")  # the link's code, and then as in Pair
 
 
 class RedisLedger:
@@ -77,19 +80,25 @@ class RedisLedger:
 
     def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]:
         stored = ask_each(self._client, later, lambda to, id: to.hgetall(self._keys.incoming(id)))
-        return {
-            id: [Pair(other, id, *rest) for other, rest in self._unpacked(own)] for id, own in stored.items()
-        }
+        pairs: dict[str, list[Pair]] = {later_id: [] for later_id in stored}
+        for later_id, fields in stored.items():
+            for earlier_id, packed in fields.items():
+                if pair := decode_pair(packed, earlier_id.decode(), later_id, self._links):
+                    pairs[later_id].append(pair)
+        return pairs
 
     def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]:
         stored = ask_each(self._client, earlier, lambda to, id: to.hgetall(self._keys.outgoing(id)))
-        return {
-            id: [Pair(id, other, *rest) for other, rest in self._unpacked(own)] for id, own in stored.items()
-        }
+        pairs: dict[str, list[Pair]] = {earlier_id: [] for earlier_id in stored}
+        for earlier_id, fields in stored.items():
+            for later_id, packed in fields.items():
+                if pair := decode_pair(packed, earlier_id, later_id.decode(), self._links):
+                    pairs[earlier_id].append(pair)
+        return pairs
 
     def claims(self, later: Collection[str]) -> dict[str, list[Claim]]:
         stored = self._client.mget([self._keys.claims(id) for id in later]) if later else []
-        return {id: _CLAIMS.validate_json(own) if own else [] for id, own in zip(later, stored, strict=True)}
+        return {id: decode_claims(content) for id, content in zip(later, stored, strict=True)}
 
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]:
         stored = ask_each(self._client, earlier, lambda to, id: to.smembers(self._keys.claimants(id)))
@@ -98,7 +107,7 @@ class RedisLedger:
     def reviews(self, later: Collection[str]) -> dict[str, Review]:
         ids = list(later)
         stored = zip(ids, self._client.hmget(self._keys.reviews, ids) if ids else [], strict=True)
-        return {report_id: Review.model_validate_json(review) for report_id, review in stored if review}
+        return {report_id: decode_review(review) for report_id, review in stored if review}
 
     def transact(self, prepare: Callable[[Client], None]) -> None:
         """`prepare` reads through the store, and queues writes on the transaction that it is given.
@@ -130,7 +139,7 @@ class RedisLedger:
     def put_pairs(self, transaction: Client, arrived: Iterable[Record], pairs: Sequence[Pair]) -> None:
         hashes: dict[str, dict[str, bytes]] = defaultdict(dict)
         for pair in pairs:
-            packed = _PAIR.pack(self._codes[pair.link], *pair[3:8], (pair.model or "").encode())
+            packed = encode_pair(pair, self._codes[pair.link])
             hashes[self._keys.incoming(pair.later)][pair.earlier] = packed
             hashes[self._keys.outgoing(pair.earlier)][pair.later] = packed
         for key, fields in hashes.items():
@@ -142,9 +151,9 @@ class RedisLedger:
 
     def put_revision(self, transaction: Client, revision: Revision, deleted: Collection[str] = ()) -> None:
         for later, review in revision.reviews.items():
-            transaction.hset(self._keys.reviews, later, review.model_dump_json())
+            transaction.hset(self._keys.reviews, later, encode_review(review))
         for later, claims in revision.claims.items():
-            transaction.set(self._keys.claims(later), _CLAIMS.dump_json(claims))
+            transaction.set(self._keys.claims(later), encode_claims(claims))
             before, now = ({claim.earlier for claim in own} for own in (revision.old_claims[later], claims))
             for earlier in before - now:
                 transaction.srem(self._keys.claimants(earlier), later)
@@ -183,21 +192,13 @@ class RedisLedger:
     def drop_claims(self, transaction: Client, ids: Sequence[str]) -> None:
         """With their reviews."""
         for id, stored in zip(ids, self._client.mget(map(self._keys.claims, ids)), strict=True):
-            for claim in _CLAIMS.validate_json(stored or "[]"):
+            for claim in decode_claims(stored):
                 transaction.srem(self._keys.claimants(claim.earlier), id)
         transaction.delete(*map(self._keys.claims, ids)).hdel(self._keys.reviews, *ids)
 
     def all_reviews(self) -> dict[str, Review]:
         stored = self._client.hscan_iter(self._keys.reviews, count=1000)
-        return {id.decode(): Review.model_validate_json(review) for id, review in stored}
-
-    def _unpacked(
-        self, fields: dict[bytes, bytes]
-    ) -> Iterable[tuple[str, tuple[LinkKey, int, int, float, float, bool, str]]]:
-        for other, packed in fields.items():
-            code, earlier_us, later_us, score, cohort_score, late, model = _PAIR.unpack(packed)
-            if link := self._links.get(code):
-                yield other.decode(), (link, earlier_us, later_us, score, cohort_score, late, model.decode())
+        return {id.decode(): decode_review(review) for id, review in stored}
 
     def _put_decision(self, transaction: Client, record: Record, decision: Decision) -> None:
         if decision == record.decision:

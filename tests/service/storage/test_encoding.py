@@ -1,0 +1,84 @@
+"""The stored bytes below were written by version 0.1.0, and must never change."""
+
+import pytest
+
+from resight.association.claims import Claim, Pair
+from resight.association.reviews import Review
+from resight_service.storage.encoding import (
+    decode_claims,
+    decode_pair,
+    decode_review,
+    encode_claims,
+    encode_pair,
+    encode_review,
+)
+
+LINK = ("north", "south")
+LINK_CODE = b"abcdef"
+PAIR = Pair(
+    earlier="north-1",
+    later="south-1",
+    link=LINK,
+    earlier_time_us=1_767_600_000_000_000,
+    later_time_us=1_767_600_042_500_000,
+    score=7.25,
+    cohort_score=-1.1,
+    late=True,
+    model="4dd879dd31c3",
+)
+SCORED = Claim(
+    earlier='nörth "2"',
+    later="south-1",
+    link=LINK,
+    travel_time_s=42.5,
+    log_odds=3.141593,
+    late=True,
+    left_out=2,
+    left_out_odds=1.5e-7,
+    confirmed=False,
+    model="4dd879dd31c3",
+    min_probability=0.75,
+)
+CONFIRMED = Claim(
+    earlier="north-1", later="south-1", link=LINK, travel_time_s=40, log_odds=100, confirmed=True
+)
+REVIEW = Review(confirmed=CONFIRMED, rejected=("north-3",), overruled=(SCORED,))
+
+STORED_PAIR = bytes.fromhex(
+    "61626364656600e01a729f470600a05fa3749f4706000000000000001d409a9999999999f1bf01346464383739646433316333"
+)
+STORED_CLAIMS = (
+    '[["nörth \\"2\\"","south-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879'
+    'dd31c3",0.75],["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null'
+    ",0.8]]"
+)
+STORED_REVIEW = (
+    '{"confirmed":["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null,'
+    '0.8],"rejected":["north-3"],"continues_none":false,"overruled":[["nörth \\"2\\"","south'
+    '-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879dd31c3",0.75]]}'
+)
+STORED_REJECTION = '{"confirmed":null,"rejected":[],"continues_none":true,"overruled":[]}'
+
+
+def test_a_pair_is_stored_as_in_the_first_release():
+    assert encode_pair(PAIR, LINK_CODE) == STORED_PAIR
+    assert decode_pair(STORED_PAIR, "north-1", "south-1", {LINK_CODE: LINK}) == PAIR
+
+
+def test_a_pair_whose_link_has_left_the_site_is_not_read():
+    assert decode_pair(STORED_PAIR, "north-1", "south-1", {}) is None
+
+
+def test_claims_are_stored_as_in_the_first_release():
+    assert encode_claims([SCORED, CONFIRMED]) == STORED_CLAIMS.encode()
+    assert decode_claims(STORED_CLAIMS.encode()) == [SCORED, CONFIRMED]
+
+
+@pytest.mark.parametrize(
+    ("review", "stored"),
+    [(REVIEW, STORED_REVIEW), (Review(continues_none=True), STORED_REJECTION)],
+    ids=["confirmation", "rejection"],
+)
+def test_a_review_is_stored_as_in_the_first_release(review, stored):
+    assert encode_review(review) == stored
+    assert decode_review(stored.encode()) == review
