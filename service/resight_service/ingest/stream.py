@@ -13,6 +13,7 @@ from av.container import InputContainer
 
 from resight.video.frames import LENIENT_TAGS, Converter, Frame, Packet
 from resight.video.stream_clock import StreamClock
+from resight_service.telemetry.clock import wall_time_us
 
 TIMEOUT_S = 5.0  # to connect, and then for each packet
 NO_PICTURE_S = 30.0  # longer than any camera takes between keyframes
@@ -91,7 +92,7 @@ class Stream:
                 stamp_us = (
                     round(packet.pts * packet.time_base * 1e6) if timed and packet.pts is not None else None
                 )
-                packet.pts, now = clock.time_of(stamp_us, time.time_ns() // 1000), time.monotonic()
+                packet.pts, now = clock.time_of(stamp_us, wall_time_us()), time.monotonic()
                 with self._changed:
                     if self._waiting and now - self._waiting[0][0] > FLUSH_AFTER_S:
                         self._dropped.undecoded += len(self._waiting)

@@ -1,6 +1,5 @@
 """Each camera's health, and the times that it has watched."""
 
-import time
 from collections.abc import Iterable, Mapping
 
 from resight.common.spans import Span, joined
@@ -8,6 +7,7 @@ from resight_service.storage.connection import Client, ask_each, now_ms
 from resight_service.storage.events import KEPT
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import CameraHealth
+from resight_service.telemetry.clock import wall_time_us
 
 # Deadlines are by Redis's clock, which all machines share.
 _PUT = """#!lua
@@ -73,4 +73,4 @@ class Cameras:
     ) -> None:
         keys = self._keys.health, self._keys.deadlines, self._keys.events
         values = camera, health.model_dump_json(), round(lifetime_s * 1000), int(if_overdue)
-        to.eval(_PUT, len(keys), *keys, *values, time.time_ns() // 1000, KEPT)
+        to.eval(_PUT, len(keys), *keys, *values, wall_time_us(), KEPT)

@@ -1,6 +1,5 @@
 """Deleting a report, or all of a camera's data, on request. A request that is stored is carried out."""
 
-import time
 from collections.abc import Collection, Sequence
 from threading import Event
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from resight.association.revision import revise
 from resight_service.storage.connection import Client, now_ms
 from resight_service.storage.keys import Keys, member_id
 from resight_service.storage.records import DecisionChanged, Deletion
+from resight_service.telemetry.clock import wall_time_us
 
 if TYPE_CHECKING:
     from resight_service.storage.store import Store
@@ -60,7 +60,7 @@ class Erasure:
         }:  # or it would play again
             self._client.delete(self._keys.watched(camera))
         transaction = self._client.pipeline().zremrangebyscore(self._keys.erasing_cameras, asked_ms, asked_ms)
-        store.events.publish(transaction, Deletion(camera=camera, wall_time_us=time.time_ns() // 1000))
+        store.events.publish(transaction, Deletion(camera=camera, wall_time_us=wall_time_us()))
         store.disk.ask_for_rewrite(transaction)
         transaction.execute()
 
@@ -82,9 +82,7 @@ class Erasure:
             store.retention.drop_reports(transaction, ids, records)
             transaction.srem(self._keys.erasing, *ids).sadd(self._keys.erased, *ids)
             for record in records if announce else ():
-                deletion = Deletion(
-                    camera=record.camera, report=record.id, wall_time_us=time.time_ns() // 1000
-                )
+                deletion = Deletion(camera=record.camera, report=record.id, wall_time_us=wall_time_us())
                 store.events.publish(transaction, deletion)
 
         ledger.transact(erase)
@@ -105,7 +103,7 @@ class Erasure:
             if any(self._client.smismember(self._keys.erased, list(gone))):  # or another process has done it
                 for record in store.reports.get(previous).values():
                     change = DecisionChanged(
-                        record=record, previous=previous[record.id], wall_time_us=time.time_ns() // 1000
+                        record=record, previous=previous[record.id], wall_time_us=wall_time_us()
                     )
                     store.events.publish(transaction, change)
             if numbers:

@@ -1,6 +1,5 @@
 """The log of all changes. Events are numbered, so a reader can tell if it missed some."""
 
-import time
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from resight_service.storage.records import (
     LinkStateChanged,
     Restoration,
 )
+from resight_service.telemetry.clock import wall_time_us
 
 KEPT = 100_000
 WAIT_MS = 250
@@ -57,7 +57,7 @@ def _event(entry_id: bytes, fields: dict[bytes, bytes]) -> Event:
 def mark_restored(client: Client) -> None:
     """In every site's stream."""
     for stream in client.scan_iter(Keys.ANY_EVENTS):
-        now_us = time.time_ns() // 1000
+        now_us = wall_time_us()
         client.xadd(
             stream, {_NAMES[Restoration]: Restoration(wall_time_us=now_us).model_dump_json()}, f"0-{now_us}"
         )

@@ -1,7 +1,6 @@
 """Reading what the statistics are made from, and keeping each link's condition."""
 
 import json
-import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -20,6 +19,7 @@ from resight_service.storage.connection import Client, ask_each
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import Assessment, LinkStateChanged
+from resight_service.telemetry.clock import wall_time_us
 
 DAY_US = 86_400_000_000
 MAX_REPORTS = 500_000  # for one query
@@ -120,7 +120,7 @@ class HistoryStore:
                 transaction.set(self._keys.assessment(link), steps[-1].model_dump_json())
                 for last, step in pairwise([before, *steps]):
                     if step.announced != last.announced:
-                        now_us = time.time_ns() // 1000
+                        now_us = wall_time_us()
                         change = LinkStateChanged(
                             link=link, assessment=step, previous_state=last.announced, wall_time_us=now_us
                         )

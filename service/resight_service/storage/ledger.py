@@ -29,6 +29,7 @@ from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code
 from resight_service.storage.records import DecisionChanged, Record
 from resight_service.storage.reports import Reports
+from resight_service.telemetry.clock import wall_time_us
 
 TURN_MS = 3000
 
@@ -207,9 +208,7 @@ class RedisLedger:
         updated = record.model_copy(update={"decision": decision, "revision": record.revision + announced})
         self._reports.put_decision(transaction, updated, record.decision)
         if announced:
-            change = DecisionChanged(
-                record=updated, previous=record.decision, wall_time_us=time.time_ns() // 1000
-            )
+            change = DecisionChanged(record=updated, previous=record.decision, wall_time_us=wall_time_us())
             self._events.publish(transaction, change)
 
 

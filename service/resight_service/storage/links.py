@@ -1,7 +1,6 @@
 """Each link's versions and models, and how far it has been followed."""
 
 import secrets
-import time
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.connection import Client
 from resight_service.storage.keys import Keys, index_member, link_member, member_id
+from resight_service.telemetry.clock import wall_time_us
 
 
 class LinkVersions(NamedTuple):
@@ -189,7 +189,7 @@ class Links:
             )
             old, reached_us = (
                 link_versions.histories[link.key],
-                min(int(reached_us or -1), time.time_ns() // 1000),
+                min(int(reached_us or -1), wall_time_us()),
             )
             new = change(old, now_us := max(old.timings[-1].from_us, old.models[-1].from_us, reached_us + 1))
             if new != old or not link_versions.stored[link.key]:

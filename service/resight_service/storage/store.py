@@ -1,7 +1,6 @@
 """One site's data in Redis."""
 
 import copy
-import time
 from typing import NamedTuple, Self
 
 from resight.links.schedule import horizon_us, is_due
@@ -29,6 +28,7 @@ from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
 from resight_service.storage.retention import Retention
 from resight_service.storage.signatures import Signatures
+from resight_service.telemetry.clock import wall_time_us
 
 
 class Backlog(NamedTuple):
@@ -129,7 +129,7 @@ class Store:
         reading.zmscore(self._keys.looked, [link_member(link.key) for link in links])
         reached, looked, revisits = reading.xlen(self._keys.to_revisit).execute()
         positions = {}
-        now_us = time.time_ns() // 1000
+        now_us = wall_time_us()
         for link, first_us, last_us, checked_us in zip(
             links, reached[::2], reached[1::2], looked, strict=True
         ):
