@@ -1,5 +1,6 @@
 """The events, as CloudEvents."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
 from urllib.parse import quote
@@ -9,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from resight.analytics.conditions import Condition, State
 from resight.association.assignment import Decision
 from resight.common.times import to_datetime
-from resight_service.api.context import Service
 from resight_service.schemas.views import ReportView
 from resight_service.storage.events import Event, Gap
 from resight_service.storage.records import (
@@ -106,41 +106,52 @@ class HeartbeatEvent(_CloudEvent):
 AnyEvent = DecisionEvent | CameraEvent | LinkEvent | DeletionEvent | GapEvent | HeartbeatEvent
 
 
-def heartbeat(after: int, service: Service) -> HeartbeatEvent:
-    return HeartbeatEvent(id=str(after), source=_source(service), time=datetime.now(UTC))
+class CloudEventWriter:
+    """The maker of one site's CloudEvents. `crop_url` gives the signed address of a report's crop."""
 
+    def __init__(self, site_name: str, crop_url: Callable[[str], str]) -> None:
+        self._source = f"/sites/{quote(site_name, safe='')}"
+        self._crop_url = crop_url
 
-def _source(service: Service) -> str:
-    return f"/sites/{quote(service.store.site.name, safe='')}"
+    def heartbeat(self, after: int) -> HeartbeatEvent:
+        return HeartbeatEvent(id=str(after), source=self._source, time=datetime.now(UTC))
 
+    def gap(self, gap: Gap) -> GapEvent:
+        data = GapData(after=str(gap.asked))
+        return GapEvent(id=str(gap.resumed), source=self._source, time=datetime.now(UTC), data=data)
 
-def cloud_event(event: Event | Gap, service: Service) -> AnyEvent:
-    source = _source(service)
-    if isinstance(event, Gap):
-        return GapEvent(
-            id=str(event.resumed), source=source, time=datetime.now(UTC), data=GapData(after=str(event.asked))
+    def event(self, event: Event) -> AnyEvent:
+        change = event.change
+        envelope: dict[str, Any] = {
+            "id": str(event.number),
+            "source": self._source,
+            "time": to_datetime(change.wall_time_us),
+        }
+        if isinstance(change, CameraStateChanged):
+            data = CameraData(**dict(change.health), id=change.camera, previous_state=change.previous_state)
+            return CameraEvent(**envelope, subject=change.camera, data=data)
+        if isinstance(change, LinkStateChanged):
+            return LinkEvent(**envelope, data=_link_data(change))
+        if isinstance(change, Deletion):
+            return DeletionEvent(**envelope, data=DeletionData(camera=change.camera, report=change.report))
+        if isinstance(change, Restoration):
+            return self.gap(Gap(event.number, event.number))
+        is_first = change.previous.status == "pending"
+        report = ReportView.of(change.record, self._crop_url)
+        return DecisionEvent(
+            **envelope,
+            type="resight.decision.made" if is_first else "resight.decision.revised",
+            subject=report.id,
+            data=DecisionData(**dict(report), previous=None if is_first else change.previous),
         )
-    envelope: dict[str, Any] = {
-        "id": str(event.number),
-        "source": source,
-        "time": to_datetime(event.change.wall_time_us),
-    }
-    if isinstance(change := event.change, CameraStateChanged):
-        data = CameraData(**dict(change.health), id=change.camera, previous_state=change.previous_state)
-        return CameraEvent(**envelope, subject=change.camera, data=data)
-    if isinstance(change, LinkStateChanged):
-        (first, last), time = change.link, to_datetime(change.assessment.time_us)
-        known = dict(change.assessment.condition) | {"previous_state": change.previous_state}
-        return LinkEvent(**envelope, data=LinkData(**known, from_camera=first, to_camera=last, time=time))
-    if isinstance(change, Deletion):
-        return DeletionEvent(**envelope, data=DeletionData(camera=change.camera, report=change.report))
-    if isinstance(change, Restoration):  # storage gives it as a gap
-        return cloud_event(Gap(event.number, event.number), service)
-    record, previous = change.record, change.previous
-    is_first = previous.status == "pending"
-    return DecisionEvent(
-        **envelope,
-        type="resight.decision.made" if is_first else "resight.decision.revised",
-        subject=record.id,
-        data=DecisionData(**dict(service.view(record)), previous=None if is_first else previous),
+
+
+def _link_data(change: LinkStateChanged) -> LinkData:
+    from_camera, to_camera = change.link
+    return LinkData(
+        **dict(change.assessment.condition),
+        from_camera=from_camera,
+        to_camera=to_camera,
+        time=to_datetime(change.assessment.time_us),
+        previous_state=change.previous_state,
     )

@@ -14,7 +14,7 @@ from resight.association.assignment import Status
 from resight_service.api.auth.authenticator import Caller, signing_step
 from resight_service.api.auth.roles import PROTOCOL, VIEWER, Viewer
 from resight_service.api.context import Context, Service
-from resight_service.events.cloud_events import AnyEvent, cloud_event, heartbeat
+from resight_service.events.cloud_events import AnyEvent, CloudEventWriter
 from resight_service.events.hub import Shared
 from resight_service.storage.events import Gap
 from resight_service.storage.records import (
@@ -94,6 +94,7 @@ async def stream_events(
 
 
 async def _send(socket: WebSocket, service: Service, after: int, wanted: Callable[[AnyChange], bool]) -> None:
+    writer = CloudEventWriter(service.store.site.name, service.authenticator.crop_url)
     sent_at = time.monotonic()
     # Sending on a socket that has just closed raises either, depending on who closed it.
     with suppress(WebSocketDisconnect, RuntimeError):
@@ -102,18 +103,18 @@ async def _send(socket: WebSocket, service: Service, after: int, wanted: Callabl
                 for one in batch:
                     after = one.resumed if isinstance(one, Gap) else one.event.number
                     if isinstance(one, Gap) or wanted(one.event.change):
-                        await socket.send_text(_text(one, service))
+                        await socket.send_text(_text(one, writer))
                         sent_at = time.monotonic()
                 if time.monotonic() - sent_at >= HEARTBEAT_S:
-                    await socket.send_text(heartbeat(after, service).model_dump_json())
+                    await socket.send_text(writer.heartbeat(after).model_dump_json())
                     sent_at = time.monotonic()
 
 
-def _text(one: Shared | Gap, service: Service) -> str:
+def _text(one: Shared | Gap, writer: CloudEventWriter) -> str:
     if isinstance(one, Gap):
-        return cloud_event(one, service).model_dump_json()
+        return writer.gap(one).model_dump_json()
     if (step := signing_step()) not in one.texts:
-        one.texts = {step: cloud_event(one.event, service).model_dump_json(by_alias=True)}
+        one.texts = {step: writer.event(one.event).model_dump_json(by_alias=True)}
     return one.texts[step]
 
 
