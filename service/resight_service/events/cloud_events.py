@@ -18,7 +18,6 @@ from resight_service.storage.records import (
     CameraStateChanged,
     Deletion,
     LinkStateChanged,
-    Restoration,
 )
 
 
@@ -134,8 +133,6 @@ class CloudEventWriter:
             return LinkEvent(**envelope, data=_link_data(change))
         if isinstance(change, Deletion):
             return DeletionEvent(**envelope, data=DeletionData(camera=change.camera, report=change.report))
-        if isinstance(change, Restoration):
-            return self.gap(Gap(event.number, event.number))
         is_first = change.previous.status == "pending"
         report = ReportView.of(change.record, self._crop_url)
         return DecisionEvent(

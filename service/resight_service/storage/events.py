@@ -1,7 +1,6 @@
 """The log of all changes. Events are numbered, so a reader can tell if it missed some."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import redis
@@ -23,13 +22,14 @@ KEPT = 100_000
 WAIT_MS = 250
 BATCH = 500
 
-_KINDS: dict[bytes, type[AnyChange]] = {
+_KINDS: dict[bytes, type[AnyChange | Restoration]] = {
     b"link": LinkStateChanged,
     b"change": DecisionChanged,
     b"camera": CameraStateChanged,
     b"deletion": Deletion,
     b"restoration": Restoration,
 }
+_Entry = tuple[bytes, dict[bytes, bytes]]  # of a Redis stream: its id and its fields
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
@@ -49,9 +49,20 @@ def _number(entry_id: bytes) -> int:
     return int(entry_id.partition(b"-")[2])
 
 
-def _event(entry_id: bytes, fields: dict[bytes, bytes]) -> Event:
+def _parse(fields: dict[bytes, bytes]) -> AnyChange | Restoration:
     ((kind, content),) = fields.items()
-    return Event(_number(entry_id), _KINDS[kind].model_validate_json(content))
+    return _KINDS[kind].model_validate_json(content)
+
+
+def _events_before_restoration(entries: Sequence[_Entry]) -> list[Event]:
+    """Parse entries up to the mark of a restore from backup, which readers are given as a gap."""
+    events = []
+    for entry_id, fields in entries:
+        change = _parse(fields)
+        if isinstance(change, Restoration):
+            break
+        events.append(Event(_number(entry_id), change))
+    return events
 
 
 def mark_restored(client: Client) -> None:
@@ -76,10 +87,11 @@ class Events:
 
     def after(self, number: int) -> Sequence[Event | Gap]:
         """Some of those that follow. A deletion leaves holes in the numbers, which are no gap."""
-        events = [_event(*entry) for entry in self._client.xrange(self._stream, f"(0-{number}", count=BATCH)]
-        if events and isinstance(events[0].change, Restoration):
-            return [Gap(number, events[0].number)]
-        events = list(takewhile(lambda event: not isinstance(event.change, Restoration), events))
+        entries = self._client.xrange(self._stream, f"(0-{number}", count=BATCH)
+        events = _events_before_restoration(entries)
+        if entries and not events:
+            restoration_id, _ = entries[0]
+            return [Gap(number, _number(restoration_id))]
         if events and events[0].number == number + 1:
             return events
         first, last = self._ends()
@@ -90,18 +102,20 @@ class Events:
     def wait_after(self, number: int) -> Sequence[Event | Gap]:
         """As `after`, but it waits a moment if there are none."""
         streams = self._client.xread({self._stream: f"0-{number}"}, BATCH, WAIT_MS)
-        if streams and _number(streams[0][1][0][0]) == number + 1:
-            return [_event(*entry) for entry in streams[0][1]]
+        for _, entries in streams:
+            events = _events_before_restoration(entries)
+            if events and events[0].number == number + 1:
+                return events
         return self.after(number)
 
     def since(self, after: int, naming: Collection[str] = ()) -> Iterator[Event]:
         """With a few ids as `naming`, most events that hold none of them are passed over unread."""
         words = [to_json(id) for id in naming] if 0 < len(naming) <= 20 else [b""]
-        while entries := self._client.xrange(self._stream, f"(0-{after}", count=BATCH):
-            for entry_id, fields in entries:
-                if any(word in content for content in fields.values() for word in words):
-                    yield _event(entry_id, fields)
-            after = _number(entries[-1][0])
+        for number, fields in self._entries_after(after):
+            if any(word in content for content in fields.values() for word in words):
+                change = _parse(fields)
+                if not isinstance(change, Restoration):
+                    yield Event(number, change)
 
     def delete(self, transaction: Client, numbers: Sequence[int]) -> None:
         transaction.xdel(self._stream, *(f"0-{number}" for number in numbers))
@@ -109,14 +123,20 @@ class Events:
     def expire(self, before_us: int) -> None:
         """By wall time."""
         oldest = self._client.xrange(self._stream, count=1)
-        if not oldest or _event(*oldest[0]).change.wall_time_us >= before_us:
+        if not oldest or _parse(oldest[0][1]).wall_time_us >= before_us:
             return
         last = 0
-        for event in self.since(0):
-            if event.change.wall_time_us >= before_us:
+        for number, fields in self._entries_after(0):
+            if _parse(fields).wall_time_us >= before_us:
                 break
-            last = event.number
+            last = number
         self._client.xtrim(self._stream, minid=f"0-{last + 1}", approximate=False)
+
+    def _entries_after(self, number: int) -> Iterator[tuple[int, dict[bytes, bytes]]]:
+        while entries := self._client.xrange(self._stream, f"(0-{number}", count=BATCH):
+            for entry_id, fields in entries:
+                number = _number(entry_id)
+                yield number, fields
 
     def _ends(self) -> tuple[int, int]:
         """The first number that is kept or to come, and the last that was given."""

@@ -92,4 +92,4 @@ class Restoration(BaseModel):
     wall_time_us: int
 
 
-AnyChange = DecisionChanged | CameraStateChanged | LinkStateChanged | Deletion | Restoration
+AnyChange = DecisionChanged | CameraStateChanged | LinkStateChanged | Deletion

@@ -23,7 +23,6 @@ from resight_service.storage.records import (
     DecisionChanged,
     Deletion,
     LinkStateChanged,
-    Restoration,
 )
 from resight_service.telemetry.metrics import SUBSCRIBERS
 
@@ -65,7 +64,7 @@ async def stream_events(
         """The decision before counts too, so that whoever saw a match also sees it withdrawn."""
         if _TOPICS[type(change)] not in followed:
             return False
-        if isinstance(change, Deletion | Restoration) or not (cameras or statuses):
+        if isinstance(change, Deletion) or not (cameras or statuses):
             return True
         if isinstance(change, CameraStateChanged):
             return not cameras or change.camera in cameras
