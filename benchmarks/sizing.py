@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event
 
 from load import Traffic, pairs_site
+from redis import Redis
 
 from resight.common.reports import Report
 from resight.datasets.labelled import load_vehicles
@@ -66,9 +67,10 @@ def measure(store: Store, traffic: Traffic) -> dict[str, float]:
 
 
 def _settled(store: Store) -> int:
-    """Without the buffers of this very connection."""
-    info = store.connections.home.info("memory")
-    return int(store.memory.usage().used - info["mem_clients_normal"])
+    """Return the memory in use, without the buffers of the connections."""
+    with Redis.from_url(store.url) as client:
+        buffer_bytes = client.info("memory")["mem_clients_normal"]
+        return int(store.memory.usage().used - buffer_bytes)
 
 
 def _expire(store: Store, **periods: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from faults import simulate
+from redis import Redis
 from serving import serving
 
 from resight.simulation.district import district_tables
@@ -48,7 +49,8 @@ def main() -> None:
                 )
                 sent += per_tick
                 time.sleep(max(0, began + sent / arguments.rate - time.monotonic()))
-            counts = sent, store.reports.totals()[0], store.connections.home.dbsize()
+            with Redis.from_url(store.url) as client:
+                counts = sent, store.reports.totals()[0], client.dbsize()
             sizes_mb = store.memory.usage().used / 1e6, *(resident_mb(child.pid) for child in children)
             print(
                 f"{period:2}",

@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import redis
 
 from resight.appearance.cascade.model import load_model
 from resight.appearance.keypoints.file import save_descriptors
@@ -21,7 +22,6 @@ from resight.learning.keypoints.train import train_descriptors
 from resight.learning.supervised.train import train
 from resight.links.history import TrainingOutcome
 from resight_service.storage import Store
-from resight_service.storage.backup import back_up
 from resight_service.storage.keys import Keys
 from resight_service.storage.processes import SiteFile
 from resight_service.storage.server import private_redis
@@ -91,11 +91,11 @@ def write_files(folder):
 
 def write_redis(folder, url):
     file, site = SiteFile.read(folder / "site.toml")
-    with closing(Store(url, site)) as store:
+    with closing(Store(url, site)) as store, redis.Redis.from_url(url) as client:
         store.processes.publish(file.model_copy(update={"path": Path("site.toml")}))
         store.reports.accept([*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
         drain(store)
-        store.connections.home.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
+        client.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
         with patch.object(store.archive, "expire"):
             store.retention.sweep()
         own = replace(load_model(), weights=load_model().weights * 1.01)
@@ -107,7 +107,7 @@ def write_redis(folder, url):
         )
         store.reports.accept([report(40, "north", 200)])
         drain(store)
-        store.connections.home.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
+        client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
         with api_on(store) as api:
             gateway = api.post(
                 "/v1/keys", json={"name": "Gate", "role": "gateway", "cameras": ["south"]}
@@ -120,7 +120,7 @@ def write_redis(folder, url):
             answer.pop("last_event_id", None)  # a restore moves it on
         known = {"admin_key": KEY, "gateway_key": gateway["key"], "answers": answers}
         (folder / "answers.json").write_text(json.dumps(known))
-        back_up(store.connections, folder / "redis.rdb")
+        store.database.back_up(folder / "redis.rdb")
 
 
 if __name__ == "__main__":

@@ -143,13 +143,11 @@ def backup(
     redis_url: OptionalRedisUrl = None,
 ) -> None:
     """Save all that Redis holds at one instant, while the service runs or not."""
-    from resight_service.storage.backup import back_up
-
     with open_store(config, data_dir, redis_url) as store, output_file(out) as draft:
         if draft != out:
             draft.chmod(0o600)
         audit(store, "backup", file=str(out))
-        back_up(store.connections, draft)
+        store.database.back_up(draft)
     print(f"Saved: {out}")
 
 

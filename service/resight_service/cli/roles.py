@@ -98,7 +98,7 @@ def given_key() -> str | None:
 
 
 def _set_up_key(store: "Store") -> None:
-    if not store.is_durable():
+    if not store.database.is_durable():
         log.warning("Redis keeps no append-only file, so its restart loses reports: set appendonly yes")
     if 0 < len(given_key() or "") < MIN_KEY_LENGTH:
         log.warning("RESIGHT_ADMIN_KEY has under %d characters, and could be guessed", MIN_KEY_LENGTH)

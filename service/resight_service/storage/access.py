@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from resight.common.errors import InputError
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client, Pipeline
 from resight_service.storage.keys import Keys
 
 FIRST_ID = "admin"
@@ -82,7 +82,7 @@ class AccessKeys:
     def revoke(self, key_id: str) -> None:
         """When it returns, no API process accepts the key."""
 
-        def remove(transaction: Client) -> None:
+        def remove(transaction: Pipeline) -> None:
             known = self.all()
             if key_id not in {key.id for key in known}:
                 raise InputError(f"there is no key with the id {key_id!r}", "not_found")

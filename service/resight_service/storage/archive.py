@@ -5,6 +5,7 @@ import math
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 from resight.analytics.observations import Pass
 from resight.common.spans import Span
 from resight.site.link import LinkKey
-from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.client import Client, Pipeline, Transaction, pipeline_of
+from resight_service.storage.connection import ask_each
 from resight_service.storage.keys import Keys, short_code
 from resight_service.storage.records import Record
 from resight_service.storage.signatures import HOUR_US
@@ -41,17 +43,18 @@ class Archive:
     def __init__(self, client: Client, keys: Keys) -> None:
         self._client, self._keys = client, keys
 
-    def add(self, transaction: Client, records: Iterable[Record], arrived_ms: Mapping[str, float]) -> None:
+    def add(
+        self, transaction: Transaction, records: Iterable[Record], arrived_ms: Mapping[str, float]
+    ) -> None:
+        pipeline = pipeline_of(transaction)
         hours: dict[tuple[str, int], list[Record]] = defaultdict(list)
         for record in records:
             hours[record.camera, record.time_us // HOUR_US].append(record)
         for (camera, hour), own in hours.items():
-            transaction.append(
-                self._keys.archive(camera, hour), np.array(list(map(_row, own)), ROW).tobytes()
-            )
-            transaction.zadd(self._keys.archived_hours(camera), {hour: hour})
+            pipeline.append(self._keys.archive(camera, hour), np.array(list(map(_row, own)), ROW).tobytes())
+            pipeline.zadd(self._keys.archived_hours(camera), {hour: hour})
             last_ms = max(arrived_ms[record.id] for record in own)
-            transaction.zadd(self._keys.archived, {json.dumps([camera, hour]): last_ms}, gt=True)
+            pipeline.zadd(self._keys.archived, {json.dumps([camera, hour]): last_ms}, gt=True)
 
     def hours(self, cameras: Iterable[str], span: Span | None = None) -> list[tuple[str, int]]:
         bounds = (span[0] // HOUR_US, span[1] // HOUR_US) if span else ("-inf", "+inf")
@@ -91,7 +94,7 @@ class Archive:
         self._delete(self.hours([camera]))
         for member, _ in self._client.zscan_iter(self._keys.archived, count=1000):
             key = self._keys.archive(*json.loads(member))
-            self._client.transaction(lambda transaction, key=key: _cut_loose(transaction, key, camera), key)
+            self._client.transaction(partial(_cut_loose, key=key, camera=camera), key)
 
     def _delete(self, hours: Iterable[tuple[str, int]]) -> None:
         transaction = self._client.pipeline()
@@ -157,7 +160,7 @@ def _row(record: Record) -> tuple[int, int, float, int, bytes, int, int]:
     return *own, MATCHED, short_code(best.camera), round(best.travel_time_s * 1e6), tag(best.report)
 
 
-def _cut_loose(transaction: Client, key: str, camera: str) -> None:
+def _cut_loose(transaction: Pipeline, key: str, camera: str) -> None:
     stored = rows([transaction.get(key)]).copy()
     from_camera = stored["from_camera"] == np.void(short_code(camera))
     transaction.multi()

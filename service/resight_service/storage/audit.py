@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client
 from resight_service.storage.keys import Keys
 
 

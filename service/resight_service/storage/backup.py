@@ -3,10 +3,12 @@
 import shutil
 import socket
 from pathlib import Path
+from typing import cast
 
 import redis
 
 from resight.common.errors import InputError
+from resight_service.storage.client import as_client
 from resight_service.storage.connection import Connections
 from resight_service.storage.events import mark_restored
 from resight_service.storage.server import private_redis
@@ -21,7 +23,8 @@ def back_up(connections: Connections, path: Path) -> None:
     connection = connections.home.connection_pool.get_connection()
     try:
         connection.send_command("SYNC")
-        raw: socket.socket = connection._sock  # the reply has no line end, so redis-py cannot read it
+        # The reply has no line end, so redis-py cannot read it.
+        raw = cast(socket.socket, connection._sock)
         raw.settimeout(WAIT_S)
         with raw.makefile("rb") as reply, path.open("wb") as file:
             while (header := reply.readline()) == b"\n":  # sent while it saves
@@ -51,7 +54,7 @@ def restore(path: Path, folder: Path) -> None:
         raise InputError(f"cannot restore {path} into {folder}: {error.strerror}") from error
     try:
         with private_redis(folder) as server, redis.Redis.from_url(server.url) as client:
-            mark_restored(client)
+            mark_restored(as_client(client))
     except InputError as error:
         (folder / "appendonly.aof").unlink(missing_ok=True)
         shutil.rmtree(folder / "appendonlydir", ignore_errors=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import cast
 
 from resight.site import Site
-from resight_service.storage.connection import Client, Connections
+from resight_service.storage.client import Transaction, pipeline_of
+from resight_service.storage.connection import Connections
 from resight_service.storage.keys import Keys
 
 IdentifierKey = tuple[str, str]  # crop digest and model id
@@ -18,10 +19,11 @@ class Bulk:
         longest_s = max((link.bound_s[1] for link in site.links), default=0)
         self._identifiers_s = min(self._crops_s, math.ceil(longest_s + site.lateness_s))
 
-    def put_crops(self, to: Client, crops: Mapping[str, bytes]) -> None:
+    def put_crops(self, transaction: Transaction, crops: Mapping[str, bytes]) -> None:
         """A digest is of the report's id and the crop, so a refused report cannot overwrite another's."""
+        pipeline = pipeline_of(transaction)
         for digest, crop in crops.items():
-            to.set(self._keys.crop(digest), crop, self._crops_s, nx=True)
+            pipeline.set(self._keys.crop(digest), crop, self._crops_s, nx=True)
 
     def crops(self, digests: Iterable[str]) -> dict[str, bytes | None]:
         return self._ask(digests, lambda to, digest: to.get(self._keys.crop(digest)))
@@ -45,10 +47,11 @@ class Bulk:
     def delete_snapshot(self, camera: str) -> None:
         self._ask([camera], lambda to, _: to.delete(self._keys.snapshot(camera)))
 
-    def put_identifiers(self, to: Client, identifiers: Mapping[IdentifierKey, bytes]) -> None:
+    def put_identifiers(self, transaction: Transaction, identifiers: Mapping[IdentifierKey, bytes]) -> None:
+        pipeline = pipeline_of(transaction)
         for (digest, model_id), identifier in identifiers.items():
-            to.hset(self._keys.identifiers(digest), model_id, identifier)
-            to.expire(self._keys.identifiers(digest), self._identifiers_s)
+            pipeline.hset(self._keys.identifiers(digest), model_id, identifier)
+            pipeline.expire(self._keys.identifiers(digest), self._identifiers_s)
 
     def identifiers(self, wanted: Iterable[IdentifierKey]) -> dict[IdentifierKey, bytes | None]:
         return self._ask(wanted, lambda to, key: to.hget(self._keys.identifiers(key[0]), key[1]))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from resight.common.spans import Span, joined
-from resight_service.storage.connection import Client, ask_each, now_ms
+from resight_service.storage.client import Client, Commands
+from resight_service.storage.connection import ask_each, now_ms
 from resight_service.storage.events import KEPT
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import CameraHealth
@@ -69,7 +70,7 @@ class Cameras:
         return {name: fact.decode() for name, fact in stored.items() if fact}
 
     def _put(
-        self, to: Client, camera: str, health: CameraHealth, lifetime_s: float, if_overdue: bool = False
+        self, to: Commands, camera: str, health: CameraHealth, lifetime_s: float, if_overdue: bool = False
     ) -> None:
         keys = self._keys.health, self._keys.deadlines, self._keys.events
         values = camera, health.model_dump_json(), round(lifetime_s * 1000), int(if_overdue)

@@ -9,16 +9,15 @@ from redis.connection import parse_url
 from redis.exceptions import AskError, ClusterDownError, ReadOnlyError, RedisClusterException, TryAgainError
 
 from resight.common.errors import InputError
+from resight_service.storage.client import Client, Pipeline, Transaction, as_client
 from resight_service.storage.keys import FORMAT_VERSION, Keys
 
 StorageError = redis.RedisError
 # The time-out applies to blocking reads too, so it must be longer than any of them.
 _OPTIONS: dict[str, Any] = {"socket_timeout": 10, "protocol": 2, "max_connections": 1000}
 
-# redis-py types every reply as a union of its sync, async, text and bytes forms.
-Client = Any
 Item = TypeVar("Item")
-Ask = Callable[[Client, Item], object]
+Ask = Callable[[Pipeline, Item], object]
 
 
 def ask_each(client: Client, items: Iterable[Item], ask: Ask[Item]) -> dict[Item, Any]:
@@ -42,12 +41,12 @@ class Connections:
 
     def __init__(self, url: str, keys: Keys) -> None:
         try:
-            self.home: Client = redis.Redis.from_url(url, **_OPTIONS)
+            self.home = as_client(redis.Redis.from_url(url, **_OPTIONS))
         except ValueError as error:  # its text may repeat a password
             raise InputError(
                 "the Redis URL must look like redis://host:port, rediss://... or unix:///path"
             ) from error
-        self._cluster: Client | None = None
+        self._cluster: redis.RedisCluster | None = None
         try:
             if self.home.info("cluster")["cluster_enabled"]:
                 self._join_cluster(url, keys.format)
@@ -66,9 +65,11 @@ class Connections:
     def spread(self, items: Iterable[Item], ask: Ask[Item]) -> dict[Item, Any]:
         """`ask_each`, for keys with no tag."""
         with _as_storage_error():
-            return ask_each(self._cluster or self.home, items, ask)
+            return ask_each(as_client(self._cluster) if self._cluster else self.home, items, ask)
 
-    def write(self, bulk: Callable[[Client], object], then: Callable[[Client], object]) -> list[Any]:
+    def write(
+        self, bulk: Callable[[Transaction], object], then: Callable[[Transaction], object]
+    ) -> list[Any]:
         """Keys with no tag, and then a transaction that refers to them, whose replies it returns.
 
         One server takes both at once, which saves a round trip and a write to disk.
@@ -76,19 +77,21 @@ class Connections:
         transaction = self.home.pipeline()
         if self._cluster:
             with _as_storage_error():
-                bulk(first := self._cluster.pipeline(transaction=False))
+                first = self._cluster.pipeline(transaction=False)
+                bulk(Transaction(first))
                 first.execute()
         else:
-            bulk(transaction)
+            bulk(Transaction(transaction))
         before = len(transaction)
-        then(transaction)
+        then(Transaction(transaction))
         return list(transaction.execute()[before:])
 
     def on_masters(self, ask: Callable[[Client], Item]) -> list[Item]:
         if not self._cluster:
             return [ask(self.home)]
         try:
-            return [ask(self._cluster.get_redis_connection(node)) for node in self._cluster.get_primaries()]
+            masters = map(self._cluster.get_redis_connection, self._cluster.get_primaries())
+            return [ask(as_client(master)) for master in masters]
         except (redis.ConnectionError, redis.TimeoutError):  # a replica may have taken over
             with _as_storage_error():
                 self._cluster.nodes_manager.initialize()
@@ -123,7 +126,8 @@ class Connections:
                     raise redis.ConnectionError(f"the cluster is changing: {error}") from error
 
         self.home.close()
-        self.home = redis.Redis.from_pool(redis.ConnectionPool(**options | {"connection_class": ToHome}))
+        pool = redis.ConnectionPool(**options | {"connection_class": ToHome})
+        self.home = as_client(redis.Redis.from_pool(pool))
 
     def _check(self, keys: Keys) -> None:
         for info in self.on_masters(lambda master: master.info()):

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from resight_service.storage.audit import newest_first
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client
 from resight_service.storage.keys import Keys
 
 PAGE = 1000

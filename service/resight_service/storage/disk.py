@@ -4,7 +4,8 @@ import secrets
 
 import redis
 
-from resight_service.storage.connection import Client, Connections
+from resight_service.storage.client import Client, Commands, Transaction, pipeline_of
+from resight_service.storage.connection import Connections
 from resight_service.storage.keys import Keys
 
 
@@ -12,12 +13,12 @@ class Disk:
     def __init__(self, connections: Connections, keys: Keys) -> None:
         self._connections, self._client, self._keys = connections, connections.home, keys
 
-    def ask_for_rewrite(self, transaction: Client) -> None:
-        transaction.sadd(self._keys.rewrites_due, secrets.token_hex(4))
+    def ask_for_rewrite(self, transaction: Transaction) -> None:
+        self._ask(pipeline_of(transaction))
 
     def ask_every(self, period_s: float) -> None:
         if self._client.set(self._keys.rewritten, 1, round(period_s), nx=True):
-            self.ask_for_rewrite(self._client)
+            self._ask(self._client)
 
     def rewrite_if_due(self) -> None:
         """One that is under way began too early, so the request waits for the next."""
@@ -27,6 +28,9 @@ class Disk:
                 self._connections.on_masters(_rewrite)
             ):
                 self._client.srem(self._keys.rewrites_due, *due)
+
+    def _ask(self, to: Commands) -> None:
+        to.sadd(self._keys.rewrites_due, secrets.token_hex(4))
 
 
 def _rewrite(master: Client) -> bool:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from resight.association.assignment import Decision
 from resight.association.reviews import Review
 from resight.association.revision import revise
-from resight_service.storage.connection import Client, now_ms
+from resight_service.storage.client import Client, Transaction, pipeline_of
+from resight_service.storage.connection import now_ms
 from resight_service.storage.keys import Keys, member_id
 from resight_service.storage.records import DecisionChanged, Deletion
 from resight_service.telemetry.clock import wall_time_us
@@ -70,7 +71,8 @@ class Erasure:
             later for later, review in ledger.all_reviews().items() if _without(gone, review) != review
         ]
 
-        def erase(transaction: Client) -> None:
+        def erase(transaction: Transaction) -> None:
+            pipeline = pipeline_of(transaction)
             records = store.reports.get(ids).values()
             store.retention.drop_bulk(records)
             reviews = {later: _without(gone, one) for later, one in ledger.reviews(reviewed).items()}
@@ -80,7 +82,7 @@ class Erasure:
             ledger.drop_from_partners(transaction, records)
             ledger.drop_pairs(transaction, ids)
             store.retention.drop_reports(transaction, ids, records)
-            transaction.srem(self._keys.erasing, *ids).sadd(self._keys.erased, *ids)
+            pipeline.srem(self._keys.erasing, *ids).sadd(self._keys.erased, *ids)
             for record in records if announce else ():
                 deletion = Deletion(camera=record.camera, report=record.id, wall_time_us=wall_time_us())
                 store.events.publish(transaction, deletion)
@@ -99,7 +101,8 @@ class Erasure:
                 previous[change.record.id] = _unnamed(gone, change.previous)
         store.dead_letters.delete(gone)
 
-        def replace(transaction: Client) -> None:
+        def replace(transaction: Transaction) -> None:
+            pipeline = pipeline_of(transaction)
             if any(self._client.smismember(self._keys.erased, list(gone))):  # or another process has done it
                 for record in store.reports.get(previous).values():
                     change = DecisionChanged(
@@ -108,7 +111,7 @@ class Erasure:
                     store.events.publish(transaction, change)
             if numbers:
                 store.events.delete(transaction, numbers)
-            store.disk.ask_for_rewrite(transaction.srem(self._keys.erased, *gone))
+            store.disk.ask_for_rewrite(pipeline.srem(self._keys.erased, *gone))
 
         store.ledger.transact(replace)
 

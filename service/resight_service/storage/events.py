@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import redis
 from pydantic_core import to_json
 
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client, StreamEntry, Transaction, pipeline_of
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import (
     AnyChange,
@@ -29,7 +29,6 @@ _KINDS: dict[bytes, type[AnyChange | Restoration]] = {
     b"deletion": Deletion,
     b"restoration": Restoration,
 }
-_Entry = tuple[bytes, dict[bytes, bytes]]  # of a Redis stream: its id and its fields
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
@@ -54,7 +53,7 @@ def _parse(fields: dict[bytes, bytes]) -> AnyChange | Restoration:
     return _KINDS[kind].model_validate_json(content)
 
 
-def _events_before_restoration(entries: Sequence[_Entry]) -> list[Event]:
+def _events_before_restoration(entries: Sequence[StreamEntry]) -> list[Event]:
     """Parse entries up to the mark of a restore from backup, which readers are given as a gap."""
     events = []
     for entry_id, fields in entries:
@@ -78,9 +77,9 @@ class Events:
     def __init__(self, client: Client, keys: Keys) -> None:
         self._client, self._stream = client, keys.events
 
-    def publish(self, transaction: Client, change: AnyChange) -> None:
+    def publish(self, transaction: Transaction, change: AnyChange) -> None:
         content = change.model_dump_json(exclude_defaults=isinstance(change, DecisionChanged))
-        transaction.xadd(self._stream, {_NAMES[type(change)]: content}, id="0-*", maxlen=KEPT)
+        pipeline_of(transaction).xadd(self._stream, {_NAMES[type(change)]: content}, id="0-*", maxlen=KEPT)
 
     def last_number(self) -> int:
         return self._ends()[1]
@@ -117,8 +116,8 @@ class Events:
                 if not isinstance(change, Restoration):
                     yield Event(number, change)
 
-    def delete(self, transaction: Client, numbers: Sequence[int]) -> None:
-        transaction.xdel(self._stream, *(f"0-{number}" for number in numbers))
+    def delete(self, transaction: Transaction, numbers: Sequence[int]) -> None:
+        pipeline_of(transaction).xdel(self._stream, *(f"0-{number}" for number in numbers))
 
     def expire(self, before_us: int) -> None:
         """By wall time."""

@@ -15,7 +15,8 @@ from resight.site import Site
 from resight.site.link import LinkKey
 from resight_service.storage.archive import Archive, with_archived
 from resight_service.storage.cameras import Cameras
-from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.client import Client, Transaction
+from resight_service.storage.connection import ask_each
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import Assessment, LinkStateChanged
@@ -124,7 +125,7 @@ class HistoryStore:
                         change = LinkStateChanged(
                             link=link, assessment=step, previous_state=last.announced, wall_time_us=now_us
                         )
-                        self._events.publish(transaction, change)
+                        self._events.publish(Transaction(transaction), change)
                 transaction.execute()
 
 

@@ -5,7 +5,7 @@ import secrets
 import socket
 from collections.abc import Collection, Sequence
 
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client
 from resight_service.storage.keys import Keys
 
 LEASE_S = 4.0

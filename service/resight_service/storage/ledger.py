@@ -16,7 +16,8 @@ from resight.association.revision import Revision
 from resight.links.candidates import MAX_CANDIDATES
 from resight.site import Link, Site
 from resight.site.link import LinkKey
-from resight_service.storage.connection import Client, ask_each
+from resight_service.storage.client import Client, Pipeline, Transaction, pipeline_of
+from resight_service.storage.connection import ask_each
 from resight_service.storage.encoding import (
     decode_claims,
     decode_pair,
@@ -70,10 +71,11 @@ class RedisLedger:
         }
         return [(link, *ends) for ends, link in found.items()]
 
-    def withdraw(self, transaction: Client, records: Iterable[Record]) -> None:
+    def withdraw(self, transaction: Transaction, records: Iterable[Record]) -> None:
         """They are candidates no longer."""
+        pipeline = pipeline_of(transaction)
         for record in records:
-            transaction.zrem(self._keys.offered(record.camera), index_member(record.time_us, record.id))
+            pipeline.zrem(self._keys.offered(record.camera), index_member(record.time_us, record.id))
 
     def scored_until_us(self, links: Collection[LinkKey]) -> dict[LinkKey, int]:
         reached = self._client.zmscore(self._keys.reached, [link[1] for link in links]) if links else []
@@ -110,7 +112,7 @@ class RedisLedger:
         stored = zip(ids, self._client.hmget(self._keys.reviews, ids) if ids else [], strict=True)
         return {report_id: decode_review(review) for report_id, review in stored if review}
 
-    def transact(self, prepare: Callable[[Client], None]) -> None:
+    def transact(self, prepare: Callable[[Transaction], None]) -> None:
         """`prepare` reads through the store, and queues writes on the transaction that it is given.
 
         It runs again if anything is committed meanwhile, or a link gets a new version. After that others
@@ -118,7 +120,7 @@ class RedisLedger:
         """
         keys, me, attempts = self._keys, secrets.token_bytes(8), count()
 
-        def attempt(transaction: Client) -> None:
+        def attempt(transaction: Pipeline) -> None:
             if next(attempts):
                 while self._client.set(keys.ledger_turn, me, px=TURN_MS, nx=True, get=True) not in (None, me):
                     time.sleep(0.003)
@@ -127,7 +129,7 @@ class RedisLedger:
             elif transaction.exists(keys.ledger_turn):
                 raise redis.WatchError
             transaction.multi()
-            prepare(transaction)
+            prepare(Transaction(transaction))
             transaction.incr(keys.ledger_version)
 
         watched = keys.ledger_version, keys.histories_version
@@ -137,38 +139,43 @@ class RedisLedger:
             if next(attempts) > 1 and self._client.get(keys.ledger_turn) == me:
                 self._client.delete(keys.ledger_turn)
 
-    def put_pairs(self, transaction: Client, arrived: Iterable[Record], pairs: Sequence[Pair]) -> None:
+    def put_pairs(self, transaction: Transaction, arrived: Iterable[Record], pairs: Sequence[Pair]) -> None:
+        pipeline = pipeline_of(transaction)
         hashes: dict[str, dict[str, bytes]] = defaultdict(dict)
         for pair in pairs:
             packed = encode_pair(pair, self._codes[pair.link])
             hashes[self._keys.incoming(pair.later)][pair.earlier] = packed
             hashes[self._keys.outgoing(pair.earlier)][pair.later] = packed
         for key, fields in hashes.items():
-            transaction.hset(key, mapping=fields)
+            pipeline.hset(key, mapping=fields)
         times = [(pair.later_time_us, pair.link[1]) for pair in pairs]
         times += [(record.time_us, record.camera) for record in arrived]
         if times:
-            transaction.zadd(self._keys.reached, {camera: at for at, camera in sorted(times)}, gt=True)
+            pipeline.zadd(self._keys.reached, {camera: at for at, camera in sorted(times)}, gt=True)
 
-    def put_revision(self, transaction: Client, revision: Revision, deleted: Collection[str] = ()) -> None:
+    def put_revision(
+        self, transaction: Transaction, revision: Revision, deleted: Collection[str] = ()
+    ) -> None:
+        pipeline = pipeline_of(transaction)
         for later, review in revision.reviews.items():
-            transaction.hset(self._keys.reviews, later, encode_review(review))
+            pipeline.hset(self._keys.reviews, later, encode_review(review))
         for later, claims in revision.claims.items():
-            transaction.set(self._keys.claims(later), encode_claims(claims))
+            pipeline.set(self._keys.claims(later), encode_claims(claims))
             before, now = ({claim.earlier for claim in own} for own in (revision.old_claims[later], claims))
             for earlier in before - now:
-                transaction.srem(self._keys.claimants(earlier), later)
+                pipeline.srem(self._keys.claimants(earlier), later)
             for earlier in now - before:
-                transaction.sadd(self._keys.claimants(earlier), later)
+                pipeline.sadd(self._keys.claimants(earlier), later)
         records = self._reports.get(id for id in revision.decisions if id not in deleted)
         for record in sorted(records.values(), key=lambda record: record.time_us):
             self._put_decision(transaction, record, revision.decisions[record.id])
 
-    def drop_pairs(self, transaction: Client, ids: Collection[str]) -> None:
-        transaction.delete(*map(self._keys.incoming, ids), *map(self._keys.outgoing, ids))
+    def drop_pairs(self, transaction: Transaction, ids: Collection[str]) -> None:
+        pipeline_of(transaction).delete(*map(self._keys.incoming, ids), *map(self._keys.outgoing, ids))
 
-    def drop_from_partners(self, transaction: Client, records: Collection[Record]) -> None:
+    def drop_from_partners(self, transaction: Transaction, records: Collection[Record]) -> None:
         """One whose own pairs have expired no longer lists its partners, so those are sought by time."""
+        pipeline = pipeline_of(transaction)
         keys, fresh = self._keys, self._reports.fresh([record.id for record in records])
         ends = (
             (keys.incoming, keys.outgoing, self._site.links_to, 0),
@@ -188,20 +195,21 @@ class RedisLedger:
                     reading.zrangebylex(keys.offered(link.key[other_end]), f"[{low}", f"({high[:-1]};")
             for (id, partner_id), partners in zip(owners, reading.execute(), strict=True):
                 for partner in partners:
-                    transaction.hdel(theirs(partner_id(partner)), id)
+                    pipeline.hdel(theirs(partner_id(partner)), id)
 
-    def drop_claims(self, transaction: Client, ids: Sequence[str]) -> None:
+    def drop_claims(self, transaction: Transaction, ids: Sequence[str]) -> None:
         """With their reviews."""
+        pipeline = pipeline_of(transaction)
         for id, stored in zip(ids, self._client.mget(map(self._keys.claims, ids)), strict=True):
             for claim in decode_claims(stored):
-                transaction.srem(self._keys.claimants(claim.earlier), id)
-        transaction.delete(*map(self._keys.claims, ids)).hdel(self._keys.reviews, *ids)
+                pipeline.srem(self._keys.claimants(claim.earlier), id)
+        pipeline.delete(*map(self._keys.claims, ids)).hdel(self._keys.reviews, *ids)
 
     def all_reviews(self) -> dict[str, Review]:
         stored = self._client.hscan_iter(self._keys.reviews, count=1000)
         return {id.decode(): decode_review(review) for id, review in stored}
 
-    def _put_decision(self, transaction: Client, record: Record, decision: Decision) -> None:
+    def _put_decision(self, transaction: Transaction, record: Record, decision: Decision) -> None:
         if decision == record.decision:
             return
         announced = _gist(decision) != _gist(record.decision)

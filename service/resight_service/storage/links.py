@@ -16,7 +16,7 @@ from resight.links.step import WindowUpdate
 from resight.links.versions import load_versions
 from resight.site import Link, Site
 from resight.site.link import LinkKey
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client, Pipeline
 from resight_service.storage.keys import Keys, index_member, link_member, member_id
 from resight_service.telemetry.clock import wall_time_us
 
@@ -137,7 +137,7 @@ class Links:
     def drop_unused_models(self) -> None:
         """Those of a link that has left the site file stay, as it may come back."""
 
-        def drop(transaction: Client) -> None:
+        def drop(transaction: Pipeline) -> None:
             used = _model_ids(map(History.model_validate_json, transaction.hvals(self._keys.histories)))
             unused = [id for id in transaction.hkeys(self._keys.models) if id.decode() not in used]
             transaction.multi()
@@ -153,7 +153,7 @@ class Links:
             self._client.zadd(self._keys.looked, looked, gt=True)
             return True
 
-        def put(transaction: Client) -> bool:
+        def put(transaction: Pipeline) -> bool:
             if self.link_versions().histories[link.key] != before:
                 return False
             self._put(transaction, link, step.history, step.revisit_us)
@@ -182,7 +182,7 @@ class Links:
     ) -> None:
         """`change` is given the camera time just after the last that is decided, unless that is to come."""
 
-        def put(transaction: Client) -> None:
+        def put(transaction: Pipeline) -> None:
             link_versions, reached_us = (
                 self.link_versions(),
                 transaction.zscore(self._keys.reached, link.to_camera),
@@ -205,7 +205,7 @@ class Links:
 
         self._client.transaction(put, *self._watched)
 
-    def _put(self, transaction: Client, link: Link, history: History, revisit_us: int | None) -> None:
+    def _put(self, transaction: Pipeline, link: Link, history: History, revisit_us: int | None) -> None:
         """It begins the transaction's writes."""
         offered, given = self._keys.offered(link.to_camera), self.from_files[link.key].scorer.model
         again = (

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from resight.common.text_files import read_text
 from resight.links.versions import load_versions
 from resight.site import Site, parse_site
-from resight_service.storage.connection import Client, now_ms
+from resight_service.storage.client import Client
+from resight_service.storage.connection import now_ms
 from resight_service.storage.keys import Keys
 
 SILENT_MS = 20_000  # after which a process counts as gone

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import redis
 
-from resight_service.storage.connection import Client
+from resight_service.storage.client import Client, Transaction, pipeline_of
 
 GROUP = "workers"
 WAIT_MS = 250  # how long a read blocks, and so how soon an idle worker can stop
@@ -51,9 +51,10 @@ class Queue:
                     raise
         return self._read(count)
 
-    def pass_on(self, transaction: Client, entries: Sequence[Entry]) -> None:
+    def pass_on(self, transaction: Transaction, entries: Sequence[Entry]) -> None:
+        pipeline = pipeline_of(transaction)
         for entry in entries:
-            transaction.xadd(self._following, {"report": entry.report_id})
+            pipeline.xadd(self._following, {"report": entry.report_id})
         self.finish(transaction, entries)
 
     def give_up(self, entry: Entry, reason: str) -> None:
@@ -61,13 +62,14 @@ class Queue:
         transaction.xadd(
             self._dead_letters, {"report": entry.report_id, "stream": entry.stream, "reason": reason}
         )
-        self.finish(transaction, [entry])
+        self.finish(Transaction(transaction), [entry])
         transaction.execute()
 
-    def finish(self, transaction: Client, entries: Sequence[Entry]) -> None:
+    def finish(self, transaction: Transaction, entries: Sequence[Entry]) -> None:
+        pipeline = pipeline_of(transaction)
         for stream in {entry.stream for entry in entries}:
             ids = [entry.id for entry in entries if entry.stream == stream]
-            transaction.xack(stream, GROUP, *ids).xdel(stream, *ids)
+            pipeline.xack(stream, GROUP, *ids).xdel(stream, *ids)
 
     def forget_gone_workers(self) -> None:
         """Redis remembers every process that has ever read. One that holds entries must stay."""

@@ -15,7 +15,8 @@ from resight.common.spans import Span
 from resight.links.sample import BestCandidate
 from resight.site import Site
 from resight_service.storage.bulk import Bulk
-from resight_service.storage.connection import Client, Connections, ask_each
+from resight_service.storage.client import Pipeline, Transaction, pipeline_of
+from resight_service.storage.connection import Connections, ask_each
 from resight_service.storage.history import pass_member, trip_member
 from resight_service.storage.keys import Keys, index_member, member_id
 from resight_service.storage.records import Record
@@ -82,10 +83,11 @@ class Reports:
         crops = dict(zip(chain(*digests), (crop for report in reports for crop in report.crops), strict=True))
         self._make_room(sum(map(len, crops.values())))
 
-        def queue(transaction: Client) -> None:
-            transaction.script_load(_ACCEPT)
+        def queue(transaction: Transaction) -> None:
+            pipeline = pipeline_of(transaction)
+            pipeline.script_load(_ACCEPT)
             for report, own in zip(reports, digests, strict=True):
-                self._queue_acceptance(transaction, report, own)
+                self._queue_acceptance(pipeline, report, own)
 
         replies = self._write(lambda to: self._bulk.put_crops(to, crops), queue)
         outcomes = [outcome.decode() for outcome in replies[1:]]
@@ -138,51 +140,53 @@ class Reports:
             lambda to, one: to.zlexcount(self._keys.offered(one[0]), f"[{index_member(one[1])}", "+"),
         )
 
-    def put_decision(self, transaction: Client, record: Record, previous: Decision) -> None:
+    def put_decision(self, transaction: Transaction, record: Record, previous: Decision) -> None:
         stored = {
             "decision": record.decision.model_dump_json(exclude_defaults=True),
             "revision": record.revision,
         }
-        transaction.hset(self._keys.report(record.id), mapping=stored)
+        pipeline_of(transaction).hset(self._keys.report(record.id), mapping=stored)
         self._index(transaction, record, record.decision, previous)
 
-    def delete(self, transaction: Client, record: Record) -> None:
+    def delete(self, transaction: Transaction, record: Record) -> None:
+        pipeline = pipeline_of(transaction)
         keys, member = self._keys, index_member(record.time_us, record.id)
         self._index(transaction, record, PENDING, record.decision)
-        transaction.zrem(keys.reports(None), member).zrem(keys.reports(record.camera), member)
-        transaction.zrem(
-            keys.passes(record.camera), pass_member(record.time_us, record.id, record.heading_deg)
-        )
-        transaction.delete(keys.report(record.id))
+        pipeline.zrem(keys.reports(None), member).zrem(keys.reports(record.camera), member)
+        pipeline.zrem(keys.passes(record.camera), pass_member(record.time_us, record.id, record.heading_deg))
+        pipeline.delete(keys.report(record.id))
 
-    def _index(self, transaction: Client, record: Record, decision: Decision, previous: Decision) -> None:
+    def _index(
+        self, transaction: Transaction, record: Record, decision: Decision, previous: Decision
+    ) -> None:
+        pipeline = pipeline_of(transaction)
         member, keys = index_member(record.time_us, record.id), self._keys
         if decision.review:
-            transaction.zadd(keys.reviewed, {member: 0})
+            pipeline.zadd(keys.reviewed, {member: 0})
         elif previous.review:
-            transaction.zrem(keys.reviewed, member)
+            pipeline.zrem(keys.reviewed, member)
         if link := ambiguous_link(previous, record.camera):
-            transaction.zrem(keys.doubts(link), record.id)
+            pipeline.zrem(keys.doubts(link), record.id)
         if link := ambiguous_link(decision, record.camera):
-            transaction.zadd(keys.doubts(link), {record.id: record.time_us})
+            pipeline.zadd(keys.doubts(link), {record.id: record.time_us})
         if (lead := BestCandidate.of(previous)) and not lead.matched:
             trip = trip_member(record.id, lead.report, lead.travel_time_s)
-            transaction.zrem(keys.leads((lead.camera, record.camera)), trip)
+            pipeline.zrem(keys.leads((lead.camera, record.camera)), trip)
         if (lead := BestCandidate.of(decision)) and not lead.matched:
             trip = trip_member(record.id, lead.report, lead.travel_time_s)
-            transaction.zadd(keys.leads((lead.camera, record.camera)), {trip: record.time_us})
+            pipeline.zadd(keys.leads((lead.camera, record.camera)), {trip: record.time_us})
         if decision.matched_report == previous.matched_report:
             return
         if previous.matched_report and previous.matched_camera:
             trip = trip_member(record.id, previous.matched_report, previous.travel_time_s)
-            transaction.zrem(keys.trips((previous.matched_camera, record.camera)), trip)
-            transaction.srem(keys.successor(previous.matched_report), record.id)
-            transaction.zrem(keys.matches(None), member).zrem(keys.matches(record.camera), member)
+            pipeline.zrem(keys.trips((previous.matched_camera, record.camera)), trip)
+            pipeline.srem(keys.successor(previous.matched_report), record.id)
+            pipeline.zrem(keys.matches(None), member).zrem(keys.matches(record.camera), member)
         if decision.matched_report and decision.matched_camera:
             trip = trip_member(record.id, decision.matched_report, decision.travel_time_s)
-            transaction.zadd(keys.trips((decision.matched_camera, record.camera)), {trip: record.time_us})
-            transaction.sadd(keys.successor(decision.matched_report), record.id)
-            transaction.zadd(keys.matches(None), {member: 0}).zadd(keys.matches(record.camera), {member: 0})
+            pipeline.zadd(keys.trips((decision.matched_camera, record.camera)), {trip: record.time_us})
+            pipeline.sadd(keys.successor(decision.matched_report), record.id)
+            pipeline.zadd(keys.matches(None), {member: 0}).zadd(keys.matches(record.camera), {member: 0})
 
     def page(self, query: Query, keep: Callable[[Record], bool]) -> tuple[list[Record], str | None]:
         """Records in time order, and the place to go on from, if there may be more."""
@@ -244,7 +248,7 @@ class Reports:
             self._client.zrangebylex(index, f"({max(low, place or low)}", f"({high}", 0, query.limit + 1)
         )
 
-    def _queue_acceptance(self, pipeline: Client, report: Report, crop_digests: tuple[str, ...]) -> None:
+    def _queue_acceptance(self, pipeline: Pipeline, report: Report, crop_digests: tuple[str, ...]) -> None:
         camera, keys = report.camera, self._keys
         record = Record(
             id=report.id,

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import redis
 
-from resight_service.storage.connection import Client, now_ms
+from resight_service.storage.client import Client, Transaction, pipeline_of
+from resight_service.storage.connection import now_ms
 from resight_service.storage.keys import Keys
 from resight_service.storage.memory import FULL, ROOMY, StorageFullError
 from resight_service.storage.records import Record
@@ -84,12 +85,13 @@ class Retention:
         bulk.delete_crops(digest for one in records if one.id not in spared for digest in one.crop_digests)
         self._store.signatures.delete(records)
 
-    def drop_reports(self, transaction: Client, ids: Sequence[str], records: Collection[Record]) -> None:
+    def drop_reports(self, transaction: Transaction, ids: Sequence[str], records: Collection[Record]) -> None:
+        pipeline = pipeline_of(transaction)
         self._store.ledger.withdraw(transaction, records)
         self._store.ledger.drop_claims(transaction, ids)
         for record in records:
             self._store.reports.delete(transaction, record)
-        transaction.zrem(self._keys.arrivals, *ids).zrem(self._keys.fresh, *ids).srem(self._keys.spared, *ids)
+        pipeline.zrem(self._keys.arrivals, *ids).zrem(self._keys.fresh, *ids).srem(self._keys.spared, *ids)
 
     def _evict(self, adding: int = 0) -> bool:
         """True if memory was tight. When nothing could go, it does not look again at once."""
@@ -133,9 +135,9 @@ class Retention:
         spared = self._client.smismember(self._keys.spared, ids)
         self.drop_bulk(records, {id for id, is_spared in zip(ids, spared, strict=True) if is_spared})
         pipeline = self._client.pipeline(transaction=False)
-        ledger.withdraw(pipeline, records)
+        ledger.withdraw(Transaction(pipeline), records)
         pipeline.zrem(self._keys.fresh, *ids).incr(self._keys.ledger_version)  # now no matcher adds a pair
-        ledger.drop_pairs(pipeline, ids)
+        ledger.drop_pairs(Transaction(pipeline), ids)
         with suppress(redis.OutOfMemoryError):  # only the count was refused, and no matcher can commit either
             pipeline.execute()
 
@@ -144,7 +146,7 @@ class Retention:
             listed = self._client.zrangebyscore(self._keys.arrivals, 0, before_ms, 0, CHUNK, withscores=True)
             return {id.decode(): arrived_ms for id, arrived_ms in listed}
 
-        def move_to_archive(transaction: Client) -> None:
+        def move_to_archive(transaction: Transaction) -> None:
             if arrived_ms := due():
                 records = self._store.reports.get(arrived_ms).values()
                 self.drop_bulk(records)

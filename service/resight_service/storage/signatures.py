@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 
 from resight.common.errors import InputError
 from resight.common.spans import Span
-from resight_service.storage.connection import Client, Connections, ask_each
+from resight_service.storage.client import Transaction, pipeline_of
+from resight_service.storage.connection import Connections, ask_each
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import Record
 
@@ -19,13 +20,17 @@ class Signatures:
     def __init__(self, connections: Connections, keys: Keys) -> None:
         self._client, self._ask, self._keys = connections.home, connections.spread, keys
 
-    def put(self, to: Client, signed: Iterable[tuple[Record, bytes]]) -> None:
+    def put(self, transaction: Transaction, signed: Iterable[tuple[Record, bytes]]) -> None:
+        pipeline = pipeline_of(transaction)
         for record, signature in signed:
-            to.hset(self._keys.signatures(*_hour(record)), record.id, _TIME.pack(record.time_us) + signature)
+            pipeline.hset(
+                self._keys.signatures(*_hour(record)), record.id, _TIME.pack(record.time_us) + signature
+            )
 
-    def index(self, transaction: Client, records: Iterable[Record]) -> None:
+    def index(self, transaction: Transaction, records: Iterable[Record]) -> None:
+        pipeline = pipeline_of(transaction)
         for camera, number in set(map(_hour, records)):
-            transaction.zadd(self._keys.signed_hours(camera), {number: number})
+            pipeline.zadd(self._keys.signed_hours(camera), {number: number})
 
     def delete(self, records: Iterable[Record]) -> None:
         hours: dict[tuple[str, int], list[str]] = defaultdict(list)

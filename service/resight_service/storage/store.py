@@ -9,9 +9,11 @@ from resight.site.link import LinkKey
 from resight_service.storage.access import AccessKeys
 from resight_service.storage.archive import Archive
 from resight_service.storage.audit import Audit
+from resight_service.storage.builds import Builds
 from resight_service.storage.bulk import Bulk
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.connection import Connections
+from resight_service.storage.database import Database
 from resight_service.storage.dead_letters import DeadLetters
 from resight_service.storage.disk import Disk
 from resight_service.storage.erasure import Erasure
@@ -54,18 +56,19 @@ class Position(NamedTuple):
 class Store:
     def __init__(self, url: str, site: Site) -> None:
         self.url, self._keys = url, Keys(site.name)
-        self.connections = Connections(url, self._keys)
-        self._client = self.connections.home
+        self._connections = Connections(url, self._keys)
+        self._client = self._connections.home
         client, keys = self._client, self._keys
         self.access = AccessKeys(client, keys)
         self.archive = Archive(client, keys)
         self.audit = Audit(client, keys)
         self.cameras = Cameras(client, keys)
+        self.database = Database(self._connections)
         self.dead_letters = DeadLetters(client, keys)
-        self.disk = Disk(self.connections, keys)
+        self.disk = Disk(self._connections, keys)
         self.events = Events(client, keys)
         self.processes = ProcessRegistry(client, keys)
-        self.signatures = Signatures(self.connections, keys)
+        self.signatures = Signatures(self._connections, keys)
         self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
         self.to_build = Queue(client, [keys.to_build], keys.dead_letters, following=keys.to_match)
         self._take(site)
@@ -78,21 +81,16 @@ class Store:
 
     def _take(self, site: Site) -> None:
         self.site, client, keys = site, self._client, self._keys
-        self.bulk = Bulk(self.connections, keys, site)
-        self.memory = Memory(self.connections, site.retention.memory_budget_mb)
+        self.bulk = Bulk(self._connections, keys, site)
+        self.memory = Memory(self._connections, site.retention.memory_budget_mb)
         self.retention = Retention(client, keys, self)
         self.erasure = Erasure(client, keys, self)
-        self.reports = Reports(self.connections, keys, site, self.bulk, self.retention.make_room)
+        self.reports = Reports(self._connections, keys, site, self.bulk, self.retention.make_room)
+        self.builds = Builds(self._connections, self.bulk, self.signatures, self.to_build)
         self.link_data = RedisLinkData(client, keys, site)
         self.links = Links(client, keys, site)
         self.history = HistoryStore(client, keys, site, self.cameras, self.events, self.archive)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
-
-    def ping(self) -> None:
-        self.connections.on_masters(lambda master: master.ping())
-
-    def is_durable(self) -> bool:
-        return all(self.connections.on_masters(lambda master: master.info("persistence")["aof_enabled"]))
 
     def leases(self, pool: str) -> Leases:
         return Leases(self._client, self._keys, pool)
@@ -139,4 +137,4 @@ class Store:
         return positions, revisits
 
     def close(self) -> None:
-        self.connections.close()
+        self._connections.close()

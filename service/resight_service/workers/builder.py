@@ -8,7 +8,6 @@ from resight.appearance.signature import signature
 from resight.appearance.warm_up import warm_up
 from resight_service.storage import Store
 from resight_service.storage.bulk import IdentifierKey
-from resight_service.storage.connection import Client
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
 
@@ -26,16 +25,7 @@ class Builder:
         store = self._store
         records = store.reports.get(entry.report_id for entry in entries)
         templates, signatures = self._build(list(records.values()))
-
-        def put_built(pipeline: Client) -> None:
-            store.bulk.put_identifiers(pipeline, templates)
-            store.signatures.put(pipeline, signatures)
-
-        def pass_on(transaction: Client) -> None:
-            store.signatures.index(transaction, (record for record, _ in signatures))
-            self.queue.pass_on(transaction, entries)
-
-        store.connections.write(put_built, pass_on)
+        store.builds.commit(entries, templates, signatures)
         gone = records.keys() - store.reports.fresh(records)  # deleted or expired meanwhile
         if gone:
             store.retention.drop_bulk([records[id] for id in gone], spared=gone)

@@ -15,8 +15,7 @@ from resight.links.candidates import is_candidate
 from resight.links.step import score_report
 from resight.site import Link
 from resight.site.link import LinkKey
-from resight_service.storage import Store
-from resight_service.storage.connection import Client
+from resight_service.storage import Store, Transaction
 from resight_service.storage.links import LinkVersions
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
@@ -86,7 +85,7 @@ class Matcher:
         jobs, records = self._find_candidates(arrived, versions)
         scored = list(self._score(jobs, records))
 
-        def commit(transaction: Client) -> None:
+        def commit(transaction: Transaction) -> None:
             if store.links.link_versions().version != versions.version:
                 raise _OutdatedError
             fresh = store.reports.fresh(records)  # not deleted or expired meanwhile

@@ -126,13 +126,14 @@ def test_a_refused_or_repeated_report_leaves_no_crop_behind(store, client, later
 def test_a_report_deleted_during_a_rewrite_leaves_the_disk_with_the_next(site_file, tmp_path):
     with (
         private_redis(tmp_path / "data") as server,
+        redis.Redis.from_url(server.url) as client,
         closing(Store(server.url, read_site(site_file))) as store,
     ):
-        home, doomed = store.connections.home, report(1, "north", 0)
+        doomed = report(1, "north", 0)
         store.reports.accept([doomed])
-        home.config_set("rdbcompression", "no")
-        home.config_set("rdb-key-save-delay", 20_000)
-        home.bgrewriteaof()
+        client.config_set("rdbcompression", "no")
+        client.config_set("rdb-key-save-delay", 20_000)
+        client.bgrewriteaof()
         store.erasure.delete_report(doomed.id)
 
         def is_on_disk():
@@ -217,8 +218,8 @@ def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recov
 
 
 def test_matching_goes_on_while_what_cannot_be_dropped_keeps_memory_tight(site_file, tmp_path):
-    with limited(site_file, tmp_path / "data", "budget") as store:
-        store.connections.home.set("another site", bytes(4_050_000 - store.memory.usage().used))
+    with limited(site_file, tmp_path / "data", "budget") as store, redis.Redis.from_url(store.url) as client:
+        client.set("another site", bytes(4_050_000 - store.memory.usage().used))
         for one in traffic(12):
             store.reports.accept([one])
             drain(store)
@@ -227,11 +228,14 @@ def test_matching_goes_on_while_what_cannot_be_dropped_keeps_memory_tight(site_f
 
 
 def test_crops_are_dropped_even_when_redis_refuses_every_write(site_file, tmp_path):
-    with limited(site_file, tmp_path / "data", "maxmemory") as store:
-        store.connections.home.config_set("maxmemory", 0)
+    with (
+        limited(site_file, tmp_path / "data", "maxmemory") as store,
+        redis.Redis.from_url(store.url) as client,
+    ):
+        client.config_set("maxmemory", 0)
         store.reports.accept([heavy(n, "south", n) for n in range(200)])
         drain(store)
-        store.connections.home.config_set("maxmemory", 5_000_000)
+        client.config_set("maxmemory", 5_000_000)
         assert store.memory.usage().share > 2
         store.retention.sweep()
         assert store.memory.usage().share < 0.8

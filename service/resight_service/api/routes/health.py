@@ -98,7 +98,7 @@ async def is_alive() -> Health:
 @probes.get("/readyz", responses=documented(503))
 def is_ready(service: Context) -> Health:
     """Redis answers and, under `resight serve`, the workers are warm."""
-    service.store.ping()
+    service.store.database.ping()
     if not service.workers_are_warm():
         raise HTTPException(503, "the workers are starting", {"Retry-After": "1"})
     return Health(status="ok")

@@ -114,7 +114,7 @@ def _check_redis(site: Site, url: str | None) -> Iterator[Finding]:
             return
         with closing(Store(url, site)) as store:
             yield Finding("ok", "Redis answers, and its version and settings will do")
-            if not store.is_durable():
+            if not store.database.is_durable():
                 yield Finding(
                     "warning",
                     "Redis keeps no append-only file, so a restart loses reports: set appendonly yes",
