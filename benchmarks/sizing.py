@@ -48,8 +48,8 @@ def measure(store: Store, traffic: Traffic) -> dict[str, float]:
             one.crop_digests[0] for one in store.reports.get(report.id for report in reports).values()
         )
     steps: dict[str, Callable[[], None]] = {
-        "Identifiers": lambda: store.bulk.delete_identifiers(digests),
-        "Crops": lambda: store.bulk.delete_crops(digests),
+        "Identifiers": lambda: store.templates.delete(digests),
+        "Crops": lambda: store.crops.delete(digests),
         "Pair scores and signatures": lambda: _expire(store, crops="1 s"),
         "Events": lambda: store.events.expire(time.time_ns() // 1000),
         "Reports and decisions": lambda: _expire(store, crops="1 s", reports="1 s"),

@@ -138,7 +138,7 @@ def test_a_dropped_photo_finds_its_vehicle(page, store):
 def test_a_zone_and_line_drawn_on_the_snapshot_give_toml_for_the_site_file(page, store):
     width = 320
     height = 180
-    store.bulk.put_snapshot(MARKUP, encode_snapshot(ROAD, (width, height)))
+    store.snapshots.put(MARKUP, encode_snapshot(ROAD, (width, height)))
     open_view(page, "Cameras")
     area = page.locator(".canvas svg").bounding_box()
     shapes = {"zone": [(20, 30), (300, 30), (160, 170)], "line": [(100, 90), (220, 90)]}

@@ -127,9 +127,7 @@ class Recordings:
     def _begin(self, recording: Recording) -> list[Segment]:
         self._store.cameras.remember({name: start for name, (_, start) in _starts(recording).items()})
         for frame in islice(recording.footage.clips[-1].file.frames(), 1):
-            self._store.bulk.put_snapshot(
-                recording.camera.id, encode_snapshot(frame.image, recording.drawn_size)
-            )
+            self._store.snapshots.put(recording.camera.id, encode_snapshot(frame.image, recording.drawn_size))
         if segments := self._unplayed(recording):
             recording.log_warnings()
         return segments

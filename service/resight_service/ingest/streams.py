@@ -82,7 +82,7 @@ class Streams:
             metrics.RECEIVED.labels(outcome).inc()
         self._store.cameras.add_watched(live.camera.id, spans)
         if live.snapshot:
-            self._store.bulk.put_snapshot(live.camera.id, live.snapshot)
+            self._store.snapshots.put(live.camera.id, live.snapshot)
             live.snapshot = None
         for report in reports:
             with suppress(ValueError):  # it was pushed out meanwhile

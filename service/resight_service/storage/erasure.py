@@ -53,7 +53,7 @@ class Erasure:
             if due := [id for id, at_ms, is_spared in rows if is_spared or (at_ms or 0) <= asked_ms]:
                 self._erase(due, announce=False)
         store.archive.delete_camera(camera)
-        store.bulk.delete_snapshot(camera)
+        store.snapshots.delete(camera)
         if not store.reports.counts([camera])[camera]:
             self._client.zrem(self._keys.newest, camera)
         if camera not in {

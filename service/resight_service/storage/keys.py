@@ -16,7 +16,7 @@ def _escaped(text: str) -> str:
 
 
 class Keys:
-    """What changes together shares the site's hash tag. Crops and identifiers, the bulk, have none."""
+    """What changes together shares the site's hash tag. Crops and templates, the bulk, have none."""
 
     ANY_EVENTS = "resight:{*}:stream:events"
 
@@ -150,8 +150,8 @@ class Keys:
         """Hash: report to its time and signature."""
         return f"{self._spread}:signatures:{SIGNATURE_VERSION}:{_escaped(camera)}:{hour}"
 
-    def identifiers(self, crop_digest: str) -> str:
-        """Hash: model id to identifier."""
+    def templates(self, crop_digest: str) -> str:
+        """Hash: cue id to template."""
         return f"{self._spread}:identifiers:{crop_digest}"
 
     def _key(self, *parts: str) -> str:

@@ -14,9 +14,9 @@ from resight.common.reports import Report
 from resight.common.spans import Span
 from resight.links.sample import BestCandidate
 from resight.site import Site
-from resight_service.storage.bulk import Bulk
 from resight_service.storage.client import Pipeline, Transaction, pipeline_of
 from resight_service.storage.connection import Connections, ask_each
+from resight_service.storage.crops import CropStore, crop_digest
 from resight_service.storage.history import pass_member, trip_member
 from resight_service.storage.keys import Keys, index_member, member_id
 from resight_service.storage.records import Record
@@ -70,16 +70,24 @@ def fingerprint(report: Report) -> str:
 
 class Reports:
     def __init__(
-        self, connections: Connections, keys: Keys, site: Site, bulk: Bulk, make_room: Callable[[int], None]
+        self,
+        connections: Connections,
+        keys: Keys,
+        site: Site,
+        crops: CropStore,
+        make_room: Callable[[int], None],
     ) -> None:
-        self._client, self._keys, self._site, self._bulk = connections.home, keys, site, bulk
+        self._client = connections.home
+        self._keys = keys
+        self._site = site
+        self._crops = crops
         self._write, self._make_room = connections.write, make_room
 
     def accept(self, reports: Sequence[Report]) -> list[Outcome]:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
         if not reports:
             return []
-        digests = [tuple(_digest(report.id, crop) for crop in report.crops) for report in reports]
+        digests = [tuple(crop_digest(report.id, crop) for crop in report.crops) for report in reports]
         crops = dict(zip(chain(*digests), (crop for report in reports for crop in report.crops), strict=True))
         self._make_room(sum(map(len, crops.values())))
 
@@ -89,7 +97,7 @@ class Reports:
             for report, own in zip(reports, digests, strict=True):
                 self._queue_acceptance(pipeline, report, own)
 
-        replies = self._write(lambda to: self._bulk.put_crops(to, crops), queue)
+        replies = self._write(lambda to: self._crops.put(to, crops, self._site.retention.crops_s), queue)
         outcomes = [outcome.decode() for outcome in replies[1:]]
         if repeats := [one for one, outcome in zip(reports, outcomes, strict=True) if outcome != "accepted"]:
             self._drop_strays(repeats)
@@ -100,8 +108,8 @@ class Reports:
         ids = [report.id for report in repeats]
         spared = zip(ids, self._client.smismember(self._keys.spared, ids), strict=True)
         keeping = self.get(self.fresh(ids) | {id for id, is_spared in spared if is_spared}).values()
-        stored = {_digest(report.id, crop) for report in repeats for crop in report.crops}
-        self._bulk.delete_crops(stored - {digest for record in keeping for digest in record.crop_digests})
+        stored = {crop_digest(report.id, crop) for report in repeats for crop in report.crops}
+        self._crops.delete(stored - {digest for record in keeping for digest in record.crop_digests})
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """The records of those that exist."""
@@ -121,7 +129,7 @@ class Reports:
     def whole(self, ids: Iterable[str]) -> list[Report]:
         """Those that still have crops, with them."""
         records = self.get(ids).values()
-        crops = self._bulk.crops(digest for record in records for digest in record.crop_digests)
+        crops = self._crops.get(digest for record in records for digest in record.crop_digests)
         reports = [record.to_report(crops[digest] for digest in record.crop_digests) for record in records]
         return [report for report in reports if report.crops]
 
@@ -280,10 +288,6 @@ class Reports:
             pass_member(report.time_us, report.id, report.heading_deg),
         )
         pipeline.evalsha(_ACCEPT_DIGEST, len(touched), *touched, *stored, *timing, *linked)
-
-
-def _digest(report_id: str, crop: bytes) -> str:
-    return hashlib.sha256(report_id.encode() + b"\0" + crop).hexdigest()[:32]
 
 
 def _parse(fields: dict[bytes, bytes]) -> Record:

@@ -73,16 +73,17 @@ class Retention:
         """Their crops stay as long as they do, to train on."""
         periods, ids = self._periods, [record.id for record in records]
         lifetime_s = max(periods.confirmed_s or 0, periods.reports_s)
-        self._store.bulk.keep_crops((digest for one in records for digest in one.crop_digests), lifetime_s)
+        self._store.crops.keep((digest for one in records for digest in one.crop_digests), lifetime_s)
         self._client.sadd(self._keys.spared, *ids)
         if lifetime_s > periods.reports_s:
             as_if_ms = now_ms(self._client) + 1000 * (lifetime_s - periods.reports_s)
             self._client.zadd(self._keys.arrivals, dict.fromkeys(ids, as_if_ms), xx=True, gt=True)
 
     def drop_bulk(self, records: Collection[Record], spared: Collection[str] = ()) -> None:
-        bulk = self._store.bulk
-        bulk.delete_identifiers(digest for one in records for digest in one.crop_digests)
-        bulk.delete_crops(digest for one in records if one.id not in spared for digest in one.crop_digests)
+        self._store.templates.delete(digest for one in records for digest in one.crop_digests)
+        self._store.crops.delete(
+            digest for one in records if one.id not in spared for digest in one.crop_digests
+        )
         self._store.signatures.delete(records)
 
     def drop_reports(self, transaction: Transaction, ids: Sequence[str], records: Collection[Record]) -> None:

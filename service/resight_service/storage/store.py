@@ -10,9 +10,9 @@ from resight_service.storage.access import AccessKeys
 from resight_service.storage.archive import Archive
 from resight_service.storage.audit import Audit
 from resight_service.storage.builds import Builds
-from resight_service.storage.bulk import Bulk
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.connection import Connections
+from resight_service.storage.crops import CropStore, RedisCropStore
 from resight_service.storage.database import Database
 from resight_service.storage.dead_letters import DeadLetters
 from resight_service.storage.disk import Disk
@@ -30,6 +30,8 @@ from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
 from resight_service.storage.retention import Retention
 from resight_service.storage.signatures import Signatures
+from resight_service.storage.snapshots import Snapshots
+from resight_service.storage.templates import Templates
 from resight_service.telemetry.clock import wall_time_us
 
 
@@ -63,6 +65,7 @@ class Store:
         self.archive = Archive(client, keys)
         self.audit = Audit(client, keys)
         self.cameras = Cameras(client, keys)
+        self.crops: CropStore = RedisCropStore(self._connections, keys)
         self.database = Database(self._connections)
         self.dead_letters = DeadLetters(client, keys)
         self.disk = Disk(self._connections, keys)
@@ -81,12 +84,13 @@ class Store:
 
     def _take(self, site: Site) -> None:
         self.site, client, keys = site, self._client, self._keys
-        self.bulk = Bulk(self._connections, keys, site)
+        self.snapshots = Snapshots(self._connections, keys, site.retention.crops_s)
+        self.templates = Templates(self._connections, keys, site)
         self.memory = Memory(self._connections, site.retention.memory_budget_mb)
         self.retention = Retention(client, keys, self)
         self.erasure = Erasure(client, keys, self)
-        self.reports = Reports(self._connections, keys, site, self.bulk, self.retention.make_room)
-        self.builds = Builds(self._connections, self.bulk, self.signatures, self.to_build)
+        self.reports = Reports(self._connections, keys, site, self.crops, self.retention.make_room)
+        self.builds = Builds(self._connections, self.templates, self.signatures, self.to_build)
         self.link_data = RedisLinkData(client, keys, site)
         self.links = Links(client, keys, site)
         self.history = HistoryStore(client, keys, site, self.cameras, self.events, self.archive)

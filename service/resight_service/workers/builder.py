@@ -7,9 +7,9 @@ from resight.appearance.cue import Cue
 from resight.appearance.signature import signature
 from resight.appearance.warm_up import warm_up
 from resight_service.storage import Store
-from resight_service.storage.bulk import IdentifierKey
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
+from resight_service.storage.templates import TemplateKey
 
 
 class Builder:
@@ -35,14 +35,14 @@ class Builder:
 
     def _build(
         self, records: Sequence[Record]
-    ) -> tuple[dict[IdentifierKey, bytes], list[tuple[Record, bytes]]]:
+    ) -> tuple[dict[TemplateKey, bytes], list[tuple[Record, bytes]]]:
         """The templates by crop digest and cue id, and each report's signature."""
         cues = self._cues_by_camera({record.camera for record in records})
         wanted_digests: list[str] = []
         for record in records:
             # A signature takes only the best view.
             wanted_digests += record.crop_digests if cues[record.camera] else record.crop_digests[:1]
-        stored_crops = self._store.bulk.crops(wanted_digests)
+        stored_crops = self._store.crops.get(wanted_digests)
 
         templates = {}
         signatures = []

@@ -5,15 +5,17 @@ from functools import cached_property
 
 from resight.appearance.cue import Cue
 from resight.common.reports import Report
-from resight_service.storage.bulk import Bulk
+from resight_service.storage.crops import CropStore
 from resight_service.storage.records import Record
+from resight_service.storage.templates import Templates
 
 
 class StoredGallery:
     """The candidates of a batch of reports. What a cue asks of one is fetched for all, in one round trip."""
 
-    def __init__(self, bulk: Bulk, records: Iterable[Record]) -> None:
-        self._bulk = bulk
+    def __init__(self, crops: CropStore, templates: Templates, records: Iterable[Record]) -> None:
+        self._crop_store = crops
+        self._template_store = templates
         self._records = {record.id: record for record in records}
         self._templates_by_cue: dict[str, dict[str, list[bytes]]] = {}
 
@@ -33,12 +35,12 @@ class StoredGallery:
 
     @cached_property
     def _crops_by_digest(self) -> dict[str, bytes | None]:
-        return self._bulk.crops(self._digests)
+        return self._crop_store.get(self._digests)
 
     def _fetch_templates(self, cue: Cue) -> dict[str, list[bytes]]:
         """Each report's templates. One that is not stored is built again, if its crop is still there."""
-        stored = self._bulk.identifiers((digest, cue.id) for digest in self._digests)
-        spare_crops = self._bulk.crops(digest for (digest, _), template in stored.items() if not template)
+        stored = self._template_store.get((digest, cue.id) for digest in self._digests)
+        spare_crops = self._crop_store.get(digest for (digest, _), template in stored.items() if not template)
         templates_by_report = {}
         for record in self._records.values():
             templates = []

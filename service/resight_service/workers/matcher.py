@@ -124,14 +124,17 @@ class Matcher:
         return [jobs[key] for key in sorted(jobs) if jobs[key].candidates], records
 
     def _score(self, jobs: Sequence[_ScoringJob], records: Mapping[str, Record]) -> Iterator[Pair]:
-        bulk = self._store.bulk
-        later_crops = bulk.crops(digest for job in jobs for digest in records[job.later.id].crop_digests)
+        store = self._store
+        later_crops = store.crops.get(digest for job in jobs for digest in records[job.later.id].crop_digests)
 
         # Links with the same scorer share a gallery, and so its round trips.
         candidates_by_scorer: dict[str, list[Record]] = defaultdict(list)
         for job in jobs:
             candidates_by_scorer[job.version.scorer.id] += [records[earlier.id] for earlier in job.candidates]
-        galleries = {id: StoredGallery(bulk, candidates) for id, candidates in candidates_by_scorer.items()}
+        galleries = {
+            id: StoredGallery(store.crops, store.templates, candidates)
+            for id, candidates in candidates_by_scorer.items()
+        }
 
         for job in jobs:
             record = records[job.later.id]

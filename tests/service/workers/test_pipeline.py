@@ -126,7 +126,7 @@ def test_a_report_that_kills_every_worker_is_set_aside(store, monkeypatch):
 
 def test_an_identifier_is_stored_to_expire_and_is_rebuilt_once_it_has(store, client):
     push(store, report(1, "north", 0))
-    key = Keys(store.site.name).identifiers(store.reports.get(["north-1"])["north-1"].crop_digests[0])
+    key = Keys(store.site.name).templates(store.reports.get(["north-1"])["north-1"].crop_digests[0])
     assert 600 < client.ttl(key) <= 680
     client.delete(key)
     push(store, report(1, "south", 40))

@@ -88,7 +88,7 @@ def list_cameras(
 )
 def get_snapshot(camera: Annotated[str, Path(alias="id", examples=["north"])], service: Context) -> Response:
     """A recent picture, in the pixels that the camera's zone and line are given in."""
-    if not (jpeg := service.store.bulk.snapshot(camera)):
+    if not (jpeg := service.store.snapshots.get(camera)):
         raise InputError(f"no picture from camera {camera!r} is kept", "not_found")
     return Response(jpeg, media_type="image/jpeg", headers={"X-Content-Type-Options": "nosniff"})
 

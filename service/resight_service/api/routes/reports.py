@@ -76,7 +76,7 @@ def get_crop(
     digests = service.store.reports.require(report_id).crop_digests
     if view >= len(digests):
         raise InputError(f"report {report_id!r} has only {len(digests)} views, counted from 0", "not_found")
-    if not (crop := service.store.bulk.crops([digests[view]])[digests[view]]):
+    if not (crop := service.store.crops.get([digests[view]])[digests[view]]):
         raise InputError(f"the crop of report {report_id!r} has expired", "not_found")
     return Response(
         crop,

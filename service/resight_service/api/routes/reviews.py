@@ -79,7 +79,7 @@ def get_training_set(
     for number, (earlier, later) in enumerate(reversed(confirmed), 1):
         vehicles[later.id] = vehicles.setdefault(earlier.id, number)
         records |= {earlier.id: earlier, later.id: later}
-    crops = service.store.bulk.crops(digest for record in records.values() for digest in record.crop_digests)
+    crops = service.store.crops.get(digest for record in records.values() for digest in record.crop_digests)
     rows = csv.writer(manifest := io.StringIO())
     rows.writerow(("image", "camera", "vehicle"))
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:

@@ -94,7 +94,7 @@ def _answer(body: Any, service: Service, caller: Caller) -> Hits:
 
     def crops(ids: list[str]) -> dict[str, bytes]:
         digests = {id: record.crop_digests[0] for id, record in store.reports.get(ids).items()}
-        stored = store.bulk.crops(digests.values())
+        stored = store.crops.get(digests.values())
         return {id: crop for id, digest in digests.items() if (crop := stored[digest])}
 
     found = search(query, gallery, crops, service.search_scorer, question.limit)
@@ -115,6 +115,6 @@ def _query_crop(question: SearchRequest, service: Service) -> bytes:
     if question.box:
         raise InputError("'box' goes with an 'image', and not with a 'report'")
     digest = service.store.reports.require(question.report or "").crop_digests[0]
-    if not (crop := service.store.bulk.crops([digest])[digest]):
+    if not (crop := service.store.crops.get([digest])[digest]):
         raise InputError(f"the crop of report {question.report!r} has expired", "not_found")
     return crop

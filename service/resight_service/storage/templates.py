@@ -1,0 +1,34 @@
+"""What each cue has built from each crop."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from resight.site import Site
+from resight_service.storage.client import Transaction, pipeline_of
+from resight_service.storage.connection import Connections
+from resight_service.storage.keys import Keys
+
+TemplateKey = tuple[str, str]  # the crop's digest and the cue's id
+
+
+class Templates:
+    """The store of templates. Each expires with its crop, or sooner if no link can still use it."""
+
+    def __init__(self, connections: Connections, keys: Keys, site: Site) -> None:
+        self._connections = connections
+        self._keys = keys
+        longest_trip_s = max((link.bound_s[1] for link in site.links), default=0)
+        self._lifetime_s = math.ceil(min(site.retention.crops_s, longest_trip_s + site.lateness_s))
+
+    def put(self, transaction: Transaction, templates: Mapping[TemplateKey, bytes]) -> None:
+        pipeline = pipeline_of(transaction)
+        for (digest, cue_id), template in templates.items():
+            pipeline.hset(self._keys.templates(digest), cue_id, template)
+            pipeline.expire(self._keys.templates(digest), self._lifetime_s)
+
+    def get(self, wanted: Iterable[TemplateKey]) -> dict[TemplateKey, bytes | None]:
+        return self._connections.spread(wanted, lambda to, key: to.hget(self._keys.templates(key[0]), key[1]))
+
+    def delete(self, crop_digests: Iterable[str]) -> None:
+        """Delete every cue's templates of these crops."""
+        self._connections.spread(crop_digests, lambda to, digest: to.delete(self._keys.templates(digest)))
