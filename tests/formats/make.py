@@ -96,7 +96,7 @@ def write_redis(folder, url):
         store.reports.accept([*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
         drain(store)
         client.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
-        with patch.object(store.archive, "expire"):
+        with patch.object(store.history, "expire"):
             store.retention.sweep()
         own = replace(load_model(), weights=load_model().weights * 1.01)
         outcome = TrainingOutcome(

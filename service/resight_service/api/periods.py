@@ -71,7 +71,7 @@ class Period:
         )
 
     def observe(self, archived: bool = True) -> Observations:
-        return self._store.history.observe(self._cameras, self._loaded, archived)
+        return self._store.history.observations(self._cameras, self._loaded, archived)
 
     def intervals(self) -> list[Span]:
         interval_s = usual_interval_s(self.span) if self._interval_s is None else self._interval_s

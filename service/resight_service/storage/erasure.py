@@ -52,7 +52,7 @@ class Erasure:
             rows = zip(ids, arrived_ms, spared, strict=True)
             if due := [id for id, at_ms, is_spared in rows if is_spared or (at_ms or 0) <= asked_ms]:
                 self._erase(due, announce=False)
-        store.archive.delete_camera(camera)
+        store.history.delete_camera(camera)
         store.snapshots.delete(camera)
         if not store.reports.counts([camera])[camera]:
             self._client.zrem(self._keys.newest, camera)

@@ -1,43 +1,65 @@
-"""Reading what the statistics are made from, and keeping each link's condition."""
+"""Reading and archiving what the statistics are made from."""
 
-import json
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from itertools import pairwise
-from typing import Any
-
-import redis
+from collections.abc import Collection, Iterable, Mapping
+from typing import Protocol
 
 from resight.analytics.observations import Observations, Pass
 from resight.common.errors import InputError
 from resight.common.spans import Span
 from resight.site import Site
-from resight.site.link import LinkKey
 from resight_service.storage.archive import Archive, with_archived
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.client import Client, Transaction
+from resight_service.storage.conditions import Conditions
 from resight_service.storage.connection import ask_each
-from resight_service.storage.events import Events
-from resight_service.storage.keys import Keys
-from resight_service.storage.records import Assessment, LinkStateChanged
-from resight_service.telemetry.clock import wall_time_us
+from resight_service.storage.keys import Keys, parse_members
+from resight_service.storage.records import Record
 
 DAY_US = 86_400_000_000
 MAX_REPORTS = 500_000  # for one query
 
 
-class HistoryStore:
-    def __init__(
-        self, client: Client, keys: Keys, site: Site, cameras: Cameras, events: Events, archive: Archive
-    ) -> None:
-        self._client, self._keys, self._site = client, keys, site
-        self._cameras, self._events, self._archive = cameras, events, archive
+class HistoryStore(Protocol):
+    """The source of the statistics: the reports that are kept, and an archive of those that have expired."""
+
+    def observations(self, cameras: Collection[str], span: Span, archived: bool = True) -> Observations:
+        """Return what the cameras saw in the span. Archived reports have made-up ids."""
 
     def extent(self, cameras: Collection[str], watched_too: bool = True) -> Span | None:
-        """From the first to the last that these cameras have reported, and watched within a day of that.
+        """Return the span in which these cameras have reported, or watched within a day of that.
 
         The limit keeps today's heartbeat from stretching last year's recording.
         """
+
+    def fits(self, cameras: Collection[str], span: Span) -> bool:
+        """Return whether the span holds few enough reports for one call of `observations`."""
+
+    def archive(
+        self, transaction: Transaction, records: Iterable[Record], arrived_ms: Mapping[str, float]
+    ) -> None:
+        """Keep what the statistics need of the reports that the transaction deletes."""
+
+    def delete_camera(self, camera: str) -> None:
+        """Delete from the archive the camera's reports, and its part in other cameras' trips."""
+
+    def expire(self, before_ms: float) -> None:
+        """Delete from the archive the hours whose last report arrived before this time."""
+
+
+class RedisHistoryStore:
+    """A `HistoryStore` on the indexes of reports and decisions, with its archive in Redis too."""
+
+    def __init__(
+        self, client: Client, keys: Keys, site: Site, cameras: Cameras, conditions: Conditions
+    ) -> None:
+        self._client = client
+        self._keys = keys
+        self._site = site
+        self._cameras = cameras
+        self._conditions = conditions
+        self._archive = Archive(client, keys)
+
+    def extent(self, cameras: Collection[str], watched_too: bool = True) -> Span | None:
         reported_us, watched_us, pipeline = list[int](), list[int](), self._client.pipeline(transaction=False)
         for camera in cameras:
             for key in (self._keys.passes(camera), self._keys.watched(camera)):
@@ -59,8 +81,8 @@ class HistoryStore:
         )
         return bool(sum(counts.values()) + self._archive.count(cameras, span) <= MAX_REPORTS)
 
-    def observe(self, cameras: Collection[str], span: Span, archived: bool = True) -> Observations:
-        """In one transaction, so that no report has two successors. Archived reports have made-up ids."""
+    def observations(self, cameras: Collection[str], span: Span, archived: bool = True) -> Observations:
+        """Read in one transaction, so that no report has two successors."""
         if not self.fits(cameras, span):
             raise InputError(f"that period holds over {MAX_REPORTS:,} reports: shorten it", "period_too_long")
         links = [link.key for camera in cameras for link in self._site.links_to(camera)]
@@ -88,54 +110,20 @@ class HistoryStore:
         if hours:
             passes, earlier = with_archived(passes, trips, ambiguous, zip(hours, replies, strict=True), span)
         watched = {camera: self._cameras.watched(camera, span[0]) for camera in cameras}
-        rates = {link: one.condition.usual_match_rate or 0 for link, one in self.assessments(links).items()}
+        rates = {
+            link: one.condition.usual_match_rate or 0 for link, one in self._conditions.get(links).items()
+        }
         return Observations(
             self._site, span, passes, earlier, ambiguous, watched, self.extent(cameras) or span, rates
         )
 
-    def recent(
-        self, link: LinkKey, span: Span
-    ) -> tuple[list[tuple[int, float]], list[tuple[int, float | None]]]:
-        """Its trips, as arrival and travel time; and its last camera's reports, as time and heading."""
-        both = self._client.pipeline().zrangebyscore(self._keys.trips(link), *span, withscores=True)
-        trips, passes = both.zrangebyscore(self._keys.passes(link[1]), *span).execute()
-        return (
-            [(int(time_us), json.loads(trip)[2]) for trip, time_us in trips],
-            [(time_us, heading_deg) for time_us, _, heading_deg in parse_members(passes)],
-        )
+    def archive(
+        self, transaction: Transaction, records: Iterable[Record], arrived_ms: Mapping[str, float]
+    ) -> None:
+        self._archive.add(transaction, records, arrived_ms)
 
-    def successor(self, earlier: str) -> str | None:
-        later = self._client.srandmember(self._keys.successor(earlier))
-        return later.decode() if later else None
+    def delete_camera(self, camera: str) -> None:
+        self._archive.delete_camera(camera)
 
-    def assessments(self, links: Iterable[LinkKey]) -> dict[LinkKey, Assessment]:
-        stored = ask_each(self._client, links, lambda to, link: to.get(self._keys.assessment(link)))
-        return {link: Assessment.model_validate_json(one or "{}") for link, one in stored.items()}
-
-    def put_assessments(self, link: LinkKey, before: Assessment, steps: Sequence[Assessment]) -> None:
-        """With an event for each change. It does nothing if another matcher has got there first."""
-        with self._client.pipeline() as transaction, suppress(redis.WatchError):
-            transaction.watch(self._keys.assessment(link))
-            if self.assessments([link])[link] == before:
-                transaction.multi()
-                transaction.set(self._keys.assessment(link), steps[-1].model_dump_json())
-                for last, step in pairwise([before, *steps]):
-                    if step.announced != last.announced:
-                        now_us = wall_time_us()
-                        change = LinkStateChanged(
-                            link=link, assessment=step, previous_state=last.announced, wall_time_us=now_us
-                        )
-                        self._events.publish(Transaction(transaction), change)
-                transaction.execute()
-
-
-def pass_member(time_us: int, report_id: str, heading_deg: float | None) -> str:
-    return json.dumps([time_us, report_id, None if heading_deg is None else float(heading_deg)])
-
-
-def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:
-    return json.dumps([later, earlier, travel_time_s])
-
-
-def parse_members(members: list[bytes]) -> list[Any]:
-    return list(json.loads(b"[%b]" % b",".join(members)))
+    def expire(self, before_ms: float) -> None:
+        self._archive.expire(before_ms)

@@ -1,7 +1,9 @@
 """Every Redis key, and the members of the time indexes."""
 
 import hashlib
+import json
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 from resight.site.link import LinkKey
@@ -175,3 +177,15 @@ def link_member(link: LinkKey) -> str:
 def short_code(name: str) -> bytes:
     """Six bytes that stand for a name in packed records."""
     return hashlib.sha256(name.encode()).digest()[:6]
+
+
+def pass_member(time_us: int, report_id: str, heading_deg: float | None) -> str:
+    return json.dumps([time_us, report_id, None if heading_deg is None else float(heading_deg)])
+
+
+def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:
+    return json.dumps([later, earlier, travel_time_s])
+
+
+def parse_members(members: list[bytes]) -> list[Any]:
+    return list(json.loads(b"[%b]" % b",".join(members)))

@@ -4,8 +4,7 @@ from resight.links.sample import BestCandidate
 from resight.links.step import Pass
 from resight.site import Link, Site
 from resight_service.storage.client import Client
-from resight_service.storage.history import parse_members
-from resight_service.storage.keys import Keys
+from resight_service.storage.keys import Keys, parse_members
 
 
 class RedisLinkData:

@@ -17,8 +17,7 @@ from resight.site import Site
 from resight_service.storage.client import Pipeline, Transaction, pipeline_of
 from resight_service.storage.connection import Connections, ask_each
 from resight_service.storage.crops import CropStore, crop_digest
-from resight_service.storage.history import pass_member, trip_member
-from resight_service.storage.keys import Keys, index_member, member_id
+from resight_service.storage.keys import Keys, index_member, member_id, pass_member, trip_member
 from resight_service.storage.records import Record
 
 Outcome = Literal["accepted", "duplicate", "conflict"]
@@ -132,6 +131,11 @@ class Reports:
         crops = self._crops.get(digest for record in records for digest in record.crop_digests)
         reports = [record.to_report(crops[digest] for digest in record.crop_digests) for record in records]
         return [report for report in reports if report.crops]
+
+    def successor(self, earlier: str) -> str | None:
+        """Return the id of the report that is matched to this one, if there is any."""
+        later = self._client.srandmember(self._keys.successor(earlier))
+        return later.decode() if later else None
 
     def fresh_ids(self, camera: str, span: Span, most: int) -> list[str]:
         """The newest in the span, in time order."""

@@ -37,7 +37,7 @@ class Retention:
         )
         self._retire([id.decode() for id in stale])
         expired = self._expire(at_ms - 1000 * self._periods.reports_s)
-        self._store.archive.expire(at_ms - 1000 * self._periods.statistics_s)
+        self._store.history.expire(at_ms - 1000 * self._periods.statistics_s)
         self._store.events.expire(round(1000 * at_ms - 1e6 * self._periods.reports_s))
         for stream, period_s in (
             (self._keys.dead_letters, self._periods.reports_s),
@@ -151,7 +151,7 @@ class Retention:
             if arrived_ms := due():
                 records = self._store.reports.get(arrived_ms).values()
                 self.drop_bulk(records)
-                self._store.archive.add(transaction, records, arrived_ms)
+                self._store.history.archive(transaction, records, arrived_ms)
                 self._store.ledger.drop_pairs(transaction, arrived_ms)
                 self.drop_reports(transaction, list(arrived_ms), records)
 

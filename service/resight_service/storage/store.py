@@ -7,10 +7,10 @@ from resight.links.schedule import horizon_us, is_due
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.access import AccessKeys
-from resight_service.storage.archive import Archive
 from resight_service.storage.audit import Audit
 from resight_service.storage.builds import Builds
 from resight_service.storage.cameras import Cameras
+from resight_service.storage.conditions import Conditions
 from resight_service.storage.connection import Connections
 from resight_service.storage.crops import CropStore, RedisCropStore
 from resight_service.storage.database import Database
@@ -18,7 +18,7 @@ from resight_service.storage.dead_letters import DeadLetters
 from resight_service.storage.disk import Disk
 from resight_service.storage.erasure import Erasure
 from resight_service.storage.events import Events
-from resight_service.storage.history import HistoryStore
+from resight_service.storage.history import HistoryStore, RedisHistoryStore
 from resight_service.storage.keys import Keys, link_member
 from resight_service.storage.leases import Leases
 from resight_service.storage.ledger import RedisLedger
@@ -62,7 +62,6 @@ class Store:
         self._client = self._connections.home
         client, keys = self._client, self._keys
         self.access = AccessKeys(client, keys)
-        self.archive = Archive(client, keys)
         self.audit = Audit(client, keys)
         self.cameras = Cameras(client, keys)
         self.crops: CropStore = RedisCropStore(self._connections, keys)
@@ -70,6 +69,7 @@ class Store:
         self.dead_letters = DeadLetters(client, keys)
         self.disk = Disk(self._connections, keys)
         self.events = Events(client, keys)
+        self.conditions = Conditions(client, keys, self.events)
         self.processes = ProcessRegistry(client, keys)
         self.signatures = Signatures(self._connections, keys)
         self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
@@ -93,7 +93,7 @@ class Store:
         self.builds = Builds(self._connections, self.templates, self.signatures, self.to_build)
         self.link_data = RedisLinkData(client, keys, site)
         self.links = Links(client, keys, site)
-        self.history = HistoryStore(client, keys, site, self.cameras, self.events, self.archive)
+        self.history: HistoryStore = RedisHistoryStore(client, keys, site, self.cameras, self.conditions)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
 
     def leases(self, pool: str) -> Leases:

@@ -26,7 +26,7 @@ def monitor_links(store: Store, links: list[Link]) -> None:
     if waiting_revisits:
         return
     histories = store.links.link_versions().histories
-    assessments = store.history.assessments(positions)
+    assessments = store.conditions.get(positions)
     for link in links:
         position = positions[link.key]
         if not _follow_window(store, link, histories[link.key], position):
@@ -34,7 +34,7 @@ def monitor_links(store: Store, links: list[Link]) -> None:
         last = assessments[link.key]
         until_us = position.horizon_us // STEP_US * STEP_US
         if until_us > last.time_us:
-            store.history.put_assessments(link.key, last, _assess_until(store, link, last, until_us))
+            store.conditions.put(link.key, last, _assess_until(store, link, last, until_us))
 
 
 def _follow_window(store: Store, link: Link, history: History, position: Position) -> bool:
@@ -59,7 +59,7 @@ def _follow_window(store: Store, link: Link, history: History, position: Positio
 def _assess_until(store: Store, link: Link, last: Assessment, until_us: int) -> list[Assessment]:
     """The link's condition at each step after the last assessment."""
     first_us = max(last.time_us, until_us - MAX_ASSESSMENTS * STEP_US) + STEP_US
-    trips, passes = store.history.recent(link.key, (first_us - RECENT_US, until_us))
+    trips, passes = store.conditions.traffic(link.key, (first_us - RECENT_US, until_us))
     arrivals_us = [time_us for time_us, heading_deg in passes if heads(heading_deg, link.to_direction)]
     assessments = []
     for end_us in range(first_us, until_us + 1, STEP_US):

@@ -9,6 +9,8 @@ import redis
 
 from resight.site import read_site
 from resight_service.storage import Store, retention
+from resight_service.storage.archive import Archive
+from resight_service.storage.keys import Keys
 from resight_service.storage.memory import StorageFullError
 from resight_service.storage.server import private_redis
 from tests.support.running import drain, eventually, everything_stored
@@ -89,14 +91,15 @@ def test_statistics_hold_while_only_one_end_of_each_trip_has_expired(first, api,
     assert api.get("/v1/journeys").status_code == 200
 
 
-def test_deleting_a_camera_takes_its_times_out_of_the_archive(api, store, later):
+def test_deleting_a_camera_takes_its_times_out_of_the_archive(api, store, client, later):
     store.reports.accept(traffic(24))
     drain(store)
     later(store, 8 * DAY_S)
     api.delete("/v1/cameras/north/data")
     drain(store)
-    assert [hour[0] for hour in store.archive.hours(["north", "south"])] == ["south"]
-    seen = store.history.observe(["north", "south"], (0, 2**59))
+    archived_hours = Archive(client, Keys(store.site.name)).hours(["north", "south"])
+    assert [camera for camera, _ in archived_hours] == ["south"]
+    seen = store.history.observations(["north", "south"], (0, 2**59))
     assert (len(seen.passes["south"]), seen.earlier) == (20, {})
 
 

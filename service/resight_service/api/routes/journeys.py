@@ -76,7 +76,7 @@ def list_journeys(
     chains = dict[str, list[Record]]()
 
     def ends_a_wanted_journey(record: Record) -> bool:
-        if not store.history.successor(record.id):
+        if not store.reports.successor(record.id):
             chains[record.id] = _follow(store, record, lambda one: one.decision.matched_report)[::-1]
         return record.id in chains and wanted([step.camera for step in chains[record.id]])
 
@@ -90,7 +90,7 @@ def get_journey(report_id: ReportId, service: Context) -> Journey:
     """The journey that any one report belongs to."""
     store, record = service.store, service.store.reports.require(report_id)
     before = _follow(store, record, lambda one: one.decision.matched_report)
-    after = _follow(store, record, lambda one: store.history.successor(one.id))
+    after = _follow(store, record, lambda one: store.reports.successor(one.id))
     return _journey(service, before[::-1] + after[1:])
 
 

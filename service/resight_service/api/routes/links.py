@@ -171,7 +171,7 @@ def _since(from_us: int) -> dict[str, datetime | None]:
 def _views(store: Store, links: list[Link]) -> list[LinkView]:
     link_versions, assessments, views = (
         store.links.link_versions(),
-        store.history.assessments(link.key for link in links),
+        store.conditions.get(link.key for link in links),
         [],
     )
     for link in links:
