@@ -16,6 +16,7 @@ from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.traffic import LANES_M, TURN_OFF_SHARE
 from resight.simulation.vehicles import random_vehicle
 from resight.site import Site
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.server import private_redis
 from resight_service.workers.builder import Builder
@@ -41,10 +42,11 @@ def simulate(candidates: int, fleet_share: float, seed: int) -> list[Report]:
 
 
 def run(store: Store, reports: list[Report]) -> None:
+    operations = Operations(store)
     workers = Builder(store), Matcher(store)
     for _, in_one_second in groupby(reports, lambda report: report.time_us // 10**6):
-        store.reports.accept(list(in_one_second))
-        while store.backlog().total:
+        operations.intake.accept(list(in_one_second))
+        while operations.backlog().total:
             for worker in workers:
                 if not work_once(worker.queue, worker.handle, Event()):
                     worker.when_idle()

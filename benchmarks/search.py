@@ -18,6 +18,7 @@ from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.imaging.crops import encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 
 GALLERY, TRIPS_PER_S, START_US = 10_000, 5, 1_767_600_000_000_000
@@ -50,10 +51,11 @@ FILLS = {"variations": variations, "simulated": simulated}
 
 
 def keep_traffic_coming(store: Store, vehicles: list[LabelledVehicle], stop: Event) -> None:
+    operations = Operations(store)
     for number, vehicle in zip(count(), cycle(vehicles)):
         time_us = START_US + number * 4_000_000
         first = Report(f"a{number}", "a", time_us, (encode_crop(vehicle.earlier[0]),))
-        store.reports.accept(
+        operations.intake.accept(
             [first, Report(f"b{number}", "b", time_us + 40_000_000, (encode_crop(vehicle.later[0]),))]
         )
         if stop.wait(1 / TRIPS_PER_S):
@@ -94,7 +96,7 @@ def main() -> None:
             ).json()
             times_s.append(time.perf_counter() - start)
             ranks.append([*(hit["report"]["id"] for hit in found["items"]), str(number)].index(str(number)))
-            backlogs.append(store.backlog().total)
+            backlogs.append(Operations(store).backlog().total)
         stop.set()
         traffic.join()
         print(f"{len(sought)} searches of {found['searched']} reports")

@@ -13,6 +13,7 @@ import httpx
 
 from resight.common.reports import Report
 from resight.site import Site
+from resight_service.operations.site_operations import Operations
 from resight_service.runtime.processes import address_of, listen
 from resight_service.runtime.supervisor import supervise
 from resight_service.storage import Store
@@ -41,8 +42,9 @@ def serving(site_text: str) -> Iterator[tuple[Store, httpx.Client]]:
 
 
 def push_and_settle(store: Store, reports: Iterable[Report]) -> None:
+    operations = Operations(store)
     remaining = iter(reports)
     while batch := list(islice(remaining, 100)):
-        store.reports.accept(batch)
-    while store.backlog().total:
+        operations.intake.accept(batch)
+    while operations.backlog().total:
         time.sleep(0.1)

@@ -17,8 +17,10 @@ from resight.common.reports import Report
 from resight.datasets.labelled import load_vehicles
 from resight.site import Site
 from resight.site.service import Retention
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.server import private_redis
+from resight_service.telemetry.clock import wall_time_us
 from resight_service.workers.builder import Builder
 from resight_service.workers.loop import work_once
 from resight_service.workers.matcher import Matcher
@@ -28,6 +30,7 @@ REPORTS = 6000
 
 def measure(store: Store, traffic: Traffic) -> dict[str, float]:
     """Each part is what Redis frees when it goes."""
+    operations = Operations(store)
     workers, crop_bytes, used = (Builder(store), Matcher(store)), 0, {}
     empty, digests = store.memory.usage().used, list[str]()
     for _ in range(REPORTS // 30):
@@ -40,7 +43,7 @@ def measure(store: Store, traffic: Traffic) -> dict[str, float]:
             )
             for one in traffic.take(30)
         ]
-        store.reports.accept(reports)
+        operations.intake.accept(reports)
         crop_bytes += sum(len(report.crops[0]) for report in reports)
         for worker in workers:
             work_once(worker.queue, worker.handle, Event())
@@ -51,7 +54,7 @@ def measure(store: Store, traffic: Traffic) -> dict[str, float]:
         "Identifiers": lambda: store.templates.delete(digests),
         "Crops": lambda: store.crops.delete(digests),
         "Pair scores and signatures": lambda: _expire(store, crops="1 s"),
-        "Events": lambda: store.events.expire(time.time_ns() // 1000),
+        "Events": lambda: store.events.expire(wall_time_us()),
         "Reports and decisions": lambda: _expire(store, crops="1 s", reports="1 s"),
         "Statistics": lambda: _expire(store, crops="1 s", reports="1 s", statistics="1 s"),
     }
@@ -75,7 +78,7 @@ def _settled(store: Store) -> int:
 
 def _expire(store: Store, **periods: str) -> None:
     retention = Retention.model_validate(periods)
-    sweeper = store.with_site(store.site.model_copy(update={"retention": retention})).retention
+    sweeper = Operations(store.with_site(store.site.model_copy(update={"retention": retention}))).retention
     while sweeper.sweep():
         pass
 

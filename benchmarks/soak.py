@@ -11,6 +11,7 @@ from redis import Redis
 from serving import serving
 
 from resight.simulation.district import district_tables
+from resight_service.operations.site_operations import Operations
 
 PERIODS = 10
 ROUND = 1000  # reports, sent again and again under new ids and times
@@ -38,10 +39,11 @@ def main() -> None:
             "Simulated. Period, reports sent and kept, Redis keys and MB, and MB of",
             *(c.name for c in children),
         )
+        intake = Operations(store).intake
         for period in range(1, PERIODS + 1):
             while time.monotonic() < began + period * period_s:
                 batch = [(*divmod(number, ROUND), number) for number in range(sent, sent + per_tick)]
-                store.reports.accept(
+                intake.accept(
                     [
                         replace(reports[at], id=f"r{n}", time_us=reports[at].time_us + turn * round_us)
                         for turn, at, n in batch

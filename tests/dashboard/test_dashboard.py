@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from resight.imaging.crops import encode_crop, encode_snapshot
 from resight.links.history import TrainingOutcome
 from resight.site import Camera
-from resight_service.operations.evidence import find_evidence
+from resight_service.operations.site_operations import Operations
 from tests.support.drawn import ROAD
-from tests.support.running import KEY, drain
+from tests.support.running import KEY, accept, drain
 from tests.support.samples import crop, report, traffic
 
 # A name that would run a script, or break a URL, if the dashboard did not escape it.
@@ -44,7 +44,7 @@ def site_file(site_file):
 
 
 def push(store, *reports):
-    store.reports.accept(reports)
+    accept(store, reports)
     drain(store)
 
 
@@ -79,7 +79,7 @@ def test_the_feed_follows_matches_and_leads_to_their_evidence_and_journey(page, 
     expect(page.locator(".feed > a")).to_have_count(1)
     page.locator(".feed > a").click()
     expect(page.locator(".evidence img")).to_have_count(2)
-    evidence = find_evidence(store, "south-1", "north-1")
+    evidence = Operations(store).evidence("south-1", "north-1")
     expect(page.locator(".patches .bar")).to_have_count(len(evidence.patches))
     page.get_by_role("slider").fill("2")
     expect(page.locator(".patch:visible")).to_have_text(["1", "2", "1", "2"])

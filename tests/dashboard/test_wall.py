@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.cameras import free_port
-from tests.support.running import drain
+from tests.support.running import accept, drain
 from tests.support.samples import report
 
 
@@ -38,7 +38,7 @@ def test_the_example_page_on_another_origin_shows_live_matches_with_crops(browse
             wall_address = wall.stdout.readline().removeprefix("Open ").strip()
             page.goto(wall_address)
             expect(page.locator("body")).to_have_attribute("data-state", "live")
-            store.reports.accept([report(1, "north", 0), report(1, "south", 40)])
+            accept(store, [report(1, "north", 0), report(1, "south", 40)])
             drain(store)
             expect(page.get_by_role("listitem")).to_have_text("north \u2192 south in 40.0 s")
             page.wait_for_function("[...document.images].filter((image) => image.naturalWidth).length === 2")

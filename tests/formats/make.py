@@ -21,11 +21,12 @@ from resight.datasets.labelled import LabelledVehicle
 from resight.learning.keypoints.train import train_descriptors
 from resight.learning.supervised.train import train
 from resight.links.history import TrainingOutcome
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.keys import Keys
 from resight_service.storage.processes import SiteFile
 from resight_service.storage.server import private_redis
-from tests.support.running import KEY, api_on, drain, unsigned
+from tests.support.running import KEY, accept, api_on, drain, unsigned
 from tests.support.samples import crop, report, traffic
 
 SITE = """\
@@ -93,11 +94,11 @@ def write_redis(folder, url):
     file, site = SiteFile.read(folder / "site.toml")
     with closing(Store(url, site)) as store, redis.Redis.from_url(url) as client:
         store.processes.publish(file.model_copy(update={"path": Path("site.toml")}))
-        store.reports.accept([*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
+        accept(store, [*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
         drain(store)
         client.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
         with patch.object(store.history, "expire"):
-            store.retention.sweep()
+            Operations(store).retention.sweep()
         own = replace(load_model(), weights=load_model().weights * 1.01)
         outcome = TrainingOutcome(
             reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7
@@ -105,7 +106,7 @@ def write_redis(folder, url):
         store.links.use_learned_model(
             site.links[0], own, outcome, store.links.link_versions().histories["north", "south"]
         )
-        store.reports.accept([report(40, "north", 200)])
+        accept(store, [report(40, "north", 200)])
         drain(store)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
         with api_on(store) as api:

@@ -16,6 +16,7 @@ import httpx
 from websockets.sync.client import connect
 
 from resight_service.api.app import create_app, serve_app
+from resight_service.operations.site_operations import Operations
 from resight_service.runtime.processes import address_of, listen
 from resight_service.workers.builder import Builder
 from resight_service.workers.loop import work_once
@@ -77,14 +78,20 @@ def eventually(condition, limit_s=180):
     return result
 
 
+def accept(store, reports):
+    return Operations(store).intake.accept(reports)
+
+
 def drain(store):
-    builder, matcher = Builder(store), Matcher(store)
-    while (backlog := store.backlog()).total > backlog.to_play:
+    operations = Operations(store)
+    builder = Builder(store)
+    matcher = Matcher(store)
+    while (backlog := operations.backlog()).total > backlog.to_play:
         if backlog.to_build or backlog.to_match:
             worker = builder if backlog.to_build else matcher
             work_once(worker.queue, worker.handle, Event())
         else:
-            store.erasure.carry_on(Event())
+            operations.erasure.carry_on(Event())
             matcher.when_idle()
     matcher.when_idle()
 

@@ -39,6 +39,7 @@ from resight_service.api.routes import (
 )
 from resight_service.events.hub import Hub
 from resight_service.operations.reloading import Reloading
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError, Store
 
 SHUTDOWN_S = 5  # for requests under way
@@ -92,8 +93,15 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
 
     def service(store: Store) -> Service:
         store.links.link_versions()  # so that a model which cannot be read is refused now
+        operations = Operations(store)
         return Service(
-            store, authenticator, hub, Batcher(store.reports.accept), search_scorer, workers_are_warm
+            store=store,
+            operations=operations,
+            authenticator=authenticator,
+            hub=hub,
+            acceptor=Batcher(operations.intake.accept_pushed),
+            search_scorer=search_scorer,
+            workers_are_warm=workers_are_warm,
         )
 
     app.state.reloading = Reloading(store, "api", service)

@@ -14,6 +14,7 @@ from resight.site import Camera, Link
 from resight_service.api.auth.authenticator import Authenticator, Caller
 from resight_service.api.batching import Batcher
 from resight_service.events.hub import Hub
+from resight_service.operations.site_operations import Operations
 from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
@@ -23,6 +24,7 @@ from resight_service.storage.reports import Outcome
 @dataclass(frozen=True)
 class Service:
     store: Store
+    operations: Operations
     authenticator: Authenticator
     hub: Hub
     acceptor: Batcher[Report, Outcome]

@@ -13,11 +13,11 @@ from resight.common.spans import Span, covered_us
 from resight.detection.playback import Recording, Segment, Tick, in_time_order
 from resight.imaging.crops import encode_snapshot
 from resight.video.footage import JOIN_US
+from resight_service.operations.intake import Intake
 from resight_service.operations.retry import until_stored
 from resight_service.storage import StorageError, Store
 from resight_service.storage.leases import LEASE_S
 from resight_service.storage.records import CameraHealth, CameraState
-from resight_service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,10 @@ def _starts(recording: Recording) -> dict[str, tuple[str, str]]:
 
 
 class Recordings:
-    def __init__(self, store: Store) -> None:
-        self._store, self._leases = store, store.leases("recordings")
+    def __init__(self, store: Store, intake: Intake) -> None:
+        self._store = store
+        self._intake = intake
+        self._leases = store.leases("recordings")
         self._recordings = [Recording(camera) for camera in store.site.cameras_of_kind("recording")]
         check_starts(store, self._recordings)
         self._played: dict[str, list[Span]] = {}
@@ -135,8 +137,7 @@ class Recordings:
     def _store_tick(self, tick: Tick) -> None:
         segment, camera = tick.segment, tick.segment.camera.id
         new = [r for r in tick.reports if not covered_us(self._played[camera], (r.time_us, r.time_us + 1))]
-        for report, outcome in zip(new, self._store.reports.accept(new), strict=True):
-            metrics.RECEIVED.labels(outcome).inc()
+        for report, outcome in zip(new, self._intake.accept(new), strict=True):
             if outcome == "conflict":
                 log.warning("Report %r is already stored with other content, which is kept", report.id)
         if (

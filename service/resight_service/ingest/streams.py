@@ -11,10 +11,10 @@ from resight.site import Camera
 from resight_service.ingest.live import LiveCamera
 from resight_service.ingest.stream import TIMEOUT_S
 from resight_service.operations.retry import until_stored
-from resight_service.storage import StorageError, Store
+from resight_service.operations.site_operations import Operations
+from resight_service.storage import StorageError
 from resight_service.storage.leases import LEASE_S
 from resight_service.storage.memory import StorageFullError
-from resight_service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +22,15 @@ TEND_S = 0.25  # the most that a report waits to be stored
 
 
 class Streams:
-    def __init__(self, store: Store) -> None:
-        self._store, self._leases = store, store.leases("streams")
+    def __init__(self, operations: Operations) -> None:
+        self._store = operations.store
+        self._intake = operations.intake
+        self._leases = operations.store.leases("streams")
         self._owned: dict[str, LiveCamera] = {}
         self._leaving: dict[LiveCamera, float] = {}  # with the time at which each stopped being ours
         self._renewed_at = 0.0
 
-    def run(self, current: Callable[[], Store], stop: Event) -> None:
+    def run(self, current: Callable[[], Operations], stop: Event) -> None:
         """While Redis is down the cameras go on, as no other worker can take them meanwhile."""
         while until_stored(lambda: self._tend(current()), stop) and not stop.wait(TEND_S):
             pass
@@ -42,9 +44,11 @@ class Streams:
             for live in self._owned.values():
                 self._collect(live)
 
-    def _tend(self, store: Store) -> None:
+    def _tend(self, operations: Operations) -> None:
         """A camera whose settings have changed is let go and taken again. No other notices."""
-        self._store, cameras = store, {camera.id: camera for camera in store.site.cameras_of_kind("stream")}
+        self._store = operations.store
+        self._intake = operations.intake
+        cameras = {camera.id: camera for camera in self._store.site.cameras_of_kind("stream")}
         if not cameras and not self._owned and not self._leaving:
             return
         mine, now = self._leases.renew(list(cameras)), time.time()
@@ -76,10 +80,7 @@ class Streams:
     def _collect(self, live: LiveCamera, before_us: float = float("inf")) -> None:
         """What it saw after `before_us`, the next owner has seen too."""
         reports, spans = list(live.reports.copy()), list(live.spans.copy())
-        for outcome in self._store.reports.accept(
-            [report for report in reports if report.time_us < before_us]
-        ):
-            metrics.RECEIVED.labels(outcome).inc()
+        self._intake.accept([report for report in reports if report.time_us < before_us])
         self._store.cameras.add_watched(live.camera.id, spans)
         if live.snapshot:
             self._store.snapshots.put(live.camera.id, live.snapshot)

@@ -8,6 +8,7 @@ from resight.site import Camera
 from resight_service.ingest.recordings import Recordings
 from resight_service.ingest.streams import Streams
 from resight_service.operations.reloading import Reloading
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 
 
@@ -18,14 +19,16 @@ class _Player:
         self._pool, self._cameras, self._stop = pool, list[Camera](), Event()
         self._playing: Future[None] | None = None
 
-    def take(self, store: Store) -> Store:
+    def take(self, store: Store) -> Operations:
+        operations = Operations(store)
         cameras = store.site.cameras_of_kind("recording")
         if cameras != self._cameras or not self._playing or self._playing.done():
-            recordings = Recordings(store) if cameras else None  # first, as it may refuse them
+            # This comes first, as it may refuse the recordings.
+            recordings = Recordings(store, operations.intake) if cameras else None
             self.stop()
             self._cameras, self._stop = cameras, Event()
             self._playing = self._pool.submit(recordings.run, self._stop) if recordings else None
-        return store
+        return operations
 
     def has_ended(self) -> bool:
         """It raises what the playing has raised."""
@@ -43,12 +46,12 @@ def run_ingest(store: Store, stop: Event, warm: Callable[[], None], stay: bool) 
             ingest = Reloading(store, "ingest", player.take)
             warm()
 
-            def current() -> Store:
+            def current() -> Operations:
                 if player.has_ended() and not stay and not ingest.store.site.cameras_of_kind("stream"):
                     stop.set()
                 return ingest.current()
 
-            Streams(store).run(current, stop)
+            Streams(ingest.made).run(current, stop)
             ingest.leave()
         finally:
             player.stop()

@@ -29,6 +29,14 @@ class Audit:
         entries, place = newest_first(self._client, self._stream, before, limit)
         return [AuditEntry.model_validate_json(fields[b"entry"]) for _, fields in entries], place
 
+    def expire(self, before_ms: float) -> None:
+        trim_before(self._client, self._stream, before_ms)
+
+
+def trim_before(client: Client, stream: str, before_ms: float) -> None:
+    """Delete the entries that were added to a stream before this time."""
+    client.xtrim(stream, minid=max(0, round(before_ms)), approximate=False)
+
 
 def newest_first(
     client: Client, stream: str, before: str | None, limit: int

@@ -60,6 +60,13 @@ class Cameras:
         stored = self._client.zrangebyscore(self._keys.watched(camera), since_us, "+inf", withscores=True)
         return joined((int(start), int(end)) for start, end in stored)
 
+    def delete_watched(self, camera: str) -> None:
+        self._client.delete(self._keys.watched(camera))
+
+    def expire_watched(self, camera: str, before_us: int) -> None:
+        """Delete the spans that ended before this camera time."""
+        self._client.zremrangebyscore(self._keys.watched(camera), 0, f"({before_us}")
+
     def remember(self, facts: Mapping[str, str]) -> dict[str, str]:
         """Store each fact under its name unless one is there, and return those that then stand."""
         ask_each(self._client, facts, lambda to, name: to.hsetnx(self._keys.first_seen, name, facts[name]))

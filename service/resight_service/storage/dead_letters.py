@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from resight_service.storage.audit import newest_first
+from resight_service.storage.audit import newest_first, trim_before
 from resight_service.storage.client import Client
 from resight_service.storage.keys import Keys
 
@@ -51,6 +51,9 @@ class DeadLetters:
     def delete(self, reports: Collection[str]) -> None:
         for entry_id, _ in list(self._entries(reports)):
             self._client.xdel(self._keys.dead_letters, entry_id)
+
+    def expire(self, before_ms: float) -> None:
+        trim_before(self._client, self._keys.dead_letters, before_ms)
 
     def _entries(self, reports: Collection[str] | None) -> Iterator[tuple[bytes, str]]:
         place = None

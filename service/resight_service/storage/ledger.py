@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 
 import redis
@@ -172,6 +173,19 @@ class RedisLedger:
 
     def drop_pairs(self, transaction: Transaction, ids: Collection[str]) -> None:
         pipeline_of(transaction).delete(*map(self._keys.incoming, ids), *map(self._keys.outgoing, ids))
+
+    def retire(self, ids: Sequence[str], records: Iterable[Record]) -> None:
+        """Withdraw fresh reports as candidates, and drop their pairs.
+
+        This is no Redis transaction, which a full Redis would refuse. Any step can be done twice.
+        """
+        pipeline = self._client.pipeline(transaction=False)
+        self.withdraw(Transaction(pipeline), records)
+        pipeline.zrem(self._keys.fresh, *ids)
+        pipeline.incr(self._keys.ledger_version)  # now no matcher adds a pair
+        self.drop_pairs(Transaction(pipeline), ids)
+        with suppress(redis.OutOfMemoryError):  # only the count was refused, and no matcher can commit either
+            pipeline.execute()
 
     def drop_from_partners(self, transaction: Transaction, records: Collection[Record]) -> None:
         """One whose own pairs have expired no longer lists its partners, so those are sought by time."""

@@ -1,10 +1,9 @@
-"""Accepting reports, and finding them again."""
+"""Storing reports, and finding them again."""
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal
 
 from resight.analytics.observations import ambiguous_link
@@ -68,47 +67,38 @@ def fingerprint(report: Report) -> str:
 
 
 class Reports:
-    def __init__(
-        self,
-        connections: Connections,
-        keys: Keys,
-        site: Site,
-        crops: CropStore,
-        make_room: Callable[[int], None],
-    ) -> None:
+    """The store of reports, with their decisions and the indexes of both."""
+
+    def __init__(self, connections: Connections, keys: Keys, site: Site, crops: CropStore) -> None:
+        self._connections = connections
         self._client = connections.home
         self._keys = keys
         self._site = site
         self._crops = crops
-        self._write, self._make_room = connections.write, make_room
 
-    def accept(self, reports: Sequence[Report]) -> list[Outcome]:
-        """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing."""
-        if not reports:
-            return []
-        digests = [tuple(crop_digest(report.id, crop) for crop in report.crops) for report in reports]
-        crops = dict(zip(chain(*digests), (crop for report in reports for crop in report.crops), strict=True))
-        self._make_room(sum(map(len, crops.values())))
+    def add(self, reports: Sequence[Report]) -> list[Outcome]:
+        """Store reports with their crops, and queue them. Inputs call `Intake.accept`, which calls this.
 
-        def queue(transaction: Transaction) -> None:
+        Each is stored whole or not at all. A report whose id is taken leaves only its crops.
+        """
+        digests_by_report = []
+        crops: dict[str, bytes] = {}
+        for report in reports:
+            digests = tuple(crop_digest(report.id, crop) for crop in report.crops)
+            digests_by_report.append(digests)
+            crops.update(zip(digests, report.crops, strict=True))
+
+        def put_crops(transaction: Transaction) -> None:
+            self._crops.put(transaction, crops, self._site.retention.crops_s)
+
+        def put_reports(transaction: Transaction) -> None:
             pipeline = pipeline_of(transaction)
             pipeline.script_load(_ACCEPT)
-            for report, own in zip(reports, digests, strict=True):
-                self._queue_acceptance(pipeline, report, own)
+            for report, digests in zip(reports, digests_by_report, strict=True):
+                self._queue_acceptance(pipeline, report, digests)
 
-        replies = self._write(lambda to: self._crops.put(to, crops, self._site.retention.crops_s), queue)
-        outcomes = [outcome.decode() for outcome in replies[1:]]
-        if repeats := [one for one, outcome in zip(reports, outcomes, strict=True) if outcome != "accepted"]:
-            self._drop_strays(repeats)
-        return outcomes
-
-    def _drop_strays(self, repeats: Sequence[Report]) -> None:
-        """The crops just stored that no report keeps: those of a conflict, or of one that lost its own."""
-        ids = [report.id for report in repeats]
-        spared = zip(ids, self._client.smismember(self._keys.spared, ids), strict=True)
-        keeping = self.get(self.fresh(ids) | {id for id, is_spared in spared if is_spared}).values()
-        stored = {crop_digest(report.id, crop) for report in repeats for crop in report.crops}
-        self._crops.delete(stored - {digest for record in keeping for digest in record.crop_digests})
+        _script_digest, *outcomes = self._connections.write(put_crops, put_reports)
+        return [outcome.decode() for outcome in outcomes]
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """The records of those that exist."""
@@ -215,6 +205,22 @@ class Reports:
             if len(members) <= query.limit:
                 return found, None
         return found, place
+
+    def ids_in_chunks(self, camera: str, size: int) -> Iterator[list[str]]:
+        """Yield the ids of a camera's reports in time order. The caller may delete them as it goes."""
+        start = b"-"
+        while members := self._client.zrangebylex(self._keys.reports(camera), start, "+", 0, size):
+            yield [member_id(member) for member in members]
+            start = b"(" + members[-1]
+
+    def oldest_us(self, camera: str) -> int | None:
+        for _, time_us in self._client.zrange(self._keys.passes(camera), 0, 0, withscores=True):
+            return int(time_us)
+        return None
+
+    def forget_newest(self, camera: str) -> None:
+        """Take the camera out of `newest_us`."""
+        self._client.zrem(self._keys.newest, camera)
 
     def counts(self, cameras: Iterable[str]) -> dict[str, int]:
         return ask_each(self._client, cameras, lambda to, camera: to.zcard(self._keys.reports(camera)))

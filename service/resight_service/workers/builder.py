@@ -6,6 +6,7 @@ from resight.appearance.cascade.cue import encoding_of
 from resight.appearance.cue import Cue
 from resight.appearance.signature import signature
 from resight.appearance.warm_up import warm_up
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record
@@ -17,6 +18,7 @@ class Builder:
 
     def __init__(self, store: Store) -> None:
         self.queue = store.to_build
+        self.operations = Operations(store)
         self._store = store
         store.links.link_versions()  # so that a model that cannot be read is refused at the start
         warm_up()
@@ -28,7 +30,7 @@ class Builder:
         store.builds.commit(entries, templates, signatures)
         gone = records.keys() - store.reports.fresh(records)  # deleted or expired meanwhile
         if gone:
-            store.retention.drop_bulk([records[id] for id in gone], spared=gone)
+            self.operations.removal.drop_appearance([records[id] for id in gone], spared=gone)
 
     def when_idle(self) -> None:
         """A builder has nothing to catch up on."""

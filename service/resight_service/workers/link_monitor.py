@@ -8,9 +8,9 @@ from resight.links.history import History
 from resight.links.schedule import is_due
 from resight.links.step import update_window
 from resight.site import Link
+from resight_service.operations.backlog import Position, link_positions
 from resight_service.storage import Store
 from resight_service.storage.records import Assessment
-from resight_service.storage.store import Position
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ def monitor_links(store: Store, links: list[Link]) -> None:
 
     Both rest on decisions, so nothing is done while any report waits to be decided again.
     """
-    positions, waiting_revisits = store.positions(links)
+    positions, waiting_revisits = link_positions(store.progress, links, store.site.lateness_s)
     if waiting_revisits:
         return
     histories = store.links.link_versions().histories

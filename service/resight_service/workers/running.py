@@ -17,7 +17,7 @@ MIN_TURN_S = 0.025  # so that reports which come one at a time still share their
 
 def run_builder(store: Store, stop: Event, warm: Callable[[], None]) -> None:
     builder = Reloading(store, "builder", Builder)
-    upkeep = Thread(target=keep_up, args=(lambda: builder.store, stop))
+    upkeep = Thread(target=keep_up, args=(lambda: builder.made.operations, stop))
     upkeep.start()
     try:
         _work(builder, stop, warm)

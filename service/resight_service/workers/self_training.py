@@ -13,6 +13,7 @@ from resight.common.pool import end_with_parent
 from resight.common.reports import Report
 from resight.links.history import TrainingOutcome
 from resight.site import Link, Site
+from resight_service.operations.backlog import read_backlog
 from resight_service.storage import StorageError, Store
 from resight_service.storage.history import DAY_US
 from resight_service.storage.links import LastTraining
@@ -74,7 +75,8 @@ def due_link(store: Store) -> Link | None:
         if not history.model_pinned and new[link.to_camera, last.time_us + 1] >= FIRST_AFTER << (
             0 if a_day_on else doublings
         ):
-            return link if store.backlog().total < BUSY_BACKLOG else None
+            backlog = read_backlog(store.site, store.cameras, store.links, store.progress)
+            return link if backlog.total < BUSY_BACKLOG else None
     return None
 
 

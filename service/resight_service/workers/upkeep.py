@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import closing
 from threading import Event
 
-from resight_service.storage import StorageError, Store
+from resight_service.operations.site_operations import Operations
+from resight_service.storage import StorageError
 from resight_service.workers.self_training import SelfTrainingScheduler
 
 log = logging.getLogger(__name__)
@@ -14,19 +15,20 @@ log = logging.getLogger(__name__)
 SWEEP_S, TIDY_S = 0.5, 600.0
 
 
-def keep_up(current: Callable[[], Store], stop: Event) -> None:
+def keep_up(current: Callable[[], Operations], stop: Event) -> None:
     """Any number of builders may do this at once."""
     tidied_at = time.monotonic()
-    with closing(SelfTrainingScheduler(current())) as tutor:
+    with closing(SelfTrainingScheduler(current().store)) as tutor:
         while not stop.wait(SWEEP_S):
             try:
-                store = current()
-                store.erasure.carry_on(stop)
-                while store.retention.sweep() and not stop.is_set():
+                operations = current()
+                store = operations.store
+                operations.erasure.carry_on(stop)
+                while operations.retention.sweep() and not stop.is_set():
                     tutor.tend(store)
                 if time.monotonic() - tidied_at > min(TIDY_S, store.site.retention.reports_s):
                     tidied_at = time.monotonic()
-                    store.retention.tidy()
+                    operations.retention.tidy()
                 tutor.tend(store)
             except StorageError:
                 continue  # the builder itself says so

@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 from resight_service.api import app
 from resight_service.api.auth import authenticator
 from resight_service.api.auth.roles import declared_role
-from tests.support.running import KEY, Api, drain, eventually, receive, refusal, resight
+from tests.support.running import KEY, Api, accept, drain, eventually, receive, refusal, resight
 from tests.support.samples import report, submission
 
 WALL = "https://wall.example.org"
@@ -144,7 +144,7 @@ def test_a_token_ends_in_time_and_neither_a_forged_one_nor_a_key_opens_a_socket(
 
 
 def test_a_signed_address_gives_its_one_crop_for_a_while(api, store, monkeypatch):
-    store.reports.accept([first := report(1, "north", 0, "a/b?c"), report(2, "north", 1)])
+    accept(store, [first := report(1, "north", 0, "a/b?c"), report(2, "north", 1)])
     address = api.get("/v1/reports", params={"order": "oldest"}).json()["items"][0]["crop_url"]
     with httpx.Client(base_url=api.base_url, trust_env=False) as browser:
         assert browser.get(address).content == first.crops[0]
@@ -190,7 +190,7 @@ def test_keys_outlive_a_redis_that_comes_back_empty(api, store, redis_url):
 
 
 def test_searches_reviews_and_deletions_are_audited(api, store):
-    store.reports.accept([report(1, "north", 0), report(1, "south", 40)])
+    accept(store, [report(1, "north", 0), report(1, "south", 40)])
     drain(store)
     made = new_key(api, "operator", name="=Night\nshift")
     with Api(api.base_url, made["key"]) as operator:

@@ -9,18 +9,19 @@ from websockets.exceptions import InvalidStatus
 
 from resight_service.api import limits
 from resight_service.api.routes import subscribing
+from resight_service.operations.site_operations import Operations
 from resight_service.schemas import submission
 from resight_service.workers import builder
 from tests.support import samples
 from tests.support.programs import promtool
-from tests.support.running import drain, everything_stored, receive
+from tests.support.running import accept, drain, everything_stored, receive
 from tests.support.samples import report, traffic
 
 
 def test_a_deleted_report_is_nowhere_and_what_rested_on_it_is_revised(api, store, client):
     doomed = report(1, "north", 4, "doomed")
     others = [one for one in traffic(12) if one.id != "north-1"]
-    store.reports.accept([doomed, *others])
+    accept(store, [doomed, *others])
     drain(store)
     api.put("/v1/reviews/south-1", json={"verdict": "confirm"})
     api.put("/v1/reviews/south-2", json={"verdict": "reject", "candidate": "doomed"})
@@ -56,11 +57,11 @@ def test_a_deleted_report_is_nowhere_and_what_rested_on_it_is_revised(api, store
 
 
 def test_a_cameras_data_is_deleted_and_what_comes_after_is_kept(api, store, client):
-    store.reports.accept(traffic(18))
+    accept(store, traffic(18))
     drain(store)
     assert api.delete("/v1/cameras/north/data").status_code == 202
     assert api.get("/v1/status").json()["backlog"] == 1
-    store.reports.accept([report(30, "north", 200, "since"), report(30, "south", 240)])
+    accept(store, [report(30, "north", 200, "since"), report(30, "south", 240)])
     drain(store)
     assert [
         key
@@ -78,11 +79,11 @@ def test_a_report_deleted_while_it_is_built_leaves_nothing(store, client, monkey
     sign = builder.signature
 
     def delete_meanwhile(encoding):
-        store.erasure.delete_report("doomed")
+        Operations(store).erasure.delete_report("doomed")
         return sign(encoding)
 
     monkeypatch.setattr(builder, "signature", delete_meanwhile)
-    store.reports.accept([report(1, "north", 0, "doomed")])
+    accept(store, [report(1, "north", 0, "doomed")])
     drain(store)
     assert [
         key
@@ -92,7 +93,7 @@ def test_a_report_deleted_while_it_is_built_leaves_nothing(store, client, monkey
 
 
 def test_a_dead_letter_is_listed_and_replayed(api, store, monkeypatch):
-    store.reports.accept([report(1, "north", 0), replace(report(2, "north", 1), crops=(b"spoilt",))])
+    accept(store, [report(1, "north", 0), replace(report(2, "north", 1), crops=(b"spoilt",))])
     with monkeypatch.context() as broken:
         broken.setattr(builder, "signature", lambda _: 1 / 0)
         drain(store)
@@ -103,7 +104,7 @@ def test_a_dead_letter_is_listed_and_replayed(api, store, monkeypatch):
     ]
     assert "ZeroDivisionError" in letters[1]["reason"]
     assert api.post("/v1/dead-letters/replay", params={"report": "north-1"}).json() == {"replayed": 1}
-    store.reports.accept([report(1, "south", 40)])
+    accept(store, [report(1, "south", 40)])
     drain(store)
     assert api.decisions()["south-1"]["matched_report"] == "north-1"
     assert api.post("/v1/dead-letters/replay").json() == {"replayed": 1}
@@ -112,9 +113,9 @@ def test_a_dead_letter_is_listed_and_replayed(api, store, monkeypatch):
 
 
 def test_status_shows_memory_and_each_links_lag(api, store):
-    store.reports.accept([report(1, "north", 0), report(1, "south", 40)])
+    accept(store, [report(1, "north", 0), report(1, "south", 40)])
     drain(store)
-    store.reports.accept([report(2, "south", 100)])
+    accept(store, [report(2, "south", 100)])
     status = api.get("/v1/status").json()
     assert status["links"] == [{"from": "north", "to": "south", "lag_s": 60}]
     assert status["memory"]["used_bytes"] > 500_000
@@ -123,7 +124,7 @@ def test_status_shows_memory_and_each_links_lag(api, store):
 
 
 def test_the_metrics_pass_prometheuss_checks(api, store):
-    store.reports.accept([report(1, "north", 0)])
+    accept(store, [report(1, "north", 0)])
     text = api.get("/v1/metrics").text
     assert {"resight_backlog 1.0", 'resight_link_state{from="north",state="learning",to="south"} 1.0'} < set(
         text.splitlines()

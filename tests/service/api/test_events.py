@@ -12,13 +12,13 @@ from resight_service.api.routes import subscribing
 from resight_service.events import hub
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import CameraHealth
-from tests.support.running import Api, drain, receive, unsigned
+from tests.support.running import Api, accept, drain, receive, unsigned
 from tests.support.samples import report
 
 
 def push(store, *reports):
     for one in reports:
-        store.reports.accept([one])
+        accept(store, [one])
         drain(store)
 
 

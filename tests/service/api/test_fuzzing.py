@@ -2,14 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.running import KEY, drain
+from tests.support.running import KEY, accept, drain
 from tests.support.samples import report
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
 def test_schemathesis_finds_no_fault(api, store, warm, tmp_path):
-    store.reports.accept([report(9, "north", 0), report(9, "south", 40, "south-17")])
+    accept(store, [report(9, "north", 0), report(9, "south", 40, "south-17")])
     drain(store)
     warm.set()
     options = (

@@ -7,8 +7,10 @@ import pytest
 from resight.appearance.cascade.model import model_from_bytes
 from resight.links.history import TrainingOutcome
 from resight.site import Link, Site
+from resight_service.operations.backlog import link_positions
+from resight_service.operations.site_operations import Operations
 from resight_service.workers import matcher
-from tests.support.running import drain, resight
+from tests.support.running import accept, drain, resight
 from tests.support.samples import START, report, traffic
 
 LINK = "/v1/links/north/south"
@@ -23,7 +25,7 @@ def site_file(site_file):
 
 def push(store, reports):
     for start in range(0, len(reports), 20):
-        store.reports.accept(reports[start : start + 20])
+        accept(store, reports[start : start + 20])
         drain(store)
 
 
@@ -91,7 +93,8 @@ def test_an_outage_of_the_first_camera_costs_a_learned_link_nothing(api, store):
 def test_a_report_from_a_clock_that_is_ahead_does_not_stop_the_learning(api, store):
     now_s = time.time() - START.timestamp()
     push(store, [report(1, "south", now_s + 3000, "ahead")])
-    assert store.positions(list(store.site.links))[0]["north", "south"].checked_us <= time.time() * 1e6
+    positions, _ = link_positions(store.progress, store.site.links, store.site.lateness_s)
+    assert positions["north", "south"].checked_us <= time.time() * 1e6
 
 
 def test_a_link_added_to_running_cameras_leaves_their_past_alone(store):
@@ -142,7 +145,7 @@ def test_a_new_model_decides_the_reports_to_come_and_can_be_rolled_back_and_pinn
         (model.id, "default"),
     ]
     assert history[1]["outcome"] == OUTCOME.model_dump()
-    store.retention.tidy()
+    Operations(store).retention.tidy()
     assert model_from_bytes(api.get(f"/v1/models/{own.id}").content, "it").id == own.id
     assert api.patch(LINK, json={"model": "another"}).status_code == 404
 

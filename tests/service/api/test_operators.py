@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 from resight.datasets.labelled import load_vehicles
 from resight.imaging.crops import encode_crop
 from resight_service.storage.records import LinkStateChanged
-from tests.support.running import KEY, drain, receive
+from tests.support.running import KEY, accept, drain, receive
 from tests.support.samples import crop, report, traffic
 
 THIRD_CAMERA = """
@@ -40,7 +40,7 @@ def site_file(site_file):
 
 
 def push(store, *reports):
-    store.reports.accept(reports)
+    accept(store, reports)
     drain(store)
 
 

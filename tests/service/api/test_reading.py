@@ -1,7 +1,7 @@
 import jsonschema
 import pytest
 
-from tests.support.running import drain
+from tests.support.running import accept, drain
 from tests.support.samples import report, traffic
 
 
@@ -16,7 +16,7 @@ def listed(api, path, **parameters):
 
 
 def test_paging_gives_each_report_once_even_at_equal_times(api, store):
-    store.reports.accept([report(n, "north", n // 3) for n in range(8)])
+    accept(store, [report(n, "north", n // 3) for n in range(8)])
     ids = [f"north-{n}" for n in range(8)]
     assert listed(api, "/v1/reports", limit=2, order="oldest") == ids
     assert listed(api, "/v1/reports", limit=3) == ids[::-1]
@@ -27,7 +27,7 @@ def test_paging_gives_each_report_once_even_at_equal_times(api, store):
 
 
 def test_lists_are_filtered(api, store):
-    store.reports.accept(traffic(7))
+    accept(store, traffic(7))
     drain(store)
     assert listed(api, "/v1/reports", camera="south", status="unmatched", limit=1) == ["south-6", "south-0"]
     assert listed(api, "/v1/matches", to="south", limit=3) == ["south-5", "south-4", "south-2", "south-1"]
@@ -42,7 +42,7 @@ def test_lists_are_filtered(api, store):
 
 def test_a_match_leads_to_its_crops_and_evidence(api, store, model):
     reports = [report(1, "north", 0), report(1, "south", 40)]
-    store.reports.accept(reports)
+    accept(store, reports)
     drain(store)
     (match,) = api.get("/v1/matches").json()["items"]
     assert (match["from"], match["to"], match["travel_time_s"], match["speed_kmh"]) == (

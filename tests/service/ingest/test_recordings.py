@@ -6,6 +6,7 @@ import pytest
 from resight.common.times import to_microseconds
 from resight.site import read_site
 from resight_service.ingest.recordings import Recordings
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.reports import Query
 from tests.support.drawn import scene
@@ -51,10 +52,10 @@ def test_as_a_recorder_adds_and_deletes_files_each_vehicle_is_stored_once(
     first.unlink()
     record(tmp_path, 14, 21)
     record(tmp_path, 41, 49)
-    ingest = Recordings(store)
-    assert store.backlog().to_play == 1
+    ingest = Recordings(store, Operations(store).intake)
+    assert Operations(store).backlog().to_play == 1
     ingest.run(Event())
-    assert (stored_s(store), store.backlog().to_play) == ([3, 7, 11, 15, 19, 43, 47], 0)
+    assert (stored_s(store), Operations(store).backlog().to_play) == ([3, 7, 11, 15, 19, 43, 47], 0)
     assert "a gap of 20.0 s" in store.cameras.health(["road"])["road"].warnings[0]
     assert "nothing new" in resight("ingest", "--config", site_file, "--redis-url", redis_url).stderr
 
@@ -68,16 +69,17 @@ def test_work_that_does_not_divide_is_shared_as_evenly_as_it_can_be(store):
 
 def test_an_interrupted_recording_goes_on_under_another_worker(store, tmp_path, monkeypatch):
     record(tmp_path, 0, 25)
-    stop, accept = Event(), store.reports.accept
+    stop = Event()
+    add = store.reports.add
 
-    def accept_and_stop(reports):
+    def add_and_stop(reports):
         if len(stored_s(store)) >= 3:
             stop.set()
-        return accept(reports)
+        return add(reports)
 
     with monkeypatch.context() as patched:
-        patched.setattr(store.reports, "accept", accept_and_stop)
-        Recordings(store).run(stop)
-    assert (stored_s(store), store.backlog().to_play) == ([3, 7, 11], 1)
-    Recordings(store).run(Event())
+        patched.setattr(store.reports, "add", add_and_stop)
+        Recordings(store, Operations(store).intake).run(stop)
+    assert (stored_s(store), Operations(store).backlog().to_play) == ([3, 7, 11], 1)
+    Recordings(store, Operations(store).intake).run(Event())
     assert stored_s(store) == [3, 7, 11, 15, 19, 23]

@@ -8,12 +8,13 @@ import pytest
 import redis
 
 from resight.site import read_site
-from resight_service.storage import Store, retention
+from resight_service.operations.site_operations import Operations
+from resight_service.storage import Store
 from resight_service.storage.archive import Archive
 from resight_service.storage.keys import Keys
 from resight_service.storage.memory import StorageFullError
 from resight_service.storage.server import private_redis
-from tests.support.running import drain, eventually, everything_stored
+from tests.support.running import accept, drain, eventually, everything_stored
 from tests.support.samples import report, traffic
 
 HOUR_S, DAY_S = 3600, 86_400
@@ -25,11 +26,12 @@ def later(monkeypatch):
     """Sweeps as if so many seconds had passed."""
 
     def sweep(store, seconds):
+        retention = Operations(store).retention
         with monkeypatch.context() as patched:
-            patched.setattr(retention, "now_ms", lambda _: round(1000 * (time.time() + seconds)))
-            while store.retention.sweep():
+            patched.setattr(store.arrivals, "now_ms", lambda: round(1000 * (time.time() + seconds)))
+            while retention.sweep():
                 pass
-            store.retention.tidy()
+            retention.tidy()
 
     return sweep
 
@@ -41,7 +43,7 @@ def kinds(client, store):
 def test_crops_then_reports_then_statistics_go_and_nothing_of_a_vehicle_is_left(api, store, client, later):
     frame = [replace(report(n, "north", 90), heading_deg=90.0 * n) for n in (40, 41)]
     twins = [report(42, "north", 100), report(42, "north", 101, "twin"), report(42, "south", 140)]
-    store.reports.accept([*traffic(24), *frame, report(40, "south", 130), report(41, "south", 135), *twins])
+    accept(store, [*traffic(24), *frame, report(40, "south", 130), report(41, "south", 135), *twins])
     drain(store)
     api.put("/v1/reviews/south-1", json={"verdict": "confirm"})
     statistics, matches = (
@@ -78,7 +80,7 @@ def test_crops_then_reports_then_statistics_go_and_nothing_of_a_vehicle_is_left(
 
 @pytest.mark.parametrize("first", ["north", "south"])
 def test_statistics_hold_while_only_one_end_of_each_trip_has_expired(first, api, store, client, later):
-    store.reports.accept(traffic(24))
+    accept(store, traffic(24))
     drain(store)
     statistics = [api.get(path).json() for path in STATISTICS]
     ids = [one.id for one in traffic(24) if one.camera == first]
@@ -92,7 +94,7 @@ def test_statistics_hold_while_only_one_end_of_each_trip_has_expired(first, api,
 
 
 def test_deleting_a_camera_takes_its_times_out_of_the_archive(api, store, client, later):
-    store.reports.accept(traffic(24))
+    accept(store, traffic(24))
     drain(store)
     later(store, 8 * DAY_S)
     api.delete("/v1/cameras/north/data")
@@ -107,8 +109,8 @@ def test_memory_is_flat_over_ten_retention_periods(store, client, later):
     sizes, reports = [], traffic(30)
     for period in range(10):
         shift_us = period * HOUR_S * 10**6
-        store.reports.accept(
-            [replace(one, id=f"{period}-{one.id}", time_us=one.time_us + shift_us) for one in reports]
+        accept(
+            store, [replace(one, id=f"{period}-{one.id}", time_us=one.time_us + shift_us) for one in reports]
         )
         drain(store)
         sizes.append(sum(len(key + content) for key, content in everything_stored(client, store).items()))
@@ -118,10 +120,10 @@ def test_memory_is_flat_over_ten_retention_periods(store, client, later):
 
 def test_a_refused_or_repeated_report_leaves_no_crop_behind(store, client, later):
     first, second = report(1, "north", 0), report(2, "north", 1)
-    store.reports.accept([first])
+    accept(store, [first])
     later(store, 2 * DAY_S)
-    store.reports.accept([second])
-    outcomes = store.reports.accept([first, second, replace(second, crops=first.crops)])
+    accept(store, [second])
+    outcomes = accept(store, [first, second, replace(second, crops=first.crops)])
     assert outcomes == ["duplicate", "duplicate", "conflict"]
     assert [client.get(key) for key in client.keys(f"*{store.site.name}:crop:*")] == [second.crops[0]]
 
@@ -133,11 +135,11 @@ def test_a_report_deleted_during_a_rewrite_leaves_the_disk_with_the_next(site_fi
         closing(Store(server.url, read_site(site_file))) as store,
     ):
         doomed = report(1, "north", 0)
-        store.reports.accept([doomed])
+        accept(store, [doomed])
         client.config_set("rdbcompression", "no")
         client.config_set("rdb-key-save-delay", 20_000)
         client.bgrewriteaof()
-        store.erasure.delete_report(doomed.id)
+        Operations(store).erasure.delete_report(doomed.id)
 
         def is_on_disk():
             with suppress(FileNotFoundError):  # the files are being swapped
@@ -146,16 +148,16 @@ def test_a_report_deleted_during_a_rewrite_leaves_the_disk_with_the_next(site_fi
             return True
 
         assert is_on_disk()
-        eventually(lambda: store.erasure.carry_on(Event()) or not is_on_disk(), 60)
+        eventually(lambda: Operations(store).erasure.carry_on(Event()) or not is_on_disk(), 60)
 
 
 def test_a_deleted_report_whose_crops_had_expired_does_not_come_back(store, client, later):
-    store.reports.accept([report(1, "north", 0, "doomed"), report(1, "south", 40)])
+    accept(store, [report(1, "north", 0, "doomed"), report(1, "south", 40)])
     drain(store)
     client.zadd(f"resight:{{{store.site.name}}}:fresh", {"doomed": 1})
     later(store, 0)
-    store.erasure.delete_report("doomed")
-    store.reports.accept([report(2, "north", 1)])
+    Operations(store).erasure.delete_report("doomed")
+    accept(store, [report(2, "north", 1)])
     drain(store)
     assert store.reports.require("south-1").decision.matched_report is None
     assert [pair.earlier for pair in store.ledger.incoming(["south-1"])["south-1"]] == ["north-2"]
@@ -201,7 +203,7 @@ def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recov
     with limited(site_file, tmp_path / "data", by) as store:
         for start in range(0, 80, 4):
             for camera, travel_s in (("north", 0), ("south", 40)):
-                store.reports.accept([heavy(n, camera, 30 * n + travel_s) for n in range(start, start + 4)])
+                accept(store, [heavy(n, camera, 30 * n + travel_s) for n in range(start, start + 4)])
             drain(store)
         kept = [one.id for one in store.reports.whole(f"south-{n}" for n in range(80))]
         assert 10 < len(kept) < 40
@@ -212,19 +214,19 @@ def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recov
         accepted = 80
         with suppress(StorageFullError):  # with no worker, none of these may go
             while accepted < 300:
-                store.reports.accept([heavy(accepted, "south", 30 * accepted)])
+                accept(store, [heavy(accepted, "south", 30 * accepted)])
                 accepted += 1
         assert 100 < accepted < 300
         assert len(store.reports.whole(f"south-{n}" for n in range(80, accepted))) == accepted - 80
         drain(store)
-        assert store.reports.accept([heavy(accepted, "south", 30 * accepted)]) == ["accepted"]
+        assert accept(store, [heavy(accepted, "south", 30 * accepted)]) == ["accepted"]
 
 
 def test_matching_goes_on_while_what_cannot_be_dropped_keeps_memory_tight(site_file, tmp_path):
     with limited(site_file, tmp_path / "data", "budget") as store, redis.Redis.from_url(store.url) as client:
         client.set("another site", bytes(4_050_000 - store.memory.usage().used))
         for one in traffic(12):
-            store.reports.accept([one])
+            accept(store, [one])
             drain(store)
         assert store.memory.usage().share > 0.8
         assert store.reports.totals() == (20, 8)
@@ -236,9 +238,9 @@ def test_crops_are_dropped_even_when_redis_refuses_every_write(site_file, tmp_pa
         redis.Redis.from_url(store.url) as client,
     ):
         client.config_set("maxmemory", 0)
-        store.reports.accept([heavy(n, "south", n) for n in range(200)])
+        accept(store, [heavy(n, "south", n) for n in range(200)])
         drain(store)
         client.config_set("maxmemory", 5_000_000)
         assert store.memory.usage().share > 2
-        store.retention.sweep()
+        Operations(store).retention.sweep()
         assert store.memory.usage().share < 0.8

@@ -18,6 +18,7 @@ from resight_service.storage.processes import SiteFile
 from tests.support.cameras import free_port, mjpeg_camera
 from tests.support.running import (
     ENVIRONMENT,
+    accept,
     drain,
     eventually,
     receive,
@@ -155,7 +156,7 @@ def test_redis_with_a_password_and_tls(site_file, tmp_path):
         try:
             next(line for line in server.stdout if b"Ready to accept" in line)
             with closing(Store(url, site)) as store:
-                store.reports.accept([report(1, "north", 0), report(1, "south", 40)])
+                accept(store, [report(1, "north", 0), report(1, "south", 40)])
                 drain(store)
                 assert store.reports.totals() == (2, 1)
             for wrong, cause in (

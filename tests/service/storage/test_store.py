@@ -10,7 +10,7 @@ from resight.site import read_site
 from resight_service.storage import Store, binary
 from resight_service.storage.keys import Keys
 from resight_service.storage.server import private_redis
-from tests.support.running import drain
+from tests.support.running import accept, drain
 from tests.support.samples import report
 
 
@@ -18,7 +18,7 @@ def test_all_but_the_bulk_shares_one_cluster_slot_whatever_the_names(tmp_path, s
     site_file.write_text(site_file.read_text().replace('name = "', 'name = "}{:').replace("north", "{n}:\\n"))
     with private_redis(tmp_path) as server, closing(Store(server.url, read_site(site_file))) as store:
         first = report(1, "north", 0, "{x}:y")
-        store.reports.accept([replace(first, camera="{n}:\n"), report(1, "south", 40)])
+        accept(store, [replace(first, camera="{n}:\n"), report(1, "south", 40)])
         drain(store)
         assert store.reports.get(["south-1"])["south-1"].decision.matched_camera == "{n}:\n"
         with redis.Redis.from_url(server.url) as client:

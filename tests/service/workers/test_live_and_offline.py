@@ -4,7 +4,7 @@ import pytest
 
 from resight.links.versions import load_versions
 from tests.support.offline import replay_reports
-from tests.support.running import drain
+from tests.support.running import accept, drain
 from tests.support.samples import report
 
 LINK = ("north", "south")
@@ -51,7 +51,7 @@ def jammed():
 def test_both_learn_the_same_windows_and_decide_alike(traffic, states, reports_at_once, store):
     reports = traffic() + LAST_MINUTE
     for start in range(0, len(reports), reports_at_once):
-        store.reports.accept(reports[start : start + reports_at_once])
+        accept(store, reports[start : start + reports_at_once])
         drain(store)
     live_windows = store.links.link_versions().histories[LINK].timings
     live = {id: record.decision for id, record in store.reports.get(report.id for report in reports).items()}

@@ -18,19 +18,19 @@ from resight.imaging.crops import decode_crop, encode_crop
 from resight.learning.keypoints.train import train_descriptors
 from resight.links.versions import load_versions
 from resight.site import Site, read_site
-from resight_service.operations.evidence import find_evidence
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store, ledger, queues
 from resight_service.storage.keys import Keys
 from resight_service.workers import loop
 from resight_service.workers.builder import Builder
 from resight_service.workers.matcher import Matcher
 from tests.support.offline import match_reports
-from tests.support.running import drain, eventually
+from tests.support.running import accept, drain, eventually
 from tests.support.samples import TWO_CAMERAS, crop, report, traffic
 
 
 def push(store, *reports):
-    store.reports.accept(reports)
+    accept(store, reports)
     drain(store)
 
 
@@ -49,7 +49,7 @@ def assert_decided_as_in_one_go(store, reports):
 def test_decisions_depend_neither_on_arrival_order_nor_on_workers(order, workers, batch, redis_url):
     site = Site.model_validate(tomllib.loads(TWO_CAMERAS) | {"name": uuid.uuid4().hex})
     with closing(Store(redis_url, site)) as store, patch.object(loop, "BATCH", batch):
-        store.reports.accept(order)
+        accept(store, order)
         work_in_parallel(store, workers)
         assert_decided_as_in_one_go(store, order)
 
@@ -66,7 +66,7 @@ def work_in_parallel(store, workers):
         for worker in [role(store) for role in (Builder, Matcher) for _ in range(workers)]:
             pool.submit(work, worker)
         try:
-            eventually(lambda: store.backlog().total == 0)
+            eventually(lambda: Operations(store).backlog().total == 0)
         finally:
             stop.set()
 
@@ -82,7 +82,7 @@ def test_the_window_is_a_hard_bound(travel_s, inside, upstream_first, store):
 
 def test_what_a_dead_worker_held_is_taken_over(store, monkeypatch):
     reports = traffic(12)
-    store.reports.accept(reports)
+    accept(store, reports)
     store.to_build.take(3)
     builder = Builder(store)
     builder.handle(store.to_build.take(100))
@@ -96,7 +96,7 @@ def test_what_a_dead_worker_held_is_taken_over(store, monkeypatch):
 
 
 def test_handling_twice_changes_nothing(store):
-    store.reports.accept(traffic(12))
+    accept(store, traffic(12))
     entries = store.to_build.take(100)
     for _ in range(2):
         Builder(store).handle(entries)
@@ -112,16 +112,16 @@ def test_a_report_that_cannot_be_handled_is_set_aside_and_holds_up_no_other(stor
         report(1, "north", 0),
         report(1, "south", 40),
     )
-    assert (store.backlog().total, store.backlog().dead_letters) == (0, 1)
+    assert (Operations(store).backlog().total, Operations(store).backlog().dead_letters) == (0, 1)
     assert matched(store, "south-1") == "north-1"
 
 
 def test_a_report_that_kills_every_worker_is_set_aside(store, monkeypatch):
     monkeypatch.setattr(queues, "RECLAIM_AFTER_MS", 0)
-    store.reports.accept([report(1, "north", 0)])
+    accept(store, [report(1, "north", 0)])
     deliveries = [store.to_build.take(1) for _ in range(queues.MAX_DELIVERIES + 1)]
     assert list(map(len, deliveries)) == [1] * queues.MAX_DELIVERIES + [0]
-    assert (store.backlog().total, store.backlog().dead_letters) == (0, 1)
+    assert (Operations(store).backlog().total, Operations(store).backlog().dead_letters) == (0, 1)
 
 
 def test_an_identifier_is_stored_to_expire_and_is_rebuilt_once_it_has(store, client):
@@ -188,7 +188,7 @@ def test_a_link_uses_its_own_model(site_file, redis_url, model):
     site_file.write_text(site_file.read_text() + 'model = "own.npz"')
     with closing(Store(redis_url, read_site(site_file))) as store:
         push(store, report(1, "north", 0), report(1, "south", 40))
-        assert find_evidence(store, "south-1", "north-1").model == own.id != model.id
+        assert Operations(store).evidence("south-1", "north-1").model == own.id != model.id
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
     with closing(Store(redis_url, read_site(site_file))) as store:
         push(store, *turned)
         assert_decided_as_in_one_go(store, turned)
-        evidence = [find_evidence(store, f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
+        evidence = [Operations(store).evidence(f"south-{n}", f"north-{n}") for n in range(18) if n % 3]
     descriptors = load_versions(store.site)["north", "south"].scorer.cues[1].descriptors
     assert not any(descriptors.is_undecided(one.score) for one in evidence if not one.keypoints)
     shown = next(one for one in evidence if one.keypoints)
@@ -268,9 +268,9 @@ def test_only_so_many_candidates_are_scored(store, monkeypatch):
 def test_workers_that_have_gone_are_forgotten_unless_they_hold_entries(store, client, monkeypatch):
     monkeypatch.setattr(queues, "GONE_AFTER_MS", 0)
     push(store, report(1, "north", 0))
-    store.reports.accept([report(2, "north", 1)])
+    accept(store, [report(2, "north", 1)])
     store.to_build.take(1)
-    store.retention.tidy()
+    Operations(store).retention.tidy()
     keys = Keys(store.site.name)
     assert [len(client.xinfo_consumers(one, queues.GROUP)) for one in (keys.to_build, keys.to_match)] == [
         1,

@@ -25,7 +25,7 @@ def delete_report(report_id: ReportId, service: Context, caller: Admin) -> None:
     """Delete a report from everywhere it is held. The decisions that rested on it are revised."""
     service.store.reports.require(report_id)
     service.audit(caller, "delete_report", report=report_id)
-    service.store.erasure.delete_report(report_id)
+    service.operations.erasure.delete_report(report_id)
 
 
 @router.delete("/cameras/{id:path}/data", status_code=202, response_class=Response)
@@ -36,7 +36,7 @@ def delete_camera_data(
     if camera not in service.store.reports.newest_us():
         service.check_camera(camera)
     service.audit(caller, "delete_camera_data", camera=camera)
-    service.store.erasure.request_camera(camera)
+    service.operations.erasure.request_camera(camera)
 
 
 @router.get("/dead-letters", dependencies=[ADMIN])

@@ -59,7 +59,8 @@ class Health(BaseModel):
 def get_status(service: Context) -> ServiceStatus:
     """Work that is waiting, and totals."""
     store = service.store
-    backlog, (reports, matches) = store.backlog(), store.reports.totals()
+    backlog = service.operations.backlog()
+    reports, matches = store.reports.totals()
     memory = store.memory.usage()
     return ServiceStatus(
         site=store.site.name,

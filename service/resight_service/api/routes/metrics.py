@@ -14,7 +14,8 @@ from resight.links.history import State
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context
 from resight_service.api.routes.health import link_lags_s
-from resight_service.storage import StorageError, Store
+from resight_service.operations.site_operations import Operations
+from resight_service.storage import StorageError
 from resight_service.storage.processes import ProcessHeartbeat
 from resight_service.telemetry.metrics import REGISTRY
 
@@ -39,7 +40,7 @@ def get_metrics(request: Request, service: Context) -> Response:
     )
     try:
         beats = [own, *(beat for beat in service.store.processes.running() if beat.name != own.name)]
-        of_site = list(_of_site(service.store, beats))
+        of_site = list(_of_site(service.operations, beats))
     except StorageError:
         beats, of_site = [own], []
     up = GaugeMetricFamily("resight_redis_up", "Whether Redis answers", bool(of_site))
@@ -59,8 +60,11 @@ def _of_processes(beats: Iterable[ProcessHeartbeat]) -> Iterable[Metric]:
     return families.values()
 
 
-def _of_site(store: Store, beats: list[ProcessHeartbeat]) -> Iterator[Metric]:
-    backlog, memory, (reports, matches) = store.backlog(), store.memory.usage(), store.reports.totals()
+def _of_site(operations: Operations, beats: list[ProcessHeartbeat]) -> Iterator[Metric]:
+    store = operations.store
+    backlog = operations.backlog()
+    memory = store.memory.usage()
+    reports, matches = store.reports.totals()
     for name, meaning, value in (
         ("backlog", "Work that is waiting", backlog.total),
         ("dead_letters", "Reports that a worker gave up on", backlog.dead_letters),

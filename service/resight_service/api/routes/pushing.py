@@ -26,7 +26,6 @@ from resight_service.schemas.submission import (
     View,
 )
 from resight_service.storage.reports import Outcome
-from resight_service.telemetry import metrics
 
 MAX_BATCH = 1000
 SMALL_BYTES = 2**18
@@ -94,12 +93,11 @@ async def push_report(request: Request, service: Context, caller: Gateway) -> Re
     except _SlowError:
         (result,) = await run_in_threadpool(_accept, [item], partial(_report, service, caller, None), service)
     else:
-        result = (
-            _result(checked, await service.acceptor.submit(checked))
-            if isinstance(checked, Report)
-            else checked
-        )
-        metrics.RECEIVED.labels(result.result).inc()
+        if isinstance(checked, Report):
+            result = _result(checked, await service.acceptor.submit(checked))
+        else:
+            service.operations.intake.count_invalid()
+            result = checked
     if result.error:
         raise InputError(result.error.detail, result.error.code)
     return Receipt(id=str(result.id))
@@ -164,12 +162,15 @@ def _report(service: Service, caller: Caller, spend: Callable[[int], None] | Non
 def _accept(items: list[Any], to_report: Callable[[Any], Report], service: Service) -> list[ItemResult]:
     with _decoding:
         checked = [_check(item, to_report) for item in items]
-    outcomes = iter(
-        service.store.reports.accept([report for report in checked if isinstance(report, Report)])
-    )
-    results = [one if isinstance(one, ItemResult) else _result(one, next(outcomes)) for one in checked]
-    for result in results:
-        metrics.RECEIVED.labels(result.result).inc()
+    intake = service.operations.intake
+    outcomes = iter(intake.accept_pushed([report for report in checked if isinstance(report, Report)]))
+    results = []
+    for item in checked:
+        if isinstance(item, Report):
+            results.append(_result(item, next(outcomes)))
+        else:
+            intake.count_invalid()
+            results.append(item)
     return results
 
 

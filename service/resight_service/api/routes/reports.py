@@ -12,7 +12,6 @@ from resight_service.api.auth.roles import VIEWER, VIEWER_OR_SIGNED
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
 from resight_service.api.problems import documented
-from resight_service.operations.evidence import find_evidence
 from resight_service.schemas.views import ReportView
 
 router = APIRouter(tags=["reports"])
@@ -96,7 +95,7 @@ def get_evidence(
     candidate = candidate or (candidates[0].report if candidates else None)
     if candidate is None:
         raise InputError(f"report {report_id!r} has no candidate to give evidence for", "not_found")
-    if not (evidence := find_evidence(service.store, report_id, candidate)):
+    if not (evidence := service.operations.evidence(report_id, candidate)):
         raise InputError(
             f"no evidence is kept for {candidate!r} as a candidate of {report_id!r}", "not_found"
         )

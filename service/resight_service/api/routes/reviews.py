@@ -17,7 +17,6 @@ from resight_service.api.paging import Cursor, Limit, Page, from_cursor, to_curs
 from resight_service.api.problems import documented
 from resight_service.api.routes.matches import FromCamera, ToCamera
 from resight_service.api.routes.reports import ReportId
-from resight_service.operations.reviews import review
 from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
@@ -46,7 +45,7 @@ class ReviewRequest(BaseModel):
 def put_review(report_id: ReportId, word: ReviewRequest, service: Context, caller: Operator) -> ReportView:
     """Confirm, reject or reassign a report's match. The matcher never revises it."""
     service.audit(caller, "review", report=report_id[:200], **word.model_dump())
-    review(service.store, report_id, word.verdict, word.candidate)
+    service.operations.reviews.record(report_id, word.verdict, word.candidate)
     return service.view(service.store.reports.require(report_id))
 
 
@@ -54,7 +53,7 @@ def put_review(report_id: ReportId, word: ReviewRequest, service: Context, calle
 def withdraw_review(report_id: ReportId, service: Context, caller: Operator) -> ReportView:
     """Hand a report back to the matcher."""
     service.audit(caller, "withdraw_review", report=report_id[:200])
-    review(service.store, report_id, "withdraw", None)
+    service.operations.reviews.record(report_id, "withdraw", None)
     return service.view(service.store.reports.require(report_id))
 
 

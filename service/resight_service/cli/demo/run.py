@@ -15,6 +15,7 @@ from resight.simulation.road import Road
 from resight.simulation.traffic import TrueCrossing
 from resight.site import read_site
 from resight_service.cli.demo.traffic import feed_district
+from resight_service.operations.site_operations import Operations
 from resight_service.runtime.processes import address_of, listen, stop_on_signals
 from resight_service.runtime.supervisor import Supervisor, supervise
 from resight_service.storage import Store
@@ -77,12 +78,15 @@ def _commentate(commentary: "_Commentary", supervisor: Supervisor, stop: Event) 
 
 class _Commentary:
     def __init__(self, road: Road, store: Store) -> None:
-        self._road, self._store, self._after = road, store, 0
+        self._road = road
+        self._store = store
+        self._operations = Operations(store)
+        self._after = 0
         self._right: dict[str, bool] = {}  # by the later report of each match that stands
 
     def catch_up(self) -> bool:
         """Print the matches made since the last call. True when no more will come."""
-        done = self._store.backlog().total == 0
+        done = self._operations.backlog().total == 0
         for event in self._store.events.since(self._after):
             if (
                 isinstance(event.change, DecisionChanged)

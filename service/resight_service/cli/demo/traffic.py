@@ -7,6 +7,7 @@ from threading import Event
 
 from resight.common.reports import Report
 from resight.simulation.district import CAMERAS, District, Gateways, Passing
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError, Store
 from resight_service.storage.records import CameraHealth
 
@@ -16,6 +17,7 @@ BATCH, TICK_S = 50, 0.25
 
 
 def feed_district(store: Store, seed: int, stop: Event) -> None:
+    intake = Operations(store).intake
     start_s = time.time() - HISTORY_S
     start_us = round(start_s * 1e6)
     gateways, due = Gateways(seed, start_us), list[Passing]()
@@ -30,7 +32,7 @@ def feed_district(store: Store, seed: int, stop: Event) -> None:
         while due and due[0].time_s <= now_s and len(reports) < BATCH:
             reports.append(gateways.report(heapq.heappop(due)))
         with suppress(StorageError):
-            store.reports.accept(reports)
+            intake.accept(reports)
             store.cameras.put_health(dict.fromkeys(CAMERAS, CameraHealth(state="online")), lifetime_s=30)
             for camera in CAMERAS:
                 store.cameras.add_watched(camera, [(start_us, start_us + round(now_s * 1e6))])

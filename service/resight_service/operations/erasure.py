@@ -1,0 +1,144 @@
+"""Deleting a report, or all of a camera's data, on request. A request that is stored is carried out."""
+
+from collections.abc import Collection, Sequence
+from threading import Event
+
+from resight.association.assignment import Decision
+from resight.association.reviews import Review
+from resight.association.revision import revise
+from resight_service.operations.removal import Removal
+from resight_service.storage import Store, Transaction
+from resight_service.storage.records import DecisionChanged, Deletion
+from resight_service.telemetry.clock import wall_time_us
+
+CHUNK = 200  # reports at a time
+
+
+class Erasure:
+    """The eraser of data on request. It takes the whole `Store`, as a report leaves traces in most of it."""
+
+    def __init__(self, store: Store, removal: Removal) -> None:
+        self._store = store
+        self._requests = store.erasure_requests
+        self._removal = removal
+
+    def delete_report(self, report_id: str) -> None:
+        self._requests.request_report(report_id)
+        self._erase([report_id], announce=True)
+        self._purge_logs()
+
+    def request_camera(self, camera: str) -> None:
+        """Ask for all that has arrived from the camera so far to be deleted. `carry_on` does the work."""
+        self._requests.request_camera(camera)
+
+    def carry_on(self, stop: Event) -> None:
+        """Finish all that was asked for, whoever began it."""
+        for report_id in self._requests.requested_reports():
+            self._erase([report_id], announce=True)
+        for camera, requested_ms in self._requests.requested_cameras().items():
+            self._erase_camera(camera, requested_ms, stop)
+        self._purge_logs()
+        self._store.disk.rewrite_if_due()
+
+    def _erase_camera(self, camera: str, requested_ms: float, stop: Event) -> None:
+        store = self._store
+        for ids in store.reports.ids_in_chunks(camera, CHUNK):
+            if stop.is_set():
+                return
+            arrived_ms = store.arrivals.times_ms(ids)
+            spared = store.arrivals.spared(ids)  # their arrival may have been postponed
+            due = [id for id in ids if id in spared or (arrived_ms[id] or 0) <= requested_ms]
+            if due:
+                self._erase(due, announce=False)
+
+        store.history.delete_camera(camera)
+        store.snapshots.delete(camera)
+        if not store.reports.counts([camera])[camera]:
+            store.reports.forget_newest(camera)
+        recordings = {recording.id for recording in store.site.cameras_of_kind("recording")}
+        if camera not in recordings:  # a recording would play again
+            store.cameras.delete_watched(camera)
+        with self._requests.finishing_camera(requested_ms) as transaction:
+            store.events.publish(transaction, Deletion(camera=camera, wall_time_us=wall_time_us()))
+            store.disk.ask_for_rewrite(transaction)
+
+    def _erase(self, ids: Sequence[str], announce: bool) -> None:
+        """Delete the reports, and revise the decisions and reviews that rested on them."""
+        store = self._store
+        ledger = store.ledger
+        gone = set(ids)
+        reviewed = [
+            later for later, review in ledger.all_reviews().items() if _review_without(gone, review) != review
+        ]
+
+        def erase(transaction: Transaction) -> None:
+            records = store.reports.get(ids).values()
+            self._removal.drop_appearance(records)
+            reviews = {
+                later: _review_without(gone, review) for later, review in ledger.reviews(reviewed).items()
+            }
+            affected = gone.union(reviews, *ledger.claimants(ids).values())
+            revision = revise(ledger, affected, [], store.links.link_versions().timelines, reviews, gone)
+            ledger.put_revision(transaction, revision, gone)
+            ledger.drop_from_partners(transaction, records)
+            self._removal.drop_reports(transaction, ids, records)
+            self._requests.mark_erased(transaction, ids)
+            if announce:
+                for record in records:
+                    deletion = Deletion(camera=record.camera, report=record.id, wall_time_us=wall_time_us())
+                    store.events.publish(transaction, deletion)
+
+        ledger.transact(erase)
+
+    def _purge_logs(self) -> None:
+        """Delete the events and dead letters that name an erased report.
+
+        Another report whose event named it gets a new event, which does not.
+        """
+        store = self._store
+        gone = self._requests.erased_reports()
+        if not gone:
+            return
+        event_numbers = []
+        previous_decisions = {}
+        for number, change in store.events.since(0, naming=gone):
+            if isinstance(change, DecisionChanged) and not gone.isdisjoint(_reports_named(change)):
+                event_numbers.append(number)
+                previous_decisions[change.record.id] = _decision_without(gone, change.previous)
+        store.dead_letters.delete(gone)
+
+        def replace_events(transaction: Transaction) -> None:
+            if self._requests.is_any_erased(gone):  # otherwise another process has done it
+                for record in store.reports.get(previous_decisions).values():
+                    change = DecisionChanged(
+                        record=record, previous=previous_decisions[record.id], wall_time_us=wall_time_us()
+                    )
+                    store.events.publish(transaction, change)
+            if event_numbers:
+                store.events.delete(transaction, event_numbers)
+            self._requests.forget_erased(transaction, gone)
+            store.disk.ask_for_rewrite(transaction)
+
+        store.ledger.transact(replace_events)
+
+
+def _review_without(gone: Collection[str], review: Review) -> Review:
+    return Review(
+        confirmed=None if review.confirmed and review.confirmed.earlier in gone else review.confirmed,
+        rejected=tuple(id for id in review.rejected if id not in gone),
+        continues_none=review.continues_none,
+        overruled=tuple(claim for claim in review.overruled if claim.earlier not in gone),
+    )
+
+
+def _decision_without(gone: Collection[str], decision: Decision) -> Decision:
+    candidates = tuple(candidate for candidate in decision.candidates if candidate.report not in gone)
+    changes: dict[str, object] = {"candidates": candidates}
+    if decision.matched_report in gone:
+        changes |= {"matched_report": None, "travel_time_s": None}
+    return decision.model_copy(update=changes)
+
+
+def _reports_named(change: DecisionChanged) -> set[str]:
+    candidates = *change.record.decision.candidates, *change.previous.candidates
+    return {change.record.id, *(candidate.report for candidate in candidates)}

@@ -1,0 +1,96 @@
+"""Expiry: first a report's crops and pair scores, then the report, and last its row in the archive."""
+
+from collections.abc import Collection
+
+from resight_service.operations.eviction import Eviction
+from resight_service.operations.removal import Removal
+from resight_service.storage import Store, Transaction
+from resight_service.storage.records import Record
+
+CHUNK = 200  # reports at a time
+MIN_REWRITE_S = 60
+END_OF_TIME_US = 2**62
+
+
+class Retention:
+    """The site's retention periods at work. It takes the whole `Store`, as nearly all data expires."""
+
+    def __init__(self, store: Store, removal: Removal, eviction: Eviction) -> None:
+        self._store = store
+        self._removal = removal
+        self._eviction = eviction
+        self._periods = store.site.retention
+
+    def sweep(self) -> bool:
+        """Remove some of what is due, and return whether there may be more."""
+        store = self._store
+        periods = self._periods
+        self._eviction.evict_if_tight()
+
+        now_ms = store.arrivals.now_ms()
+        stale = store.arrivals.fresh_until(now_ms - 1000 * periods.crops_s, CHUNK)
+        self._removal.retire(stale)
+        expired_count = self._expire_reports(now_ms - 1000 * periods.reports_s)
+        store.history.expire(now_ms - 1000 * periods.statistics_s)
+        store.events.expire(round(1000 * now_ms - 1e6 * periods.reports_s))
+        store.dead_letters.expire(now_ms - 1000 * periods.reports_s)
+        store.audit.expire(now_ms - 1000 * periods.audit_s)
+        return len(stale) == CHUNK or expired_count == CHUNK
+
+    def tidy(self) -> None:
+        """Remove what grows too slowly to need a look in every sweep."""
+        store = self._store
+        now_ms = store.arrivals.now_ms()
+        store.to_build.forget_gone_workers()
+        store.to_match.forget_gone_workers()
+        self._forget_link_versions()
+        store.disk.ask_every(max(self._periods.crops_s, MIN_REWRITE_S))
+        self._forget_watched_spans(round(1000 * now_ms - 1e6 * self._periods.statistics_s))
+
+    def spare(self, records: Collection[Record]) -> None:
+        """Keep confirmed reports for the site's `confirmed` period, and their crops as long, to train on."""
+        store = self._store
+        periods = self._periods
+        ids = [record.id for record in records]
+        lifetime_s = max(periods.confirmed_s or 0, periods.reports_s)
+        store.crops.keep((digest for record in records for digest in record.crop_digests), lifetime_s)
+        store.arrivals.spare(ids)
+        if lifetime_s > periods.reports_s:
+            store.arrivals.postpone(ids, store.arrivals.now_ms() + 1000 * (lifetime_s - periods.reports_s))
+
+    def _expire_reports(self, until_ms: float) -> int:
+        """Move some of the reports that had arrived by then to the archive, and return how many were due."""
+        store = self._store
+
+        def move_to_archive(transaction: Transaction) -> None:
+            arrived_ms = store.arrivals.until(until_ms, CHUNK)
+            if not arrived_ms:  # another builder has done it
+                return
+            records = store.reports.get(arrived_ms).values()
+            self._removal.drop_appearance(records)
+            store.history.archive(transaction, records, arrived_ms)
+            self._removal.drop_reports(transaction, list(arrived_ms), records)
+
+        due = store.arrivals.until(until_ms, CHUNK)
+        if due:
+            store.ledger.transact(move_to_archive)
+        return len(due)
+
+    def _forget_link_versions(self) -> None:
+        """Drop the versions and models that apply to no report that is kept."""
+        store = self._store
+        for link in store.site.links:
+            oldest_us = store.reports.oldest_us(link.to_camera)
+            _, longest_us = link.bound_us
+            store.links.forget_before(link, END_OF_TIME_US if oldest_us is None else oldest_us - longest_us)
+        store.links.drop_unused_models()
+
+    def _forget_watched_spans(self, before_us: int) -> None:
+        """Drop the spans that ended before this time, and before all of their camera's statistics."""
+        store = self._store
+        for camera in store.site.cameras:
+            if camera.kind == "recording":  # its spans say what has been played, and do not grow
+                continue
+            extent = store.history.extent([camera.id], watched_too=False)
+            first_report_us = extent[0] if extent else END_OF_TIME_US
+            store.cameras.expire_watched(camera.id, min(first_report_us, before_us))

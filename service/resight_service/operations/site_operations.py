@@ -1,0 +1,59 @@
+"""Giving each operation the stores that it needs."""
+
+from resight.appearance.evidence import Evidence
+from resight_service.operations.backlog import Backlog, read_backlog
+from resight_service.operations.erasure import Erasure
+from resight_service.operations.eviction import Eviction
+from resight_service.operations.evidence import find_evidence
+from resight_service.operations.intake import Intake
+from resight_service.operations.removal import Removal
+from resight_service.operations.retention import Retention
+from resight_service.operations.reviews import Reviews
+from resight_service.storage import Store
+
+
+class Operations:
+    """The operations on one site's stores.
+
+    A role builds one for each site file that it takes up, and keeps it: eviction has state between calls.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.removal = Removal(
+            arrivals=store.arrivals,
+            crops=store.crops,
+            ledger=store.ledger,
+            reports=store.reports,
+            signatures=store.signatures,
+            templates=store.templates,
+        )
+        eviction = Eviction(
+            site=store.site,
+            arrivals=store.arrivals,
+            dead_letters=store.dead_letters,
+            links=store.links,
+            memory=store.memory,
+            reports=store.reports,
+            removal=self.removal,
+        )
+        self.intake = Intake(
+            arrivals=store.arrivals, crops=store.crops, reports=store.reports, eviction=eviction
+        )
+        self.retention = Retention(store, self.removal, eviction)
+        self.erasure = Erasure(store, self.removal)
+        self.reviews = Reviews(
+            site=store.site,
+            ledger=store.ledger,
+            links=store.links,
+            reports=store.reports,
+            retention=self.retention,
+        )
+
+    def backlog(self) -> Backlog:
+        store = self.store
+        return read_backlog(store.site, store.cameras, store.links, store.progress)
+
+    def evidence(self, later_id: str, earlier_id: str) -> Evidence | None:
+        store = self.store
+        return find_evidence(store.ledger, store.links, store.reports, later_id, earlier_id)

@@ -1,0 +1,59 @@
+"""When each report arrived, by Redis's clock. Retention goes by this time, and not by the camera's."""
+
+from collections.abc import Sequence
+
+from resight_service.storage.client import Client, Transaction, pipeline_of
+from resight_service.storage.connection import now_ms
+from resight_service.storage.keys import Keys
+
+
+class Arrivals:
+    """The indexes of reports by arrival. `Reports.add` enters each report.
+
+    A report is *fresh* while it has its crops and pair scores. It is *spared* if a person has confirmed
+    it: its crops then stay for as long as it does.
+    """
+
+    def __init__(self, client: Client, keys: Keys) -> None:
+        self._client = client
+        self._keys = keys
+
+    def now_ms(self) -> int:
+        return now_ms(self._client)
+
+    def times_ms(self, ids: Sequence[str]) -> dict[str, float | None]:
+        """Return when each report arrived, or None for one that has gone."""
+        return dict(zip(ids, self._client.zmscore(self._keys.arrivals, ids), strict=True))
+
+    def until(self, until_ms: float, limit: int) -> dict[str, float]:
+        """Return the oldest reports that had arrived by then, each with its time."""
+        listed = self._client.zrangebyscore(self._keys.arrivals, 0, until_ms, 0, limit, withscores=True)
+        return {report_id.decode(): arrived_ms for report_id, arrived_ms in listed}
+
+    def fresh_until(self, until_ms: float, limit: int) -> list[str]:
+        """Return the oldest fresh reports that had arrived by then."""
+        listed = self._client.zrangebyscore(self._keys.fresh, 0, until_ms, 0, limit)
+        return [report_id.decode() for report_id in listed]
+
+    def oldest_fresh(self, skip: int, limit: int) -> dict[str, float]:
+        """Return the oldest fresh reports after the first `skip`, each with its time."""
+        listed = self._client.zrange(self._keys.fresh, skip, skip + limit - 1, withscores=True)
+        return {report_id.decode(): arrived_ms for report_id, arrived_ms in listed}
+
+    def spared(self, ids: Sequence[str]) -> set[str]:
+        """Return those of the reports that are spared."""
+        flags = self._client.smismember(self._keys.spared, ids)
+        return {report_id for report_id, is_spared in zip(ids, flags, strict=True) if is_spared}
+
+    def spare(self, ids: Sequence[str]) -> None:
+        self._client.sadd(self._keys.spared, *ids)
+
+    def postpone(self, ids: Sequence[str], arrived_ms: float) -> None:
+        """Treat the reports as having arrived no earlier than this, so that they expire later."""
+        self._client.zadd(self._keys.arrivals, dict.fromkeys(ids, arrived_ms), xx=True, gt=True)
+
+    def delete(self, transaction: Transaction, ids: Sequence[str]) -> None:
+        pipeline = pipeline_of(transaction)
+        pipeline.zrem(self._keys.arrivals, *ids)
+        pipeline.zrem(self._keys.fresh, *ids)
+        pipeline.srem(self._keys.spared, *ids)
