@@ -104,6 +104,11 @@ class Connections:
             self._cluster.close()
 
     def _join_cluster(self, url: str, tagged_key: str) -> None:
+        """Make `home` a plain client that follows the tagged key's slot from master to master.
+
+        RedisCluster cannot take its place. As of redis-py 8.2 its transactions leave replies unparsed and
+        refuse SCRIPT LOAD, its pipelines refuse EVAL, and it asks any master for the TIME.
+        """
         with _as_storage_error():
             cluster = self._cluster = redis.RedisCluster.from_url(url, **_OPTIONS)
         options = parse_url(url) | _OPTIONS
