@@ -6,6 +6,7 @@ import pytest
 from resight.common.times import to_microseconds
 from resight.site import read_site
 from resight_service.ingest.recordings import Recordings
+from resight_service.operations.intake import Intake
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.reports import Query
@@ -70,15 +71,15 @@ def test_work_that_does_not_divide_is_shared_as_evenly_as_it_can_be(store):
 def test_an_interrupted_recording_goes_on_under_another_worker(store, tmp_path, monkeypatch):
     record(tmp_path, 0, 25)
     stop = Event()
-    add = store.reports.add
+    accept = Intake.accept
 
-    def add_and_stop(reports):
+    def accept_and_stop(intake, reports):
         if len(stored_s(store)) >= 3:
             stop.set()
-        return add(reports)
+        return accept(intake, reports)
 
     with monkeypatch.context() as patched:
-        patched.setattr(store.reports, "add", add_and_stop)
+        patched.setattr(Intake, "accept", accept_and_stop)
         Recordings(store, Operations(store).intake).run(stop)
     assert (stored_s(store), Operations(store).backlog().to_play) == ([3, 7, 11], 1)
     Recordings(store, Operations(store).intake).run(Event())
