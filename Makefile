@@ -48,7 +48,7 @@ benchmark: install
 	$(BIN)/python benchmarks/speed.py $(SHARED) $(ARGS)
 
 default-model: install
-	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/models.md describes it))
+	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/reference/models.md describes it))
 	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --no-check --out core/resight/appearance/cascade/default-model.npz
 
 # Run this with the oldest Python that is supported, in order to pin versions that all can install.

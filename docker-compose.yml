@@ -1,4 +1,4 @@
-# docs/deployment.md explains this file. It needs REDIS_PASSWORD and RESIGHT_ADMIN_KEY, as from a .env file.
+# docs/guides/deployment.md explains this file. It needs REDIS_PASSWORD and RESIGHT_ADMIN_KEY, as from a .env file.
 name: resight
 
 x-role: &role

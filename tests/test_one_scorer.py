@@ -25,7 +25,7 @@ from resight_service.cli import scoring
 from resight_service.operations.evidence import find_evidence
 from resight_service.storage import Store
 from tests.support.offline import cache_of_segments, segment_of
-from tests.support.running import drain
+from tests.support.running import accept, drain
 from tests.support.samples import report
 
 EARLIER = report(1, "north", 0)
@@ -70,7 +70,7 @@ def manifest(tmp_path):
 
 def by_the_matcher_and_its_evidence(site, redis_url):
     with closing(Store(redis_url, site)) as store:
-        store.reports.accept([EARLIER, LATER])
+        accept(store, [EARLIER, LATER])
         drain(store)
         (pair,) = store.ledger.incoming([LATER.id])[LATER.id]
         return pair.score, find_evidence(store, LATER.id, EARLIER.id).score

@@ -4,23 +4,19 @@ import json
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.gallery import LoadedReport
 from resight.appearance.scorer import LinkScorer
 from resight.association.assignment import UNMATCHED
-from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
 from resight.common.directions import DirectionName, heads, nearest_direction
 from resight.common.reports import Report
-from resight.links.candidates import candidates_among, reports_of_camera
 from resight.links.fitting import fit_window, has_peak
 from resight.links.sample import BestCandidate, take_sample
-from resight.links.step import KEPT_REPORTS, score_report
+from resight.links.step import gallery_cache, score_link
 from resight.site import Link
 from resight.site.link import LinkKey
 
@@ -66,7 +62,7 @@ class _Origin:
     def __init__(self, reports: Sequence[Report], scorer: LinkScorer) -> None:
         self._reports = reports
         self._scorer = scorer
-        self._gallery_item = lru_cache(KEPT_REPORTS)(LoadedReport)
+        self._gallery_item = gallery_cache()
 
     def try_link(self, later: Sequence[Report], longest_s: float) -> Suggestion | None:
         """Suggest a link to another camera, if the matches with its reports have a peak in travel time."""
@@ -82,7 +78,8 @@ class _Origin:
         later = reachable[-TRIED_REPORTS:]
 
         version = LinkVersion(self._scorer, link.bound_s, trusted=False)
-        decisions = decide(self._score(link, version, later), {link.key: version})
+        pairs = score_link(link, version, earlier, later, self._gallery_item)
+        decisions = decide(pairs, {link.key: version})
         arrivals = [
             (report.time_us, BestCandidate.of(decisions.get(report.id, UNMATCHED))) for report in later
         ]
@@ -111,12 +108,6 @@ class _Origin:
             usual_s=fit.usual_s,
             directions=(_direction(usual_earlier, earlier), _direction(usual_later, later)),
         )
-
-    def _score(self, link: Link, version: LinkVersion, later: Sequence[Report]) -> Iterator[Pair]:
-        upstream = reports_of_camera(link.from_camera, self._reports)
-        for report in reports_of_camera(link.to_camera, later):
-            candidates = candidates_among(upstream, link, version, report)
-            yield from score_report(link, version, report, list(map(self._gallery_item, candidates)))
 
 
 def _direction(matched: Sequence[Report], all_reports: Sequence[Report]) -> DirectionName | None:

@@ -1,6 +1,6 @@
 """The work of a link, which live and offline matching share: scoring a report, and checking the window."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -17,7 +17,7 @@ from resight.links.sample import READ, BestCandidate, Sample, take_sample
 from resight.links.schedule import last_check_us, next_check_us
 from resight.site import Link
 
-KEPT_REPORTS = 2 * MAX_CANDIDATES  # whose templates `score_link` keeps at hand
+KEPT_REPORTS = 2 * MAX_CANDIDATES  # whose templates stay in memory
 
 Pass = tuple[int, str, float | None]  # a report's time in microseconds, its id and its heading in degrees
 
@@ -67,14 +67,26 @@ def score_report(
 
 
 def score_link(
-    link: Link, version: LinkVersion, earlier: Sequence[Report], later: Sequence[Report]
+    link: Link,
+    version: LinkVersion,
+    earlier: Sequence[Report],
+    later: Sequence[Report],
+    gallery_item: Callable[[Report], GalleryItem] | None = None,
 ) -> Iterator[Pair]:
-    """Score reports that are in memory, in time order. Reports of other cameras are passed over."""
+    """Score reports that are in memory, in time order. Reports of other cameras are passed over.
+
+    Calls that pass the same `gallery_cache()` as `gallery_item` share the earlier reports' templates.
+    """
+    gallery_item = gallery_item or gallery_cache()
     upstream = reports_of_camera(link.from_camera, earlier)
-    gallery_item = lru_cache(KEPT_REPORTS)(LoadedReport)
     for report in reports_of_camera(link.to_camera, later):
         candidates = candidates_among(upstream, link, version, report)
         yield from score_report(link, version, report, [gallery_item(candidate) for candidate in candidates])
+
+
+def gallery_cache() -> Callable[[Report], GalleryItem]:
+    """A function that gives a report's gallery item, and keeps the recent items with their templates."""
+    return lru_cache(KEPT_REPORTS)(LoadedReport)
 
 
 def update_window(

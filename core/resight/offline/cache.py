@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-import resight
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.detection.playback import Segment
@@ -61,6 +60,6 @@ def _describe_clip(clip: Clip) -> tuple[object, ...]:
 
 @cache
 def _detector_digest() -> str:
-    root = Path(resight.__file__).parent
+    root = Path(__file__).parents[1]
     sources = sorted(path for folder in DETECTOR_FOLDERS for path in (root / folder).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -37,7 +37,7 @@ def _turns_clockwise(corners: tuple[Point, ...]) -> bool:
 class Camera(Table):
     """One camera's settings: where its pictures come from, its clock, and where to look for vehicles.
 
-    docs/site.md describes each key.
+    docs/reference/site-file.md describes each key.
     """
 
     id: Name

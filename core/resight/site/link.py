@@ -30,7 +30,7 @@ def to_speed_kmh(length_m: float, travel_time_s: float) -> float:
 class Link(Table):
     """A one-way road from one camera to another, with the settings for matching vehicles along it.
 
-    docs/site.md describes each key.
+    docs/reference/site-file.md describes each key.
     """
 
     from_camera: Name = Field(alias="from")
