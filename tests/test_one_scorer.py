@@ -73,7 +73,7 @@ def by_the_matcher_and_its_evidence(site, redis_url):
         accept(store, [EARLIER, LATER])
         drain(store)
         (pair,) = store.ledger.incoming([LATER.id])[LATER.id]
-        return pair.score, find_evidence(store.ledger, store.reports, store.links, LATER.id, EARLIER.id).score
+        return pair.score, find_evidence(store.ledger, store.links, store.reports, LATER.id, EARLIER.id).score
 
 
 def by_match(site):
