@@ -16,12 +16,14 @@ from resight_service.storage.keys import Keys
 FIRST_ID = "admin"
 MAX_KEYS = 10_000
 REQUESTS_PER_S = 200.0
-TRUSTED_FOR_S = 0.5  # an API process goes by the keys that it has read for no longer than this
+TRUSTED_FOR_S = 0.5  # how long an API process may use the keys that it has read
 
 Role = Literal["gateway", "viewer", "operator", "admin"]
 
 
 class ApiKey(BaseModel):
+    """An API key's name, role and limits, without its secret."""
+
     id: str = Field(examples=["5f2c81d07a3e"])
     name: str = Field(examples=["Control room wall"])
     role: Role
@@ -30,15 +32,17 @@ class ApiKey(BaseModel):
     created: datetime
 
 
-class _Stored(BaseModel):
+class _StoredKey(BaseModel):
     key: ApiKey
     digest: str
 
 
 class Keyring(NamedTuple):
-    version: bytes
+    """All of a site's API keys at one moment."""
+
+    version: bytes  # changes whenever a key is added or revoked
     by_digest: dict[str, ApiKey]
-    secret: bytes
+    secret: bytes  # signs tokens and crop addresses
 
 
 def key_digest(key: str) -> str:
@@ -46,23 +50,34 @@ def key_digest(key: str) -> str:
 
 
 class AccessKeys:
+    """The store of API keys."""
+
     def __init__(self, client: Client, keys: Keys) -> None:
-        self._client, self._keys = client, keys
+        self._client = client
+        self._keys = keys
 
     def set_up(self, given: str | None) -> str | None:
-        """Store the given first key, or make one if there is no admin's yet. Returns a key that it made."""
+        """Make sure that the site has an admin's key.
+
+        A `given` key replaces the first key. Without one, a site that has no admin's key gets a new one.
+        The result is that new key, or None if none was made.
+        """
         known = self.keyring().by_digest
-        if key_digest(given) in known if given else any(key.role == "admin" for key in known.values()):
+        if given:
+            if key_digest(given) not in known:
+                self._put({key_digest(given): _first_key()}, replace=True)
             return None
-        secret = given or secrets.token_urlsafe(24)
-        key = ApiKey(
-            id=FIRST_ID, name="First key", role="admin", requests_per_s=None, created=datetime.now(UTC)
-        )
-        return secret if self._put({key_digest(secret): key}, replace=bool(given)) and not given else None
+
+        if any(key.role == "admin" for key in known.values()):
+            return None
+        secret = secrets.token_urlsafe(24)
+        is_stored = self._put({key_digest(secret): _first_key()})  # another process may have been quicker
+        return secret if is_stored else None
 
     def create(
         self, name: str, role: Role, cameras: Sequence[str], requests_per_s: float | None
     ) -> tuple[ApiKey, str]:
+        """Make a key, and return it with its secret, which cannot be read again."""
         if bool(cameras) != (role == "gateway"):
             raise InputError("a gateway's key must name its cameras, and no other key can")
         if self._client.hlen(self._keys.access) >= MAX_KEYS:
@@ -80,16 +95,18 @@ class AccessKeys:
         return key, secret
 
     def revoke(self, key_id: str) -> None:
-        """When it returns, no API process accepts the key."""
+        """Delete a key, and wait until no API process accepts it."""
 
         def remove(transaction: Pipeline) -> None:
             known = self.all()
             if key_id not in {key.id for key in known}:
                 raise InputError(f"there is no key with the id {key_id!r}", "not_found")
-            if [key.id for key in known if key.role == "admin"] == [key_id]:
+            admin_ids = [key.id for key in known if key.role == "admin"]
+            if admin_ids == [key_id]:
                 raise InputError("that is the only admin's key: create another first", "conflict")
             transaction.multi()
-            transaction.hdel(self._keys.access, key_id).set(self._keys.access_version, secrets.token_hex(8))
+            transaction.hdel(self._keys.access, key_id)
+            transaction.set(self._keys.access_version, secrets.token_hex(8))
 
         self._client.transaction(remove, self._keys.access)
         time.sleep(TRUSTED_FOR_S)
@@ -98,24 +115,35 @@ class AccessKeys:
         return sorted(self.keyring().by_digest.values(), key=lambda key: key.created)
 
     def keyring(self, known: Keyring | None = None) -> Keyring:
-        """If Redis has come back empty, the `known` keys are stored again."""
+        """Return the current keys, which are `known` itself if nothing has changed.
+
+        If Redis has come back empty, the `known` keys are stored again.
+        """
         version = self._client.get(self._keys.access_version)
         if known and version == known.version:
             return known
         if known and version is None:
             self._put(known.by_digest, secret=known.secret)
-        reading = self._client.pipeline(transaction=False).get(self._keys.access_version)
-        version, stored, secret = reading.hvals(self._keys.access).get(self._keys.secret).execute()
-        entries = map(_Stored.model_validate_json, stored)
-        return Keyring(
-            version, {entry.digest: entry.key for entry in entries}, secret or secrets.token_bytes(32)
-        )
+
+        pipeline = self._client.pipeline(transaction=False)
+        pipeline.get(self._keys.access_version)
+        pipeline.hvals(self._keys.access)
+        pipeline.get(self._keys.secret)
+        version, stored, secret = pipeline.execute()
+        entries = [_StoredKey.model_validate_json(content) for content in stored]
+        by_digest = {entry.digest: entry.key for entry in entries}
+        return Keyring(version, by_digest, secret or secrets.token_bytes(32))
 
     def _put(self, by_digest: dict[str, ApiKey], replace: bool = False, secret: bytes | None = None) -> bool:
+        """Store keys, and return whether the last of them had a new id."""
         transaction = self._client.pipeline()
         transaction.set(self._keys.secret, secret or secrets.token_bytes(32), nx=True)
         transaction.set(self._keys.access_version, secrets.token_hex(8))
         for digest, key in by_digest.items():
             put = transaction.hset if replace else transaction.hsetnx
-            put(self._keys.access, key.id, _Stored(key=key, digest=digest).model_dump_json())
+            put(self._keys.access, key.id, _StoredKey(key=key, digest=digest).model_dump_json())
         return bool(transaction.execute()[-1])
+
+
+def _first_key() -> ApiKey:
+    return ApiKey(id=FIRST_ID, name="First key", role="admin", requests_per_s=None, created=datetime.now(UTC))

@@ -27,12 +27,14 @@ class Arrivals:
 
     def until(self, until_ms: float, limit: int) -> dict[str, float]:
         """Return the oldest reports that had arrived by then, each with its time."""
-        listed = self._client.zrangebyscore(self._keys.arrivals, 0, until_ms, 0, limit, withscores=True)
+        listed = self._client.zrangebyscore(
+            self._keys.arrivals, 0, until_ms, start=0, num=limit, withscores=True
+        )
         return {report_id.decode(): arrived_ms for report_id, arrived_ms in listed}
 
     def fresh_until(self, until_ms: float, limit: int) -> list[str]:
         """Return the oldest fresh reports that had arrived by then."""
-        listed = self._client.zrangebyscore(self._keys.fresh, 0, until_ms, 0, limit)
+        listed = self._client.zrangebyscore(self._keys.fresh, 0, until_ms, start=0, num=limit)
         return [report_id.decode() for report_id in listed]
 
     def oldest_fresh(self, skip: int, limit: int) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import shutil
 import socket
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 import redis
 
@@ -14,48 +14,61 @@ from resight_service.storage.events import mark_restored
 from resight_service.storage.server import private_redis
 
 WAIT_S = 600  # for each part of the answer
+CHUNK_BYTES = 2**20
+SNAPSHOT_PREFIXES = (b"REDIS", b"VALKE")  # the first five bytes of Redis's and Valkey's files
+FILES_WITHOUT_DATA = ("lock", "redis.log")
 
 
 def back_up(connections: Connections, path: Path) -> None:
-    """As `redis-cli --rdb` does, it asks for what a replica would be sent."""
+    """Write a snapshot to a file. Like `redis-cli --rdb`, this asks for what a replica would be sent."""
     if connections.is_cluster:
         raise InputError("this Redis is a cluster: back up each master with 'redis-cli --rdb'")
     connection = connections.home.connection_pool.get_connection()
     try:
         connection.send_command("SYNC")
         # The reply has no line end, so redis-py cannot read it.
-        raw = cast(socket.socket, connection._sock)
-        raw.settimeout(WAIT_S)
-        with raw.makefile("rb") as reply, path.open("wb") as file:
-            while (header := reply.readline()) == b"\n":  # sent while it saves
-                pass
-            if not header.startswith(b"$"):
-                raise InputError(f"Redis gave no snapshot: {header[1:].decode(errors='replace').strip()}")
-            remaining = int(header[1:])
-            while remaining and (part := reply.read(min(remaining, 2**20))):
-                remaining -= file.write(part)
-        if remaining:
-            raise InputError("Redis hung up in the middle of the snapshot")
+        raw_socket = cast(socket.socket, connection._sock)
+        raw_socket.settimeout(WAIT_S)
+        with raw_socket.makefile("rb") as reply, path.open("wb") as file:
+            _copy_snapshot(reply, file)
     finally:
         connection.disconnect()
 
 
+def _copy_snapshot(reply: BinaryIO, file: BinaryIO) -> None:
+    """Copy the snapshot out of a reply to SYNC, where it follows a line of "$" and its size."""
+    header = reply.readline()
+    while header == b"\n":  # Redis sends empty lines while it saves
+        header = reply.readline()
+    if not header.startswith(b"$"):
+        raise InputError(f"Redis gave no snapshot: {header[1:].decode(errors='replace').strip()}")
+
+    remaining_bytes = int(header[1:])
+    while remaining_bytes:
+        chunk = reply.read(min(remaining_bytes, CHUNK_BYTES))
+        if not chunk:
+            raise InputError("Redis hung up in the middle of the snapshot")
+        remaining_bytes -= file.write(chunk)
+
+
 def restore(path: Path, folder: Path) -> None:
-    """Into a folder with no data. Redis takes a snapshot for the start of an append-only file."""
+    """Fill a folder that has no data from a snapshot, and check that Redis can load it."""
+    append_only_file = folder / "appendonly.aof"  # Redis accepts a snapshot as the start of this file
     try:
         with path.open("rb") as file:
-            if file.read(5) not in (b"REDIS", b"VALKE"):
+            if file.read(5) not in SNAPSHOT_PREFIXES:
                 raise InputError(f"{path} is not a backup")
-        if folder.exists() and any(one.name not in ("lock", "redis.log") for one in folder.iterdir()):
+        if folder.exists() and any(entry.name not in FILES_WITHOUT_DATA for entry in folder.iterdir()):
             raise InputError(f"{folder} is not empty: move it away, or name another --data-dir")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.copyfile(path, folder / "appendonly.aof")
+        shutil.copyfile(path, append_only_file)
     except OSError as error:
         raise InputError(f"cannot restore {path} into {folder}: {error.strerror}") from error
+
     try:
         with private_redis(folder) as server, redis.Redis.from_url(server.url) as client:
             mark_restored(as_client(client))
     except InputError as error:
-        (folder / "appendonly.aof").unlink(missing_ok=True)
+        append_only_file.unlink(missing_ok=True)
         shutil.rmtree(folder / "appendonlydir", ignore_errors=True)
         raise InputError(f"{path} is damaged, or is from a newer Redis: {error}") from error

@@ -13,14 +13,17 @@ from resight.common.errors import InputError
 
 log = logging.getLogger(__name__)
 
+MIN_MAJOR_VERSION = 7
 PINNED_VERSION = "7.2.11"
 FETCH_TIMEOUT_S = 180
 
 
 def find_redis_server() -> Path:
+    """Return the path of a recent Redis or Valkey server, and install one if there is none."""
     for name in ("redis-server", "valkey-server"):
-        if (found := shutil.which(name)) and _is_recent(found):
-            return Path(found)
+        program = shutil.which(name)
+        if program and _is_recent(program):
+            return Path(program)
     try:
         return fetch_program("redis-server", PINNED_VERSION)
     except Exception as error:  # py-rattler's errors share no base class
@@ -33,22 +36,22 @@ def find_redis_server() -> Path:
 def _is_recent(program: str) -> bool:
     banner = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
     major = re.search(r"v=(\d+)", banner)
-    return bool(major and int(major[1]) >= 7)
+    return bool(major and int(major[1]) >= MIN_MAJOR_VERSION)
 
 
 def fetch_program(name: str, version: str) -> Path:
-    """conda-forge's build, installed once into the user's cache."""
-    prefix = (
-        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "resight" / f"{name}-{version}"
-    )
-    if not (prefix / "complete").exists():
+    """Return the path of conda-forge's build of a program, which is installed once into the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    prefix = cache / "resight" / f"{name}-{version}"
+    complete_marker = prefix / "complete"
+    if not complete_marker.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with (prefix.parent / "install.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (prefix / "complete").exists():
+            if not complete_marker.exists():  # another process may have installed it meanwhile
                 log.info("No recent %s on PATH: installing conda-forge's into %s", name, prefix)
                 asyncio.run(asyncio.wait_for(_install(f"{name} =={version}", prefix), FETCH_TIMEOUT_S))
-                (prefix / "complete").touch()
+                complete_marker.touch()
     return prefix / "bin" / name
 
 
@@ -56,6 +59,6 @@ async def _install(package: str, prefix: Path) -> None:
     import rattler
 
     gateway = rattler.Gateway(cache_dir=prefix.parent / "index")
-    wanted, machine = [package], rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], wanted, gateway=gateway, virtual_packages=machine)
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [package], gateway=gateway, virtual_packages=machine)
     await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)

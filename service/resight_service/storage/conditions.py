@@ -26,7 +26,9 @@ class Conditions:
         self._events = events
 
     def get(self, links: Iterable[LinkKey]) -> dict[LinkKey, Assessment]:
-        stored = ask_each(self._client, links, lambda to, link: to.get(self._keys.assessment(link)))
+        stored = ask_each(
+            self._client, links, lambda pipeline, link: pipeline.get(self._keys.assessment(link))
+        )
         return {link: Assessment.model_validate_json(content or "{}") for link, content in stored.items()}
 
     def put(self, link: LinkKey, before: Assessment, steps: Sequence[Assessment]) -> None:
@@ -37,10 +39,13 @@ class Conditions:
                 return
             pipeline.multi()
             pipeline.set(self._keys.assessment(link), steps[-1].model_dump_json())
-            for last, step in pairwise([before, *steps]):
-                if step.announced != last.announced:
+            for previous, step in pairwise([before, *steps]):
+                if step.announced != previous.announced:
                     change = LinkStateChanged(
-                        link=link, assessment=step, previous_state=last.announced, wall_time_us=wall_time_us()
+                        link=link,
+                        assessment=step,
+                        previous_state=previous.announced,
+                        wall_time_us=wall_time_us(),
                     )
                     self._events.publish(Transaction(pipeline), change)
             pipeline.execute()
@@ -54,7 +59,10 @@ class Conditions:
         pipeline.zrangebyscore(self._keys.trips(link), *span, withscores=True)
         pipeline.zrangebyscore(self._keys.passes(to_camera), *span)
         trips, passes = pipeline.execute()
-        return (
-            [(int(time_us), json.loads(trip)[2]) for trip, time_us in trips],
-            [(time_us, heading_deg) for time_us, _, heading_deg in parse_members(passes)],
-        )
+
+        travel_times = []
+        for member, time_us in trips:
+            _later, _earlier, travel_time_s = json.loads(member)
+            travel_times.append((int(time_us), travel_time_s))
+        headings = [(time_us, heading_deg) for time_us, _, heading_deg in parse_members(passes)]
+        return travel_times, headings

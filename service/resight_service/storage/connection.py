@@ -9,39 +9,45 @@ from redis.connection import parse_url
 from redis.exceptions import AskError, ClusterDownError, ReadOnlyError, RedisClusterException, TryAgainError
 
 from resight.common.errors import InputError
+from resight_service.storage.binary import MIN_MAJOR_VERSION
 from resight_service.storage.client import Client, Pipeline, Transaction, as_client
 from resight_service.storage.keys import FORMAT_VERSION, Keys
 
 StorageError = redis.RedisError
 # The time-out applies to blocking reads too, so it must be longer than any of them.
-_OPTIONS: dict[str, Any] = {"socket_timeout": 10, "protocol": 2, "max_connections": 1000}
+_CONNECTION_OPTIONS: dict[str, Any] = {"socket_timeout": 10, "protocol": 2, "max_connections": 1000}
 
 Item = TypeVar("Item")
 Ask = Callable[[Pipeline, Item], object]
 
 
 def ask_each(client: Client, items: Iterable[Item], ask: Ask[Item]) -> dict[Item, Any]:
-    """The first reply to each item's commands, in one round trip."""
-    firsts, pipeline = dict[Item, int](), client.pipeline(transaction=False)
+    """Send the commands that `ask` queues for each item in one round trip, and return each first reply."""
+    pipeline = client.pipeline(transaction=False)
+    first_reply_index: dict[Item, int] = {}
     for item in dict.fromkeys(items):
-        firsts[item] = len(pipeline)
+        first_reply_index[item] = len(pipeline)
         ask(pipeline, item)
     replies = pipeline.execute()
-    return {item: replies[first] for item, first in firsts.items()}
+    return {item: replies[index] for item, index in first_reply_index.items()}
 
 
 def now_ms(client: Client) -> int:
-    """By Redis's clock, which all machines share."""
+    """Return the time by Redis's clock, which all machines share."""
     seconds, microseconds = client.time()
     return int(seconds * 1000 + microseconds // 1000)
 
 
 class Connections:
-    """`home` is the server that holds the site's tagged keys, so transactions work on a cluster too."""
+    """The connections to one Redis server, or to a cluster.
+
+    `home` is the server that holds the keys with the site's hash tag, so transactions work on a cluster
+    too. Keys with no tag may be on any master.
+    """
 
     def __init__(self, url: str, keys: Keys) -> None:
         try:
-            self.home = as_client(redis.Redis.from_url(url, **_OPTIONS))
+            self.home = as_client(redis.Redis.from_url(url, **_CONNECTION_OPTIONS))
         except ValueError as error:  # its text may repeat a password
             raise InputError(
                 "the Redis URL must look like redis://host:port, rediss://... or unix:///path"
@@ -50,7 +56,8 @@ class Connections:
         try:
             if self.home.info("cluster")["cluster_enabled"]:
                 self._join_cluster(url, keys.format)
-            self._check(keys)
+            self._check_servers()
+            self._check_format(keys)
         except (redis.RedisError, TypeError) as error:  # the latter from an unknown option in the URL
             self.close()
             raise InputError(f"cannot use Redis: {error}", "no_redis") from error
@@ -63,30 +70,32 @@ class Connections:
         return self._cluster is not None
 
     def spread(self, items: Iterable[Item], ask: Ask[Item]) -> dict[Item, Any]:
-        """`ask_each`, for keys with no tag."""
+        """Do as `ask_each`, for keys with no hash tag."""
+        client = as_client(self._cluster) if self._cluster else self.home
         with _as_storage_error():
-            return ask_each(as_client(self._cluster) if self._cluster else self.home, items, ask)
+            return ask_each(client, items, ask)
 
     def write(
-        self, bulk: Callable[[Transaction], object], then: Callable[[Transaction], object]
+        self, put_untagged: Callable[[Transaction], object], put_tagged: Callable[[Transaction], object]
     ) -> list[Any]:
-        """Keys with no tag, and then a transaction that refers to them, whose replies it returns.
+        """Write keys with no hash tag, and then a transaction that refers to them. Return its replies.
 
-        One server takes both at once, which saves a round trip and a write to disk.
+        A single server takes both at once, which saves a round trip and a write to disk.
         """
         transaction = self.home.pipeline()
         if self._cluster:
             with _as_storage_error():
-                first = self._cluster.pipeline(transaction=False)
-                bulk(Transaction(first))
-                first.execute()
+                cluster_pipeline = self._cluster.pipeline(transaction=False)
+                put_untagged(Transaction(cluster_pipeline))
+                cluster_pipeline.execute()
         else:
-            bulk(Transaction(transaction))
-        before = len(transaction)
-        then(Transaction(transaction))
-        return list(transaction.execute()[before:])
+            put_untagged(Transaction(transaction))
+        untagged_count = len(transaction)
+        put_tagged(Transaction(transaction))
+        return list(transaction.execute()[untagged_count:])
 
     def on_masters(self, ask: Callable[[Client], Item]) -> list[Item]:
+        """Call `ask` on each master of the cluster, or on the single server."""
         if not self._cluster:
             return [ask(self.home)]
         try:
@@ -110,17 +119,19 @@ class Connections:
         refuse SCRIPT LOAD, its pipelines refuse EVAL, and it asks any master for the TIME.
         """
         with _as_storage_error():
-            cluster = self._cluster = redis.RedisCluster.from_url(url, **_OPTIONS)
-        options = parse_url(url) | _OPTIONS
+            cluster = redis.RedisCluster.from_url(url, **_CONNECTION_OPTIONS)
+        self._cluster = cluster
+        options = parse_url(url) | _CONNECTION_OPTIONS
 
-        class ToHome(options.get("connection_class", redis.Connection)):  # type: ignore[misc]
-            """Finds the slot's owner each time it connects, and hangs up when the slot has moved."""
+        class HomeConnection(options.get("connection_class", redis.Connection)):  # type: ignore[misc]
+            """A connection that finds the slot's owner as it connects, and hangs up if the slot moves."""
 
             def _connect(self) -> Any:
                 with _as_storage_error():
                     cluster.nodes_manager.initialize()
                     owner = cluster.get_node_from_key(tagged_key)
-                self.host, self.port = owner.host, owner.port
+                self.host = owner.host
+                self.port = owner.port
                 return super()._connect()
 
             def read_response(self, *arguments: Any, **settings: Any) -> Any:
@@ -131,17 +142,23 @@ class Connections:
                     raise redis.ConnectionError(f"the cluster is changing: {error}") from error
 
         self.home.close()
-        pool = redis.ConnectionPool(**options | {"connection_class": ToHome})
+        pool = redis.ConnectionPool(**options | {"connection_class": HomeConnection})
         self.home = as_client(redis.Redis.from_pool(pool))
 
-    def _check(self, keys: Keys) -> None:
+    def _check_servers(self) -> None:
         for info in self.on_masters(lambda master: master.info()):
-            if int(str(info["redis_version"]).split(".")[0]) < 7:
-                raise InputError(f"Redis is version {info['redis_version']}, and 7.0 or later is needed")
-            if (policy := info["maxmemory_policy"]) != "noeviction":
+            version = str(info["redis_version"])
+            major_version = int(version.split(".")[0])
+            if major_version < MIN_MAJOR_VERSION:
+                raise InputError(f"Redis is version {version}, and {MIN_MAJOR_VERSION}.0 or later is needed")
+            policy = info["maxmemory_policy"]
+            if policy != "noeviction":
                 raise InputError(
                     f"Redis's maxmemory-policy is {policy}, which would drop reports: set it to noeviction"
                 )
+
+    def _check_format(self, keys: Keys) -> None:
+        """Refuse data of another format version, and mark a new site with this one."""
         stored = self.home.get(keys.format)  # read first, as a full Redis refuses every write
         if stored is None:
             self.home.set(keys.format, FORMAT_VERSION, nx=True)
@@ -156,5 +173,5 @@ class Connections:
 def _as_storage_error() -> Iterator[None]:
     try:
         yield
-    except RedisClusterException as error:  # alone of redis-py's, it is no RedisError
+    except RedisClusterException as error:  # the only redis-py error that is not a RedisError
         raise redis.ConnectionError(str(error)) from error

@@ -44,15 +44,18 @@ class RedisCropStore:
     def put(self, transaction: Transaction, crops: Mapping[str, bytes], lifetime_s: float) -> None:
         pipeline = pipeline_of(transaction)
         for digest, crop in crops.items():
-            pipeline.set(self._keys.crop(digest), crop, math.ceil(lifetime_s), nx=True)
+            pipeline.set(self._keys.crop(digest), crop, ex=math.ceil(lifetime_s), nx=True)
 
     def get(self, digests: Iterable[str]) -> dict[str, bytes | None]:
-        return self._connections.spread(digests, lambda to, digest: to.get(self._keys.crop(digest)))
+        return self._connections.spread(
+            digests, lambda pipeline, digest: pipeline.get(self._keys.crop(digest))
+        )
 
     def keep(self, digests: Iterable[str], lifetime_s: float) -> None:
         self._connections.spread(
-            digests, lambda to, digest: to.expire(self._keys.crop(digest), math.ceil(lifetime_s), gt=True)
+            digests,
+            lambda pipeline, digest: pipeline.expire(self._keys.crop(digest), math.ceil(lifetime_s), gt=True),
         )
 
     def delete(self, digests: Iterable[str]) -> None:
-        self._connections.spread(digests, lambda to, digest: to.delete(self._keys.crop(digest)))
+        self._connections.spread(digests, lambda pipeline, digest: pipeline.delete(self._keys.crop(digest)))

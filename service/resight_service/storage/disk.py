@@ -10,34 +10,41 @@ from resight_service.storage.keys import Keys
 
 
 class Disk:
+    """The store of requests to rewrite the append-only file, which also carries them out."""
+
     def __init__(self, connections: Connections, keys: Keys) -> None:
-        self._connections, self._client, self._keys = connections, connections.home, keys
+        self._connections = connections
+        self._client = connections.home
+        self._keys = keys
 
     def ask_for_rewrite(self, transaction: Transaction) -> None:
-        self._ask(pipeline_of(transaction))
+        self._add_request(pipeline_of(transaction))
 
     def ask_every(self, period_s: float) -> None:
-        if self._client.set(self._keys.rewritten, 1, round(period_s), nx=True):
-            self._ask(self._client)
+        """Ask for a rewrite, unless any process has done so in this way within the period."""
+        if self._client.set(self._keys.rewritten, 1, ex=round(period_s), nx=True):
+            self._add_request(self._client)
 
     def rewrite_if_due(self) -> None:
-        """One that is under way began too early, so the request waits for the next."""
-        if due := self._client.smembers(self._keys.rewrites_due):
-            states = self._connections.on_masters(lambda master: master.info("persistence"))
-            if not any(one["aof_rewrite_in_progress"] for one in states) and all(
-                self._connections.on_masters(_rewrite)
-            ):
-                self._client.srem(self._keys.rewrites_due, *due)
+        """Start a rewrite on every master, if one has been asked for."""
+        requests = self._client.smembers(self._keys.rewrites_due)
+        if not requests:
+            return
+        states = self._connections.on_masters(lambda master: master.info("persistence"))
+        if any(state["aof_rewrite_in_progress"] for state in states):
+            return  # that rewrite may have begun before the deletion, so the requests wait for the next
+        if all(self._connections.on_masters(_start_rewrite)):
+            self._client.srem(self._keys.rewrites_due, *requests)
 
-    def _ask(self, to: Commands) -> None:
-        to.sadd(self._keys.rewrites_due, secrets.token_hex(4))
+    def _add_request(self, commands: Commands) -> None:
+        commands.sadd(self._keys.rewrites_due, secrets.token_hex(4))
 
 
-def _rewrite(master: Client) -> bool:
-    """False if it must be asked again. A hosted Redis may not allow it at all."""
+def _start_rewrite(master: Client) -> bool:
+    """Start a rewrite, and return False if the master is busy with one and must be asked again."""
     try:
         if master.info("persistence")["aof_enabled"]:
             master.bgrewriteaof()
-    except redis.ResponseError as error:
+    except redis.ResponseError as error:  # a hosted Redis may never allow it, so only one error is retried
         return "in progress" not in str(error)
     return True

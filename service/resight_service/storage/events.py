@@ -18,10 +18,12 @@ from resight_service.storage.records import (
 )
 from resight_service.telemetry.clock import wall_time_us
 
-KEPT = 100_000
+MAX_EVENTS = 100_000
 WAIT_MS = 250
 BATCH = 500
+MAX_SEARCHED_IDS = 20  # with more, it is quicker to parse every event than to search its text
 
+# An entry has one field. Its name says which kind of change its JSON value is.
 _KINDS: dict[bytes, type[AnyChange | Restoration]] = {
     b"link": LinkStateChanged,
     b"change": DecisionChanged,
@@ -33,19 +35,23 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 class Event(NamedTuple):
+    """A change, with its number in the log."""
+
     number: int
     change: AnyChange
 
 
 class Gap(NamedTuple):
-    """The events after `asked` are gone. Those after `resumed` follow."""
+    """A break in the log: the events after `asked` are gone, and those after `resumed` follow."""
 
     asked: int
     resumed: int
 
 
 def _number(entry_id: bytes) -> int:
-    return int(entry_id.partition(b"-")[2])
+    """Return an event's number. Its entry id is "0-" and that number."""
+    _, _, number = entry_id.partition(b"-")
+    return int(number)
 
 
 def _parse(fields: dict[bytes, bytes]) -> AnyChange | Restoration:
@@ -64,43 +70,58 @@ def _events_before_restoration(entries: Sequence[StreamEntry]) -> list[Event]:
     return events
 
 
+def _mentions_any(fields: dict[bytes, bytes], quoted_ids: Sequence[bytes]) -> bool:
+    (content,) = fields.values()
+    return any(quoted_id in content for quoted_id in quoted_ids)
+
+
 def mark_restored(client: Client) -> None:
-    """In every site's stream."""
+    """Add the mark of a restore from backup to every site's log."""
     for stream in client.scan_iter(Keys.ANY_EVENTS):
         now_us = wall_time_us()
-        client.xadd(
-            stream, {_NAMES[Restoration]: Restoration(wall_time_us=now_us).model_dump_json()}, f"0-{now_us}"
-        )
+        content = Restoration(wall_time_us=now_us).model_dump_json()
+        client.xadd(stream, {_NAMES[Restoration]: content}, id=f"0-{now_us}")
 
 
 class Events:
+    """The event log of one site."""
+
     def __init__(self, client: Client, keys: Keys) -> None:
-        self._client, self._stream = client, keys.events
+        self._client = client
+        self._stream = keys.events
 
     def publish(self, transaction: Transaction, change: AnyChange) -> None:
         content = change.model_dump_json(exclude_defaults=isinstance(change, DecisionChanged))
-        pipeline_of(transaction).xadd(self._stream, {_NAMES[type(change)]: content}, id="0-*", maxlen=KEPT)
+        fields = {_NAMES[type(change)]: content}
+        pipeline_of(transaction).xadd(self._stream, fields, id="0-*", maxlen=MAX_EVENTS)
 
     def last_number(self) -> int:
-        return self._ends()[1]
+        _, last = self._first_and_last_numbers()
+        return last
 
     def after(self, number: int) -> Sequence[Event | Gap]:
-        """Some of those that follow. A deletion leaves holes in the numbers, which are no gap."""
-        entries = self._client.xrange(self._stream, f"(0-{number}", count=BATCH)
+        """Return the next batch of events, or a gap if some are lost.
+
+        Erasure leaves holes in the numbers, and those are not gaps.
+        """
+        entries = self._read_batch_after(number)
         events = _events_before_restoration(entries)
         if entries and not events:
             restoration_id, _ = entries[0]
-            return [Gap(number, _number(restoration_id))]
+            return [Gap(asked=number, resumed=_number(restoration_id))]
         if events and events[0].number == number + 1:
             return events
-        first, last = self._ends()
-        if number > last:  # Redis has come back empty, or from a backup
-            return [Gap(number, first - 1)]
-        return [Gap(number, first - 1)] if number < first - 1 else events
+
+        first, last = self._first_and_last_numbers()
+        is_ahead_of_log = number > last  # Redis has come back empty, or from a backup
+        has_expired = number + 1 < first
+        if is_ahead_of_log or has_expired:
+            return [Gap(asked=number, resumed=first - 1)]
+        return events
 
     def wait_after(self, number: int) -> Sequence[Event | Gap]:
-        """As `after`, but it waits a moment if there are none."""
-        streams = self._client.xread({self._stream: f"0-{number}"}, BATCH, WAIT_MS)
+        """Do as `after`, but wait a moment if there is no event yet."""
+        streams = self._client.xread({self._stream: f"0-{number}"}, count=BATCH, block=WAIT_MS)
         for _, entries in streams:
             events = _events_before_restoration(entries)
             if events and events[0].number == number + 1:
@@ -108,37 +129,50 @@ class Events:
         return self.after(number)
 
     def since(self, after: int, naming: Collection[str] = ()) -> Iterator[Event]:
-        """With a few ids as `naming`, most events that hold none of them are passed over unread."""
-        words = [to_json(id) for id in naming] if 0 < len(naming) <= 20 else [b""]
+        """Yield all the events after a number.
+
+        `naming` only saves time: events that hold none of these ids may be skipped without being parsed.
+        """
+        quoted_ids = []
+        if len(naming) <= MAX_SEARCHED_IDS:
+            quoted_ids = [to_json(report_id) for report_id in naming]
         for number, fields in self._entries_after(after):
-            if any(word in content for content in fields.values() for word in words):
-                change = _parse(fields)
-                if not isinstance(change, Restoration):
-                    yield Event(number, change)
+            if quoted_ids and not _mentions_any(fields, quoted_ids):
+                continue
+            change = _parse(fields)
+            if not isinstance(change, Restoration):
+                yield Event(number, change)
 
     def delete(self, transaction: Transaction, numbers: Sequence[int]) -> None:
         pipeline_of(transaction).xdel(self._stream, *(f"0-{number}" for number in numbers))
 
     def expire(self, before_us: int) -> None:
-        """By wall time."""
-        oldest = self._client.xrange(self._stream, count=1)
-        if not oldest or _parse(oldest[0][1]).wall_time_us >= before_us:
+        """Delete the events from before this wall time."""
+        entries = self._client.xrange(self._stream, count=1)
+        if not entries:
             return
-        last = 0
+        _, oldest_fields = entries[0]
+        if _parse(oldest_fields).wall_time_us >= before_us:
+            return
+
+        last_expired = 0
         for number, fields in self._entries_after(0):
             if _parse(fields).wall_time_us >= before_us:
                 break
-            last = number
-        self._client.xtrim(self._stream, minid=f"0-{last + 1}", approximate=False)
+            last_expired = number
+        self._client.xtrim(self._stream, minid=f"0-{last_expired + 1}", approximate=False)
+
+    def _read_batch_after(self, number: int) -> list[StreamEntry]:
+        return self._client.xrange(self._stream, f"(0-{number}", count=BATCH)
 
     def _entries_after(self, number: int) -> Iterator[tuple[int, dict[bytes, bytes]]]:
-        while entries := self._client.xrange(self._stream, f"(0-{number}", count=BATCH):
+        while entries := self._read_batch_after(number):
             for entry_id, fields in entries:
                 number = _number(entry_id)
                 yield number, fields
 
-    def _ends(self) -> tuple[int, int]:
-        """The first number that is kept or to come, and the last that was given."""
+    def _first_and_last_numbers(self) -> tuple[int, int]:
+        """Return the oldest event's number, or the next if the log is empty, and the last number given."""
         try:
             info: dict[str, Any] = self._client.xinfo_stream(self._stream)
         except redis.ResponseError as error:
@@ -146,4 +180,7 @@ class Events:
                 raise
             return 1, 0
         last = _number(info["last-generated-id"])
-        return _number(info["first-entry"][0]) if info.get("first-entry") else last + 1, last
+        if not info.get("first-entry"):
+            return last + 1, last
+        first_id, _ = info["first-entry"]
+        return _number(first_id), last

@@ -1,18 +1,20 @@
 """Reading and archiving what the statistics are made from."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from resight.analytics.observations import Observations, Pass
 from resight.common.errors import InputError
 from resight.common.spans import Span
 from resight.site import Site
-from resight_service.storage.archive import Archive, with_archived
+from resight.site.link import LinkKey
+from resight_service.storage.archive import Archive
+from resight_service.storage.archive_rows import Traffic, Trip, with_archived
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.client import Client, Transaction
 from resight_service.storage.conditions import Conditions
 from resight_service.storage.connection import ask_each
-from resight_service.storage.keys import Keys, parse_members
+from resight_service.storage.keys import CameraHour, Keys, parse_members
 from resight_service.storage.records import Record
 
 DAY_US = 86_400_000_000
@@ -60,61 +62,45 @@ class RedisHistoryStore:
         self._archive = Archive(client, keys)
 
     def extent(self, cameras: Collection[str], watched_too: bool = True) -> Span | None:
-        reported_us, watched_us, pipeline = list[int](), list[int](), self._client.pipeline(transaction=False)
-        for camera in cameras:
-            for key in (self._keys.passes(camera), self._keys.watched(camera)):
-                pipeline.zrange(key, 0, 0, withscores=True).zrange(key, -1, -1, withscores=True)
-        replies = iter(pipeline.execute())
-        for first, last, first_watched, last_watched in zip(replies, replies, replies, replies, strict=True):
-            reported_us += [int(first[0][1]), int(last[0][1]) + 1] if first else []
-            watched_us += [int(first_watched[0][0]), int(last_watched[0][1])] if first_watched else []
-        reported_us += [at + more for at in self._archive.ends_us(cameras) for more in (0, 1)]
+        reported_us, watched_us = self._read_ends_us(cameras)
+        for time_us in self._archive.ends_us(cameras):
+            reported_us += [time_us, time_us + 1]
         if reported_us:
-            watched_us = [
-                at for at in watched_us if min(reported_us) - DAY_US < at < max(reported_us) + DAY_US
-            ]
-        return (min(ends), max(ends)) if (ends := reported_us + watched_us * watched_too) else None
+            earliest_us = min(reported_us) - DAY_US
+            latest_us = max(reported_us) + DAY_US
+            watched_us = [time_us for time_us in watched_us if earliest_us < time_us < latest_us]
+
+        ends_us = reported_us + watched_us if watched_too else reported_us
+        if not ends_us:
+            return None
+        return min(ends_us), max(ends_us)
 
     def fits(self, cameras: Collection[str], span: Span) -> bool:
         counts = ask_each(
-            self._client, cameras, lambda to, camera: to.zcount(self._keys.passes(camera), *span)
+            self._client, cameras, lambda pipeline, camera: pipeline.zcount(self._keys.passes(camera), *span)
         )
         return bool(sum(counts.values()) + self._archive.count(cameras, span) <= MAX_REPORTS)
 
     def observations(self, cameras: Collection[str], span: Span, archived: bool = True) -> Observations:
-        """Read in one transaction, so that no report has two successors."""
         if not self.fits(cameras, span):
             raise InputError(f"that period holds over {MAX_REPORTS:,} reports: shorten it", "period_too_long")
         links = [link.key for camera in cameras for link in self._site.links_to(camera)]
         hours = self._archive.hours(cameras, span) if archived else []
-        transaction, bounds = self._client.pipeline(), (span[0], f"({span[1]}")
-        for camera in cameras:
-            transaction.zrangebyscore(self._keys.passes(camera), *bounds)
-        for link in links:
-            transaction.zrangebyscore(self._keys.trips(link), *bounds)
-            transaction.zrangebyscore(self._keys.doubts(link), *bounds, withscores=True)
-        for hour in hours:
-            transaction.get(self._keys.archive(*hour))
-        replies = iter(transaction.execute())
-        passes = {
-            camera: [
-                Pass(time_us, id, camera, heading_deg)
-                for time_us, id, heading_deg in parse_members(next(replies))
-            ]
-            for camera in cameras
-        }
-        trips, ambiguous = {}, {}
-        for link in links:
-            trips[link], ambiguous[link] = parse_members(next(replies)), [int(at) for _, at in next(replies)]
-        earlier = {later: earlier for own in trips.values() for later, earlier, _ in own}
-        if hours:
-            passes, earlier = with_archived(passes, trips, ambiguous, zip(hours, replies, strict=True), span)
-        watched = {camera: self._cameras.watched(camera, span[0]) for camera in cameras}
-        rates = {
-            link: one.condition.usual_match_rate or 0 for link, one in self._conditions.get(links).items()
+        traffic = self._read_traffic(cameras, links, hours, span)
+        watched = {camera: self._cameras.watched(camera, since_us=span[0]) for camera in cameras}
+        usual_match_rates = {
+            link: assessment.condition.usual_match_rate or 0
+            for link, assessment in self._conditions.get(links).items()
         }
         return Observations(
-            self._site, span, passes, earlier, ambiguous, watched, self.extent(cameras) or span, rates
+            site=self._site,
+            span=span,
+            passes=traffic.passes,
+            earlier=traffic.earlier,
+            ambiguous=traffic.ambiguous,
+            watched=watched,
+            extent=self.extent(cameras) or span,
+            usual_match_rates=usual_match_rates,
         )
 
     def archive(
@@ -127,3 +113,60 @@ class RedisHistoryStore:
 
     def expire(self, before_ms: float) -> None:
         self._archive.expire(before_ms)
+
+    def _read_ends_us(self, cameras: Collection[str]) -> tuple[list[int], list[int]]:
+        """Return where each camera's kept reports begin and end, and where its watched spans do."""
+        pipeline = self._client.pipeline(transaction=False)
+        for camera in cameras:
+            for key in (self._keys.passes(camera), self._keys.watched(camera)):
+                pipeline.zrange(key, 0, 0, withscores=True)
+                pipeline.zrange(key, -1, -1, withscores=True)
+        replies = iter(pipeline.execute())
+
+        reported_us = []
+        watched_us = []
+        for _camera in cameras:
+            first_reports = next(replies)
+            last_reports = next(replies)
+            first_spans = next(replies)
+            last_spans = next(replies)
+            if first_reports:
+                _, first_us = first_reports[0]
+                _, last_us = last_reports[0]
+                reported_us += [int(first_us), int(last_us) + 1]
+            if first_spans:
+                start_us, _ = first_spans[0]
+                _, end_us = last_spans[0]
+                watched_us += [int(start_us), int(end_us)]
+        return reported_us, watched_us
+
+    def _read_traffic(
+        self, cameras: Collection[str], links: Sequence[LinkKey], hours: Sequence[CameraHour], span: Span
+    ) -> Traffic:
+        """Read the kept reports and the archived hours in one transaction, so none has two successors."""
+        start_us, end_us = span
+        before_end = f"({end_us}"
+        transaction = self._client.pipeline()
+        for camera in cameras:
+            transaction.zrangebyscore(self._keys.passes(camera), start_us, before_end)
+        for link in links:
+            transaction.zrangebyscore(self._keys.trips(link), start_us, before_end)
+            transaction.zrangebyscore(self._keys.ambiguous(link), start_us, before_end, withscores=True)
+        for camera, hour in hours:
+            transaction.get(self._keys.archive(camera, hour))
+        replies = iter(transaction.execute())
+
+        traffic = Traffic(passes={}, earlier={}, ambiguous={})
+        for camera in cameras:
+            traffic.passes[camera] = [
+                Pass(time_us, report_id, camera, heading_deg)
+                for time_us, report_id, heading_deg in parse_members(next(replies))
+            ]
+        trips: dict[LinkKey, list[Trip]] = {}
+        for link in links:
+            trips[link] = parse_members(next(replies))
+            traffic.earlier.update({later: earlier for later, earlier, _ in trips[link]})
+            traffic.ambiguous[link] = [int(time_us) for _, time_us in next(replies)]
+        if not hours:
+            return traffic
+        return with_archived(traffic, trips, dict(zip(hours, replies, strict=True)), span)

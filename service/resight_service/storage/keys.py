@@ -3,13 +3,25 @@
 import hashlib
 import json
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from resight.site.link import LinkKey
 
 FORMAT_VERSION = 1
 SIGNATURE_VERSION = 1  # to be raised when a search signature is made another way
+HOUR_US = 3_600_000_000
+
+
+class CameraHour(NamedTuple):
+    """One hour of one camera. Signatures and archived reports are stored in these groups."""
+
+    camera: str
+    hour: int  # since 1970
+
+
+def camera_hour(camera: str, time_us: int) -> CameraHour:
+    return CameraHour(camera, time_us // HOUR_US)
 
 
 @lru_cache(8192)
@@ -18,43 +30,59 @@ def _escaped(text: str) -> str:
 
 
 class Keys:
-    """What changes together shares the site's hash tag. Crops and templates, the bulk, have none."""
+    """The names of one site's Redis keys.
+
+    Keys that change together share the site's hash tag, so that a cluster keeps them on one server.
+    Crops, snapshots, signatures and templates take most of the memory, so they have no tag and spread out.
+
+    A *time index* is a sorted set of `index_member`s, all with the score 0.
+    The key strings are part of the stored format, so some keep an older word than their attribute.
+    """
 
     ANY_EVENTS = "resight:{*}:stream:events"
 
     def __init__(self, site: str) -> None:
-        self._tagged, self._spread = f"resight:{{{_escaped(site)}}}", f"resight:{_escaped(site)}"
+        self._tagged = f"resight:{{{_escaped(site)}}}"
+        self._untagged = f"resight:{_escaped(site)}"
+
         self.format = self._key("format")  # string
         self.site = self._key("site")  # string: the site file that is in effect
         self.old_sites = self._key("old-sites")  # list: the revisions that it has replaced
         self.site_revision = self._key("site-revision")  # string
-        self.roles = self._key("roles")  # hash: each running process to its last heartbeat
+        self.processes = self._key("roles")  # hash: each running process to its last heartbeat
+
         self.access = self._key("access")  # hash: an API key's id to its digest and role
         self.access_version = self._key("access-version")  # string: changes with that hash
         self.secret = self._key("secret")  # string: what tokens and crop addresses are signed with
+
         self.arrivals = self._key("arrivals")  # sorted set: reports by when they came
         self.fresh = self._key("fresh")  # the same, of those that still have their crops and pair scores
         self.spared = self._key("spared")  # set: reports whose crops stay, as a person has confirmed them
         self.erasing = self._key("erasing")  # set: reports that are to be deleted
         self.erased = self._key("erased")  # set: deleted reports that events may still name
-        self.erasing_cameras = self._key("erasing-cameras")  # sorted set: cameras by when it was asked
+        self.erasing_cameras = self._key("erasing-cameras")  # sorted set: cameras by time of request
         self.rewrites_due = self._key("rewrites-due")  # set: requests to rewrite the append-only file
-        self.rewritten = self._key("rewritten")  # string: expires when the next regular one is due
+        self.rewritten = self._key("rewritten")  # string: expires when a regular rewrite is due
         self.archived = self._key("archived")  # sorted set: each camera's archived hours, by last arrival
+
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
-        self.reached = self._key("reached")  # sorted set: cameras by their newest time that is decided
+        self.decided_until = self._key("reached")  # sorted set: cameras by their newest decided time
         self.health = self._key("health")  # hash: camera to its health
         self.deadlines = self._key("deadlines")  # sorted set: cameras by when their silence means offline
         self.first_seen = self._key("first-seen")  # hash: files' starts and pictures' sizes, from ingest
+
         self.reviews = self._key("reviews")  # hash: later report to its review
         self.reviewed = self._key("reviewed")  # time index of those reports
+
         self.histories = self._key("histories")  # hash: link to its versions
         self.histories_version = self._key("histories-version")  # string: changes with that hash
-        self.looked = self._key("looked")  # sorted set: links by the camera time they are followed up to
-        self.lessons = self._key("lessons")  # hash: link to its last attempt to learn a model
+        self.checked_until = self._key("looked")  # sorted set: links by the camera time of their last check
+        self.last_trainings = self._key("lessons")  # hash: link to its last attempt at self-training
         self.models = self._key("models")  # hash: id to model
+
         self.ledger_version = self._key("ledger-version")  # string: counts the commits
-        self.ledger_turn = self._key("ledger-turn")  # string: who has lost too often, and commits next
+        self.ledger_turn = self._key("ledger-turn")  # string: the retried transaction that commits next
+
         self.to_build = self._key("stream", "reports")
         self.to_match = self._key("stream", "identifiers")
         self.to_revisit = self._key("stream", "revisits")
@@ -75,23 +103,26 @@ class Keys:
         return self._key("matches") if camera is None else self._key("matches", camera)
 
     def passes(self, camera: str) -> str:
-        """Sorted set: the little of each report that the statistics need, by its time."""
+        """Sorted set: each report's `pass_member`, by its time."""
         return self._key("passes", camera)
 
     def trips(self, link: LinkKey) -> str:
-        """Sorted set: the matches that stand, by the later report's time."""
+        """Sorted set: each current match's `trip_member`, by the later report's time."""
         return self._key("trips", *link)
 
-    def leads(self, link: LinkKey) -> str:
+    def unmatched_candidates(self, link: LinkKey) -> str:
         """Sorted set: the likeliest candidates that are not matched, by the later report's time."""
         return self._key("leads", *link)
 
-    def doubts(self, link: LinkKey) -> str:
+    def ambiguous(self, link: LinkKey) -> str:
         """Sorted set: the ambiguous reports whose likeliest candidate is on the link, by their time."""
         return self._key("doubts", *link)
 
     def successor(self, earlier: str) -> str:
-        """Set: the report that continues it. As a set, it can be handed over in either order."""
+        """Set: the later report that is matched to it.
+
+        It is a set so that a new match may be added before or after the old one is removed.
+        """
         return self._key("successor", earlier)
 
     def assessment(self, link: LinkKey) -> str:
@@ -103,10 +134,10 @@ class Keys:
         return self._key("archive", camera, str(hour))
 
     def archived_hours(self, camera: str) -> str:
-        """Sorted set."""
+        """Sorted set: the hours that have archived reports."""
         return self._key("archived-hours", camera)
 
-    def signed_hours(self, camera: str) -> str:
+    def signature_hours(self, camera: str) -> str:
         """Sorted set: the hours that have signatures."""
         return self._key("signed-hours", camera)
 
@@ -139,34 +170,54 @@ class Keys:
         return self._key("claims", later)
 
     def claimants(self, earlier: str) -> str:
-        """Set of later reports."""
+        """Set: the later reports that have a claim on it."""
         return self._key("claimants", earlier)
 
     def crop(self, digest: str) -> str:
-        return f"{self._spread}:crop:{digest}"
+        """String: an encoded crop."""
+        return f"{self._untagged}:crop:{digest}"
 
     def snapshot(self, camera: str) -> str:
-        return f"{self._spread}:snapshot:{_escaped(camera)}"
+        """String: the camera's latest picture."""
+        return f"{self._untagged}:snapshot:{_escaped(camera)}"
 
     def signatures(self, camera: str, hour: int) -> str:
         """Hash: report to its time and signature."""
-        return f"{self._spread}:signatures:{SIGNATURE_VERSION}:{_escaped(camera)}:{hour}"
+        return f"{self._untagged}:signatures:{SIGNATURE_VERSION}:{_escaped(camera)}:{hour}"
 
     def templates(self, crop_digest: str) -> str:
         """Hash: cue id to template."""
-        return f"{self._spread}:identifiers:{crop_digest}"
+        return f"{self._untagged}:identifiers:{crop_digest}"
 
     def _key(self, *parts: str) -> str:
         return ":".join([self._tagged, *map(_escaped, parts)])
 
 
 def index_member(time_us: int, report_id: str = "") -> str:
-    """Members sort as text, by time and then id, so one of them is an exact place to page from."""
+    """Return a report's member of a time index. Without an id, it sorts before all reports of that time.
+
+    Members sort as text, by time and then id, so one of them is an exact place to page from.
+    """
     return f"{max(time_us, 0):018d}:{report_id}"
 
 
+def index_end(time_us: int) -> str:
+    """Return a bound that sorts just after all the index members of this time."""
+    return f"{max(time_us, 0):018d};"  # ";" is the character after ":"
+
+
 def member_id(member: bytes) -> str:
-    return member.decode().partition(":")[2]
+    """Return the report id in a member of a time index."""
+    _, _, report_id = member.decode().partition(":")
+    return report_id
+
+
+def first_score(scored_members: list[tuple[bytes, float]]) -> int | None:
+    """Return the first score in a sorted set's reply, or None if the reply is empty."""
+    if not scored_members:
+        return None
+    _, score = scored_members[0]
+    return int(score)
 
 
 def link_member(link: LinkKey) -> str:
@@ -175,11 +226,12 @@ def link_member(link: LinkKey) -> str:
 
 @lru_cache(8192)
 def short_code(name: str) -> bytes:
-    """Six bytes that stand for a name in packed records."""
+    """Return six bytes that stand for a name in packed records."""
     return hashlib.sha256(name.encode()).digest()[:6]
 
 
 def pass_member(time_us: int, report_id: str, heading_deg: float | None) -> str:
+    """Return what the statistics need of a report, as JSON."""
     return json.dumps([time_us, report_id, None if heading_deg is None else float(heading_deg)])
 
 
@@ -188,4 +240,5 @@ def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:
 
 
 def parse_members(members: list[bytes]) -> list[Any]:
+    """Parse many pass or trip members as one JSON array, which is quicker than one by one."""
     return list(json.loads(b"[%b]" % b",".join(members)))

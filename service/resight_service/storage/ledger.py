@@ -1,11 +1,8 @@
 """Pair scores, claims and decisions, which change in whole transactions."""
 
-import secrets
-import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import count
+from typing import NamedTuple
 
 import redis
 
@@ -21,219 +18,217 @@ from resight_service.storage.client import Client, Pipeline, Transaction, pipeli
 from resight_service.storage.connection import ask_each
 from resight_service.storage.encoding import (
     decode_claims,
-    decode_pair,
     decode_review,
     encode_claims,
-    encode_pair,
     encode_review,
 )
 from resight_service.storage.events import Events
-from resight_service.storage.keys import Keys, index_member, link_member, member_id, short_code
+from resight_service.storage.keys import Keys, index_member, member_id
+from resight_service.storage.pairs import Pairs
 from resight_service.storage.records import DecisionChanged, Record
 from resight_service.storage.reports import Reports
+from resight_service.storage.transactions import run_transaction
 from resight_service.telemetry.clock import wall_time_us
 
-TURN_MS = 3000
+
+class _Lookup(NamedTuple):
+    """A search on one link for the reports that may pair with a new one."""
+
+    reply_index: int
+    link: Link
+    report_id: str
+    is_later: bool  # whether the new report is at the link's last camera
 
 
 class RedisLedger:
+    """The `Ledger` of a running service: its candidates, pairs, claims and reviews."""
+
     def __init__(self, client: Client, keys: Keys, site: Site, reports: Reports, events: Events) -> None:
-        self._client, self._keys, self._site = client, keys, site
-        self._reports, self._events = reports, events
-        self._codes = {link: short_code(link_member(link)) for link in site.links_by_key}
-        self._links = {code: link for link, code in self._codes.items()}
+        self._client = client
+        self._keys = keys
+        self._site = site
+        self._reports = reports
+        self._events = events
+        self._pairs = Pairs(client, keys, site)
 
     def offer(
         self, records: Iterable[Record], timelines: Mapping[LinkKey, Timeline]
     ) -> list[tuple[Link, str, str]]:
         """Enter reports as candidates, and return the pairs they may form with those already entered.
 
-        Entering and looking are one step, so whichever of two reports comes second finds the first.
+        Each pair is its link, its earlier id and its later id. Entering and looking are one step, so
+        whichever of two reports comes second finds the first.
         """
-        transaction, lookups = self._client.pipeline(), list[tuple[int, Link, str, bool]]()
+        transaction = self._client.pipeline()
+        lookups = []
         for record in records:
-            time_us = record.time_us
             for link in self._site.links_to(record.camera):
-                shortest_us, longest_us = timelines[link.key].at(time_us).window_us
-                ends = f"({index_member(time_us - shortest_us + 1)}", f"[{index_member(time_us - longest_us)}"
-                lookups.append((len(transaction), link, record.id, True))
-                transaction.zrevrangebylex(self._keys.offered(link.from_camera), *ends, 0, MAX_CANDIDATES)
+                lookups.append(_Lookup(len(transaction), link, record.id, is_later=True))
+                self._look_for_earlier(transaction, link, timelines[link.key], record.time_us)
             for link in self._site.links_from(record.camera):
-                shortest_us, longest_us = timelines[link.key].widest_us(time_us)
-                ends = f"[{index_member(time_us + shortest_us)}", f"({index_member(time_us + longest_us + 1)}"
-                lookups.append((len(transaction), link, record.id, False))
-                transaction.zrangebylex(self._keys.offered(link.to_camera), *ends, 0, MAX_CANDIDATES)
-            transaction.zadd(self._keys.offered(record.camera), {index_member(time_us, record.id): 0})
+                lookups.append(_Lookup(len(transaction), link, record.id, is_later=False))
+                self._look_for_later(transaction, link, timelines[link.key], record.time_us)
+            transaction.zadd(self._keys.offered(record.camera), {index_member(record.time_us, record.id): 0})
         replies = transaction.execute()
-        found = {
-            (other, report_id) if is_later else (report_id, other): link
-            for position, link, report_id, is_later in lookups
-            for other in map(member_id, replies[position])
-        }
-        return [(link, *ends) for ends, link in found.items()]
+
+        links_by_pair = {}
+        for lookup in lookups:
+            for member in replies[lookup.reply_index]:
+                if lookup.is_later:
+                    links_by_pair[member_id(member), lookup.report_id] = lookup.link
+                else:
+                    links_by_pair[lookup.report_id, member_id(member)] = lookup.link
+        return [(link, earlier, later) for (earlier, later), link in links_by_pair.items()]
 
     def withdraw(self, transaction: Transaction, records: Iterable[Record]) -> None:
-        """They are candidates no longer."""
+        """Stop offering the reports as candidates."""
         pipeline = pipeline_of(transaction)
         for record in records:
             pipeline.zrem(self._keys.offered(record.camera), index_member(record.time_us, record.id))
 
     def scored_until_us(self, links: Collection[LinkKey]) -> dict[LinkKey, int]:
-        reached = self._client.zmscore(self._keys.reached, [link[1] for link in links]) if links else []
-        return {link: int(time_us or 0) for link, time_us in zip(links, reached, strict=True)}
+        if not links:
+            return {}
+        times_us = self._client.zmscore(self._keys.decided_until, [to_camera for _, to_camera in links])
+        return {link: int(time_us or 0) for link, time_us in zip(links, times_us, strict=True)}
 
     def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]:
-        stored = ask_each(self._client, later, lambda to, id: to.hgetall(self._keys.incoming(id)))
-        pairs: dict[str, list[Pair]] = {later_id: [] for later_id in stored}
-        for later_id, fields in stored.items():
-            for earlier_id, packed in fields.items():
-                if pair := decode_pair(packed, earlier_id.decode(), later_id, self._links):
-                    pairs[later_id].append(pair)
-        return pairs
+        return self._pairs.incoming(later)
 
     def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]:
-        stored = ask_each(self._client, earlier, lambda to, id: to.hgetall(self._keys.outgoing(id)))
-        pairs: dict[str, list[Pair]] = {earlier_id: [] for earlier_id in stored}
-        for earlier_id, fields in stored.items():
-            for later_id, packed in fields.items():
-                if pair := decode_pair(packed, earlier_id, later_id.decode(), self._links):
-                    pairs[earlier_id].append(pair)
-        return pairs
+        return self._pairs.outgoing(earlier)
 
     def claims(self, later: Collection[str]) -> dict[str, list[Claim]]:
-        stored = self._client.mget([self._keys.claims(id) for id in later]) if later else []
-        return {id: decode_claims(content) for id, content in zip(later, stored, strict=True)}
+        if not later:
+            return {}
+        stored = self._client.mget([self._keys.claims(later_id) for later_id in later])
+        return {later_id: decode_claims(content) for later_id, content in zip(later, stored, strict=True)}
 
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]:
-        stored = ask_each(self._client, earlier, lambda to, id: to.smembers(self._keys.claimants(id)))
-        return {report_id: {member.decode() for member in members} for report_id, members in stored.items()}
+        stored = ask_each(
+            self._client,
+            earlier,
+            lambda pipeline, earlier_id: pipeline.smembers(self._keys.claimants(earlier_id)),
+        )
+        return {earlier_id: {member.decode() for member in members} for earlier_id, members in stored.items()}
 
     def reviews(self, later: Collection[str]) -> dict[str, Review]:
+        if not later:
+            return {}
         ids = list(later)
-        stored = zip(ids, self._client.hmget(self._keys.reviews, ids) if ids else [], strict=True)
-        return {report_id: decode_review(review) for report_id, review in stored if review}
+        stored = zip(ids, self._client.hmget(self._keys.reviews, ids), strict=True)
+        return {later_id: decode_review(content) for later_id, content in stored if content}
+
+    def all_reviews(self) -> dict[str, Review]:
+        stored = self._client.hscan_iter(self._keys.reviews, count=1000)
+        return {later_id.decode(): decode_review(content) for later_id, content in stored}
 
     def transact(self, prepare: Callable[[Transaction], None]) -> None:
-        """`prepare` reads through the store, and queues writes on the transaction that it is given.
+        """Commit the writes that `prepare` queues on the transaction that it is given.
 
-        It runs again if anything is committed meanwhile, or a link gets a new version. After that others
-        wait for it, so that quick transactions cannot starve a slow one.
+        `prepare` reads through the stores as usual. It runs again if anything is committed meanwhile, or
+        if a link gets a new version.
         """
-        keys, me, attempts = self._keys, secrets.token_bytes(8), count()
-
-        def attempt(transaction: Pipeline) -> None:
-            if next(attempts):
-                while self._client.set(keys.ledger_turn, me, px=TURN_MS, nx=True, get=True) not in (None, me):
-                    time.sleep(0.003)
-                transaction.unwatch()
-                transaction.watch(*watched)
-            elif transaction.exists(keys.ledger_turn):
-                raise redis.WatchError
-            transaction.multi()
-            prepare(Transaction(transaction))
-            transaction.incr(keys.ledger_version)
-
-        watched = keys.ledger_version, keys.histories_version
-        try:
-            self._client.transaction(attempt, *watched)
-        finally:
-            if next(attempts) > 1 and self._client.get(keys.ledger_turn) == me:
-                self._client.delete(keys.ledger_turn)
+        run_transaction(self._client, self._keys, prepare)
 
     def put_pairs(self, transaction: Transaction, arrived: Iterable[Record], pairs: Sequence[Pair]) -> None:
-        pipeline = pipeline_of(transaction)
-        hashes: dict[str, dict[str, bytes]] = defaultdict(dict)
+        """Store pairs, and move on the time up to which each camera is decided."""
+        self._pairs.put(transaction, pairs)
+
+        times = []
         for pair in pairs:
-            packed = encode_pair(pair, self._codes[pair.link])
-            hashes[self._keys.incoming(pair.later)][pair.earlier] = packed
-            hashes[self._keys.outgoing(pair.earlier)][pair.later] = packed
-        for key, fields in hashes.items():
-            pipeline.hset(key, mapping=fields)
-        times = [(pair.later_time_us, pair.link[1]) for pair in pairs]
+            _, to_camera = pair.link
+            times.append((pair.later_time_us, to_camera))
         times += [(record.time_us, record.camera) for record in arrived]
-        if times:
-            pipeline.zadd(self._keys.reached, {camera: at for at, camera in sorted(times)}, gt=True)
+        newest_us = {camera: time_us for time_us, camera in sorted(times)}  # each camera's last time stays
+        if newest_us:
+            pipeline_of(transaction).zadd(self._keys.decided_until, newest_us, gt=True)
 
     def put_revision(
         self, transaction: Transaction, revision: Revision, deleted: Collection[str] = ()
     ) -> None:
+        """Store a revision's reviews, claims and decisions. Reports in `deleted` get no decision."""
         pipeline = pipeline_of(transaction)
-        for later, review in revision.reviews.items():
-            pipeline.hset(self._keys.reviews, later, encode_review(review))
-        for later, claims in revision.claims.items():
-            pipeline.set(self._keys.claims(later), encode_claims(claims))
-            before, now = ({claim.earlier for claim in own} for own in (revision.old_claims[later], claims))
-            for earlier in before - now:
-                pipeline.srem(self._keys.claimants(earlier), later)
-            for earlier in now - before:
-                pipeline.sadd(self._keys.claimants(earlier), later)
-        records = self._reports.get(id for id in revision.decisions if id not in deleted)
+        for later_id, review in revision.reviews.items():
+            pipeline.hset(self._keys.reviews, later_id, encode_review(review))
+        for later_id, claims in revision.claims.items():
+            self._put_claims(pipeline, later_id, revision.old_claims[later_id], claims)
+        records = self._reports.get(later_id for later_id in revision.decisions if later_id not in deleted)
         for record in sorted(records.values(), key=lambda record: record.time_us):
             self._put_decision(transaction, record, revision.decisions[record.id])
-
-    def drop_pairs(self, transaction: Transaction, ids: Collection[str]) -> None:
-        pipeline_of(transaction).delete(*map(self._keys.incoming, ids), *map(self._keys.outgoing, ids))
 
     def retire(self, ids: Sequence[str], records: Iterable[Record]) -> None:
         """Withdraw fresh reports as candidates, and drop their pairs.
 
-        This is no Redis transaction, which a full Redis would refuse. Any step can be done twice.
+        This is not a Redis transaction, which a full Redis would refuse. Any step can be done twice.
         """
         pipeline = self._client.pipeline(transaction=False)
         self.withdraw(Transaction(pipeline), records)
         pipeline.zrem(self._keys.fresh, *ids)
-        pipeline.incr(self._keys.ledger_version)  # now no matcher adds a pair
+        pipeline.incr(self._keys.ledger_version)  # a matcher that is about to add a pair must now retry
         self.drop_pairs(Transaction(pipeline), ids)
-        with suppress(redis.OutOfMemoryError):  # only the count was refused, and no matcher can commit either
+        # A full Redis refuses only the increment, and then no matcher can commit either.
+        with suppress(redis.OutOfMemoryError):
             pipeline.execute()
 
+    def drop_pairs(self, transaction: Transaction, ids: Collection[str]) -> None:
+        """Delete the reports' own copies of their pairs."""
+        self._pairs.drop(transaction, ids)
+
     def drop_from_partners(self, transaction: Transaction, records: Collection[Record]) -> None:
-        """One whose own pairs have expired no longer lists its partners, so those are sought by time."""
-        pipeline = pipeline_of(transaction)
-        keys, fresh = self._keys, self._reports.fresh([record.id for record in records])
-        ends = (
-            (keys.incoming, keys.outgoing, self._site.links_to, 0),
-            (keys.outgoing, keys.incoming, self._site.links_from, 1),
-        )
-        for own, theirs, links_at, other_end in ends:
-            reading, owners = (
-                self._client.pipeline(transaction=False),
-                list[tuple[str, Callable[[bytes], str]]](),
-            )
-            for record in records:
-                owners.append((record.id, bytes.decode))
-                reading.hkeys(own(record.id))
-                for link in links_at(record.camera) if record.id not in fresh else ():
-                    low, high = (index_member(record.time_us + way * link.bound_us[1]) for way in (-1, 1))
-                    owners.append((record.id, member_id))
-                    reading.zrangebylex(keys.offered(link.key[other_end]), f"[{low}", f"({high[:-1]};")
-            for (id, partner_id), partners in zip(owners, reading.execute(), strict=True):
-                for partner in partners:
-                    pipeline.hdel(theirs(partner_id(partner)), id)
+        """Delete the copies of the reports' pairs that their partners hold."""
+        fresh_ids = self._reports.fresh([record.id for record in records])
+        self._pairs.drop_from_partners(transaction, records, fresh_ids)
 
     def drop_claims(self, transaction: Transaction, ids: Sequence[str]) -> None:
-        """With their reviews."""
+        """Delete the reports' claims and reviews."""
         pipeline = pipeline_of(transaction)
-        for id, stored in zip(ids, self._client.mget(map(self._keys.claims, ids)), strict=True):
-            for claim in decode_claims(stored):
-                pipeline.srem(self._keys.claimants(claim.earlier), id)
-        pipeline.delete(*map(self._keys.claims, ids)).hdel(self._keys.reviews, *ids)
+        for later_id, claims in self.claims(ids).items():
+            for claim in claims:
+                pipeline.srem(self._keys.claimants(claim.earlier), later_id)
+        pipeline.delete(*(self._keys.claims(later_id) for later_id in ids))
+        pipeline.hdel(self._keys.reviews, *ids)
 
-    def all_reviews(self) -> dict[str, Review]:
-        stored = self._client.hscan_iter(self._keys.reviews, count=1000)
-        return {id.decode(): decode_review(review) for id, review in stored}
+    def _look_for_earlier(self, pipeline: Pipeline, link: Link, timeline: Timeline, later_us: int) -> None:
+        """Queue the search for the newest candidates in a later report's window."""
+        shortest_us, longest_us = timeline.at(later_us).window_us
+        low = f"[{index_member(later_us - longest_us)}"
+        high = f"({index_member(later_us - shortest_us + 1)}"
+        pipeline.zrevrangebylex(self._keys.offered(link.from_camera), high, low, start=0, num=MAX_CANDIDATES)
+
+    def _look_for_later(self, pipeline: Pipeline, link: Link, timeline: Timeline, earlier_us: int) -> None:
+        """Queue the search for the oldest later reports whose window may hold an earlier report."""
+        shortest_us, longest_us = timeline.widest_us(earlier_us)
+        low = f"[{index_member(earlier_us + shortest_us)}"
+        high = f"({index_member(earlier_us + longest_us + 1)}"
+        pipeline.zrangebylex(self._keys.offered(link.to_camera), low, high, start=0, num=MAX_CANDIDATES)
+
+    def _put_claims(
+        self, pipeline: Pipeline, later_id: str, old_claims: Sequence[Claim], new_claims: Sequence[Claim]
+    ) -> None:
+        pipeline.set(self._keys.claims(later_id), encode_claims(new_claims))
+        claimed_before = {claim.earlier for claim in old_claims}
+        claimed_now = {claim.earlier for claim in new_claims}
+        for earlier_id in claimed_before - claimed_now:
+            pipeline.srem(self._keys.claimants(earlier_id), later_id)
+        for earlier_id in claimed_now - claimed_before:
+            pipeline.sadd(self._keys.claimants(earlier_id), later_id)
 
     def _put_decision(self, transaction: Transaction, record: Record, decision: Decision) -> None:
         if decision == record.decision:
             return
-        announced = _gist(decision) != _gist(record.decision)
-        updated = record.model_copy(update={"decision": decision, "revision": record.revision + announced})
+        needs_event = _announced_part(decision) != _announced_part(record.decision)
+        revision = record.revision + 1 if needs_event else record.revision
+        updated = record.model_copy(update={"decision": decision, "revision": revision})
         self._reports.put_decision(transaction, updated, record.decision)
-        if announced:
+        if needs_event:
             change = DecisionChanged(record=updated, previous=record.decision, wall_time_us=wall_time_us())
             self._events.publish(transaction, change)
 
 
-def _gist(decision: Decision) -> tuple[str, str | None, str | None, float]:
-    """What a subscriber must hear of. Every new report nudges its neighbours' probabilities a little."""
+def _announced_part(decision: Decision) -> tuple[str, str | None, str | None, float]:
+    """Return the part of a decision whose change is worth an event.
+
+    The probability is rounded, because every new report moves its neighbours' probabilities a little.
+    """
     return decision.status, decision.matched_report, decision.review, round(decision.probability or 0, 1)

@@ -4,7 +4,7 @@ from resight.links.sample import BestCandidate
 from resight.links.step import Pass
 from resight.site import Link, Site
 from resight_service.storage.client import Client
-from resight_service.storage.keys import Keys, parse_members
+from resight_service.storage.keys import Keys, first_score, parse_members
 
 
 class RedisLinkData:
@@ -17,20 +17,24 @@ class RedisLinkData:
 
     def next_report_us(self, camera: str, after_us: int) -> int | None:
         key = self._keys.passes(camera)
-        first = self._client.zrangebyscore(key, f"({after_us}", "+inf", 0, 1, withscores=True)
-        return int(first[0][1]) if first else None
+        first = self._client.zrangebyscore(key, f"({after_us}", "+inf", start=0, num=1, withscores=True)
+        return first_score(first)
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
         key = self._keys.passes(camera)
         if newest:
-            return parse_members(self._client.zrevrangebyscore(key, until_us, since_us, 0, newest))[::-1]
+            members = self._client.zrevrangebyscore(key, until_us, since_us, start=0, num=newest)
+            return parse_members(members[::-1])
         return parse_members(self._client.zrangebyscore(key, since_us, until_us))
 
     def best_candidates(self, link: Link, since_us: int, until_us: int) -> dict[str, BestCandidate]:
-        """An unmatched candidate on another link is left out, as it counts the same as none."""
+        """Return the best candidate of each report at the link's last camera.
+
+        An unmatched candidate on another link is left out, as it counts the same as none.
+        """
         links_to_camera = self._site.links_to(link.to_camera)
         pipeline = self._client.pipeline(transaction=False)
-        pipeline.zrangebyscore(self._keys.leads(link.key), since_us, until_us)
+        pipeline.zrangebyscore(self._keys.unmatched_candidates(link.key), since_us, until_us)
         for other in links_to_camera:
             pipeline.zrangebyscore(self._keys.trips(other.key), since_us, until_us)
         unmatched, *trips_by_link = map(parse_members, pipeline.execute())

@@ -1,4 +1,4 @@
-"""Each link's versions and models, and how far it has been followed."""
+"""Each link's versions and models, and how far its window has been checked."""
 
 import secrets
 from collections.abc import Callable, Iterable
@@ -16,7 +16,7 @@ from resight.links.step import WindowUpdate
 from resight.links.versions import load_versions
 from resight.site import Link, Site
 from resight.site.link import LinkKey
-from resight_service.storage.client import Client, Pipeline
+from resight_service.storage.client import Client, Commands, Pipeline
 from resight_service.storage.keys import Keys, index_member, link_member, member_id
 from resight_service.telemetry.clock import wall_time_us
 
@@ -24,209 +24,247 @@ from resight_service.telemetry.clock import wall_time_us
 class LinkVersions(NamedTuple):
     """All links' versions at one moment."""
 
-    version: bytes | None
+    version: bytes | None  # changes whenever any link gets a new version
     histories: dict[LinkKey, History]
     timelines: dict[LinkKey, Timeline]
-    stored: dict[LinkKey, bytes | None]
+    stored: dict[LinkKey, bytes | None]  # each history's JSON, or None if Redis has none yet
 
 
 class LastTraining(BaseModel):
+    """A link's latest attempt at self-training."""
+
     time_us: int = 0  # of the newest report that it saw
     attempts: int = 0
     outcome: TrainingOutcome | None = None
 
 
+# Makes a link's new history from its present one, and the camera time from which the change applies.
+_HistoryChange = Callable[[History, int], History]
+
+
 class Links:
+    """The store of each link's history of versions, and of the models that they use."""
+
     def __init__(self, client: Client, keys: Keys, site: Site) -> None:
-        self._client, self._keys, self._site = client, keys, site
-        self._link_versions = LinkVersions(b"unread", {}, {}, {})
+        self._client = client
+        self._keys = keys
+        self._site = site
+        self._cached_versions = LinkVersions(version=b"unread", histories={}, timelines={}, stored={})
+        # No matcher may commit between the reading and the writing of a version.
+        self._watched_keys = (keys.histories_version, keys.ledger_version)
 
     @cached_property
     def from_files(self) -> dict[LinkKey, LinkVersion]:
+        """Each link as the site file has it, with its model loaded."""
         return load_versions(self._site)
 
     @cached_property
-    def _models(self) -> dict[str, Model]:
-        return {rules.scorer.model.id: rules.scorer.model for rules in self.from_files.values()}
+    def _cached_models(self) -> dict[str, Model]:
+        return {version.scorer.model.id: version.scorer.model for version in self.from_files.values()}
 
     def link_versions(self) -> LinkVersions:
-        """A link with nothing stored is as the site file has it."""
-        before = self._link_versions
-        if self._client.get(self._keys.histories_version) == before.version:
-            return before
-        both = self._client.pipeline(transaction=False).get(self._keys.histories_version)
-        version, listed = both.hgetall(self._keys.histories).execute()
-        link_versions = LinkVersions(version, {}, {}, {})
-        for link in self._site.links:
-            key, rules = link.key, self.from_files[link.key]
-            link_versions.stored[key] = content = listed.get(link_member(key).encode())
-            if key in before.histories and content == before.stored[key]:
-                link_versions.histories[key], link_versions.timelines[key] = (
-                    before.histories[key],
-                    before.timelines[key],
-                )
-                continue
-            history = (
-                History.model_validate_json(content)
-                if content
-                else History.first(link, rules.scorer.model.id)
-            )
-            link_versions.histories[key], link_versions.timelines[key] = (
-                history,
-                history.timeline(rules.scorer, self.model),
-            )
-        self._link_versions = link_versions
-        wanted = {rules.scorer.model.id for rules in self.from_files.values()} | _model_ids(
-            link_versions.histories.values()
-        )
-        self._models = {id: model for id, model in self._models.copy().items() if id in wanted}
-        return link_versions
+        """Return every link's versions. A link with nothing stored is as the site file has it."""
+        cached = self._cached_versions
+        if self._client.get(self._keys.histories_version) == cached.version:
+            return cached
+        versions = self._read_versions(cached)
+        self._cached_versions = versions
+        self._uncache_unused_models(versions)
+        return versions
 
     def model(self, model_id: str) -> Model:
-        if not (model := self._models.get(model_id)):
-            if not (content := self._client.hget(self._keys.models, model_id)):
-                raise InputError(f"there is no model {model_id!r}", "not_found")
-            model = self._models[model_id] = model_from_bytes(content, f"model {model_id}")
+        model = self._cached_models.get(model_id)
+        if model:
+            return model
+        content = self._client.hget(self._keys.models, model_id)
+        if not content:
+            raise InputError(f"there is no model {model_id!r}", "not_found")
+        model = model_from_bytes(content, f"model {model_id}")
+        self._cached_models[model_id] = model
         return model
 
     def adopt_settings(self) -> list[Link]:
         """Start a new version of each link that the site file has changed, and return those."""
-        changed, link_versions = [], self.link_versions()
+        versions = self.link_versions()
+        changed_links = []
         for link in self._site.links:
-            model, before = self.from_files[link.key].scorer.model, link_versions.histories[link.key]
-            if before.with_settings(link, model.id, 0) != before:
-                changed.append(link)
-            if link in changed or not link_versions.stored[link.key]:
-                self._change(
-                    link, partial(_with_settings, link, model.id, bool(link_versions.stored[link.key])), model
-                )
-        return changed
+            model = self.from_files[link.key].scorer.model
+            history = versions.histories[link.key]
+            is_stored = bool(versions.stored[link.key])
+            has_changed = history.with_settings(link, model.id, 0) != history
+            if has_changed:
+                changed_links.append(link)
+            if has_changed or not is_stored:
+                self._change_history(link, partial(_with_settings, link, model.id, is_stored), model)
+        return changed_links
 
     def use_learned_model(self, link: Link, model: Model, outcome: TrainingOutcome, before: History) -> None:
-        """For the reports to come, unless the link's model has been changed or pinned since `before`."""
+        """Use a model for the reports to come, unless the link's was changed or pinned since `before`."""
 
-        def changed(old: History, now_us: int) -> History:
-            if old.model_pinned or old.models[-1] != before.models[-1]:
-                return old
-            return old.with_model(ModelUse(from_us=now_us, model=model.id, origin="learned", outcome=outcome))
+        def with_model(history: History, from_us: int) -> History:
+            if history.model_pinned or history.models[-1] != before.models[-1]:
+                return history
+            use = ModelUse(from_us=from_us, model=model.id, origin="learned", outcome=outcome)
+            return history.with_model(use)
 
-        self._change(link, changed, model)
+        self._change_history(link, with_model, model)
 
     def choose(
         self, link: Link, model_id: str | None, model_pinned: bool | None, window_pinned: bool | None
     ) -> None:
-        """A person's word. What is None stays as it is."""
+        """Apply a person's choice of model and pins. A setting that is None stays as it is."""
 
-        def changed(old: History, now_us: int) -> History:
-            new = old.with_pins(
-                old.model_pinned if model_pinned is None else model_pinned,
-                old.window_pinned if window_pinned is None else window_pinned,
+        def with_choices(history: History, from_us: int) -> History:
+            pinned = history.with_pins(
+                history.model_pinned if model_pinned is None else model_pinned,
+                history.window_pinned if window_pinned is None else window_pinned,
             )
-            if model_id in (None, old.models[-1].model):
-                return new
-            if model_id not in {old.file_model, *(use.model for use in old.models)}:
+            if model_id is None or model_id == history.models[-1].model:
+                return pinned
+            if model_id not in _model_ids([history]):
                 raise InputError(f"the link has never had a model {model_id!r}: see its history", "not_found")
-            return new.with_model(ModelUse(from_us=now_us, model=model_id, origin="chosen"))
+            return pinned.with_model(ModelUse(from_us=from_us, model=model_id, origin="chosen"))
 
-        self._change(link, changed)
+        self._change_history(link, with_choices)
 
     def forget_before(self, link: Link, time_us: int) -> None:
-        if (history := self.link_versions().histories[link.key]).since(time_us) != history:
-            self._change(link, lambda old, _: old.since(time_us))
+        """Drop the link's versions that apply only to reports from before this time."""
+        history = self.link_versions().histories[link.key]
+        if history.since(time_us) != history:
+            self._change_history(link, lambda latest, _: latest.since(time_us))
 
     def drop_unused_models(self) -> None:
-        """Those of a link that has left the site file stay, as it may come back."""
+        """Delete the models that no history names. A link that has left the site file keeps its own."""
 
         def drop(transaction: Pipeline) -> None:
-            used = _model_ids(map(History.model_validate_json, transaction.hvals(self._keys.histories)))
-            unused = [id for id in transaction.hkeys(self._keys.models) if id.decode() not in used]
+            stored_histories = transaction.hvals(self._keys.histories)
+            used_ids = _model_ids(History.model_validate_json(content) for content in stored_histories)
+            stored_ids = transaction.hkeys(self._keys.models)
             transaction.multi()
-            for model_id in unused:
-                transaction.hdel(self._keys.models, model_id)
+            for model_id in stored_ids:
+                if model_id.decode() not in used_ids:
+                    transaction.hdel(self._keys.models, model_id)
 
         self._client.transaction(drop, self._keys.histories)
 
     def put_window_update(self, link: Link, before: History, step: WindowUpdate) -> bool:
-        """With its reports queued again, if it goes back. False if the link has changed meanwhile."""
-        looked = {link_member(link.key): step.checked_us}
+        """Store the result of checking a link's window, and queue the reports to be decided again.
+
+        The result is False, and nothing is stored, if the link has changed since `before`.
+        """
         if step.history == before:
-            self._client.zadd(self._keys.looked, looked, gt=True)
+            self._put_checked_time(self._client, link, step.checked_us)
             return True
 
         def put(transaction: Pipeline) -> bool:
             if self.link_versions().histories[link.key] != before:
                 return False
-            self._put(transaction, link, step.history, step.revisit_us)
-            transaction.zadd(self._keys.looked, looked, gt=True)
+            self._put_history(transaction, link, step.history, step.revisit_us)
+            self._put_checked_time(transaction, link, step.checked_us)
             return True
 
-        return bool(self._client.transaction(put, *self._watched, value_from_callable=True))
+        return bool(self._client.transaction(put, *self._watched_keys, value_from_callable=True))
 
     def last_trainings(self) -> dict[LinkKey, LastTraining]:
-        stored = self._client.hgetall(self._keys.lessons)
+        stored = self._client.hgetall(self._keys.last_trainings)
         return {
             link: LastTraining.model_validate_json(stored.get(link_member(link).encode(), "{}"))
             for link in self._site.links_by_key
         }
 
-    def put_training(self, link: Link, lesson: LastTraining) -> None:
-        self._client.hset(self._keys.lessons, link_member(link.key), lesson.model_dump_json())
+    def put_training(self, link: Link, training: LastTraining) -> None:
+        self._client.hset(self._keys.last_trainings, link_member(link.key), training.model_dump_json())
 
-    @property
-    def _watched(self) -> tuple[str, str]:
-        """No matcher may commit between the reading and the writing of a version."""
-        return self._keys.histories_version, self._keys.ledger_version
+    def _read_versions(self, cached: LinkVersions) -> LinkVersions:
+        """Read every link's history. Those that have not changed are taken from `cached` unparsed."""
+        pipeline = self._client.pipeline(transaction=False)
+        pipeline.get(self._keys.histories_version)
+        pipeline.hgetall(self._keys.histories)
+        version, stored_histories = pipeline.execute()
 
-    def _change(
-        self, link: Link, change: Callable[[History, int], History], model: Model | None = None
-    ) -> None:
-        """`change` is given the camera time just after the last that is decided, unless that is to come."""
+        versions = LinkVersions(version=version, histories={}, timelines={}, stored={})
+        for link in self._site.links:
+            scorer = self.from_files[link.key].scorer
+            content = stored_histories.get(link_member(link.key).encode())
+            if link.key in cached.histories and content == cached.stored[link.key]:
+                history = cached.histories[link.key]
+                timeline = cached.timelines[link.key]
+            else:
+                history = (
+                    History.model_validate_json(content) if content else History.first(link, scorer.model.id)
+                )
+                timeline = history.timeline(scorer, self.model)
+            versions.stored[link.key] = content
+            versions.histories[link.key] = history
+            versions.timelines[link.key] = timeline
+        return versions
+
+    def _uncache_unused_models(self, versions: LinkVersions) -> None:
+        file_model_ids = {version.scorer.model.id for version in self.from_files.values()}
+        used_ids = file_model_ids | _model_ids(versions.histories.values())
+        models = self._cached_models.copy()  # another thread may be adding one
+        self._cached_models = {model_id: model for model_id, model in models.items() if model_id in used_ids}
+
+    def _change_history(self, link: Link, change: _HistoryChange, model: Model | None = None) -> None:
+        """Apply a change to the link's reports that are not yet decided, and store the model it needs."""
 
         def put(transaction: Pipeline) -> None:
-            link_versions, reached_us = (
-                self.link_versions(),
-                transaction.zscore(self._keys.reached, link.to_camera),
-            )
-            old, reached_us = (
-                link_versions.histories[link.key],
-                min(int(reached_us or -1), wall_time_us()),
-            )
-            new = change(old, now_us := max(old.timings[-1].from_us, old.models[-1].from_us, reached_us + 1))
-            if new != old or not link_versions.stored[link.key]:
-                self._put(transaction, link, new, now_us)
-                if (
-                    old.window_pinned or not link_versions.stored[link.key]
-                ):  # it has not been followed up to here
-                    transaction.zadd(
-                        self._keys.looked, {link_member(link.key): now_us - 2 * READY_INTERVAL_US}, gt=True
-                    )
-                if model:
-                    transaction.hset(self._keys.models, model.id, model.to_bytes())
+            versions = self.link_versions()
+            old = versions.histories[link.key]
+            is_stored = bool(versions.stored[link.key])
+            from_us = self._next_version_us(transaction, link, old)
+            new = change(old, from_us)
+            if is_stored and new == old:
+                return
+            self._put_history(transaction, link, new, revisit_us=from_us)
+            if old.window_pinned or not is_stored:  # its window has not been checked up to here
+                self._put_checked_time(transaction, link, from_us - 2 * READY_INTERVAL_US)
+            if model:
+                transaction.hset(self._keys.models, model.id, model.to_bytes())
 
-        self._client.transaction(put, *self._watched)
+        self._client.transaction(put, *self._watched_keys)
 
-    def _put(self, transaction: Pipeline, link: Link, history: History, revisit_us: int | None) -> None:
-        """It begins the transaction's writes."""
-        offered, given = self._keys.offered(link.to_camera), self.from_files[link.key].scorer.model
-        again = (
-            []
-            if revisit_us is None
-            else transaction.zrangebylex(offered, f"[{index_member(revisit_us)}", "+")
-        )
+    def _next_version_us(self, commands: Commands, link: Link, history: History) -> int:
+        """Return the camera time from which a new version applies: just after the last decided report."""
+        decided_us = int(commands.zscore(self._keys.decided_until, link.to_camera) or -1)
+        decided_us = min(decided_us, wall_time_us())  # a camera's clock may be ahead
+        return max(history.timings[-1].from_us, history.models[-1].from_us, decided_us + 1)
+
+    def _put_history(
+        self, transaction: Pipeline, link: Link, history: History, revisit_us: int | None
+    ) -> None:
+        """Store a history, and queue the link's reports from `revisit_us` on to be decided again.
+
+        This ends the transaction's reads and begins its writes.
+        """
+        file_model = self.from_files[link.key].scorer.model
+        members_to_revisit = []
+        if revisit_us is not None:
+            offered = self._keys.offered(link.to_camera)
+            members_to_revisit = transaction.zrangebylex(offered, f"[{index_member(revisit_us)}", "+")
+
         transaction.multi()
-        for member in again:
+        for member in members_to_revisit:
             transaction.xadd(self._keys.to_revisit, {"report": member_id(member)})
-        transaction.hsetnx(self._keys.models, given.id, given.to_bytes())
+        transaction.hsetnx(self._keys.models, file_model.id, file_model.to_bytes())
         transaction.hset(self._keys.histories, link_member(link.key), history.model_dump_json())
         transaction.set(self._keys.histories_version, secrets.token_hex(8))
 
+    def _put_checked_time(self, commands: Commands, link: Link, checked_us: int) -> None:
+        commands.zadd(self._keys.checked_until, {link_member(link.key): checked_us}, gt=True)
 
-def _with_settings(link: Link, model_id: str, is_known: bool, history: History, now_us: int) -> History:
-    """A new link between cameras that are running has nothing to learn from their past."""
-    return (
-        history.with_settings(link, model_id, now_us) if is_known else History.first(link, model_id, now_us)
-    )
+
+def _with_settings(link: Link, model_id: str, is_stored: bool, history: History, from_us: int) -> History:
+    """Return the history with the site file's settings applied from a time on."""
+    if is_stored:
+        return history.with_settings(link, model_id, from_us)
+    # A new link between cameras that are already running has nothing to learn from their past.
+    return History.first(link, model_id, from_us)
 
 
 def _model_ids(histories: Iterable[History]) -> set[str]:
-    return {id for one in histories for id in (one.file_model, *(use.model for use in one.models))}
+    model_ids = set()
+    for history in histories:
+        model_ids.add(history.file_model)
+        model_ids.update(use.model for use in history.models)
+    return model_ids

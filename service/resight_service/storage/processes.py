@@ -18,20 +18,26 @@ KEPT_REVISIONS = 50
 
 
 class SiteFile(BaseModel):
+    """A site file's text, in the form that is published to every process."""
+
     text: str
     path: Path  # that the files it names are relative to
     revision: str  # a digest of those two, and of the models that it names
 
     @classmethod
     def read(cls, path: Path) -> tuple[Self, Site]:
-        text, absolute = read_text(path, "site file"), path.absolute()
+        """Read and check a site file, with the models that it names."""
+        text = read_text(path, "site file")
+        absolute = path.absolute()
         site = parse_site(text, path)
-        ids = [rules.ids for rules in load_versions(site).values()]
+        ids = [version.ids for version in load_versions(site).values()]
         revision = hashlib.sha256(repr((text, absolute, ids)).encode()).hexdigest()[:12]
         return cls(text=text, path=absolute, revision=revision), site
 
 
 class ProcessHeartbeat(BaseModel):
+    """What a running process last said of itself."""
+
     name: str
     role: str
     host: str
@@ -42,8 +48,11 @@ class ProcessHeartbeat(BaseModel):
 
 
 class ProcessRegistry:
+    """The store of the site file that is in effect, and of each process's heartbeat."""
+
     def __init__(self, client: Client, keys: Keys) -> None:
-        self._client, self._keys = client, keys
+        self._client = client
+        self._keys = keys
 
     def revision(self) -> str | None:
         revision = self._client.get(self._keys.site_revision)
@@ -54,30 +63,39 @@ class ProcessRegistry:
         return SiteFile.model_validate_json(stored) if stored else None
 
     def was_replaced(self, file: SiteFile) -> bool:
+        """Return whether this revision was in effect before, and a reload has replaced it."""
         return self._client.lpos(self._keys.old_sites, file.revision) is not None
 
     def publish(self, file: SiteFile) -> None:
-        if (before := self.revision()) == file.revision:
+        """Put a site file into effect. Each process takes it up when it next looks."""
+        previous_revision = self.revision()
+        if previous_revision == file.revision:
             return
-        transaction = self._client.pipeline().lrem(self._keys.old_sites, 0, file.revision)
-        if before:
-            transaction.lpush(self._keys.old_sites, before).ltrim(self._keys.old_sites, 0, KEPT_REVISIONS - 1)
-        transaction.set(self._keys.site, file.model_dump_json()).set(self._keys.site_revision, file.revision)
+        transaction = self._client.pipeline()
+        transaction.lrem(self._keys.old_sites, 0, file.revision)
+        if previous_revision:
+            transaction.lpush(self._keys.old_sites, previous_revision)
+            transaction.ltrim(self._keys.old_sites, 0, KEPT_REVISIONS - 1)
+        transaction.set(self._keys.site, file.model_dump_json())
+        transaction.set(self._keys.site_revision, file.revision)
         transaction.execute()
 
     def beat(self, beat: ProcessHeartbeat) -> None:
         stamped = beat.model_copy(update={"time_ms": now_ms(self._client)})
-        self._client.hset(self._keys.roles, beat.name, stamped.model_dump_json())
+        self._client.hset(self._keys.processes, beat.name, stamped.model_dump_json())
 
     def leave(self, name: str) -> None:
-        self._client.hdel(self._keys.roles, name)
+        self._client.hdel(self._keys.processes, name)
 
     def running(self) -> list[ProcessHeartbeat]:
-        beats = sorted(
-            map(ProcessHeartbeat.model_validate_json, self._client.hvals(self._keys.roles)),
-            key=lambda one: one.name,
-        )
+        """Return the heartbeats of the running processes in order of name, and forget the silent ones."""
+        stored = self._client.hvals(self._keys.processes)
+        heartbeats = [ProcessHeartbeat.model_validate_json(content) for content in stored]
         since_ms = now_ms(self._client) - SILENT_MS
-        for beat in (beat for beat in beats if beat.time_ms < since_ms):
-            self.leave(beat.name)
-        return [beat for beat in beats if beat.time_ms >= since_ms]
+        running = []
+        for heartbeat in sorted(heartbeats, key=lambda heartbeat: heartbeat.name):
+            if heartbeat.time_ms >= since_ms:
+                running.append(heartbeat)
+            else:
+                self.leave(heartbeat.name)
+        return running

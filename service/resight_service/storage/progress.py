@@ -52,8 +52,8 @@ class Progress:
             return {}, 0
         cameras = [camera for link in links for camera in link]
         pipeline = self._client.pipeline(transaction=False)
-        pipeline.zmscore(self._keys.reached, cameras)
-        pipeline.zmscore(self._keys.looked, [link_member(link) for link in links])
+        pipeline.zmscore(self._keys.decided_until, cameras)
+        pipeline.zmscore(self._keys.checked_until, [link_member(link) for link in links])
         pipeline.xlen(self._keys.to_revisit)
         decided, checked, revisits = pipeline.execute()
 

@@ -9,55 +9,69 @@ from typing import NamedTuple
 
 import redis
 
-from resight_service.storage.client import Client, Transaction, pipeline_of
+from resight_service.storage.client import Client, StreamEntry, Transaction, pipeline_of
 
 GROUP = "workers"
 WAIT_MS = 250  # how long a read blocks, and so how soon an idle worker can stop
-RECLAIM_AFTER_MS = 10_000
+RECLAIM_AFTER_MS = 10_000  # an entry that a worker has held for this long goes to another
+RECLAIM_CHECKS = 10  # how often in that time a worker looks for such entries
 MAX_DELIVERIES = 10  # an entry that has outlived this many workers is taken to be what kills them
-GONE_AFTER_MS = 3_600_000
+GONE_AFTER_MS = 3_600_000  # a worker that has been idle for this long is forgotten
+
+_FORGET_IDLE_WORKERS = """#!lua flags=allow-oom
+local stream = KEYS[1]
+local group, gone_after_ms = unpack(ARGV)
+for _, worker in ipairs(redis.call('XINFO', 'CONSUMERS', stream, group)) do
+    -- The reply has each field's name before its value.
+    local _, name, _, pending, _, idle_ms = unpack(worker)
+    if pending == 0 and idle_ms >= tonumber(gone_after_ms) then
+        redis.call('XGROUP', 'DELCONSUMER', stream, group, name)
+    end
+end
+"""
 
 
 class Entry(NamedTuple):
+    """A report's place in a queue."""
+
     id: bytes
     report_id: str
     stream: str
 
 
 class Queue:
-    """Finished entries are deleted, never trimmed, so a stream's length is its backlog."""
+    """A queue of reports. Finished entries are deleted, never trimmed, so its length is its backlog."""
 
     def __init__(
         self, client: Client, streams: Sequence[str], dead_letters: str, following: str | None = None
     ) -> None:
-        """Of the streams, the first that has entries is served."""
-        self._client, self._streams = client, streams
-        self._dead_letters, self._following = dead_letters, following
+        """`streams` are in order of priority. `following` is the stream that `pass_on` adds to."""
+        self._client = client
+        self._streams = streams
+        self._dead_letters = dead_letters
+        self._following = following
         self._consumer = f"{socket.gethostname()}-{os.getpid()}"
-        self._none_left_at = -float("inf")
+        self._nothing_to_reclaim_at_s = -float("inf")
 
     def take(self, count: int) -> list[Entry]:
-        """An entry that a dead worker left, or else new ones."""
+        """Take one entry that a dead worker left, or else up to `count` new ones."""
         try:
             return self._reclaim() or self._read(count)
         except redis.ResponseError as error:
             if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
                 raise
-        for stream in self._streams:  # the first start, or Redis has come back empty
-            try:
-                self._client.xgroup_create(stream, GROUP, id="0", mkstream=True)
-            except redis.ResponseError as error:
-                if not str(error).startswith("BUSYGROUP"):
-                    raise
+        self._create_groups()  # this is the first start, or Redis has come back empty
         return self._read(count)
 
     def pass_on(self, transaction: Transaction, entries: Sequence[Entry]) -> None:
+        """Finish the entries, and add their reports to the following queue."""
         pipeline = pipeline_of(transaction)
         for entry in entries:
             pipeline.xadd(self._following, {"report": entry.report_id})
         self.finish(transaction, entries)
 
     def give_up(self, entry: Entry, reason: str) -> None:
+        """Finish an entry, and make a dead letter of it."""
         transaction = self._client.pipeline()
         transaction.xadd(
             self._dead_letters, {"report": entry.report_id, "stream": entry.stream, "reason": reason}
@@ -69,45 +83,59 @@ class Queue:
         pipeline = pipeline_of(transaction)
         for stream in {entry.stream for entry in entries}:
             ids = [entry.id for entry in entries if entry.stream == stream]
-            pipeline.xack(stream, GROUP, *ids).xdel(stream, *ids)
+            pipeline.xack(stream, GROUP, *ids)
+            pipeline.xdel(stream, *ids)
 
     def forget_gone_workers(self) -> None:
-        """Redis remembers every process that has ever read. One that holds entries must stay."""
+        """Delete long-idle workers that hold no entries, as Redis remembers every process that has read."""
         for stream in self._streams:
             with suppress(redis.ResponseError):  # there is no group yet
-                self._client.eval(_FORGET, 1, stream, GROUP, GONE_AFTER_MS)
+                self._client.eval(_FORGET_IDLE_WORKERS, 1, stream, GROUP, GONE_AFTER_MS)
+
+    def _create_groups(self) -> None:
+        for stream in self._streams:
+            try:
+                self._client.xgroup_create(stream, GROUP, id="0", mkstream=True)
+            except redis.ResponseError as error:
+                if not str(error).startswith("BUSYGROUP"):  # which means that the group exists
+                    raise
 
     def _read(self, count: int) -> list[Entry]:
+        """Read new entries from the first stream that has any. Only the last stream is waited on."""
         for stream in self._streams:
             wait_ms = WAIT_MS if stream == self._streams[-1] else None
-            for _, read in self._client.xreadgroup(GROUP, self._consumer, {stream: ">"}, count, wait_ms):
-                return [Entry(entry_id, fields[b"report"].decode(), stream) for entry_id, fields in read]
+            replies = self._client.xreadgroup(
+                GROUP, self._consumer, {stream: ">"}, count=count, block=wait_ms
+            )
+            if replies:
+                _, stream_entries = replies[0]
+                return [_parse_entry(stream, stream_entry) for stream_entry in stream_entries]
         return []
 
     def _reclaim(self) -> list[Entry]:
-        """One at a time, so that an entry which crashes workers takes no others with it."""
-        if time.monotonic() - self._none_left_at < RECLAIM_AFTER_MS / 10_000:
+        """Take over at most one abandoned entry, so that one which crashes workers takes no others along."""
+        check_every_s = RECLAIM_AFTER_MS / 1000 / RECLAIM_CHECKS
+        if time.monotonic() - self._nothing_to_reclaim_at_s < check_every_s:
             return []
         for stream in self._streams:
-            for stale in self._client.xpending_range(stream, GROUP, "-", "+", 1, idle=RECLAIM_AFTER_MS):
-                claimed = self._client.xclaim(
-                    stream, GROUP, self._consumer, RECLAIM_AFTER_MS, [stale["message_id"]]
-                )
-                for entry_id, fields in claimed:
-                    entry = Entry(entry_id, fields[b"report"].decode(), stream)
-                    if stale["times_delivered"] < MAX_DELIVERIES:
-                        return [entry]
-                    self.give_up(entry, f"{MAX_DELIVERIES} workers took it up and none finished")
-                return []
-        self._none_left_at = time.monotonic()
+            abandoned = self._client.xpending_range(stream, GROUP, "-", "+", count=1, idle=RECLAIM_AFTER_MS)
+            if abandoned:
+                return self._claim(stream, abandoned[0]["message_id"], abandoned[0]["times_delivered"])
+        self._nothing_to_reclaim_at_s = time.monotonic()
         return []
 
+    def _claim(self, stream: str, entry_id: bytes, deliveries: int) -> list[Entry]:
+        """Return an abandoned entry, unless another worker was quicker or it has been tried too often."""
+        claimed = self._client.xclaim(stream, GROUP, self._consumer, RECLAIM_AFTER_MS, [entry_id])
+        if not claimed:
+            return []
+        entry = _parse_entry(stream, claimed[0])
+        if deliveries >= MAX_DELIVERIES:
+            self.give_up(entry, f"{MAX_DELIVERIES} workers took it up and none finished")
+            return []
+        return [entry]
 
-_FORGET = """#!lua flags=allow-oom
-for _, worker in ipairs(redis.call('XINFO', 'CONSUMERS', KEYS[1], ARGV[1])) do
-    local _, name, _, pending, _, idle_ms = unpack(worker)
-    if pending == 0 and idle_ms >= tonumber(ARGV[2]) then
-        redis.call('XGROUP', 'DELCONSUMER', KEYS[1], ARGV[1], name)
-    end
-end
-"""
+
+def _parse_entry(stream: str, stream_entry: StreamEntry) -> Entry:
+    entry_id, fields = stream_entry
+    return Entry(id=entry_id, report_id=fields[b"report"].decode(), stream=stream)

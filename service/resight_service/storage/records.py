@@ -16,6 +16,8 @@ CameraState = Literal[
 
 
 class Record(BaseModel):
+    """A stored report with its decision. Its crops are stored apart, under their digests."""
+
     id: str
     camera: str
     time_us: int
@@ -28,7 +30,7 @@ class Record(BaseModel):
     revision: int = 0  # the number of events that the report has had
 
     def to_report(self, crops: Iterable[bytes | None] = ()) -> Report:
-        """The report with these crops. A crop that is None has expired, and is left out."""
+        """Return the report with these crops. A crop that is None has expired, and is left out."""
         return Report(
             id=self.id,
             camera=self.camera,
@@ -41,12 +43,16 @@ class Record(BaseModel):
 
 
 class DecisionChanged(BaseModel):
+    """The event of a report's first or revised decision."""
+
     record: Record
     previous: Decision
     wall_time_us: int
 
 
 class CameraHealth(BaseModel):
+    """A camera's state, and how well its video is being read."""
+
     state: CameraState = "unknown"
     error: str | None = Field(None, description="Why it is offline or has failed")
     frame_rate: float | None = Field(
@@ -61,6 +67,8 @@ class CameraHealth(BaseModel):
 
 
 class CameraStateChanged(BaseModel):
+    """The event of a camera's change of state."""
+
     camera: str
     health: CameraHealth
     previous_state: CameraState
@@ -68,12 +76,16 @@ class CameraStateChanged(BaseModel):
 
 
 class Assessment(BaseModel):
+    """A link's traffic condition at one time."""
+
     time_us: int = 0  # camera time
     condition: Condition = Condition()
-    announced: State = "normal"  # the last known state: thin traffic is no news
+    announced: State = "normal"  # the last known state, which stays while traffic is too thin to judge
 
 
 class LinkStateChanged(BaseModel):
+    """The event of a change in a link's traffic condition."""
+
     link: LinkKey
     assessment: Assessment
     previous_state: State
@@ -81,13 +93,18 @@ class LinkStateChanged(BaseModel):
 
 
 class Deletion(BaseModel):
+    """The event of the erasure of a report, or of all of a camera's data."""
+
     camera: str
     report: str | None = None  # otherwise all of the camera's
     wall_time_us: int
 
 
 class Restoration(BaseModel):
-    """Its number leaps past all that may have been given out after the backup."""
+    """The mark of a restore from backup in the event log.
+
+    Its number is above all that may have been given out after the backup.
+    """
 
     wall_time_us: int
 

@@ -16,6 +16,7 @@ from resight_service.storage.binary import find_redis_server
 
 ADDRESS_FILE = "address"
 LOCK_WAIT_S = 5  # for the Redis of a service that has just been killed to finish saving
+LOCK_TRIES_PER_S = 10
 
 # The shell becomes Redis, and leaves behind a watcher of its standard input. That pipe closes however
 # the owner ends, SIGKILL included.
@@ -23,11 +24,12 @@ _TIED_TO_OWNER = 'exec 9<&0; { read -r _ <&9; kill $$ 2>/dev/null; } & exec "$@"
 
 
 class PrivateRedis:
-    """Listens only on a Unix socket that no other user can reach."""
+    """A Redis server process, which listens only on a Unix socket that no other user can reach."""
 
     def __init__(self, folder: Path, socket: Path, lock: IO[str]) -> None:
         self.url = f"unix://{socket}"
-        self._lock, self._log = lock, folder / "redis.log"
+        self._lock = lock
+        self._log = folder / "redis.log"
         settings = {
             "port": 0,
             "unixsocket": socket,
@@ -45,10 +47,13 @@ class PrivateRedis:
 
     @property
     def pid(self) -> int | None:
-        """None if it is not running."""
-        return self._process.pid if self._process and self._process.poll() is None else None
+        """The server's process id, or None if it is not running."""
+        if self._process and self._process.poll() is None:
+            return self._process.pid
+        return None
 
     def start(self) -> None:
+        """Start or restart the server, and wait until it answers."""
         self.stop()
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
@@ -67,7 +72,7 @@ class PrivateRedis:
                     time.sleep(0.02)
                 else:
                     return
-        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        _, _, last_line = self._log.read_text(errors="replace").strip().rpartition("\n")
         raise InputError(f"Redis did not start: {last_line} (see {self._log})")
 
     def stop(self) -> None:
@@ -78,15 +83,16 @@ class PrivateRedis:
 
 @contextmanager
 def private_redis(folder: Path) -> Iterator[PrivateRedis]:
+    """Run a Redis on a data folder, which is locked against other services meanwhile."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "lock").open("w")
     except OSError as error:
         raise InputError(f"cannot use the data folder {folder}: {error.strerror}") from error
     # The socket is not in the data folder, because a socket's path must be short.
-    with lock, tempfile.TemporaryDirectory(prefix="resight-") as private:
-        _acquire(lock, folder)
-        server = PrivateRedis(folder.absolute(), Path(private) / "redis", lock)
+    with lock, tempfile.TemporaryDirectory(prefix="resight-") as socket_folder:
+        _acquire_lock(lock, folder)
+        server = PrivateRedis(folder.absolute(), Path(socket_folder) / "redis", lock)
         try:
             server.start()
             (folder / ADDRESS_FILE).write_text(server.url)
@@ -98,7 +104,7 @@ def private_redis(folder: Path) -> Iterator[PrivateRedis]:
 
 @contextmanager
 def redis_of(folder: Path) -> Iterator[str]:
-    """The URL of the Redis that a service runs on this folder, or else of one that runs for now."""
+    """Give the URL of the Redis that a service runs on this folder, or else start one for the block."""
     if not (folder / "lock").exists():
         raise InputError(f"no service has used the data folder {folder}: give its --data-dir or --redis-url")
     try:
@@ -112,10 +118,10 @@ def redis_of(folder: Path) -> Iterator[str]:
         yield url
 
 
-def _acquire(lock: IO[str], folder: Path) -> None:
-    for _ in range(10 * LOCK_WAIT_S):
+def _acquire_lock(lock: IO[str], folder: Path) -> None:
+    for _ in range(LOCK_TRIES_PER_S * LOCK_WAIT_S):
         try:
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            time.sleep(0.1)
+            time.sleep(1 / LOCK_TRIES_PER_S)
     raise InputError(f"another resight is using the data folder {folder}")

@@ -6,67 +6,91 @@ from collections.abc import Collection, Iterable
 
 from resight.common.errors import InputError
 from resight.common.spans import Span
-from resight_service.storage.client import Transaction, pipeline_of
+from resight_service.storage.client import Pipeline, Transaction, pipeline_of
 from resight_service.storage.connection import Connections, ask_each
-from resight_service.storage.keys import Keys
+from resight_service.storage.keys import HOUR_US, CameraHour, Keys, camera_hour
 from resight_service.storage.records import Record
 
-HOUR_US = 3_600_000_000
-MAX_SEARCHED = 100_000
-_TIME = struct.Struct("<q")
+MAX_SEARCHED = 100_000  # reports
+_TIME_FORMAT = struct.Struct("<q")  # the report's time, which is stored before its signature
 
 
 class Signatures:
-    def __init__(self, connections: Connections, keys: Keys) -> None:
-        self._client, self._ask, self._keys = connections.home, connections.spread, keys
+    """The store of search signatures, with an index of the hours that have any."""
 
-    def put(self, transaction: Transaction, signed: Iterable[tuple[Record, bytes]]) -> None:
+    def __init__(self, connections: Connections, keys: Keys) -> None:
+        self._connections = connections
+        self._client = connections.home
+        self._keys = keys
+
+    def put(self, transaction: Transaction, signatures: Iterable[tuple[Record, bytes]]) -> None:
         pipeline = pipeline_of(transaction)
-        for record, signature in signed:
-            pipeline.hset(
-                self._keys.signatures(*_hour(record)), record.id, _TIME.pack(record.time_us) + signature
-            )
+        for record, signature in signatures:
+            key = self._key(camera_hour(record.camera, record.time_us))
+            pipeline.hset(key, record.id, _TIME_FORMAT.pack(record.time_us) + signature)
 
     def index(self, transaction: Transaction, records: Iterable[Record]) -> None:
+        """Enter the reports' hours in the index. On a cluster it may be on another server than they are."""
         pipeline = pipeline_of(transaction)
-        for camera, number in set(map(_hour, records)):
-            pipeline.zadd(self._keys.signed_hours(camera), {number: number})
+        for camera, hour in {camera_hour(record.camera, record.time_us) for record in records}:
+            pipeline.zadd(self._keys.signature_hours(camera), {hour: hour})
 
     def delete(self, records: Iterable[Record]) -> None:
-        hours: dict[tuple[str, int], list[str]] = defaultdict(list)
+        ids_by_hour: dict[CameraHour, list[str]] = defaultdict(list)
         for record in records:
-            hours[_hour(record)].append(record.id)
-        self._ask(hours, lambda to, hour: to.hdel(self._keys.signatures(*hour), *hours[hour]))
-        emptied = self._empty(hours)
-        ask_each(self._client, emptied, lambda to, hour: to.zrem(self._keys.signed_hours(hour[0]), hour[1]))
-        for camera, number in set(emptied) - set(self._empty(emptied)):  # a builder came in between
-            self._client.zadd(self._keys.signed_hours(camera), {number: number})
+            ids_by_hour[camera_hour(record.camera, record.time_us)].append(record.id)
+        self._connections.spread(
+            ids_by_hour, lambda pipeline, hour: pipeline.hdel(self._key(hour), *ids_by_hour[hour])
+        )
+        self._unindex(self._empty_hours(ids_by_hour))
 
     def find(self, cameras: Collection[str], span: Span) -> dict[str, bytes]:
-        """By report."""
-        bounds = span[0] // HOUR_US, (span[1] - 1) // HOUR_US
-        listed = ask_each(
-            self._client, cameras, lambda to, one: to.zrangebyscore(self._keys.signed_hours(one), *bounds)
-        )
-        keys = [
-            self._keys.signatures(camera, int(hour)) for camera, hours in listed.items() for hour in hours
-        ]
-        if (count := sum(self._ask(keys, lambda to, key: to.hlen(key)).values())) > MAX_SEARCHED:
+        """Return the signatures of the cameras' reports in the span, by report id."""
+        start_us, end_us = span
+        keys = self._keys_in_span(cameras, span)
+        sizes = self._connections.spread(keys, lambda pipeline, key: pipeline.hlen(key))
+        count = sum(sizes.values())
+        if count > MAX_SEARCHED:
             raise InputError(
                 f"those hours hold {count:,} reports, over {MAX_SEARCHED:,}: choose cameras or times",
                 "period_too_long",
             )
-        return {
-            report_id.decode(): stored[_TIME.size :]
-            for hour in self._ask(keys, lambda to, key: to.hgetall(key)).values()
-            for report_id, stored in hour.items()
-            if span[0] <= _TIME.unpack_from(stored)[0] < span[1]
-        }
 
-    def _empty(self, hours: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
-        sizes = self._ask(hours, lambda to, hour: to.hlen(self._keys.signatures(*hour)))
+        signatures = {}
+        for fields in self._connections.spread(keys, lambda pipeline, key: pipeline.hgetall(key)).values():
+            for report_id, stored in fields.items():
+                (time_us,) = _TIME_FORMAT.unpack_from(stored)
+                if start_us <= time_us < end_us:
+                    signatures[report_id.decode()] = stored[_TIME_FORMAT.size :]
+        return signatures
+
+    def _key(self, group: CameraHour) -> str:
+        return self._keys.signatures(group.camera, group.hour)
+
+    def _keys_in_span(self, cameras: Collection[str], span: Span) -> list[str]:
+        start_us, end_us = span
+        first_hour = start_us // HOUR_US
+        last_hour = (end_us - 1) // HOUR_US
+
+        def read_hours(pipeline: Pipeline, camera: str) -> None:
+            pipeline.zrangebyscore(self._keys.signature_hours(camera), first_hour, last_hour)
+
+        keys = []
+        for camera, hours in ask_each(self._client, cameras, read_hours).items():
+            keys += [self._keys.signatures(camera, int(hour)) for hour in hours]
+        return keys
+
+    def _empty_hours(self, hours: Iterable[CameraHour]) -> list[CameraHour]:
+        sizes = self._connections.spread(hours, lambda pipeline, hour: pipeline.hlen(self._key(hour)))
         return [hour for hour, size in sizes.items() if not size]
 
+    def _unindex(self, empty_hours: list[CameraHour]) -> None:
+        """Take hours out of the index, and put back any that a builder has added to meanwhile."""
 
-def _hour(record: Record) -> tuple[str, int]:
-    return record.camera, record.time_us // HOUR_US
+        def remove(pipeline: Pipeline, group: CameraHour) -> None:
+            pipeline.zrem(self._keys.signature_hours(group.camera), group.hour)
+
+        ask_each(self._client, empty_hours, remove)
+        refilled = set(empty_hours) - set(self._empty_hours(empty_hours))
+        for camera, hour in refilled:
+            self._client.zadd(self._keys.signature_hours(camera), {hour: hour})

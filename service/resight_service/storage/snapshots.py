@@ -16,13 +16,15 @@ class Snapshots:
 
     def put(self, camera: str, jpeg: bytes) -> None:
         self._connections.spread(
-            [self._keys.snapshot(camera)], lambda to, key: to.set(key, jpeg, self._lifetime_s)
+            [self._keys.snapshot(camera)], lambda pipeline, key: pipeline.set(key, jpeg, ex=self._lifetime_s)
         )
 
     def get(self, camera: str) -> bytes | None:
-        replies = self._connections.spread([camera], lambda to, _: to.get(self._keys.snapshot(camera)))
+        replies = self._connections.spread(
+            [camera], lambda pipeline, _: pipeline.get(self._keys.snapshot(camera))
+        )
         jpeg: bytes | None = replies[camera]
         return jpeg
 
     def delete(self, camera: str) -> None:
-        self._connections.spread([self._keys.snapshot(camera)], lambda to, key: to.delete(key))
+        self._connections.spread([self._keys.snapshot(camera)], lambda pipeline, key: pipeline.delete(key))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from resight.site import Site
-from resight_service.storage.client import Transaction, pipeline_of
+from resight_service.storage.client import Pipeline, Transaction, pipeline_of
 from resight_service.storage.connection import Connections
 from resight_service.storage.keys import Keys
 
@@ -27,8 +27,14 @@ class Templates:
             pipeline.expire(self._keys.templates(digest), self._lifetime_s)
 
     def get(self, wanted: Iterable[TemplateKey]) -> dict[TemplateKey, bytes | None]:
-        return self._connections.spread(wanted, lambda to, key: to.hget(self._keys.templates(key[0]), key[1]))
+        def read(pipeline: Pipeline, key: TemplateKey) -> None:
+            digest, cue_id = key
+            pipeline.hget(self._keys.templates(digest), cue_id)
+
+        return self._connections.spread(wanted, read)
 
     def delete(self, crop_digests: Iterable[str]) -> None:
         """Delete every cue's templates of these crops."""
-        self._connections.spread(crop_digests, lambda to, digest: to.delete(self._keys.templates(digest)))
+        self._connections.spread(
+            crop_digests, lambda pipeline, digest: pipeline.delete(self._keys.templates(digest))
+        )

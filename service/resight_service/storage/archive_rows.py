@@ -1,0 +1,160 @@
+"""The packed row that stands for an expired report: its time, heading and predecessor, and no id."""
+
+import math
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from resight.analytics.observations import Pass
+from resight.common.spans import Span
+from resight.site.link import LinkKey
+from resight_service.storage.keys import CameraHour, short_code
+from resight_service.storage.records import Record
+
+UNMATCHED = 0
+MATCHED = 1
+AMBIGUOUS = 2
+
+ROW_FORMAT = np.dtype(
+    [
+        ("time_us", "<i8"),
+        ("tag", "<u2"),  # tells apart the reports of one camera and instant, such as those of one frame
+        ("heading_deg", "<f2"),  # NaN if unknown
+        ("status", "u1"),
+        ("from_camera", "V6"),  # the short code of the best candidate's camera, unless unmatched
+        ("travel_us", "<i8"),  # if matched
+        ("from_tag", "<u2"),  # if matched
+    ]
+)
+
+Trip = tuple[str, str, float]  # the later report's id, the earlier report's id and the travel time in seconds
+
+
+class Traffic(NamedTuple):
+    """The reports of some cameras, and their decisions."""
+
+    passes: dict[str, list[Pass]]  # by camera, in time order
+    earlier: dict[str, str]  # a matched report's id to its predecessor's
+    ambiguous: dict[LinkKey, list[int]]  # the times of ambiguous reports
+
+
+class _Row(NamedTuple):
+    """One row, with its fields in the order of `ROW_FORMAT`."""
+
+    time_us: int
+    tag: int
+    heading_deg: float
+    status: int = UNMATCHED
+    from_camera: bytes = bytes(6)
+    travel_us: int = 0
+    from_tag: int = 0
+
+
+def encode_rows(records: Iterable[Record]) -> bytes:
+    return np.array([_to_row(record) for record in records], ROW_FORMAT).tobytes()
+
+
+def decode_rows(content: bytes | None) -> NDArray[np.void]:
+    return np.frombuffer(content or b"", ROW_FORMAT)
+
+
+def without_trips_from(camera: str, content: bytes | None) -> bytes | None:
+    """Return the rows with those that came from the camera made unmatched, or None if none did."""
+    rows = decode_rows(content).copy()
+    is_from_camera = rows["from_camera"] == np.void(short_code(camera))
+    if not is_from_camera.any():
+        return None
+    blank_row = np.zeros(1, ROW_FORMAT)
+    for field in ("status", "from_camera", "travel_us", "from_tag"):
+        rows[field][is_from_camera] = blank_row[field]
+    return rows.tobytes()
+
+
+def with_archived(
+    kept: Traffic,
+    kept_trips: Mapping[LinkKey, list[Trip]],
+    archived: Mapping[CameraHour, bytes | None],
+    span: Span,
+) -> Traffic:
+    """Add the archived rows in the span to the traffic of the reports that are kept.
+
+    Rows have no ids, and a trip may have only one end in the archive. So every report in the result has
+    an id made of its camera, time and tag.
+    """
+    passes, earlier, ambiguous = _with_row_ids(kept, kept_trips)
+    from_cameras = {
+        (short_code(from_camera), to_camera): from_camera for from_camera, to_camera in kept_trips
+    }
+
+    for (camera, _), content in archived.items():
+        for row in decode_rows(content).tolist():
+            time_us, tag, heading_deg, status, from_code, travel_us, from_tag = row
+            if not span[0] <= time_us < span[1]:
+                continue
+            row_id = _row_id(camera, time_us, tag)
+            known_heading_deg = None if math.isnan(heading_deg) else heading_deg
+            passes[camera].append(Pass(time_us, row_id, camera, known_heading_deg))
+
+            from_camera = from_cameras.get((from_code, camera))
+            if not from_camera:  # it is unmatched, or its link has left the site
+                continue
+            if status == MATCHED:
+                earlier[row_id] = _row_id(from_camera, time_us - travel_us, from_tag)
+            else:
+                ambiguous[from_camera, camera].append(time_us)
+
+    for camera_passes in passes.values():
+        camera_passes.sort(key=lambda report: report.time_us)
+    for times_us in ambiguous.values():
+        times_us.sort()
+    return Traffic(passes, earlier, ambiguous)
+
+
+def _with_row_ids(traffic: Traffic, trips: Mapping[LinkKey, list[Trip]]) -> Traffic:
+    """Return a copy in which each report has the id that its row would be given."""
+    times_us = {}
+    passes: dict[str, list[Pass]] = {}
+    for camera, camera_passes in traffic.passes.items():
+        passes[camera] = []
+        for report in camera_passes:
+            times_us[report.id] = report.time_us
+            passes[camera].append(report._replace(id=_row_id(camera, report.time_us, _tag(report.id))))
+
+    earlier = {}
+    for (from_camera, to_camera), link_trips in trips.items():
+        for later_id, earlier_id, travel_time_s in link_trips:
+            later_us = times_us[later_id]
+            earlier_us = later_us - round(travel_time_s * 1e6)
+            later_row_id = _row_id(to_camera, later_us, _tag(later_id))
+            earlier[later_row_id] = _row_id(from_camera, earlier_us, _tag(earlier_id))
+
+    ambiguous = {link: list(times) for link, times in traffic.ambiguous.items()}
+    return Traffic(passes, earlier, ambiguous)
+
+
+def _row_id(camera: str, time_us: int, tag: int) -> str:
+    return f"{time_us}:{tag}:{camera}"
+
+
+def _tag(report_id: str) -> int:
+    return zlib.crc32(report_id.encode()) & 0xFFFF
+
+
+def _to_row(record: Record) -> _Row:
+    heading_deg = np.nan if record.heading_deg is None else record.heading_deg
+    row = _Row(time_us=record.time_us, tag=_tag(record.id), heading_deg=heading_deg)
+    decision = record.decision
+    if decision.status not in ("matched", "ambiguous") or not decision.candidates:
+        return row
+    best = decision.candidates[0]
+    if decision.status == "ambiguous":
+        return row._replace(status=AMBIGUOUS, from_camera=short_code(best.camera))
+    return row._replace(
+        status=MATCHED,
+        from_camera=short_code(best.camera),
+        travel_us=round(best.travel_time_s * 1e6),
+        from_tag=_tag(best.report),
+    )
