@@ -1,4 +1,4 @@
-"""How much work the service has left, and how far each link may be followed."""
+"""How much work the service has left, and how far each link's window may be checked."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -45,9 +45,7 @@ class Erasure:
         for ids in store.reports.ids_in_chunks(camera, CHUNK):
             if stop.is_set():
                 return
-            arrived_ms = store.arrivals.times_ms(ids)
-            spared = store.arrivals.spared(ids)  # their arrival may have been postponed
-            due = [id for id in ids if id in spared or (arrived_ms[id] or 0) <= requested_ms]
+            due = self._arrived_by(ids, requested_ms)
             if due:
                 self._erase(due, announce=False)
 
@@ -61,6 +59,16 @@ class Erasure:
         with self._requests.finishing_camera(requested_ms) as transaction:
             store.events.publish(transaction, Deletion(camera=camera, wall_time_us=wall_time_us()))
             store.disk.ask_for_rewrite(transaction)
+
+    def _arrived_by(self, ids: Sequence[str], requested_ms: float) -> list[str]:
+        """Return those of the reports that had arrived when the erasure was asked for."""
+        arrived_ms = self._store.arrivals.times_ms(ids)
+        spared = self._store.arrivals.spared(ids)  # their arrival may have been postponed, so they all count
+        return [
+            report_id
+            for report_id in ids
+            if report_id in spared or (arrived_ms[report_id] or 0) <= requested_ms
+        ]
 
     def _erase(self, ids: Sequence[str], announce: bool) -> None:
         """Delete the reports, and revise the decisions and reviews that rested on them."""
@@ -77,8 +85,13 @@ class Erasure:
             reviews = {
                 later: _review_without(gone, review) for later, review in ledger.reviews(reviewed).items()
             }
-            affected = gone.union(reviews, *ledger.claimants(ids).values())
-            revision = revise(ledger, affected, [], store.links.link_versions().timelines, reviews, gone)
+            affected = gone.union(reviews)
+            for claimants in ledger.claimants(ids).values():
+                affected.update(claimants)
+            timelines = store.links.link_versions().timelines
+            revision = revise(
+                ledger, affected, pairs=[], timelines=timelines, new_reviews=reviews, deleted=gone
+            )
             ledger.put_revision(transaction, revision, gone)
             ledger.drop_from_partners(transaction, records)
             self._removal.drop_reports(transaction, ids, records)
@@ -123,9 +136,12 @@ class Erasure:
 
 
 def _review_without(gone: Collection[str], review: Review) -> Review:
+    confirmed = review.confirmed
+    if confirmed and confirmed.earlier in gone:
+        confirmed = None
     return Review(
-        confirmed=None if review.confirmed and review.confirmed.earlier in gone else review.confirmed,
-        rejected=tuple(id for id in review.rejected if id not in gone),
+        confirmed=confirmed,
+        rejected=tuple(earlier for earlier in review.rejected if earlier not in gone),
         continues_none=review.continues_none,
         overruled=tuple(claim for claim in review.overruled if claim.earlier not in gone),
     )

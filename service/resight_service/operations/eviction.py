@@ -15,7 +15,7 @@ from resight_service.storage.reports import Reports
 EXAMINED_AT_ONCE = 100  # reports
 EVICTED_AT_ONCE = 10  # reports, between readings of the memory in use
 MAX_PASSED_OVER = 2000  # reports that are still needed, after which the search ends
-STUCK_S = 0.2  # the pause after a search that freed too little
+PAUSE_S = 0.2  # after a search that freed too little
 
 
 @dataclass(kw_only=True)
@@ -32,22 +32,27 @@ class Eviction:
     memory: Memory
     reports: Reports
     removal: Removal
-    _stuck_until: float = field(default=0.0, init=False)
+    _paused_until_s: float = field(default=0.0, init=False)
 
     def make_room(self, adding_bytes: int) -> None:
         """Free memory for new crops. Raise StorageFullError only if Redis is full and nothing can go."""
-        if self.evict_if_tight(adding_bytes) and self._is_full():
-            self._stuck_until = 0.0
-            if self.evict_if_tight() and self._is_full():
-                raise StorageFullError("Redis is full, and has no crops left that can go")
+        was_tight = self.evict_if_tight(adding_bytes)
+        if not was_tight or not self._is_full():
+            return
+        # Eviction may only have been paused, so search once more before refusing reports.
+        self._paused_until_s = 0.0
+        if self.evict_if_tight() and self._is_full():
+            raise StorageFullError("Redis is full, and has no crops left that can go")
 
     def evict_if_tight(self, adding_bytes: int = 0) -> bool:
         """Evict until there is room again, and return whether memory was tight."""
         if not self.memory.is_tight(adding_bytes):
             return False
-        is_paused = time.monotonic() < self._stuck_until
-        if not is_paused and not self._evict_oldest():
-            self._stuck_until = time.monotonic() + STUCK_S
+        is_paused = time.monotonic() < self._paused_until_s
+        if not is_paused:
+            made_room = self._evict_oldest()
+            if not made_room:
+                self._paused_until_s = time.monotonic() + PAUSE_S
         return True
 
     def _is_full(self) -> bool:
@@ -80,10 +85,11 @@ class Eviction:
             for link in self.site.links_from(record.camera):
                 _, longest_us = timelines[link.key].widest_us(record.time_us)
                 is_recent = age_ms < longest_us / 1000 + 1000 * self.site.lateness_s
-                if is_recent and decided_us.get(link.to_camera, 0) < record.time_us + longest_us:
+                is_window_open = decided_us.get(link.to_camera, 0) < record.time_us + longest_us
+                if is_recent and is_window_open:
                     needed.add(record.id)
             if record.decision.status == "pending":
                 needed.add(record.id)
         if needed:
-            needed -= self.dead_letters.among(needed)
+            needed -= self.dead_letters.among(needed)  # no worker will decide these
         return needed

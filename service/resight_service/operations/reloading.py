@@ -18,74 +18,126 @@ from resight_service.telemetry.metrics import REGISTRY
 
 log = logging.getLogger(__name__)
 
-BEAT_S = 5.0
-TAKE_UP_S = 60.0  # that every role has for a new site file
+HEARTBEAT_S = 5.0
+RELOAD_TIMEOUT_S = 60.0  # how long every role has to take up a new site file
+RELOAD_POLL_S = 0.1
 
 Made = TypeVar("Made")
 
 
 class Reloading(Generic[Made]):
-    """What `make` gives for a store, made again whenever the site changes."""
+    """The holder of a role's working object, which `make` builds again whenever the site file changes.
+
+    `made` is that object, `store` is the store that it was made for, and `beat` is the role's heartbeat.
+    """
 
     def __init__(self, store: Store, role: str, make: Callable[[Store], Made]) -> None:
-        self.store, self._make, self._beaten_at = store, make, -BEAT_S
+        self.store = store
+        self._make = make
+        self._last_heartbeat_s = -HEARTBEAT_S
         host = socket.gethostname()
         self.beat = ProcessHeartbeat(name=f"{role}-{host}-{os.getpid()}", role=role, host=host, revision=None)
-        if not self._take_up():
-            if self.beat.refused:  # on its own file it would disagree with the other roles
-                raise InputError(f"the site that is in effect cannot be used: {self.beat.refused[1]}")
-            self.made = make(store)
+
+        if self._reload_if_changed():
+            return
+        if self.beat.refused:  # on its own file it would disagree with the other roles
+            _, reason = self.beat.refused
+            raise InputError(f"the site that is in effect cannot be used: {reason}")
+        self.made = make(store)  # no site file has been published
 
     def current(self) -> Made:
-        if self._take_up() or time.monotonic() - self._beaten_at > BEAT_S:
-            with suppress(StorageError):  # a full Redis is no reason to stop the work that empties it
-                self.store.processes.beat(
-                    self.beat.model_copy(update={"metrics": generate_latest(REGISTRY).decode()})
-                )
-                self._beaten_at = time.monotonic()
+        """Return the object for the site file that is in effect, and send a heartbeat if one is due."""
+        has_reloaded = self._reload_if_changed()
+        if has_reloaded or self._is_heartbeat_due():
+            self._send_heartbeat()
         return self.made
 
     def leave(self) -> None:
+        """Take this process off the list of those that are running."""
         with suppress(StorageError):
             self.store.processes.leave(self.beat.name)
 
-    def _take_up(self) -> bool:
-        if (revision := self.store.processes.revision()) in (None, self.beat.revision):
-            if self.beat.refused:
-                self.beat.refused, self._beaten_at = None, -BEAT_S
+    def _is_heartbeat_due(self) -> bool:
+        return time.monotonic() - self._last_heartbeat_s > HEARTBEAT_S
+
+    def _send_heartbeat(self) -> None:
+        heartbeat = self.beat.model_copy(update={"metrics": generate_latest(REGISTRY).decode()})
+        with suppress(StorageError):  # a full Redis is no reason to stop the work that empties it
+            self.store.processes.beat(heartbeat)
+            self._last_heartbeat_s = time.monotonic()
+
+    def _reload_if_changed(self) -> bool:
+        """Take up the site file that is in effect if it is new, and return whether that happened."""
+        revision = self.store.processes.revision()
+        if revision is None or revision == self.beat.revision:
+            if self.beat.refused:  # the refused file has been withdrawn
+                self._set_refusal(None)
             return False
-        if (
-            self.beat.refused
-            and self.beat.refused[0] == revision
-            and time.monotonic() < self._beaten_at + BEAT_S
-        ):
+
+        # A refused file is tried again once for each heartbeat, as a missing model may have appeared.
+        is_refused = _reason_for_refusing(self.beat, revision) is not None
+        if is_refused and not self._is_heartbeat_due():
             return False
-        if not (file := self.store.processes.site_file()):
-            return False
+
+        file = self.store.processes.site_file()
+        return file is not None and self._take_up(file)
+
+    def _take_up(self, file: SiteFile) -> bool:
+        """Switch to a site file, or else record why it is refused. Return whether it was taken up."""
         try:
             store = self.store.with_site(parse_site(file.text, file.path))
-            self.store, self.made = store, self._make(store)
+            made = self._make(store)
         except InputError as error:
             log.error("The %s cannot take up the new site file: %s", self.beat.role, error)
-            self.beat.refused, self._beaten_at = (file.revision, str(error)), -BEAT_S
+            self._set_refusal((file.revision, str(error)))
             return False
-        self.beat.revision, self.beat.refused = file.revision, None
+        self.store = store
+        self.made = made
+        self.beat.revision = file.revision
+        self.beat.refused = None
         return True
+
+    def _set_refusal(self, refusal: tuple[str, str] | None) -> None:
+        self.beat.refused = refusal
+        self._last_heartbeat_s = -HEARTBEAT_S  # so that the next heartbeat is due at once
 
 
 def reload_site(store: Store, file: SiteFile) -> int:
-    """Put a checked file into effect, and return how many processes run on it. If one cannot, none does."""
-    before = store.processes.site_file()
-    if not before or not store.processes.running():
+    """Put a checked site file into effect, and return how many processes run on it.
+
+    If any process cannot take it up, the previous file is put back and an InputError says why.
+    """
+    previous_file = store.processes.site_file()
+    if not previous_file or not store.processes.running():
         raise InputError(f"no service is running a site named {store.site.name!r} there")
     store.processes.publish(file)
-    deadline = time.monotonic() + TAKE_UP_S
-    while waiting := [beat for beat in store.processes.running() if beat.revision != file.revision]:
-        for beat in waiting:
-            refusal = beat.refused[1] if beat.refused and beat.refused[0] == file.revision else None
-            if refusal or time.monotonic() > deadline:
-                store.processes.publish(before)
-                cause = refusal or f"it did not answer in {TAKE_UP_S:g} s"
-                raise InputError(f"{beat.name} cannot take it up, so the file before is back: {cause}")
-        time.sleep(0.1)
+    failure = _wait_for_processes(store, file.revision)
+    if failure:
+        store.processes.publish(previous_file)
+        name, reason = failure
+        raise InputError(f"{name} cannot take it up, so the file before is back: {reason}")
     return len(store.processes.running())
+
+
+def _wait_for_processes(store: Store, revision: str) -> tuple[str, str] | None:
+    """Wait until every process runs on a revision. If one fails to, return its name and the reason."""
+    deadline_s = time.monotonic() + RELOAD_TIMEOUT_S
+    while True:
+        behind = [heartbeat for heartbeat in store.processes.running() if heartbeat.revision != revision]
+        if not behind:
+            return None
+        for heartbeat in behind:
+            reason = _reason_for_refusing(heartbeat, revision)
+            if reason:
+                return heartbeat.name, reason
+            if time.monotonic() > deadline_s:
+                return heartbeat.name, f"it did not answer in {RELOAD_TIMEOUT_S:g} s"
+        time.sleep(RELOAD_POLL_S)
+
+
+def _reason_for_refusing(heartbeat: ProcessHeartbeat, revision: str) -> str | None:
+    """Return why a process has refused this revision, or None if it has not."""
+    if not heartbeat.refused:
+        return None
+    refused_revision, reason = heartbeat.refused
+    return reason if refused_revision == revision else None

@@ -13,16 +13,16 @@ RETRY_S = 1.0
 
 
 def until_stored(action: Callable[[], object], stop: Event) -> bool:
-    """Try again for as long as Redis fails. False if told to stop first."""
-    failed = False
+    """Repeat an action for as long as Redis fails it. Return True once it works, or False if stopped."""
+    has_warned = False
     while True:
         try:
             action()
         except StorageError as error:
-            if not failed:
+            if not has_warned:
                 log.warning("Waiting for Redis: %s", error)
                 metrics.REDIS_OUTAGES.inc()
-            failed = True
+            has_warned = True
             if stop.wait(RETRY_S):
                 return False
         else:

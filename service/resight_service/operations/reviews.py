@@ -29,11 +29,18 @@ class Reviews:
     retention: Retention
 
     def record(self, later_id: str, verdict: Verdict, candidate: str | None) -> None:
+        """Add a verdict to a report's review, and revise every decision that it affects.
+
+        Without a `candidate`, "confirm" means the present match, and "reject" means every earlier report.
+        """
+
         def commit(transaction: Transaction) -> None:
             # This runs again if anything is committed meanwhile, so what it checks still holds.
             review = self._review_after(later_id, verdict, candidate)
             timelines = self.links.link_versions().timelines
-            revision = revise(self.ledger, [later_id], [], timelines, {later_id: review})
+            revision = revise(
+                self.ledger, [later_id], pairs=[], timelines=timelines, new_reviews={later_id: review}
+            )
             self.ledger.put_revision(transaction, revision)
 
         self.ledger.transact(commit)
@@ -42,14 +49,27 @@ class Reviews:
         """Return the report's review as it is once the verdict is added."""
         later = self.reports.require(later_id)
         before = self.ledger.reviews([later_id]).get(later_id, Review())
-        if verdict == "withdraw":
-            return Review()
         if verdict == "confirm":
-            claim = self._confirm(later, candidate)
-            return Review(confirmed=claim, rejected=tuple(sorted(set(before.rejected) - {claim.earlier})))
+            return self._confirm(later, before, candidate)
+        if verdict == "reject":
+            return self._reject(later, before, candidate)
+        return Review()  # withdrawn
+
+    def _confirm(self, later: Record, before: Review, candidate: str | None) -> Review:
+        """Return the review with the candidate confirmed, and spare both reports from expiry."""
+        candidate = candidate or later.decision.matched_report
+        if not candidate:
+            raise InputError(f"report {later.id!r} has no match to confirm: name a 'candidate'")
+        earlier = self._require_candidate(later, candidate)
+        self._require_no_other_confirmation(earlier, later)
+        self.retention.spare([earlier, later])
+        still_rejected = set(before.rejected) - {earlier.id}
+        return Review(confirmed=_certain_claim(earlier, later), rejected=tuple(sorted(still_rejected)))
+
+    def _reject(self, later: Record, before: Review, candidate: str | None) -> Review:
+        """Return the review with the candidate rejected, or with no predecessor at all if none is named."""
         if not candidate:
             return Review(continues_none=True, rejected=before.rejected)
-
         self._require_candidate(later, candidate)
         confirmed = before.confirmed
         if confirmed and confirmed.earlier == candidate:
@@ -58,6 +78,7 @@ class Reviews:
         return before.model_copy(update={"confirmed": confirmed, "rejected": rejected})
 
     def _require_candidate(self, later: Record, candidate: str) -> Record:
+        """Return the candidate's record, if it is earlier than the report and on a link to it."""
         earlier = self.reports.require(candidate)
         if (earlier.camera, later.camera) not in self.site.links_by_key:
             raise InputError(f"there is no link from {earlier.camera!r} to {later.camera!r}")
@@ -65,24 +86,22 @@ class Reviews:
             raise InputError(f"report {candidate!r} is not earlier than {later.id!r}")
         return earlier
 
-    def _confirm(self, later: Record, candidate: str | None) -> Claim:
-        """Return a certain claim on the candidate, or else on the present match, and spare both reports."""
-        candidate = candidate or later.decision.matched_report
-        if not candidate:
-            raise InputError(f"report {later.id!r} has no match to confirm: name a 'candidate'")
-        earlier = self._require_candidate(later, candidate)
-        rivals = self.ledger.claimants([candidate])[candidate] - {later.id}
+    def _require_no_other_confirmation(self, earlier: Record, later: Record) -> None:
+        """Raise an InputError if the earlier report is already confirmed as the match of another."""
+        rivals = self.ledger.claimants([earlier.id])[earlier.id] - {later.id}
         for rival, review in self.ledger.reviews(rivals).items():
             if review.confirmed:
                 raise InputError(
-                    f"{candidate!r} is confirmed as going on to {rival!r}: withdraw that first", "conflict"
+                    f"{earlier.id!r} is confirmed as going on to {rival!r}: withdraw that first", "conflict"
                 )
-        self.retention.spare([earlier, later])
-        return Claim(
-            earlier=candidate,
-            later=later.id,
-            link=(earlier.camera, later.camera),
-            travel_time_s=(later.time_us - earlier.time_us) / 1e6,
-            log_odds=CERTAIN,
-            confirmed=True,
-        )
+
+
+def _certain_claim(earlier: Record, later: Record) -> Claim:
+    return Claim(
+        earlier=earlier.id,
+        later=later.id,
+        link=(earlier.camera, later.camera),
+        travel_time_s=(later.time_us - earlier.time_us) / 1e6,
+        log_odds=CERTAIN,
+        confirmed=True,
+    )

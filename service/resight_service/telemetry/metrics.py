@@ -13,17 +13,17 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 REGISTRY = CollectorRegistry()
 ProcessCollector(namespace="resight", registry=REGISTRY)
 
-_SECONDS = (0.005, 0.025, 0.1, 0.5, 2.5, 10)
+_BUCKETS_S = (0.005, 0.025, 0.1, 0.5, 2.5, 10)
 
 REQUESTS = Counter("resight_requests", "HTTP requests answered", ["status"], registry=REGISTRY)
 REQUEST_SECONDS = Histogram(
-    "resight_request_seconds", "Time to answer one", buckets=_SECONDS, registry=REGISTRY
+    "resight_request_seconds", "Time to answer one", buckets=_BUCKETS_S, registry=REGISTRY
 )
 SUBSCRIBERS = Gauge("resight_subscribers", "Open event sockets", registry=REGISTRY)
 RECEIVED = Counter("resight_received", "Reports from gateways and cameras", ["result"], registry=REGISTRY)
 HANDLED = Counter("resight_handled", "Reports that a builder or matcher has finished", registry=REGISTRY)
 BATCH_SECONDS = Histogram(
-    "resight_batch_seconds", "Time to handle a batch", buckets=_SECONDS, registry=REGISTRY
+    "resight_batch_seconds", "Time to handle a batch", buckets=_BUCKETS_S, registry=REGISTRY
 )
 PAIRS = Counter("resight_pairs", "Pairs of reports scored", registry=REGISTRY)
 REDIS_OUTAGES = Counter(
