@@ -66,66 +66,99 @@ model = "model.npz"
 descriptors = "descriptors.npz"
 """
 ROUTES = (
-    *("reports", "matches", "reviews", "journeys", "links", "links/north/south/history"),
-    *("travel-times", "volumes", "keys", "audit", "dead-letters"),
+    "reports",
+    "matches",
+    "reviews",
+    "journeys",
+    "links",
+    "links/north/south/history",
+    "travel-times",
+    "volumes",
+    "keys",
+    "audit",
+    "dead-letters",
 )
 
 
 def write_files(folder):
-    vehicles = [
-        LabelledVehicle([crop(n, "north")], [crop(n, "south")[:, ::-1].copy()]) for n in range(100, 132)
-    ]
+    """Write a site file with its model and descriptors, an identifier, and a crop to score against it."""
+    vehicles = []
+    for number in range(100, 132):
+        mirrored = crop(number, "south")[:, ::-1].copy()
+        vehicles.append(LabelledVehicle([crop(number, "north")], [mirrored]))
     train(vehicles).save(folder / "model.npz")
     model = load_model(folder / "model.npz")
-    learned, calibration = train_descriptors(
-        [LabelledVehicle(one.earlier, one.earlier) for one in vehicles], model
-    )
-    whole = learned.projection  # cut down, as only its form matters
-    small = replace(
-        whole, axes=whole.axes[:, :4], landmarks=np.ones((3, 4)), centre=np.zeros(3), weights=np.eye(3)
-    )
-    save_descriptors(learned._replace(projection=small), calibration, folder / "descriptors.npz")
-    (folder / "identifier.bin").write_bytes(identify(report(100, "north", 0).crops[0], model).to_bytes())
+    write_descriptors(folder / "descriptors.npz", vehicles, model)
+    identifier = identify(report(100, "north", 0).crops[0], model)
+    (folder / "identifier.bin").write_bytes(identifier.to_bytes())
     (folder / "later.jpg").write_bytes(report(100, "south", 0).crops[0])
     (folder / "site.toml").write_text(SITE)
 
 
+def write_descriptors(path, vehicles, model):
+    """Write learned descriptors whose projection is cut down, as only its form matters."""
+    seen_twice = [LabelledVehicle(vehicle.earlier, vehicle.earlier) for vehicle in vehicles]
+    learned, calibration = train_descriptors(seen_twice, model)
+    small_projection = replace(
+        learned.projection,
+        axes=learned.projection.axes[:, :4],
+        landmarks=np.ones((3, 4)),
+        centre=np.zeros(3),
+        weights=np.eye(3),
+    )
+    save_descriptors(learned._replace(projection=small_projection), calibration, path)
+
+
 def write_redis(folder, url):
+    """Write a backup that holds every kind of stored data, and the API's answers about it."""
     file, site = SiteFile.read(folder / "site.toml")
     with closing(Store(url, site)) as store, redis.Redis.from_url(url) as client:
         store.processes.publish(file.model_copy(update={"path": Path("site.toml")}))
-        accept(store, [*traffic(30), replace(report(50, "south", 1), crops=(b"spoilt",))])
+        dead_letter = replace(report(50, "south", 1), crops=(b"spoilt",))
+        accept(store, [*traffic(30), dead_letter])
         drain(store)
-        client.zadd(Keys(site.name).arrivals, {"north-1": -4e12, "south-1": -4e12})
-        with patch.object(store.history, "expire"):
-            Operations(store).retention.sweep()
-        own = replace(load_model(), weights=load_model().weights * 1.01)
-        outcome = TrainingOutcome(
-            reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7
-        )
-        store.links.use_learned_model(
-            site.links[0], own, outcome, store.links.link_versions().histories["north", "south"]
-        )
+        archive_first_vehicle(store, client)
+        use_a_learned_model(store)
         accept(store, [report(40, "north", 200)])
         drain(store)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
-        with api_on(store) as api:
-            gateway = api.post(
-                "/v1/keys", json={"name": "Gate", "role": "gateway", "cameras": ["south"]}
-            ).json()
-            api.put("/v1/reviews/south-2", json={"verdict": "confirm"})
-            api.put("/v1/reviews/south-4", json={"verdict": "reject"})
-            api.delete("/v1/reports/south-5")
-            answers = {route: unsigned(api.get(f"/v1/{route}").json()) for route in ROUTES}
-        for answer in answers.values():
-            answer.pop("last_event_id", None)  # a restore moves it on
-        known = {"admin_key": KEY, "gateway_key": gateway["key"], "answers": answers}
-        (folder / "answers.json").write_text(json.dumps(known))
+        write_answers(folder / "answers.json", store)
         store.database.back_up(folder / "redis.rdb")
 
 
+def archive_first_vehicle(store, client):
+    long_ago_ms = -4e12  # more than the site's hundred years of retention
+    client.zadd(Keys(store.site.name).arrivals, {"north-1": long_ago_ms, "south-1": long_ago_ms})
+    with patch.object(store.history, "expire"):
+        Operations(store).retention.sweep()
+
+
+def use_a_learned_model(store):
+    default_model = load_model()
+    learned_model = replace(default_model, weights=default_model.weights * 1.01)
+    outcome = TrainingOutcome(
+        reason="Better.", same_pairs=90, held_back=40, current_figure=0.5, new_figure=0.7
+    )
+    history = store.links.link_versions().histories["north", "south"]
+    store.links.use_learned_model(store.site.links[0], learned_model, outcome, history)
+
+
+def write_answers(path, store):
+    """Add a key, two reviews and a deletion through the API, and then record what each route answers."""
+    with api_on(store) as api:
+        gateway = api.post("/v1/keys", json={"name": "Gate", "role": "gateway", "cameras": ["south"]}).json()
+        api.put("/v1/reviews/south-2", json={"verdict": "confirm"})
+        api.put("/v1/reviews/south-4", json={"verdict": "reject"})
+        api.delete("/v1/reports/south-5")
+        answers = {route: unsigned(api.get(f"/v1/{route}").json()) for route in ROUTES}
+    for answer in answers.values():
+        answer.pop("last_event_id", None)  # a restore moves it on
+    path.write_text(json.dumps({"admin_key": KEY, "gateway_key": gateway["key"], "answers": answers}))
+
+
 if __name__ == "__main__":
-    (target := Path(sys.argv[1])).mkdir()
+    target = Path(sys.argv[1])
+    target.mkdir()
     write_files(target)
     with (
         tempfile.TemporaryDirectory() as data,

@@ -23,11 +23,13 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
-def part_of(now, then):
-    """An answer may have gained fields."""
-    if isinstance(then, dict):
-        return {name: part_of(now[name], value) for name, value in then.items()}
-    return [part_of(*both) for both in zip(now, then, strict=True)] if isinstance(then, list) else now
+def without_new_fields(answer, recorded):
+    """Return an answer with only the fields that the recorded one has, as a later release may add some."""
+    if isinstance(recorded, dict):
+        return {name: without_new_fields(answer[name], value) for name, value in recorded.items()}
+    if isinstance(recorded, list):
+        return [without_new_fields(item, old_item) for item, old_item in zip(answer, recorded, strict=True)]
+    return answer
 
 
 def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
@@ -35,9 +37,12 @@ def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
     stored = SimpleNamespace(templates=lambda cue: [(folder / "identifier.bin").read_bytes()], crops=tuple)
 
     def score(later):
-        return scorer.score(report_of_images(cv2.flip(later, 1)), [stored])[0].score
+        mirrored = cv2.flip(later, 1)  # the model was trained on mirrored later crops
+        return scorer.score(report_of_images(mirrored), [stored])[0].score
 
-    assert score(decode_crop((folder / "later.jpg").read_bytes())) > 0 > score(crop(101, "south"))
+    same_vehicle = decode_crop((folder / "later.jpg").read_bytes())
+    other_vehicle = crop(101, "south")
+    assert score(same_vehicle) > 0 > score(other_vehicle)
     _, keypoint_cue = scorer.cues
     assert len(keypoint_cue.descriptors.describe(crop(1, "north")).keypoints)
 
@@ -51,22 +56,22 @@ def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, tmp_path,
         closing(Store(redis.url, read_site(folder / "site.toml"))) as store,
         api_on(store, known["admin_key"]) as api,
     ):
-        for route, then in known["answers"].items():
-            assert part_of(unsigned(api.get(f"/v1/{route}").json()), then) == then, route
+        for route, recorded in known["answers"].items():
+            answer = unsigned(api.get(f"/v1/{route}").json())
+            assert without_new_fields(answer, recorded) == recorded, route
         assert store.processes.site_file().text == (folder / "site.toml").read_text()
         assert api.get("/v1/evidence/south-7").json()["candidate"] == "north-7"
-        assert (
-            api.post("/v1/search", json={"report": "south-7"}).json()["items"][0]["report"]["id"] == "north-7"
-        )
+        search_results = api.post("/v1/search", json={"report": "south-7"}).json()["items"]
+        assert search_results[0]["report"]["id"] == "north-7"
         with api.events("after=0") as socket:
             while receive(socket)["type"] != "resight.reports.deleted":
                 pass
+
+        # A new report matches a restored one, under the restored model.
         with Api(api.base_url, known["gateway_key"]) as gateway:
             assert gateway.post("/v1/reports", json=submission(40, "south", 242)).status_code == 202
         drain(store)
         decision = api.decisions()["south-40"]
-        assert (decision["matched_report"], decision["model"]) == (
-            "north-40",
-            known["answers"]["links"]["items"][0]["model"],
-        )
+        assert decision["matched_report"] == "north-40"
+        assert decision["model"] == known["answers"]["links"]["items"][0]["model"]
         assert api.delete("/v1/reviews/south-4").json()["decision"]["matched_report"] == "north-4"

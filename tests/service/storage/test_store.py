@@ -14,18 +14,22 @@ from tests.support.running import accept, drain
 from tests.support.samples import report
 
 
-def test_all_but_the_bulk_shares_one_cluster_slot_whatever_the_names(tmp_path, site_file):
-    site_file.write_text(site_file.read_text().replace('name = "', 'name = "}{:').replace("north", "{n}:\\n"))
+def test_all_tagged_keys_share_one_cluster_slot_whatever_the_names(tmp_path, site_file):
+    # The names of the site, a camera and a report all hold the characters that keys and hash tags use.
+    text = site_file.read_text()
+    text = text.replace('name = "', 'name = "}{:')
+    text = text.replace("north", "{n}:\\n")
+    site_file.write_text(text)
     with private_redis(tmp_path) as server, closing(Store(server.url, read_site(site_file))) as store:
         first = report(1, "north", 0, "{x}:y")
         accept(store, [replace(first, camera="{n}:\n"), report(1, "south", 40)])
         drain(store)
         assert store.reports.get(["south-1"])["south-1"].decision.matched_camera == "{n}:\n"
         with redis.Redis.from_url(server.url) as client:
-            bulk = {key for key in client.scan_iter() if b"{" not in key}
-            assert len(bulk) == 5  # two crops, an identifier, and an hour of signatures for each camera
-            assert all(client.ttl(key) > 0 for key in bulk if b":signatures:" not in key)
-            assert len({key_slot(key) for key in set(client.scan_iter()) - bulk}) == 1
+            untagged = {key for key in client.scan_iter() if b"{" not in key}
+            assert len(untagged) == 5  # two crops, a template, and an hour of signatures for each camera
+            assert all(client.ttl(key) > 0 for key in untagged if b":signatures:" not in key)
+            assert len({key_slot(key) for key in set(client.scan_iter()) - untagged}) == 1
 
 
 def test_a_redis_that_would_evict_or_holds_another_format_is_refused(tmp_path, site_file):
