@@ -13,6 +13,7 @@ from resight_service.cli import (
     administration,
     descriptors,
     discovery,
+    keys,
     learning,
     roles,
     scoring,
@@ -21,6 +22,10 @@ from resight_service.cli import (
 from resight_service.cli.demo.command import demo
 from resight_service.cli.setup.commands import check, preview
 from resight_service.telemetry.logs import logs_json, one_line, set_up_logging
+
+ADMINISTRATION_PANEL = "Looking after a service"
+ROLES_PANEL = "One role, on a Redis that you run"
+THREAD_LIMIT_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 app = typer.Typer(
     help="Tell when a vehicle seen by one camera passes another, by appearance alone.",
@@ -48,6 +53,7 @@ def _global_options(
     """Typer takes the options that come before a command from this signature."""
 
 
+# `--help` lists the commands in this order.
 for command in (
     demo,
     roles.serve,
@@ -61,19 +67,20 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(descriptors.app, name="descriptors")
-app.add_typer(administration.keys, name="keys", rich_help_panel="Looking after a service")
-for chore in (administration.reload, administration.backup, administration.restore):
-    app.command(rich_help_panel="Looking after a service")(chore)
-for role in (roles.api, roles.ingest, roles.builder, roles.matcher, administration.alive):
-    app.command(rich_help_panel="One role, on a Redis that you run")(role)
+app.add_typer(keys.app, name="keys", rich_help_panel=ADMINISTRATION_PANEL)
+for admin_command in (administration.reload, administration.backup, administration.restore):
+    app.command(rich_help_panel=ADMINISTRATION_PANEL)(admin_command)
+for role_command in (roles.api, roles.ingest, roles.builder, roles.matcher, administration.alive):
+    app.command(rich_help_panel=ROLES_PANEL)(role_command)
 
 
 def main() -> None:
+    """Run the command line. A mistake of the user's ends it with one line of text and status 1."""
     # The arrays are small and the roles are processes, so thread pools would only fight over cores.
-    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    for variable in THREAD_LIMIT_VARIABLES:
         os.environ.setdefault(variable, "1")
     set_up_logging()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up, as Ctrl-C does
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM then cleans up as Ctrl-C does
     try:
         app(prog_name="resight")
     except InputError as error:

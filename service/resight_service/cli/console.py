@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import rich.progress
@@ -15,14 +15,15 @@ from resight_service.telemetry.logs import one_line
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar on standard error for each stage."""
+    """Yield a progress callback that shows a bar on standard error for each stage."""
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TaskProgressColumn(),
         rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    bars, tasks = rich.progress.Progress(*columns, console=Console(stderr=True)), {}
+    bars = rich.progress.Progress(*columns, console=Console(stderr=True))
+    tasks: dict[str, rich.progress.TaskID] = {}  # by stage
 
     def update(stage: str, share: float) -> None:
         if stage not in tasks:
@@ -39,20 +40,27 @@ def progress_bars() -> Iterator[Progress]:
 
 @contextmanager
 def output_file(path: Path) -> Iterator[Path]:
-    """Where to write a result. A bad path fails before the work, and a failed run spares the old file."""
+    """Yield a draft file to write, which replaces `path` if the block succeeds.
+
+    A bad path therefore fails before the work starts, and a failed run leaves the old file as it was.
+    A device such as /dev/stdout cannot be replaced, so it is yielded itself.
+    """
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
-    device = path.exists() and not path.is_file()  # /dev/stdout and the like cannot be replaced
-    target = path if device else path.resolve()
-    draft = path if device else target.with_name(f".{target.name}.{os.getpid()}.part")
+    is_device = path.exists() and not path.is_file()
     try:
-        if not device:
-            draft.touch()
-        yield draft
-        if not device:
-            draft.replace(target)
+        with nullcontext(path) if is_device else _draft_of(path.resolve()) as draft:
+            yield draft
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    draft.touch()
+    try:
+        yield draft
+        draft.replace(target)
     finally:
-        if not device and draft.exists():
-            draft.unlink()
+        draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The commands for keypoint descriptors."""
+"""The commands under `resight descriptors`, which train, compare and draw keypoint descriptors."""
 
 import json
 import logging
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 app = Typer(help="Train, compare and draw keypoint descriptors.", no_args_is_help=True)
 
-COLUMNS = {
+COLUMN_WIDTH = 13
+COLUMNS = {  # each figure's heading and number format
     "recognition_rate": ("Vote by class", ".1%"),
     "recognition_rate_by_image": ("Vote by image", ".1%"),
     "kurtosis": ("Kurtosis", ".2f"),
@@ -28,6 +29,8 @@ COLUMNS = {
 
 
 class Patches(StrEnum):
+    """The form of image patch that the descriptors learn from."""
+
     NORMALIZED = "normalized"
     GRADIENT = "gradient"
     POOLED = "pooled"
@@ -48,13 +51,14 @@ def train(
     from resight.learning.keypoints.train import train_descriptors
     from resight.learning.supervised.train import require_enough
 
-    cascade, vehicles = load_model(model), load_vehicles(manifest, from_camera, to_camera)
+    cascade = load_model(model)
+    vehicles = load_vehicles(manifest, from_camera, to_camera)
     require_enough(vehicles)
     with output_file(out) as draft, progress_bars() as progress:
         descriptor, calibration = train_descriptors(vehicles, cascade, progress)
-        name = save_descriptors(descriptor, calibration, draft)
+        descriptors_id = save_descriptors(descriptor, calibration, draft)
     low, high = calibration.undecided
-    print(f"Descriptors {name}, from {len(vehicles)} vehicles: {out}")
+    print(f"Descriptors {descriptors_id}, from {len(vehicles)} vehicles: {out}")
     print(f"They weigh the pairs that model {cascade.id} scores between {low:.1f} and {high:.1f}.")
 
 
@@ -77,10 +81,14 @@ def evaluate(
         except OSError as error:
             raise InputError(f"cannot make the folder {plots}: {error.strerror}") from error
     with progress_bars() as progress:
-        bench = _bench(folder, patches, progress)
+        bench = _load_bench(folder, patches, progress)
         study = run_study(bench, OTHER_DIMENSIONS if plots else (), progress)
-    figures, classes = summarize(study), bench.classes.names
-    print(json.dumps(figures | {"classes": classes}) if as_json else _table(figures))
+    figures = summarize(study)
+    classes = bench.classes.names
+    if as_json:
+        print(json.dumps(figures | {"classes": classes}))
+    else:
+        print(_markdown_table(figures))
     if plots:
         with output_file(plots / "dimensions.png") as draft:
             drawing.plot_dimensions(figures["by_dimensions"], figures["recognition_rate"]["sift"], draft)
@@ -111,22 +119,28 @@ def match(
     from resight.evaluation.keypoints.study import DIMENSIONS
     from resight.learning.keypoints.family import METHODS
 
-    images, used = (read_image(first), read_image(second)), dict[str, Descriptor]()
+    first_image = read_image(first)
+    second_image = read_image(second)
+    by_name: dict[str, Descriptor] = {}
     if descriptors:
-        used[descriptors.name] = load_descriptors(descriptors).descriptor
+        by_name[descriptors.name] = load_descriptors(descriptors).descriptor
     with output_file(out) as draft, progress_bars() as progress:
         if train_on:
-            bench = _bench(train_on, Patches.GRADIENT, progress)
+            bench = _load_bench(train_on, Patches.GRADIENT, progress)
+            training_images = bench.classes.split(seed=0).training
             for name, method in counted(METHODS.items(), "Fitting", progress):
                 setting = Setting(bench.turning, method)
-                used[name.upper()] = bench.fit(setting, bench.classes.split(0)[0], DIMENSIONS)
-        sampling = next((one.sampling for one in used.values()), TURNING)
-        counts = plot_matches(*images, used | {"SIFT": Sift(sampling._replace(span=TURNING.span))}, draft)
+                by_name[name.upper()] = bench.fit(setting, training_images, DIMENSIONS)
+        # SIFT describes the keypoints of the first learned descriptor, but over its own span.
+        samplings = [descriptor.sampling for descriptor in by_name.values()]
+        sampling = samplings[0] if samplings else TURNING
+        by_name["SIFT"] = Sift(sampling._replace(span=TURNING.span))
+        counts = plot_matches(first_image, second_image, by_name, draft)
     for name, (matches, agreeing) in counts.items():
         print(f"{name}: {matches} matches, of which {agreeing} agree on one motion")
 
 
-def _bench(folder: Path, patches: Patches, progress: Progress) -> "Bench":
+def _load_bench(folder: Path, patches: Patches, progress: Progress) -> "Bench":
     from resight.evaluation.keypoints.bench import Bench
     from resight.evaluation.keypoints.classes import read_classes
 
@@ -136,12 +150,17 @@ def _bench(folder: Path, patches: Patches, progress: Progress) -> "Bench":
     return Bench(classes, patches.value, progress)
 
 
-def _table(figures: dict[str, dict[str, Any]]) -> str:
-    rows = [["Method", *(title for title, _ in COLUMNS.values())], ["---"] * (1 + len(COLUMNS))]
-    for name in figures["recognition_rate"]:
-        cells = (
-            format(figures[key][name], style) if name in figures[key] else ""
-            for key, (_, style) in COLUMNS.items()
-        )
-        rows.append([name.upper(), *cells])
-    return "\n".join(f"| {' | '.join(cell.ljust(13) for cell in row)} |" for row in rows)
+def _markdown_table(figures: dict[str, dict[str, Any]]) -> str:
+    header = ["Method", *(heading for heading, _ in COLUMNS.values())]
+    rows = [header, ["---"] * len(header)]
+    for method in figures["recognition_rate"]:
+        row = [method.upper()]
+        for figure, (_, number_format) in COLUMNS.items():
+            by_method = figures[figure]
+            row.append(format(by_method[method], number_format) if method in by_method else "")
+        rows.append(row)
+    lines = []
+    for row in rows:
+        cells = " | ".join(cell.ljust(COLUMN_WIDTH) for cell in row)
+        lines.append(f"| {cells} |")
+    return "\n".join(lines)

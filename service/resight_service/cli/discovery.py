@@ -3,6 +3,7 @@
 import logging
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +11,9 @@ from typer import Option
 
 from resight.common.errors import InputError
 from resight.common.progress import Progress
-from resight_service.cli.administration import open_store
 from resight_service.cli.console import progress_bars
 from resight_service.cli.options import DATA_DIR, Config, OptionalRedisUrl
+from resight_service.cli.store_access import open_store
 from resight_service.cli.survey import CACHE_NAME
 
 if TYPE_CHECKING:
@@ -20,17 +21,21 @@ if TYPE_CHECKING:
     from resight.common.spans import Span
     from resight.site import Site
 
+ReportsByCamera = dict[str, list["Report"]]
+
 log = logging.getLogger(__name__)
 
-REPORTS = 1000  # of each camera: the newest in the period
+MAX_REPORTS = 1000  # for each camera, the newest in the period
+END_OF_TIME_US = 2**59
+DEFAULT_CACHE_DIR = Path(CACHE_NAME)
 
-Bound = Annotated[str | None, Option(metavar="TIME", help="Camera time, such as 2026-01-05T08:00:00Z.")]
+CameraTime = Annotated[str | None, Option(metavar="TIME", help="Camera time, such as 2026-01-05T08:00:00Z.")]
 
 
 def discover(
     config: Config,
-    since: Bound = None,
-    until: Bound = None,
+    since: CameraTime = None,
+    until: CameraTime = None,
     cameras: Annotated[
         list[str] | None, Option("--camera", metavar="ID", help="Try only these. Repeat it.")
     ] = None,
@@ -44,9 +49,9 @@ def discover(
         ),
     ] = None,
     redis_url: OptionalRedisUrl = None,
-    cache_dir: Annotated[Path, Option(metavar="DIR", help="Where recordings' detections are kept.")] = Path(
-        CACHE_NAME
-    ),
+    cache_dir: Annotated[
+        Path, Option(metavar="DIR", help="Where recordings' detections are kept.")
+    ] = DEFAULT_CACHE_DIR,
 ) -> None:
     """Suggest which cameras are linked, and with what window, as TOML to paste."""
     from resight.appearance.scorer import read_scorer
@@ -55,50 +60,74 @@ def discover(
     from resight.site import read_site
 
     site = read_site(config)
-    site.check_cameras(*cameras or ())
-    wanted, span = (
-        cameras or list(site.cameras_by_id),
-        (_time_us(since, site, 0), _time_us(until, site, 2**59)),
-    )
+    cameras = cameras or list(site.cameras_by_id)
+    site.check_cameras(*cameras)
+    since_us = _parse_time_us(since, site) if since else 0
+    until_us = _parse_time_us(until, site) if until else END_OF_TIME_US
+    span = (since_us, until_us)
+    only_recordings = all(site.cameras_by_id[camera].kind == "recording" for camera in cameras)
+
     with progress_bars() as progress:
-        if data_dir or redis_url or any(site.cameras_by_id[id].kind != "recording" for id in wanted):
-            with open_store(site, data_dir or DATA_DIR, redis_url) as store:
-                seen = {id: store.reports.whole(store.reports.fresh_ids(id, span, REPORTS)) for id in wanted}
+        if data_dir or redis_url or not only_recordings:
+            reports_by_camera = _read_stored(site, cameras, span, data_dir or DATA_DIR, redis_url)
         else:
-            seen = _from_recordings(site, wanted, span, cache_dir, progress)
-        for camera in (id for id, reports in seen.items() if not reports):
-            log.warning("Camera %r has no reports with crops in that period", camera)
-        jobs = [partial(links_from, id, seen, max_travel_time_s, read_scorer()) for id in seen]
-        found = run_jobs(jobs, lambda shares: progress("Trying pairs of cameras", sum(shares) / len(shares)))
-    if not any(found):
+            reports_by_camera = _detect_in_recordings(site, cameras, span, cache_dir, progress)
+        jobs = []
+        for camera, reports in reports_by_camera.items():
+            if not reports:
+                log.warning("Camera %r has no reports with crops in that period", camera)
+            jobs.append(partial(links_from, camera, reports_by_camera, max_travel_time_s, read_scorer()))
+        results = run_jobs(
+            jobs, lambda shares: progress("Trying pairs of cameras", sum(shares) / len(shares))
+        )
+
+    suggestions = list(chain.from_iterable(results))
+    if not suggestions:
         raise InputError(
             "no two cameras were seen to share traffic: try a busier period, or a longer --max-travel-time-s"
         )
-    print(as_toml([one for own in found for one in own], site.links_by_key), end="")
+    print(as_toml(suggestions, site.links_by_key), end="")
 
 
-def _time_us(written: str | None, site: "Site", otherwise: int) -> int:
+def _parse_time_us(text: str, site: "Site") -> int:
     from resight.common.times import only_instant
 
     try:
-        time = datetime.fromisoformat(written) if written else None
+        time = datetime.fromisoformat(text)
     except ValueError as error:
-        raise InputError(f"{written!r} is not a time such as 2026-01-05T08:00:00Z") from error
-    return only_instant(time, site.time_zone) if time else otherwise
+        raise InputError(f"{text!r} is not a time such as 2026-01-05T08:00:00Z") from error
+    return only_instant(time, site.time_zone)
 
 
-def _from_recordings(
+def _read_stored(
+    site: "Site", cameras: list[str], span: "Span", data_dir: Path, redis_url: str | None
+) -> ReportsByCamera:
+    reports_by_camera = {}
+    with open_store(site, data_dir, redis_url) as store:
+        for camera in cameras:
+            report_ids = store.reports.fresh_ids(camera, span, MAX_REPORTS)
+            reports_by_camera[camera] = store.reports.whole(report_ids)
+    return reports_by_camera
+
+
+def _detect_in_recordings(
     site: "Site", cameras: list[str], span: "Span", cache_dir: Path, progress: Progress
-) -> dict[str, list["Report"]]:
+) -> ReportsByCamera:
     from resight.detection.playback import Recording
     from resight.offline.cache import ReportCache
     from resight.offline.detecting import detect_all, last_reports
 
-    every = (segment for id in cameras for segment in Recording(site.cameras_by_id[id]).segments())
-    segments, cache = (
-        [one for one in every if one.until_us > span[0] and one.from_us < span[1]],
-        ReportCache(cache_dir),
-    )
+    since_us, until_us = span
+    segments = []
+    for camera in cameras:
+        for segment in Recording(site.cameras_by_id[camera]).segments():
+            if segment.until_us > since_us and segment.from_us < until_us:
+                segments.append(segment)
+    cache = ReportCache(cache_dir)
     detect_all(segments, cache, progress)
-    found = {id: last_reports(id, None, span[1], segments, cache) for id in cameras}
-    return {id: [one for one in reports if one.time_us >= span[0]] for id, reports in found.items()}
+
+    reports_by_camera = {}
+    for camera in cameras:
+        newest = last_reports(camera, None, until_us, segments, cache)
+        reports_by_camera[camera] = [report for report in newest if report.time_us >= since_us]
+    return reports_by_camera

@@ -4,7 +4,7 @@ import json
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,6 +13,9 @@ from resight.common.errors import InputError
 from resight.common.progress import prefixed
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import FromCamera, ManifestFile, ModelFile, ToCamera
+
+if TYPE_CHECKING:
+    from resight.evaluation.holdout import Check
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +44,24 @@ def train(
     vehicles = load_vehicles(manifest, from_camera, to_camera)
     training.require_enough(vehicles)
     with output_file(out) as draft, progress_bars() as progress:
-        result = check_against_default(vehicles, any_camera, prefixed("Check", progress)) if check else None
+        held_out_check = None
+        if check:
+            held_out_check = check_against_default(vehicles, any_camera, prefixed("Check", progress))
         model = training.train(vehicles, any_camera=any_camera, progress=progress)
         model.save(draft)
     print(f"Model {model.id}, from {len(vehicles)} vehicles: {out}")
-    if result:
-        print(f"On {result.vehicles} vehicles held back from a trial model:")
-        for name, figures, loss in (
-            ("new", result.new, result.new_loss),
-            ("default", result.default, result.default_loss),
-        ):
-            print(f"  {name:8} log loss {loss:.2f}, EER {figures.eer:.1%}, rank-1 {figures.rank1:.1%}")
-        print(VERDICTS[result.verdict])
+    if held_out_check:
+        _print_check(held_out_check)
+
+
+def _print_check(check: "Check") -> None:
+    print(f"On {check.vehicles} vehicles held back from a trial model:")
+    for name, metrics, loss in (
+        ("new", check.new, check.new_loss),
+        ("default", check.default, check.default_loss),
+    ):
+        print(f"  {name:8} log loss {loss:.2f}, EER {metrics.eer:.1%}, rank-1 {metrics.rank1:.1%}")
+    print(VERDICTS[check.verdict])
 
 
 def evaluate(
@@ -114,7 +123,11 @@ def evaluate(
         drawing.plot_budget(rows, plots / "budget.png")
     log.info("The plots are in %s", plots)
     if as_json:
-        comparison = {"trained_on": len(training), "tested_on": len(testing), "rows": list(map(asdict, rows))}
+        comparison = {
+            "trained_on": len(training),
+            "tested_on": len(testing),
+            "rows": [asdict(row) for row in rows],
+        }
         print(json.dumps(asdict(accuracy) | {"comparison": comparison if rows else None}))
     else:
         tables.print_accuracy(accuracy)

@@ -9,7 +9,7 @@ from typer import Option
 
 from resight_service.cli.console import progress_bars
 from resight_service.cli.options import Host
-from resight_service.cli.roles import given_key
+from resight_service.cli.roles import admin_key_from_environment
 
 
 def demo(
@@ -42,4 +42,6 @@ def demo(
                 fleet_share=fleet_share,
                 progress=progress,
             )
-        run_demo(road, Path(folder) / "data", listener, given_key(), seed, stay)
+        run_demo(
+            road, Path(folder) / "data", listener, key=admin_key_from_environment(), seed=seed, stay=stay
+        )

@@ -1,1 +1,1 @@
-"""Helping someone to set a site up."""
+"""The commands that help to set a site up."""

@@ -1,4 +1,4 @@
-"""Trying each part of a site, and saying what to mend."""
+"""Tries each part of a site for `resight check`, and says what is wrong."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,94 +17,118 @@ from resight_service.ingest.sampling import sample_stream
 from resight_service.storage import Store
 from resight_service.storage.binary import find_redis_server
 
-SAMPLE_S = 2
-MIN_FRAME_RATE = 4.5
+SAMPLE_S = 2  # of each stream
+MIN_FRAME_RATE = 4.5  # the advice is 5, and a measured rate may fall a little short of it
 MAX_SPEED_KMH = 250
-AT_ONCE = 16
+KMH_PER_METRE_PER_US = 3.6e6
+CAMERAS_AT_ONCE = 16
 
 
 class Finding(NamedTuple):
+    """One line of the check's output."""
+
     level: Literal["ok", "warning", "problem"]
     text: str
 
 
-class _Source(NamedTuple):
+class _CameraCheck(NamedTuple):
     findings: list[Finding]
-    spans: list[Span] | None = None  # of a recording
+    recorded_spans: list[Span] | None = None  # None unless the camera has a readable recording
 
 
 def check_site(site: Site, redis_url: str | None) -> Iterator[Finding]:
+    """Yield the findings on the cameras, the links and Redis, each as soon as it is known."""
     yield Finding("ok", f"site file: {len(site.cameras)} cameras and {len(site.links)} links")
-    spans = {}
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        for camera, source in zip(site.cameras, pool.map(_check_camera, site.cameras), strict=True):
-            spans[camera.id] = source.spans
-            yield from source.findings
+    recorded_spans = {}
+    with ThreadPoolExecutor(CAMERAS_AT_ONCE) as pool:
+        for camera, check in zip(site.cameras, pool.map(_check_camera, site.cameras), strict=True):
+            recorded_spans[camera.id] = check.recorded_spans
+            yield from check.findings
             if site.links and not site.links_from(camera.id) and not site.links_to(camera.id):
                 yield Finding("warning", f"camera {camera.id!r} is in no link, so its reports match nothing")
     for link in site.links:
-        yield from _check_link(link, spans[link.from_camera], spans[link.to_camera])
+        yield from _check_link(link, recorded_spans[link.from_camera], recorded_spans[link.to_camera])
     yield from _check_redis(site, redis_url)
 
 
-def _check_camera(camera: Camera) -> _Source:
+def _check_camera(camera: Camera) -> _CameraCheck:
     try:
         if camera.kind == "gateway":
-            return _Source(
-                [Finding("ok", f"camera {camera.id!r}: no source, so a gateway must push its reports")]
-            )
-        return _check_recording(Recording(camera)) if camera.kind == "recording" else _check_stream(camera)
+            return _CameraCheck(_camera_findings(camera, "no source, so a gateway must push its reports", []))
+        if camera.kind == "recording":
+            return _check_recording(Recording(camera))
+        return _check_stream(camera)
     except InputError as error:
-        return _Source([Finding("problem", str(error))])
+        return _CameraCheck([Finding("problem", str(error))])
 
 
-def _check_recording(recording: Recording) -> _Source:
-    name, clips = f"camera {recording.camera.id!r}", recording.footage.clips
-    (width, height), rate = clips[0].file.size, clips[0].file.frame_rate
+def _check_recording(recording: Recording) -> _CameraCheck:
+    clips = recording.footage.clips
+    width, height = clips[0].file.size
+    frame_rate = clips[0].file.frame_rate
     period = f"{to_rfc3339(clips[0].from_us)} to {to_rfc3339(clips[-1].until_us)}"
-    warnings = recording.footage.warnings + [f"{c.file.path} is cut short" for c in clips if c.file.cut_short]
-    findings = [
-        Finding(
-            "ok", f"{name}: {len(clips)} files, {width}x{height} at {rate:.3g} frames a second, {period}"
-        ),
-        *(Finding("warning", f"{name}: {warning}") for warning in warnings + _rate_warnings(rate)),
-    ]
-    return _Source(findings, joined((clip.from_us, clip.until_us) for clip in clips))
+    summary = f"{len(clips)} files, {width}x{height} at {frame_rate:.3g} frames a second, {period}"
+
+    warnings = list(recording.footage.warnings)
+    warnings += [f"{clip.file.path} is cut short" for clip in clips if clip.file.cut_short]
+    warnings += _frame_rate_warnings(frame_rate)
+    recorded_spans = joined((clip.from_us, clip.until_us) for clip in clips)
+    return _CameraCheck(_camera_findings(recording.camera, summary, warnings), recorded_spans)
 
 
-def _check_stream(camera: Camera) -> _Source:
+def _check_stream(camera: Camera) -> _CameraCheck:
+    times_us = []
+    sizes = []
     with naming_camera(camera.id):
-        seen = [(frame.time_us, frame.size) for frame in sample_stream(camera, SAMPLE_S)]
-        width, height = size = seen[0][1]
-        Zone(camera, size, camera.picture_size or size)
-    name, rate = f"camera {camera.id!r}", (len(seen) - 1) * 1e6 / max(1, seen[-1][0] - seen[0][0])
-    found = Finding("ok", f"{name}: live, {width}x{height} at {rate:.3g} frames a second")
-    return _Source([found, *(Finding("warning", f"{name}: {warning}") for warning in _rate_warnings(rate))])
+        for frame in sample_stream(camera, SAMPLE_S):
+            times_us.append(frame.time_us)
+            sizes.append(frame.size)
+        size = sizes[0]
+        Zone(camera, size, camera.picture_size or size)  # raises if the shapes do not fit the picture
+    width, height = size
+    duration_us = max(1, times_us[-1] - times_us[0])
+    frame_rate = (len(times_us) - 1) * 1e6 / duration_us
+    summary = f"live, {width}x{height} at {frame_rate:.3g} frames a second"
+    return _CameraCheck(_camera_findings(camera, summary, _frame_rate_warnings(frame_rate)))
 
 
-def _rate_warnings(rate: float) -> list[str]:
-    return (
-        ["under 5 frames a second, fast vehicles are missed: raise the rate"] if rate < MIN_FRAME_RATE else []
-    )
+def _camera_findings(camera: Camera, summary: str, warnings: list[str]) -> list[Finding]:
+    name = f"camera {camera.id!r}"
+    findings = [Finding("ok", f"{name}: {summary}")]
+    findings += [Finding("warning", f"{name}: {warning}") for warning in warnings]
+    return findings
+
+
+def _frame_rate_warnings(frame_rate: float) -> list[str]:
+    if frame_rate < MIN_FRAME_RATE:
+        return ["under 5 frames a second, fast vehicles are missed: raise the rate"]
+    return []
 
 
 def _check_link(link: Link, upstream: list[Span] | None, downstream: list[Span] | None) -> Iterator[Finding]:
-    name, (shortest_us, longest_us) = f"link {link.from_camera!r} to {link.to_camera!r}", link.bound_us
+    """Check a link's files and travel times. The spans are what its two cameras have recorded."""
+    name = f"link {link.from_camera!r} to {link.to_camera!r}"
+    shortest_us, longest_us = link.bound_us
     try:
         model = load_model(link.model)
-        descriptors = (
-            f" and descriptors {load_descriptors(link.descriptors, model).id}" if link.descriptors else ""
-        )
-        yield Finding("ok", f"{name}: model {model.id}{descriptors}")
+        summary = f"model {model.id}"
+        if link.descriptors:
+            summary += f" and descriptors {load_descriptors(link.descriptors, model).id}"
+        yield Finding("ok", f"{name}: {summary}")
     except InputError as error:
         yield Finding("problem", f"{name}: {error}")
+
     if upstream and downstream:
-        arrivals = ((start + shortest_us, end + longest_us) for start, end in upstream)
-        if not any(covered_us(downstream, span) for span in arrivals):
+        arrival_spans = [(start_us + shortest_us, end_us + longest_us) for start_us, end_us in upstream]
+        if not any(covered_us(downstream, span) for span in arrival_spans):
             cause = "no trip within travel_time_s starts in one's video and ends in the other's"
             yield Finding("problem", f"{name}: {cause}; check their start times and time zones")
-    if link.length_m and (least_kmh := 3.6e6 * link.length_m / longest_us) > MAX_SPEED_KMH:
-        yield Finding("warning", f"{name}: even its longest trip is at {least_kmh:.0f} km/h; check the units")
+
+    if link.length_m:
+        slowest_kmh = KMH_PER_METRE_PER_US * link.length_m / longest_us
+        if slowest_kmh > MAX_SPEED_KMH:
+            cause = f"even its longest trip is at {slowest_kmh:.0f} km/h"
+            yield Finding("warning", f"{name}: {cause}; check the units")
 
 
 def _check_redis(site: Site, url: str | None) -> Iterator[Finding]:

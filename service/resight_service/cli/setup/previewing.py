@@ -1,4 +1,4 @@
-"""Running one camera's detection for a while, to draw what it sees."""
+"""Runs one camera's detection for a while, so that `resight preview` can draw what it sees."""
 
 from resight.common.errors import InputError, naming_camera
 from resight.common.progress import Progress
@@ -12,31 +12,38 @@ from resight_service.ingest.sampling import sample_stream
 
 
 def choose_camera(site: Site, name: str | None) -> Camera:
-    watched = {camera.id: camera for camera in site.cameras if camera.source}
-    if name is None and len(watched) == 1:
-        (name,) = watched
+    """Return the named camera, which must have a source. Without a name, return the only one that has."""
+    with_source = {camera.id: camera for camera in site.cameras if camera.source}
     if name is None:
-        raise InputError(
-            f"choose a --camera that has a source: {', '.join(map(repr, watched)) or 'none has'}"
-        )
-    if name in site.cameras_by_id and name not in watched:
+        if len(with_source) != 1:
+            choices = ", ".join(repr(camera_id) for camera_id in with_source) or "none has"
+            raise InputError(f"choose a --camera that has a source: {choices}")
+        (name,) = with_source
+    if name not in site.cameras_by_id:
+        raise InputError(f"unknown camera {name!r}; {suggest(name, with_source)}")
+    if name not in with_source:
         raise InputError(f"camera {name!r} has no 'source', so there is no video to draw on")
-    if name not in watched:
-        raise InputError(f"unknown camera {name!r}; {suggest(name, watched)}")
-    return watched[name]
+    return with_source[name]
 
 
 def watch(camera: Camera, skip_s: float, seconds: float, progress: Progress) -> tuple[Preview, Size]:
-    """Also returns the size of picture that the camera's shapes refer to."""
+    """Detect vehicles for a while. Return the preview, and the picture size that the shapes were drawn on."""
     if camera.kind == "recording":
         return _watch_recording(Recording(camera), skip_s, seconds, progress)
-    preview, first_us = Preview(camera), None
+    return _watch_stream(camera, seconds, progress)
+
+
+def _watch_stream(camera: Camera, seconds: float, progress: Progress) -> tuple[Preview, Size]:
+    preview = Preview(camera)
     reporter = Reporter(camera, observer=preview.look)
+    first_frame_us = None
     with naming_camera(camera.id):
         for frame in sample_stream(camera, seconds):
-            first_us = first_us or frame.time_us
+            if first_frame_us is None:
+                first_frame_us = frame.time_us
             preview.add(reporter.step(frame))
-            progress("Watching", (frame.time_us - first_us) / 1e6 / seconds)
+            elapsed_s = (frame.time_us - first_frame_us) / 1e6
+            progress("Watching", elapsed_s / seconds)
     preview.add(reporter.finish())
     progress("Watching", 1)
     return preview, reporter.drawn_size or frame.size
@@ -50,9 +57,9 @@ def _watch_recording(
     preview = Preview(recording.camera, from_us, until_us)
     for tick in Segment(recording, from_us, until_us).ticks(preview.look):
         preview.add(tick.reports)
-        if preview:
+        if len(preview) > 0:
             progress("Detecting", min(1, (tick.time_us - from_us) / (until_us - from_us)))
-    if not preview:
+    if len(preview) == 0:
         raise InputError(f"camera {recording.camera.id!r} has no video {skip_s:g} s after its start")
     progress("Detecting", 1)
     return preview, recording.drawn_size
