@@ -25,7 +25,10 @@ def shared():
     """The folder of real data and independent judges, which is not part of the repository."""
     folder = Path(__file__).resolve().parents[2] / "shared"
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the real data in {folder}")
+        reason = f"needs the real data in {folder}"
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason)
     return folder
 
 
@@ -41,6 +44,7 @@ def scorer(model):
 
 @pytest.fixture(scope="session")
 def road(tmp_path_factory):
+    """A simulated road with three cameras: their videos, their site file and the truth."""
     return record_road(tmp_path_factory.mktemp("road"), START, duration_s=45, seed=1)
 
 
@@ -52,7 +56,7 @@ def redis_url(tmp_path_factory):
 
 @pytest.fixture
 def site_file(tmp_path):
-    """Two gateway cameras. The name keeps each test's data apart on the shared Redis."""
+    """A site of two gateway cameras. Its random name keeps each test's data apart on the shared Redis."""
     path = tmp_path / "site.toml"
     path.write_text(f'name = "{uuid.uuid4().hex}"\n{TWO_CAMERAS}')
     return path

@@ -1,4 +1,4 @@
-"""The product on real data, by the independent judges. These fail if accuracy falls."""
+"""The product on real data, scored by the independent judges. These fail if accuracy falls."""
 
 import json
 import runpy
@@ -22,7 +22,8 @@ def test_highway_is_detected_and_matched_alike_by_match_and_serve(shared, tmp_pa
     assert result["match_precision"] >= 0.95
     assert result["match_recall"] >= 0.9
 
-    cut_losslessly(clip / "video.mp4", tmp_path, [0, 868, 1537])  # each with a vehicle between the lines
+    # The same video in three files gives the same rows. At each cut a vehicle is between the lines.
+    cut_losslessly(clip / "video.mp4", tmp_path, [0, 868, 1537])
     (tmp_path / "cut.toml").write_text((clip / "site.toml").read_text().replace("video.mp4", "part*.mkv"))
     resight("match", "--config", tmp_path / "cut.toml", "--out", tmp_path / "cut.csv")
     assert read_csv(tmp_path / "cut.csv") == read_csv(tmp_path / "matches.csv")
@@ -30,7 +31,8 @@ def test_highway_is_detected_and_matched_alike_by_match_and_serve(shared, tmp_pa
 
 def test_highway_is_detected_at_five_frames_a_second(shared, tmp_path):
     clip = shared / "data/video/highway"
-    write_mp4(tmp_path / "video.mp4", islice(VideoFile(clip / "video.mp4").frames(), 0, None, 5), 5)
+    every_fifth_frame = islice(VideoFile(clip / "video.mp4").frames(), 0, None, 5)
+    write_mp4(tmp_path / "video.mp4", every_fifth_frame, 5)
     resight("match", "--config", shutil.copy(clip / "site.toml", tmp_path), "--out", tmp_path / "out.csv")
     assert judge(shared / "tools/score_video.py", clip / "truth.json", tmp_path / "out.csv")["f1"] >= 0.9
 
@@ -50,47 +52,56 @@ def test_a_raw_avi_plays(shared):
 
 
 def true_median_s(shared, camera):
-    """Of the traffic that the judge plans, with its default rounds and seed."""
-    plan = runpy.run_path(shared / "tools/replay.py")["plan_traffic"]
-    reports = {one.id: one for one in plan(shared / "data/vehicles/test.csv", "near", camera, 5, 0)}
+    """Return the median travel time of the traffic that the judge plans with its default rounds and seed."""
+    plan_traffic = runpy.run_path(shared / "tools/replay.py")["plan_traffic"]
+    reports = plan_traffic(shared / "data/vehicles/test.csv", "near", camera, 5, 0)
+    by_id = {report.id: report for report in reports}
     return statistics.median(
-        one.seconds - reports[one.partner].seconds for one in reports.values() if one.partner
+        report.seconds - by_id[report.partner].seconds for report in by_id.values() if report.partner
     )
+
+
+def judge_gateway_traffic(shared, camera, late_s, data_dir):
+    """Let the judge push its traffic to a service, check the median travel time, and return its figures."""
+    with serving(shared / "tools/replay.toml", data_dir) as service, service.api() as api:
+        options = ("--from", "near", "--to", camera, "--port", api.base_url.port, "--late", late_s)
+        result = judge(shared / "tools/replay.py", shared / "data/vehicles/test.csv", *options)
+        times = api.get("/v1/links/upstream/downstream/travel-times").json()
+    assert times["summary"]["median_s"] == pytest.approx(true_median_s(shared, camera), rel=0.03)
+    del result["reports_per_s"]  # it differs from run to run
+    return result
 
 
 @pytest.mark.parametrize(("camera", "precision", "recall"), [("far", 0.99, 0.97), ("altered", 0.98, 0.93)])
 def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(
     camera, precision, recall, shared, tmp_path
 ):
-    results = []
-    for late_s in (0, 300) if camera == "far" else (300,):
-        with serving(shared / "tools/replay.toml", tmp_path / str(late_s)) as service, service.api() as api:
-            options = ("--from", "near", "--to", camera, "--port", api.base_url.port, "--late", late_s)
-            results.append(judge(shared / "tools/replay.py", shared / "data/vehicles/test.csv", *options))
-            times = api.get("/v1/links/upstream/downstream/travel-times").json()
-        assert times["summary"]["median_s"] == pytest.approx(true_median_s(shared, camera), rel=0.03)
-        del results[-1]["reports_per_s"]
-    assert results[1:] in ([], results[:1])
-    assert results[0]["precision"] >= precision
-    assert results[0]["recall"] >= recall
-    assert (results[0]["pending"], results[0]["matched_twice"]) == (0, 0)
+    result = judge_gateway_traffic(shared, camera, 300, tmp_path / "lagging")
+    assert result["precision"] >= precision
+    assert result["recall"] >= recall
+    assert result["pending"] == 0
+    assert result["matched_twice"] == 0
+    if camera == "far":
+        assert judge_gateway_traffic(shared, camera, 0, tmp_path / "prompt") == result
 
 
 @pytest.mark.parametrize(("camera", "eer", "rank1"), [("far", 0.025, 0.975), ("altered", 0.025, 0.95)])
 def test_the_default_model_ranks_real_vehicles(camera, eer, rank1, shared, tmp_path):
-    manifest, cameras = shared / "data/vehicles/test.csv", ("--from", "near", "--to", camera)
+    manifest = shared / "data/vehicles/test.csv"
+    cameras = ("--from", "near", "--to", camera)
     resight("score", manifest, *cameras, "--out", tmp_path / "scores.csv")
     result = judge(shared / "tools/score_pairs.py", manifest, tmp_path / "scores.csv", *cameras)
     assert result["eer"] <= eer
     assert result["rank1"] >= rank1
     assert result["mean_patches"] <= 6
 
-    own = json.loads(
-        resight("evaluate", manifest, *cameras, "--json", "--no-compare", "--plots", tmp_path).stdout
-    )
-    assert {name: own[name] for name in result if name != "pairs"} | {
-        "pairs": result["pairs"]
-    } == pytest.approx(result, abs=1e-3)
-    assert own["rank1"] >= own["all_patches"]["rank1"] - 1.01 / own["vehicles"]
-    assert own["eer"] <= own["all_patches"]["eer"] + 1.01 / own["vehicles"]
-    assert own["traffic"]["right_at_90"] >= 0.97
+    printed = resight("evaluate", manifest, *cameras, "--json", "--no-compare", "--plots", tmp_path).stdout
+    evaluated = json.loads(printed)
+    del result["pairs"]  # `evaluate` gives each of the judge's other figures
+    assert {name: evaluated[name] for name in result} == pytest.approx(result, abs=1e-3)
+
+    # Stopping early may cost at most one vehicle.
+    one_vehicle = 1.01 / evaluated["vehicles"]
+    assert evaluated["rank1"] >= evaluated["all_patches"]["rank1"] - one_vehicle
+    assert evaluated["eer"] <= evaluated["all_patches"]["eer"] + one_vehicle
+    assert evaluated["traffic"]["right_at_90"] >= 0.97

@@ -15,6 +15,7 @@ from resight.simulation.vehicles import random_vehicle
 
 START = datetime(2026, 1, 5, 8, tzinfo=UTC)
 CAMERAS = ("north", "south")
+CAMERA_PAIR = ("--from", "north", "--to", "south")
 TWO_CAMERAS = """
 [[cameras]]
 id = "north"
@@ -37,15 +38,19 @@ def _renderer(camera):
 
 @cache
 def crop(vehicle, camera):
+    """Return a camera's picture of a vehicle. A vehicle is a number, which seeds its looks."""
     return _renderer(camera).crop(random_vehicle(np.random.default_rng(vehicle)))
 
 
 def report(vehicle, camera, time_s, report_id=None):
+    """Return the report of a vehicle that passes a camera `time_s` after START."""
     time_us = to_microseconds(START + timedelta(seconds=time_s))
-    return Report(report_id or f"{camera}-{vehicle}", camera, time_us, (encode_crop(crop(vehicle, camera)),))
+    jpeg = encode_crop(crop(vehicle, camera))
+    return Report(id=report_id or f"{camera}-{vehicle}", camera=camera, time_us=time_us, crops=(jpeg,))
 
 
 def submission(vehicle, camera, time_s, **changes):
+    """Return the JSON that a gateway would push for the same report, with any fields changed."""
     return {
         "id": f"{camera}-{vehicle}",
         "camera": camera,
@@ -54,11 +59,20 @@ def submission(vehicle, camera, time_s, **changes):
     } | changes
 
 
-def traffic(vehicles):
-    """One vehicle in six turns off, and one in six joins."""
-    upstream = [report(n, "north", 4 * n) for n in range(vehicles) if n % 6 != 0]
-    downstream = [report(n, "south", 4 * n + 35 + n % 7 * 3) for n in range(vehicles) if n % 6 != 3]
-    return sorted(upstream + downstream, key=lambda report: report.time_us)
+def traffic(vehicle_count):
+    """Return both cameras' reports in time order. One vehicle in six joins, and one in six turns off."""
+    north_times_s = {vehicle: 4 * vehicle for vehicle in range(vehicle_count)}
+    reports = []
+    for vehicle, time_s in north_times_s.items():
+        joins = vehicle % 6 == 0
+        if not joins:
+            reports.append(report(vehicle, "north", time_s))
+    for vehicle, time_s in north_times_s.items():
+        turns_off = vehicle % 6 == 3
+        travel_time_s = 35 + 3 * (vehicle % 7)
+        if not turns_off:
+            reports.append(report(vehicle, "south", time_s + travel_time_s))
+    return sorted(reports, key=lambda report: report.time_us)
 
 
 def write_manifest(folder, vehicles):

@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.running import read_csv, refusal, resight
-from tests.support.samples import write_manifest
-
-CAMERA_PAIR = ("--from", "north", "--to", "south")
+from tests.support.samples import CAMERA_PAIR, write_manifest
 
 
 def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
@@ -20,15 +18,19 @@ def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
     unseen = write_manifest(tmp_path, range(100, 110))
     resight("score", unseen, *CAMERA_PAIR, "--model", tmp_path / "link.npz", "--out", tmp_path / "scores.csv")
     rows = sorted(read_csv(tmp_path / "scores.csv"), key=lambda row: float(row["score"]))
-    assert (len(rows), list(rows[0])) == (100, ["from_image", "to_image", "score", "patches"])
-    best = {row["to_image"]: row["from_image"] for row in rows}
-    assert sum(earlier[:3] == later[:3] for later, earlier in best.items()) >= 9
+    assert len(rows) == 100
+    assert list(rows[0]) == ["from_image", "to_image", "score", "patches"]
+    best_match = {row["to_image"]: row["from_image"] for row in rows}  # the highest score is written last
+    right = [later for later, earlier in best_match.items() if earlier == later.replace("south", "north")]
+    assert len(right) >= 9
 
 
 def test_evaluate_prints_every_variant_and_draws_its_plots(tmp_path):
-    manifest, plots = write_manifest(tmp_path, range(60)), tmp_path / "plots"
+    manifest = write_manifest(tmp_path, range(60))
+    plots = tmp_path / "plots"
     result = json.loads(resight("evaluate", manifest, *CAMERA_PAIR, "--json", "--plots", plots).stdout)
-    assert (result["vehicles"], result["comparison"]["tested_on"]) == (60, 30)
+    assert result["vehicles"] == 60
+    assert result["comparison"]["tested_on"] == 30
     errors = {(row["method"], row["patches"]): row["eer"] for row in result["comparison"]["rows"]}
     assert len({method for method, _ in errors}) == 11
     assert errors["GLM, conditional information", 20] < errors["No hyper-features", 1]
@@ -39,7 +41,8 @@ def test_evaluate_prints_every_variant_and_draws_its_plots(tmp_path):
 
 
 def test_a_failed_run_says_why_and_spares_the_old_output(tmp_path):
-    manifest, out = write_manifest(tmp_path, range(3)), tmp_path / "out"
+    manifest = write_manifest(tmp_path, range(3))
+    out = tmp_path / "out"
     out.write_text("precious")
     assert "too few training pairs: 3 vehicles" in refusal("train", manifest, *CAMERA_PAIR, "--out", out)
     assert "did you mean 'south'" in refusal(
@@ -63,8 +66,10 @@ def test_a_source_that_is_not_video_is_refused_before_anything_starts(command, t
 
 
 def test_a_cameras_name_stays_text_in_the_csv_and_on_the_terminal(road, tmp_path):
-    camera = road.site_file.read_text().split("\n\n")[0].replace('"cam1"', '"=1+1\\n[/bold]"')
-    (tmp_path / "site.toml").write_text(camera.replace("cam1.mp4", str(road.site_file.with_name("cam1.mp4"))))
+    camera_table = road.site_file.read_text().split("\n\n")[0]
+    camera_table = camera_table.replace('"cam1"', '"=1+1\\n[/bold]"')  # a formula, a line break and markup
+    camera_table = camera_table.replace("cam1.mp4", str(road.site_file.with_name("cam1.mp4")))
+    (tmp_path / "site.toml").write_text(camera_table)
     result = resight("match", "--config", tmp_path / "site.toml", "--out", tmp_path / "out.csv")
     assert {row["camera"] for row in read_csv(tmp_path / "out.csv")} == {"'=1+1\n[/bold]"}
     assert "=1+1\\n[/bold]" in result.stderr

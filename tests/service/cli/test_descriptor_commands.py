@@ -4,7 +4,6 @@ import re
 import cv2
 import numpy as np
 import pytest
-from tests.service.test_commands import CAMERA_PAIR, write_manifest
 from typer.testing import CliRunner
 
 from resight.appearance.keypoints.file import load_descriptors
@@ -14,38 +13,46 @@ from resight.evaluation.keypoints import bench, study
 from resight.evaluation.keypoints.classes import read_classes
 from resight.learning.keypoints import infomax
 from resight_service.cli.descriptors import app
+from tests.support.samples import CAMERA_PAIR, write_manifest
 
 METHODS = ["skica", "kica", "sica", "ica", "pca", "sift"]
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
 
 
+def draw_class_image(class_name, height, random):
+    """Draw four discs or four crosses, each a little out of its place."""
+    image = np.full((height, 110, 3), (20, 60, 30), np.uint8)
+    colour = (200, 220, 255)
+    centres = np.array([[25, 25], [80, 25], [25, 65], [80, 65]]) + random.integers(-4, 5, (4, 2))
+    for centre in centres.tolist():
+        if class_name == "discs":
+            cv2.circle(image, centre, 7, colour, cv2.FILLED)
+        else:
+            cv2.drawMarker(image, centre, colour, markerSize=22, thickness=3)
+    return image
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """Discs and crosses in colour, in several sizes, with strays. The study is cut down, to be quick."""
+    """Two classes of images in several sizes, among unusable files. The study is cut down, to be quick."""
     monkeypatch.setattr(bench, "TURNING", bench.TURNING._replace(side=80, keypoints=15))
     monkeypatch.setattr(bench, "UPRIGHT_SPANS", (6,))
     monkeypatch.setattr(study, "SPLITS", 1)
     monkeypatch.setattr(study, "OTHER_DIMENSIONS", (5,))
     monkeypatch.setattr(infomax, "STEPS", 20)
-    random, root = np.random.default_rng(0), tmp_path / "classes"
+    random = np.random.default_rng(0)
+    root = tmp_path / "classes"
     for name in ("crosses", "discs", "empty"):
         (root / name).mkdir(parents=True)
         (root / name / "notes.txt").write_text("not an image")
-    for name, number in ((name, number) for name in ("crosses", "discs") for number in range(6)):
-        image = np.full((90 + 4 * number, 110, 3), (20, 60, 30), np.uint8)
-        for centre in (
-            random.integers(-4, 5, (4, 2)) + np.array([[25, 25], [80, 25], [25, 65], [80, 65]])
-        ).tolist():
-            if name == "discs":
-                cv2.circle(image, centre, 7, (200, 220, 255), -1)
-            else:
-                cv2.drawMarker(image, centre, (200, 220, 255), markerSize=22, thickness=3)
-        cv2.imwrite(str(root / name / f"{number}.png"), image)
+    for name in ("crosses", "discs"):
+        for number in range(6):
+            cv2.imwrite(str(root / name / f"{number}.png"), draw_class_image(name, 90 + 4 * number, random))
     cv2.imwrite(str(root / "discs/blank.png"), np.zeros((30, 30), np.uint8))
     (root / "discs/broken.jpg").write_bytes(b"broken")
     return root
@@ -53,7 +60,8 @@ def folder(tmp_path, monkeypatch):
 
 def test_evaluate_reports_every_method_and_draws_its_plots(folder, tmp_path, caplog):
     figures = json.loads(run("evaluate", folder, "--json", "--plots", tmp_path / "plots"))
-    assert (list(figures["recognition_rate"]), figures["classes"]) == (METHODS, ["crosses", "discs"])
+    assert list(figures["recognition_rate"]) == METHODS
+    assert figures["classes"] == ["crosses", "discs"]
     assert all(0.7 <= rate <= 1 for rate in figures["recognition_rate"].values())
     assert list(figures["by_dimensions"]["skica"]) == ["5", "30"]
     assert "broken.jpg" in caplog.text
@@ -61,16 +69,18 @@ def test_evaluate_reports_every_method_and_draws_its_plots(folder, tmp_path, cap
         assert cv2.imread(str(tmp_path / f"plots/{name}.png")).std() > 0
 
 
+def first_skica_trial(classes):
+    return study.run_study(bench.Bench(classes, "pooled", silent), (), silent)["skica"][0]
+
+
 def test_evaluate_prints_a_table_and_chooses_nothing_by_test_images(folder):
     assert re.search(r"\| SKICA +\| \d+\.\d%", run("evaluate", folder, "--patches", "pooled"))
     classes = read_classes(folder)
-    images = [
-        image.T if index in classes.split(0)[1] else image for index, image in enumerate(classes.images)
-    ]
-    first, second = (
-        study.run_study(bench.Bench(one, "pooled", silent), (), silent)["skica"][0]
-        for one in (classes, classes._replace(images=images))
-    )
+    changed_images = list(classes.images)
+    for index in classes.split(seed=0).test:
+        changed_images[index] = changed_images[index].T
+    first = first_skica_trial(classes)
+    second = first_skica_trial(classes._replace(images=changed_images))
     assert first.setting == second.setting
     np.testing.assert_array_equal(first.descriptor.projection.weights, second.descriptor.projection.weights)
 
