@@ -9,7 +9,8 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,106 +23,131 @@ from resight.common.times import to_rfc3339
 from resight.simulation.district import District, Gateways, district_tables
 
 START_US = 1_767_600_000_000_000
-BATCH = 10
+JAM_S = (1200, 1800)
+BATCH_SIZE = 10
 PATIENCE_S = 300
-COMPARED = ("status", "matched_report", "probability", "travel_time_s", "candidates", "model")
+COMPARED_FIELDS = ("status", "matched_report", "probability", "travel_time_s", "candidates", "model")
+PROCESS_KINDS = ("redis", "api", "builder", "matcher")
+TRY_AGAIN_STATUSES = (429, 503)
+
+# Shortly before a kill the gateway lets the backlog shrink. The workers have then started,
+# and still have work when the kill comes.
+BATCHES_BEFORE_KILL = 3
+BACKLOG_PER_PROCESS = 32
+
+Decisions = dict[str, dict[str, Any]]  # by report id: COMPARED_FIELDS, and how often it was "announced"
 
 
 class Gateway(httpx.Client):
-    """It asks until it gets an answer, and meanwhile starts what has died."""
+    """An API client that repeats a request until it is answered, and meanwhile restarts dead processes."""
 
     def __init__(self, port: int, processes: Sequence[Process]) -> None:
         headers = {"Authorization": f"Bearer {KEY}"}
         super().__init__(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=30)
         self._processes = processes
 
-    def insist(self, method: str, path: str, **options: Any) -> Any:
+    def call(self, method: str, path: str, **options: Any) -> Any:
         deadline = time.monotonic() + PATIENCE_S
         while time.monotonic() < deadline:
             for process in self._processes:
-                process.tend()
-            try:
-                if (response := self.request(method, path, **options)).status_code not in (429, 503):
+                process.restart_if_dead()
+            with suppress(httpx.TransportError):
+                response = self.request(method, path, **options)
+                if response.status_code not in TRY_AGAIN_STATUSES:
                     return response.raise_for_status().json()
-            except httpx.TransportError:
-                pass
             time.sleep(0.1)
         raise TimeoutError(f"{method} {path} got no answer")
 
-    def wait_until(self, most_waiting: int) -> None:
+    def push(self, reports: list[Report]) -> None:
+        answer = self.call("POST", "/v1/reports/batch", json={"items": [_item(report) for report in reports]})
+        if any(item["result"] == "rejected" for item in answer["items"]):
+            raise ValueError(answer)
+
+    def pin_links(self) -> None:
+        """Stop the links from learning, which would depend on the timing of the run."""
+        pins = {"model_pinned": True, "window_pinned": True}
+        for link in self.all_items("/v1/links"):
+            self.call("PATCH", f"/v1/links/{link['from']}/{link['to']}", json=pins)
+
+    def wait_for_backlog(self, at_most: int) -> None:
         deadline = time.monotonic() + PATIENCE_S
-        while self.insist("GET", "/v1/status")["backlog"] > most_waiting:
+        while self.call("GET", "/v1/status")["backlog"] > at_most:
             if time.monotonic() > deadline:
                 raise TimeoutError("the backlog does not drain")
             time.sleep(0.1)
 
-    def listed(self, path: str) -> list[Any]:
-        page = self.insist("GET", path, params={"limit": 1000})
-        items = page["items"]
+    def all_items(self, path: str) -> list[Any]:
+        page = self.call("GET", path, params={"limit": 1000})
+        items = list(page["items"])
         while page["next"]:
-            items += (page := self.insist("GET", path, params={"limit": 1000, "cursor": page["next"]}))[
-                "items"
-            ]
-        return list(items)
+            page = self.call("GET", path, params={"limit": 1000, "cursor": page["next"]})
+            items += page["items"]
+        return items
 
-    def first_decisions(self) -> Counter[str]:
-        """How often subscribers were told that each report is decided."""
-        last, made = self.insist("GET", "/v1/status")["last_event_id"], Counter[str]()
+    def count_announcements(self) -> Counter[str]:
+        """Count, for each report, how often subscribers were told of its first decision."""
+        last_event_id = self.call("GET", "/v1/status")["last_event_id"]
+        counts: Counter[str] = Counter()
         address = f"ws://127.0.0.1:{self.base_url.port}/v1/events?after=0"
         with connect(address, additional_headers={"Authorization": f"Bearer {KEY}"}, proxy=None) as socket:
             while True:
-                if (event := json.loads(socket.recv(timeout=60)))["type"] == "resight.decision.made":
-                    made[event["subject"]] += 1
-                if event["id"] == last:
-                    return made
+                event = json.loads(socket.recv(timeout=60))
+                if event["type"] == "resight.decision.made":
+                    counts[event["subject"]] += 1
+                if event["id"] == last_event_id:
+                    return counts
+
+    def decisions(self) -> Decisions:
+        announcements = self.count_announcements()
+        decisions = {}
+        for report in self.all_items("/v1/reports"):
+            compared = {field: report["decision"][field] for field in COMPARED_FIELDS}
+            decisions[report["id"]] = {"announced": announcements[report["id"]], **compared}
+        return decisions
 
 
 def simulate(count: int, seed: int) -> list[Report]:
-    journeys = islice(District(seed, (1200, 1800), mean_gap_s=5).journeys(), count)
-    passings = sorted(passing for journey in journeys for passing in journey if passing.reported)[:count]
-    return list(map(Gateways(seed, START_US).report, passings))
+    """Return the first reports of the simulated district."""
+    journeys = islice(District(seed, JAM_S, mean_gap_s=5).journeys(), count)
+    passings = sorted(passing for passing in chain.from_iterable(journeys) if passing.reported)
+    gateways = Gateways(seed, START_US)
+    return [gateways.report(passing) for passing in passings[:count]]
 
 
-def run(reports: list[Report], masters: int, workers: int, kills: int, seed: int) -> dict[str, Any]:
-    """Each report's settled decision."""
-    chance, batches = random.Random(seed), [reports[at : at + BATCH] for at in range(0, len(reports), BATCH)]
-    before = Counter(chance.randrange(1, len(batches)) for _ in range(kills))
-    with (
-        tempfile.TemporaryDirectory() as name,
-        redis_servers(folder := Path(name), masters) as (url, servers),
-    ):
-        (site := folder / "site.toml").write_text(district_tables())
+def run(reports: list[Report], *, masters: int, workers: int, kills: int, seed: int) -> Decisions:
+    """Push the reports to a new service while killing its processes, and return the final decisions."""
+    chance = random.Random(seed)
+    batches = [reports[start : start + BATCH_SIZE] for start in range(0, len(reports), BATCH_SIZE)]
+    kills_after_batch = Counter(chance.randrange(1, len(batches)) for _ in range(kills))
+    with tempfile.TemporaryDirectory() as folder_name:
+        folder = Path(folder_name)
+        site_file = folder / "site.toml"
+        site_file.write_text(district_tables())
         with (
-            roles(folder, site, url, workers) as (port, started),
-            Gateway(port, servers + started) as gateway,
+            redis_servers(folder, masters) as (redis_url, servers),
+            roles(folder, site_file, redis_url, workers) as (port, role_processes),
+            Gateway(port, servers + role_processes) as gateway,
         ):
-            for link in gateway.listed("/v1/links"):
-                pins = {"model_pinned": True, "window_pinned": True}
-                gateway.insist("PATCH", f"/v1/links/{link['from']}/{link['to']}", json=pins)
-            victims = _victims(servers + started, chance)
+            gateway.pin_links()
+            victims = _victims(servers + role_processes, chance)
             for number, batch in enumerate(batches):
-                if before[number + 3]:  # so that the workers have started, and are at work when it comes
-                    gateway.wait_until(len(started) * 32)
-                answer = gateway.insist("POST", "/v1/reports/batch", json={"items": list(map(_item, batch))})
-                if any(item["result"] == "rejected" for item in answer["items"]):
-                    raise ValueError(answer)
-                for victim in islice(victims, before[number]):
+                if kills_after_batch[number + BATCHES_BEFORE_KILL]:
+                    gateway.wait_for_backlog(len(role_processes) * BACKLOG_PER_PROCESS)
+                gateway.push(batch)
+                pushed = (number + 1) * BATCH_SIZE
+                for victim in islice(victims, kills_after_batch[number]):
                     time.sleep(chance.uniform(0, 0.03))
-                    print(f"  killing {victim.name} after {(number + 1) * BATCH} reports", file=sys.stderr)
+                    print(f"  killing {victim.name} after {pushed} reports", file=sys.stderr)
                     victim.kill()
-            gateway.wait_until(0)
-            made, stored = gateway.first_decisions(), gateway.listed("/v1/reports")
-    return {
-        one["id"]: {"announced": made[one["id"]], **{name: one["decision"][name] for name in COMPARED}}
-        for one in stored
-    }
+            gateway.wait_for_backlog(0)
+            return gateway.decisions()
 
 
 def _victims(processes: list[Process], chance: random.Random) -> Iterator[Process]:
-    """Every kind has its turn before any has another."""
+    """Yield processes to kill at random, in rounds that take one of each kind."""
     while True:
-        for kind in chance.sample(("redis", "api", "builder", "matcher"), 4):
-            yield chance.choice([one for one in processes if one.name.startswith(kind)])
+        for kind in chance.sample(PROCESS_KINDS, len(PROCESS_KINDS)):
+            yield chance.choice([process for process in processes if process.name.startswith(kind)])
 
 
 def _item(report: Report) -> dict[str, str]:
@@ -129,13 +155,15 @@ def _item(report: Report) -> dict[str, str]:
     return {"id": report.id, "camera": report.camera, "time": to_rfc3339(report.time_us), "image": image}
 
 
-def faults_in(reports: list[Report], decisions: dict[str, Any], calm: dict[str, Any]) -> dict[str, int]:
-    matched = [one["matched_report"] for one in decisions.values() if one["matched_report"]]
+def count_faults(reports: list[Report], decisions: Decisions, calm: Decisions) -> dict[str, int]:
+    matched_ids = [
+        decision["matched_report"] for decision in decisions.values() if decision["matched_report"]
+    ]
     return {
         "lost": sum(report.id not in decisions for report in reports),
-        "not decided once": sum(one["announced"] != 1 for one in decisions.values()),
-        "matched twice": len(matched) - len(set(matched)),
-        "unlike the calm run": sum(decisions.get(id) != one for id, one in calm.items()),
+        "not decided once": sum(decision["announced"] != 1 for decision in decisions.values()),
+        "matched twice": len(matched_ids) - len(set(matched_ids)),
+        "unlike the calm run": sum(decisions.get(report_id) != calm[report_id] for report_id in calm),
     }
 
 
@@ -149,18 +177,22 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     reports = simulate(arguments.reports, arguments.seed)
-    calm, faults = run(reports, 1, 1, 0, arguments.seed), 0
-    matches = sum(one["status"] == "matched" for one in calm.values())
+    calm = run(reports, masters=1, workers=1, kills=0, seed=arguments.seed)
+    matches = sum(decision["status"] == "matched" for decision in calm.values())
     print(f"Simulated, calm: {len(calm)} reports, {matches} matched", flush=True)
+
+    total_faults = 0
     for masters in arguments.masters:
-        found = faults_in(reports, run(reports, masters, 2, arguments.kills, arguments.seed), calm)
-        counts = ", ".join(f"{count} {name}" for name, count in found.items())
+        decisions = run(reports, masters=masters, workers=2, kills=arguments.kills, seed=arguments.seed)
+        faults = count_faults(reports, decisions, calm)
+        counts = ", ".join(f"{count} {name}" for name, count in faults.items())
         print(
             f"{masters} Redis masters, two builders, two matchers, {arguments.kills} kills: {counts}",
             flush=True,
         )
-        faults += sum(found.values())
-    sys.exit(bool(faults or not matches))
+        total_faults += sum(faults.values())
+    if total_faults or not matches:
+        sys.exit(1)
 
 
 if __name__ == "__main__":

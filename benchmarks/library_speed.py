@@ -20,14 +20,23 @@ from resight.common.arrays import Floats, Image, Integers
 from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.crops import encode_crop
 
-PATCH, OFFSETS = 25, 20  # the paper's search
-CANDIDATES, SEARCHES_PER_PAIR = 15, 4.3
-SEARCH_CASES, SEARCH_ROUNDS = 50, 60
-REPORTS, EMBEDDINGS, REPORT_ROUNDS = 50, 5, 30  # in a round, and rounds
+# The paper's search.
+PATCH_SIDE = 25
+OFFSETS = 20  # in each direction
+CANDIDATES = 15
+SEARCHES_PER_PAIR = 4.3
+
+SEARCHES_PER_ROUND = 50
+SEARCH_ROUNDS = 60
+REPORTS_PER_ROUND = 50
+EMBEDDINGS_PER_ROUND = 5
+REPORT_ROUNDS = 30
+
+Job = Callable[[], object]
 
 
 class Timing(NamedTuple):
-    """Medians over the rounds, for one search or one report."""
+    """Our time and a peer's for one search or one report, each the median over the rounds."""
 
     ours_s: float
     peer_s: float
@@ -39,25 +48,27 @@ class Timing(NamedTuple):
 
 
 def time_patch_search() -> Timing:
-    """Ours includes its normalization and input checks."""
-    random, side = np.random.default_rng(0), PATCH + OFFSETS - 1
-    fields = random.integers(-127, 128, (SEARCH_CASES, side, side, 2), np.int16)
-    patches = random.integers(-127, 128, (SEARCH_CASES, PATCH, PATCH, 2), np.int16)
-    ours = [partial(best_match, *case) for case in zip(fields, patches, strict=True)]
-    theirs = [
-        partial(_opencv_search, *map(_four_channels, case)) for case in zip(fields, patches, strict=True)
-    ]
-    np.testing.assert_allclose([run() for run in ours], [run() for run in theirs], atol=1e-4)
-    return _race(lambda: ours, {"cv2.matchTemplate": theirs}, SEARCH_ROUNDS)
+    """Time one patch search against OpenCV's. Our time includes normalization and input checks."""
+    random = np.random.default_rng(0)
+    field_side = PATCH_SIDE + OFFSETS - 1
+    fields = random.integers(-127, 128, (SEARCHES_PER_ROUND, field_side, field_side, 2), np.int16)
+    patches = random.integers(-127, 128, (SEARCHES_PER_ROUND, PATCH_SIDE, PATCH_SIDE, 2), np.int16)
+    ours = []
+    opencv = []
+    for field, patch in zip(fields, patches, strict=True):
+        ours.append(partial(best_match, field, patch))
+        opencv.append(partial(_opencv_search, _four_channels(field), _four_channels(patch)))
+    np.testing.assert_allclose([search() for search in ours], [search() for search in opencv], atol=1e-4)
+    return _time_against_fastest(lambda: ours, {"cv2.matchTemplate": opencv}, SEARCH_ROUNDS)
 
 
 def opencv_reports_per_s(search: Timing) -> float:
-    """If a report cost only the paper's searches. `search` is from `time_patch_search`."""
+    """Return OpenCV's rate if a report cost only the paper's searches, from `time_patch_search`'s result."""
     return 1 / (CANDIDATES * SEARCHES_PER_PAIR * search.peer_s)
 
 
 def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timing:
-    """From a JPEG to its identifier and its scores, against the network alone on a ready input."""
+    """Time a report from its JPEG to its identifier and scores, against ResNet-18 on a ready input."""
     from resnet import SHAPE, embedders  # only this needs the benchmark extra
 
     if len(vehicles) < CANDIDATES:
@@ -66,17 +77,19 @@ def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timi
     stored = [LoadedReport(report_of_images(vehicle.earlier[0])) for vehicle in vehicles]
     scorer.score(stored[0].report, stored)  # builds their templates, as the builder would have
 
-    def new_report() -> Callable[[], object]:
+    def new_report() -> Job:
         drawn = random.choice(len(vehicles), CANDIDATES, replace=False)
         jpeg = encode_crop(_with_noise(vehicles[drawn[0]].later[0], random))
         return partial(_handle_report, jpeg, [stored[index] for index in drawn], scorer)
 
-    images = random.standard_normal((EMBEDDINGS, *SHAPE), np.float32)
+    images = random.standard_normal((EMBEDDINGS_PER_ROUND, *SHAPE), np.float32)
     peers = {
         f"ResNet-18, {runtime}": [partial(embed, image) for image in images]
         for runtime, embed in embedders().items()
     }
-    return _race(lambda: [new_report() for _ in range(REPORTS)], peers, REPORT_ROUNDS)
+    return _time_against_fastest(
+        lambda: [new_report() for _ in range(REPORTS_PER_ROUND)], peers, REPORT_ROUNDS
+    )
 
 
 def identifier_bytes(crop: Image, model: Model) -> int:
@@ -91,22 +104,29 @@ def _handle_report(jpeg: bytes, candidates: list[LoadedReport], scorer: LinkScor
 
 
 def _with_noise(crop: Image, random: np.random.Generator) -> Image:
-    """So that no two reports have the same bytes."""
+    """Add a little noise, so that no two reports have the same bytes."""
     return np.asarray((crop + random.integers(-2, 3, crop.shape)).clip(0, 255), np.uint8)
 
 
-Jobs = Sequence[Callable[[], object]]
-
-
-def _race(ours: Callable[[], Jobs], peers: Mapping[str, Jobs], rounds: int) -> Timing:
-    """Against the fastest peer. A first round warms everything, and is dropped."""
+def _time_against_fastest(
+    make_our_jobs: Callable[[], Sequence[Job]], peers: Mapping[str, Sequence[Job]], rounds: int
+) -> Timing:
+    """Time our jobs and each peer's in turn, and compare with the fastest peer."""
     cv2.setNumThreads(1)
-    times = [[_mean_s(jobs) for jobs in (ours(), *peers.values())] for _ in range(rounds + 1)]
-    ours_s, *peers_s = map(statistics.median, zip(*times[1:], strict=True))
-    return Timing(ours_s, *min(zip(peers_s, peers, strict=True)))
+    our_times_s = []
+    peer_times_s: dict[str, list[float]] = {peer: [] for peer in peers}
+    for _ in range(rounds + 1):
+        our_times_s.append(_mean_s(make_our_jobs()))
+        for peer, jobs in peers.items():
+            peer_times_s[peer].append(_mean_s(jobs))
+
+    # The first round only warms everything up.
+    peer_medians_s = {peer: statistics.median(times_s[1:]) for peer, times_s in peer_times_s.items()}
+    fastest = min(peer_medians_s, key=lambda peer: peer_medians_s[peer])
+    return Timing(ours_s=statistics.median(our_times_s[1:]), peer_s=peer_medians_s[fastest], peer=fastest)
 
 
-def _mean_s(jobs: Jobs) -> float:
+def _mean_s(jobs: Sequence[Job]) -> float:
     start = time.process_time()
     for job in jobs:
         job()
@@ -114,7 +134,9 @@ def _mean_s(jobs: Jobs) -> float:
 
 
 def _four_channels(field: Integers) -> Floats:
-    across, down = field[..., 0], field[..., 1]
+    """Add the two diagonal gradients, which our search derives from the other two."""
+    across = field[..., 0]
+    down = field[..., 1]
     return np.dstack([across, down, (across + down) / 2**0.5, (across - down) / 2**0.5]).astype(np.float32)
 
 

@@ -19,35 +19,43 @@ from safetensors.torch import load_file  # type: ignore[import-not-found, unused
 
 WEIGHTS = "timm/resnet18.a1_in1k"
 SHAPE = (1, 3, 128, 128)
+BATCH_NORM_EPSILON = 1e-5
 
 
 class ResNet18(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    """Up to the pooled features, with each batch norm folded into its convolution."""
+    """ResNet-18 up to its pooled features, with each batch norm folded into its convolution."""
 
     def __init__(self, weights: dict[str, Any]) -> None:
         super().__init__()
         self.folded = {}
-        for name in (key.removesuffix(".weight") for key, value in weights.items() if value.ndim == 4):
+        convolutions = [key.removesuffix(".weight") for key, value in weights.items() if value.ndim == 4]
+        for name in convolutions:
             norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
-            gain = weights[f"{norm}.weight"] / (weights[f"{norm}.running_var"] + 1e-5).sqrt()
+            gain = weights[f"{norm}.weight"] / (weights[f"{norm}.running_var"] + BATCH_NORM_EPSILON).sqrt()
             bias = weights[f"{norm}.bias"] - gain * weights[f"{norm}.running_mean"]
             self.folded[name] = weights[f"{name}.weight"] * gain[:, None, None, None], bias
 
     def convolve(self, name: str, values: Any, stride: int, padding: int) -> Any:
-        return torch.conv2d(values, *self.folded[name], stride, padding)
+        kernel, bias = self.folded[name]
+        return torch.conv2d(values, kernel, bias, stride, padding)
 
     def forward(self, image: Any) -> Any:
-        values = torch.max_pool2d(self.convolve("conv1", image, 2, 3).relu(), 3, 2, 1)
-        for block in (f"layer{layer}.{index}" for layer in (1, 2, 3, 4) for index in (0, 1)):
-            shrinks = f"{block}.downsample.0" in self.folded
-            inner = self.convolve(f"{block}.conv1", values, 2 if shrinks else 1, 1).relu()
-            shortcut = self.convolve(f"{block}.downsample.0", values, 2, 0) if shrinks else values
-            values = (self.convolve(f"{block}.conv2", inner, 1, 1) + shortcut).relu()
+        values = self.convolve("conv1", image, stride=2, padding=3).relu()
+        values = torch.max_pool2d(values, kernel_size=3, stride=2, padding=1)
+        for layer in (1, 2, 3, 4):
+            for index in (0, 1):
+                values = self.residual_block(f"layer{layer}.{index}", values)
         return values.mean((2, 3))
+
+    def residual_block(self, block: str, values: Any) -> Any:
+        shrinks = f"{block}.downsample.0" in self.folded
+        inner = self.convolve(f"{block}.conv1", values, stride=2 if shrinks else 1, padding=1).relu()
+        shortcut = self.convolve(f"{block}.downsample.0", values, stride=2, padding=0) if shrinks else values
+        return (self.convolve(f"{block}.conv2", inner, stride=1, padding=1) + shortcut).relu()
 
 
 def embedders() -> dict[str, Callable[[Floats], Floats]]:
-    """By runtime. Each takes a float32 array of SHAPE."""
+    """Return a function for each runtime, by its name, that embeds a float32 array of SHAPE."""
     torch.set_num_threads(1)
     network = ResNet18(load_file(hf_hub_download(WEIGHTS, "model.safetensors"))).eval()
     exported = io.BytesIO()
@@ -55,7 +63,8 @@ def embedders() -> dict[str, Callable[[Floats], Floats]]:
         torch.onnx.export(network, (torch.zeros(SHAPE),), exported, input_names=["image"], dynamo=False)
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.getvalue(), options, providers=["CPUExecutionProvider"])
 
     def with_torch(image: Floats) -> Floats:

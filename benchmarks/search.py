@@ -4,11 +4,12 @@ import argparse
 import statistics
 import time
 from collections.abc import Iterator
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 from threading import Event, Thread
 
 import cv2
+import httpx
 import numpy as np
 from serving import push_and_settle, serving
 
@@ -21,27 +22,51 @@ from resight.simulation.vehicles import random_vehicle
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 
-GALLERY, TRIPS_PER_S, START_US = 10_000, 5, 1_767_600_000_000_000
-SITE = "".join(f'[[cameras]]\nid = "{name}"\n' for name in ("gallery", "a", "b"))
-SITE += '[[links]]\nfrom = "a"\nto = "b"\ntravel_time_s = [20, 80]'
+GALLERY_SIZE = 10_000
+START_US = 1_767_600_000_000_000
+SITE = """
+[[cameras]]
+id = "gallery"
+[[cameras]]
+id = "a"
+[[cameras]]
+id = "b"
+[[links]]
+from = "a"
+to = "b"
+travel_time_s = [20, 80]
+"""
+
+# The traffic from a to b during the searches.
+TRIPS_PER_S = 5  # of real time
+TRIP_GAP_US = 4_000_000  # of camera time
+TRAVEL_TIME_US = 40_000_000
+
+
+def all_crops(vehicles: list[LabelledVehicle]) -> list[Image]:
+    crops: list[Image] = []
+    for vehicle in vehicles:
+        crops += [*vehicle.earlier, *vehicle.later]
+    return crops
 
 
 def variations(vehicles: list[LabelledVehicle]) -> Iterator[Image]:
-    """Their crops, and then copies that are reframed, brightened or darkened, and half the time mirrored."""
-    crops, random = (
-        [crop for one in vehicles for crop in (*one.earlier, *one.later)],
-        np.random.default_rng(0),
-    )
+    """Yield the vehicles' crops, and then copies: reframed, brightened or darkened, and half mirrored."""
+    crops = all_crops(vehicles)
     yield from crops
+    random = np.random.default_rng(0)
     for crop in cycle(crops):
-        top, left, bottom, right = (random.uniform(0, 0.08, 4) * (crop.shape[:2] * 2)).astype(int)
-        cut = crop[top : len(crop) - bottom, left : crop.shape[1] - right]
-        yield cv2.convertScaleAbs(cut[:, :: random.choice([1, -1])], alpha=random.uniform(0.85, 1.15))
+        height, width = crop.shape[:2]
+        margins = random.uniform(0, 0.08, 4) * (height, width, height, width)
+        top, left, bottom, right = margins.astype(int)
+        reframed = crop[top : height - bottom, left : width - right]
+        column_step = random.choice([1, -1])  # -1 mirrors it
+        yield cv2.convertScaleAbs(reframed[:, ::column_step], alpha=random.uniform(0.85, 1.15))
 
 
 def simulated(vehicles: list[LabelledVehicle]) -> Iterator[Image]:
-    """Their crops, and then simulated vehicles, each different."""
-    yield from (crop for one in vehicles for crop in (*one.earlier, *one.later))
+    """Yield the vehicles' crops, and then simulated vehicles, each different."""
+    yield from all_crops(vehicles)
     random = np.random.default_rng(0)
     for renderer in cycle([Renderer(view, random) for view in VIEWS]):
         yield renderer.crop(random_vehicle(random))
@@ -50,16 +75,55 @@ def simulated(vehicles: list[LabelledVehicle]) -> Iterator[Image]:
 FILLS = {"variations": variations, "simulated": simulated}
 
 
+def make_report(report_id: str, camera: str, time_us: int, crop: Image) -> Report:
+    return Report(id=report_id, camera=camera, time_us=time_us, crops=(encode_crop(crop),))
+
+
+def gallery_reports(crops: list[Image]) -> Iterator[Report]:
+    """Yield a report for each crop. Its id is the crop's place in the list."""
+    for number, crop in enumerate(crops):
+        yield make_report(str(number), "gallery", START_US + number * 10**6, crop)
+
+
 def keep_traffic_coming(store: Store, vehicles: list[LabelledVehicle], stop: Event) -> None:
-    operations = Operations(store)
-    for number, vehicle in zip(count(), cycle(vehicles)):
-        time_us = START_US + number * 4_000_000
-        first = Report(f"a{number}", "a", time_us, (encode_crop(vehicle.earlier[0]),))
-        operations.intake.accept(
-            [first, Report(f"b{number}", "b", time_us + 40_000_000, (encode_crop(vehicle.later[0]),))]
-        )
+    intake = Operations(store).intake
+    for number, vehicle in enumerate(cycle(vehicles)):
+        time_us = START_US + number * TRIP_GAP_US
+        earlier = make_report(f"a{number}", "a", time_us, vehicle.earlier[0])
+        later = make_report(f"b{number}", "b", time_us + TRAVEL_TIME_US, vehicle.later[0])
+        intake.accept([earlier, later])
         if stop.wait(1 / TRIPS_PER_S):
             return
+
+
+def search_during_traffic(
+    store: Store, api: httpx.Client, sought: list[LabelledVehicle], others: list[LabelledVehicle]
+) -> None:
+    """Search for each sought vehicle while the others pass as traffic, and print the figures."""
+    operations = Operations(store)
+    ranks = []  # from 0; a vehicle that is not found ranks after the last hit
+    times_s = []
+    backlogs = []
+    stop = Event()
+    traffic = Thread(target=keep_traffic_coming, args=(store, others, stop))
+    traffic.start()
+    for number, vehicle in enumerate(sought):
+        start_s = time.perf_counter()
+        files = {"image": encode_crop(vehicle.later[0])}
+        answer = api.post("/v1/search", files=files, data={"cameras": "gallery"}).json()
+        times_s.append(time.perf_counter() - start_s)
+        hit_ids = [hit["report"]["id"] for hit in answer["items"]]
+        true_id = str(number)
+        ranks.append(hit_ids.index(true_id) if true_id in hit_ids else len(hit_ids))
+        backlogs.append(operations.backlog().total)
+    stop.set()
+    traffic.join()
+
+    _, matches = store.reports.totals()
+    print(f"{len(sought)} searches of {answer['searched']} reports")
+    print(f"first {np.mean(np.less(ranks, 1)):.1%}, top five {np.mean(np.less(ranks, 5)):.1%}")
+    print(f"median {statistics.median(times_s):.2f} s, slowest {max(times_s):.2f} s")
+    print(f"Meanwhile {matches} matches, with at most {max(backlogs)} reports waiting")
 
 
 def main() -> None:
@@ -72,37 +136,14 @@ def main() -> None:
     parser.add_argument("--to", dest="to_camera", required=True)
     parser.add_argument("--fill", choices=FILLS, default="variations", help="what follows the others' crops")
     arguments = parser.parse_args()
-    sought, others = (
-        load_vehicles(path, arguments.from_camera, arguments.to_camera)
-        for path in (arguments.sought, arguments.others)
-    )
-    gallery = [one.earlier[0] for one in sought] + list(
-        islice(FILLS[arguments.fill](others), GALLERY - len(sought))
-    )
+    sought = load_vehicles(arguments.sought, arguments.from_camera, arguments.to_camera)
+    others = load_vehicles(arguments.others, arguments.from_camera, arguments.to_camera)
+    filler = FILLS[arguments.fill](others)
+    gallery = [vehicle.earlier[0] for vehicle in sought]
+    gallery += islice(filler, GALLERY_SIZE - len(sought))
     with serving(SITE) as (store, api):
-        push_and_settle(
-            store,
-            (
-                Report(str(n), "gallery", START_US + n * 10**6, (encode_crop(crop),))
-                for n, crop in enumerate(gallery)
-            ),
-        )
-        stop, ranks, times_s, backlogs = Event(), [], [], []
-        (traffic := Thread(target=keep_traffic_coming, args=(store, others, stop))).start()
-        for number, vehicle in enumerate(sought):
-            start = time.perf_counter()
-            found = api.post(
-                "/v1/search", files={"image": encode_crop(vehicle.later[0])}, data={"cameras": "gallery"}
-            ).json()
-            times_s.append(time.perf_counter() - start)
-            ranks.append([*(hit["report"]["id"] for hit in found["items"]), str(number)].index(str(number)))
-            backlogs.append(Operations(store).backlog().total)
-        stop.set()
-        traffic.join()
-        print(f"{len(sought)} searches of {found['searched']} reports")
-        print(f"first {np.mean(np.less(ranks, 1)):.1%}, top five {np.mean(np.less(ranks, 5)):.1%}")
-        print(f"median {statistics.median(times_s):.2f} s, slowest {max(times_s):.2f} s")
-        print(f"Meanwhile {store.reports.totals()[1]} matches, with at most {max(backlogs)} reports waiting")
+        push_and_settle(store, gallery_reports(gallery))
+        search_during_traffic(store, api, sought, others)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,10 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from latency import delays_s
@@ -20,92 +21,168 @@ from resight.appearance.cascade.model import load_model
 from resight.appearance.scorer import LinkScorer
 from resight.datasets.labelled import LabelledVehicle, load_vehicles
 
-ROUNDS, REPORTS = 5, 1500  # of each comparison, taken in turn
-REPLAYS = 3
-LATENCY_S = 20
-PAGES = ("/v1/reports", "/v1/matches", "/v1/reports?camera=c1", "/v1/matches?to=c1&order=oldest")
 PARTS = ("library", "service", "candidates", "cameras", "stored")
 
+REPLAYS = 3
+LATENCY_RUN_S = 20
+WARM_UP_REPORTS = 200
 
-def show(measure: str, ours: str, other: str, result: str) -> None:
+# A comparison times its two cases in turn, for so many rounds.
+REPORT_ROUNDS = 5
+REPORTS_PER_ROUND = 1500
+PAGE_ROUNDS = 20
+FILL_CHUNK = 5000  # reports pushed at once, before the timing starts
+PAGE_SIZE = 25
+PAGES = ("/v1/reports", "/v1/matches", "/v1/reports?camera=c1", "/v1/matches?to=c1&order=oldest")
+
+
+class Case(NamedTuple):
+    """The size of a service in a comparison."""
+
+    cameras: int = 2
+    candidates: int = 15  # for each report
+    stored: int = 0  # reports that are pushed before the timing starts
+
+
+class Comparison(NamedTuple):
+    """Two sizes of service, and whether to time pages of results as well as reports."""
+
+    name: str
+    small: Case
+    large: Case
+    with_pages: bool
+
+
+COMPARISONS = {
+    "candidates": Comparison(
+        name="150 candidates against 15",
+        small=Case(candidates=15),
+        large=Case(candidates=150),
+        with_pages=False,
+    ),
+    "cameras": Comparison(
+        name="200 cameras against 20",
+        small=Case(cameras=20, stored=10_000),
+        large=Case(cameras=200, stored=10_000),
+        with_pages=True,
+    ),
+    "stored": Comparison(
+        name="100,000 stored against 10,000",
+        small=Case(stored=10_000),
+        large=Case(stored=100_000),
+        with_pages=True,
+    ),
+}
+
+
+def print_row(measure: str, ours: str, other: str = "", result: str = "") -> None:
     print(f"| {measure} | {ours} | {other} | {result} |", flush=True)
 
 
-def library(vehicles: Sequence[LabelledVehicle]) -> None:
+def measure_library(vehicles: Sequence[LabelledVehicle]) -> None:
     model = load_model()
-    for name, timing in (
-        ("Patch search", time_patch_search()),
-        ("One report", time_report(vehicles, LinkScorer(model))),
-    ):
-        ours, peer = f"{timing.ours_s * 1e6:.0f} µs", f"{timing.peer}: {timing.peer_s * 1e6:.0f} µs"
-        show(name, ours, peer, f"{timing.ratio:.1f} times as fast")
-    show("An identifier", f"{identifier_bytes(vehicles[0].earlier[0], model) / 1000:.1f} KB", "", "")
+    timings = {"Patch search": time_patch_search(), "One report": time_report(vehicles, LinkScorer(model))}
+    for name, timing in timings.items():
+        ours = f"{timing.ours_s * 1e6:.0f} µs"
+        peer = f"{timing.peer}: {timing.peer_s * 1e6:.0f} µs"
+        print_row(name, ours, peer, f"{timing.ratio:.1f} times as fast")
+    print_row("An identifier", f"{identifier_bytes(vehicles[0].earlier[0], model) / 1000:.1f} KB")
 
 
-def service(vehicles: Sequence[LabelledVehicle], judge: list[str], site: Path) -> None:
-    rates, peers, starts_s, sizes_mb = [], [], [], []
+def measure_service(vehicles: Sequence[LabelledVehicle], shared: Path) -> None:
+    rates = []
+    opencv_rates = []
+    start_times_s = []
+    peaks_mb = []
     for _ in range(REPLAYS):
-        peers.append(opencv_reports_per_s(time_patch_search()))
-        with serve(site) as running:
-            command = [sys.executable, *judge, "--rounds", "20", "--port", str(running.port)]
-            rates.append(json.loads(subprocess.check_output(command, env=ENVIRONMENT))["reports_per_s"])
-            starts_s.append(running.ready_s)
-            sizes_mb += running.resident_mb()
-    rate, peer = statistics.median(rates), statistics.median(peers)
-    show(
+        opencv_rates.append(opencv_reports_per_s(time_patch_search()))
+        with serve(shared / "tools/replay.toml") as service:
+            rates.append(_replay_rate(service, shared))
+            start_times_s.append(service.ready_s)
+            peaks_mb += service.peak_resident_mb()
+    rate = statistics.median(rates)
+    opencv_rate = statistics.median(opencv_rates)
+    print_row(
         "The whole service",
         f"{rate:.0f} reports/s",
-        f"OpenCV: {peer:.0f}",
-        f"{rate / peer:.1f} times as fast",
+        f"OpenCV: {opencv_rate:.0f}",
+        f"{rate / opencv_rate:.1f} times as fast",
     )
     for batch in (1, 10):
-        with serve(pairs_site(2)) as running:
-            running.seconds_per_report((traffic := Traffic(vehicles, 2, 15)).take(200))
-            measured_s = delays_s(running.port, traffic.take(round(LATENCY_S * rate / 2)), rate / 2, batch)
-        median_ms, slow_ms = 1000 * np.quantile(measured_s, (0.5, 0.99))
-        measure = f"POST to event, at {rate / 2:.0f} reports/s, {batch} a request"
-        show(measure, f"median {median_ms:.0f} ms", "", f"p99 {slow_ms:.0f} ms")
-    show("Start to ready", f"{statistics.median(starts_s):.1f} s", "", "")
-    helps_s = timeit.repeat(partial(subprocess.check_output, [*RESIGHT, "--help"]), number=1, repeat=9)
-    show("`resight --help`", f"{statistics.median(helps_s):.2f} s", "", "")
-    show("The largest role, at its peak", f"{max(sizes_mb):.0f} MB", "", "")
+        _measure_latency(vehicles, rate / 2, batch)
+    print_row("Start to ready", f"{statistics.median(start_times_s):.1f} s")
+    help_times_s = timeit.repeat(partial(subprocess.check_output, [*RESIGHT, "--help"]), number=1, repeat=9)
+    print_row("`resight --help`", f"{statistics.median(help_times_s):.2f} s")
+    print_row("The largest role, at its peak", f"{max(peaks_mb):.0f} MB")
 
 
-def compare(
-    name: str, vehicles: Sequence[LabelledVehicle], cases: Sequence[tuple[int, int, int]], pages: bool
-) -> None:
-    """Each case is its cameras, its candidates, and the reports that are stored first."""
-    with serve(pairs_site(cases[0][0])) as small, serve(pairs_site(cases[1][0])) as large:
-        both = []
-        for running, (cameras, candidates, stored) in zip((small, large), cases, strict=True):
-            both.append((running, traffic := Traffic(vehicles, cameras, candidates)))
-            for size in _chunks(max(stored, traffic.reports_in_a_window)):
-                running.seconds_per_report(traffic.take(size))
-        if pages:
-            _show_ratio(f"{name}: a page", [partial(_seconds_per_page, running) for running, _ in both], 20)
-        _show_ratio(f"{name}: a report", [partial(_seconds_per_report, *one) for one in both], ROUNDS)
+def _replay_rate(service: Service, shared: Path) -> float:
+    """Return the reports per second that the independent judge measures."""
+    judge = [sys.executable, str(shared / "tools/replay.py"), str(shared / "data/vehicles/test.csv")]
+    options = ["--from", "near", "--to", "far", "--rounds", "20", "--port", str(service.port)]
+    result = json.loads(subprocess.check_output(judge + options, env=ENVIRONMENT))
+    return float(result["reports_per_s"])
 
 
-def _chunks(total: int) -> Iterator[int]:
-    return (min(5000, total - start) for start in range(0, total, 5000))
+def _measure_latency(vehicles: Sequence[LabelledVehicle], rate: float, batch: int) -> None:
+    with serve(pairs_site(2)) as service:
+        traffic = Traffic(vehicles, cameras=2, candidates=15)
+        service.seconds_per_report(traffic.take(WARM_UP_REPORTS))
+        measured_s = delays_s(service.port, traffic.take(round(LATENCY_RUN_S * rate)), rate, batch)
+    median_ms, p99_ms = 1000 * np.quantile(measured_s, (0.5, 0.99))
+    measure = f"POST to event, at {rate:.0f} reports/s, {batch} a request"
+    print_row(measure, f"median {median_ms:.0f} ms", result=f"p99 {p99_ms:.0f} ms")
 
 
-def _seconds_per_report(running: Service, traffic: Traffic) -> float:
-    return running.seconds_per_report(traffic.take(REPORTS))
+def compare(comparison: Comparison, vehicles: Sequence[LabelledVehicle]) -> None:
+    with (
+        serve(pairs_site(comparison.small.cameras)) as small,
+        serve(pairs_site(comparison.large.cameras)) as large,
+    ):
+        small_traffic = _fill(small, comparison.small, vehicles)
+        large_traffic = _fill(large, comparison.large, vehicles)
+        if comparison.with_pages:
+            _print_ratio(
+                f"{comparison.name}: a page",
+                partial(_seconds_per_page, small),
+                partial(_seconds_per_page, large),
+                PAGE_ROUNDS,
+            )
+        _print_ratio(
+            f"{comparison.name}: a report",
+            lambda: small.seconds_per_report(small_traffic.take(REPORTS_PER_ROUND)),
+            lambda: large.seconds_per_report(large_traffic.take(REPORTS_PER_ROUND)),
+            REPORT_ROUNDS,
+        )
 
 
-def _seconds_per_page(running: Service) -> float:
-    began = time.perf_counter()
+def _fill(service: Service, case: Case, vehicles: Sequence[LabelledVehicle]) -> Traffic:
+    """Push the case's stored reports, or enough to fill the windows. Return the traffic, to go on with."""
+    traffic = Traffic(vehicles, case.cameras, case.candidates)
+    total = max(case.stored, traffic.reports_in_a_window)
+    for pushed in range(0, total, FILL_CHUNK):
+        service.seconds_per_report(traffic.take(min(FILL_CHUNK, total - pushed)))
+    return traffic
+
+
+def _seconds_per_page(service: Service) -> float:
+    start_s = time.perf_counter()
     for path in PAGES:
-        if len(running.call(f"{path}{'&' if '?' in path else '?'}limit=25")["items"]) < 25:
+        separator = "&" if "?" in path else "?"
+        page = service.get(f"{path}{separator}limit={PAGE_SIZE}")
+        if len(page["items"]) < PAGE_SIZE:
             raise ValueError(f"{path} has no full page")
-    return (time.perf_counter() - began) / len(PAGES)
+    return (time.perf_counter() - start_s) / len(PAGES)
 
 
-def _show_ratio(measure: str, timers: Sequence[Callable[[], float]], rounds: int) -> None:
-    times_s = [[timer() for timer in timers] for _ in range(rounds)]
+def _print_ratio(
+    measure: str, time_small: Callable[[], float], time_large: Callable[[], float], rounds: int
+) -> None:
+    times_s = [(time_small(), time_large()) for _ in range(rounds)]
     small_ms, large_ms = 1000 * np.median(times_s, axis=0)
-    show(measure, f"{large_ms:.2f} ms", f"{small_ms:.2f} ms", f"{large_ms / small_ms:.2f} times the time")
+    print_row(
+        measure, f"{large_ms:.2f} ms", f"{small_ms:.2f} ms", f"{large_ms / small_ms:.2f} times the time"
+    )
 
 
 def main() -> None:
@@ -113,26 +190,16 @@ def main() -> None:
     parser.add_argument("shared", type=Path, help="the folder with data/vehicles and tools/replay.py")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     arguments = parser.parse_args()
-    data, tools = arguments.shared / "data/vehicles", arguments.shared / "tools"
-    vehicles = load_vehicles(data / "train.csv", "near", "far")
-    judge = [str(tools / "replay.py"), str(data / "test.csv"), "--from", "near", "--to", "far"]
-    parts: dict[str, Callable[[], None]] = {
-        "library": partial(library, vehicles),
-        "service": partial(service, vehicles, judge, tools / "replay.toml"),
-        "candidates": partial(
-            compare, "150 candidates against 15", vehicles, [(2, 15, 0), (2, 150, 0)], False
-        ),
-        "cameras": partial(
-            compare, "200 cameras against 20", vehicles, [(20, 15, 10_000), (200, 15, 10_000)], True
-        ),
-        "stored": partial(
-            compare, "100,000 stored against 10,000", vehicles, [(2, 15, 10_000), (2, 15, 100_000)], True
-        ),
-    }
-    show("Measure", "resight", "Against", "Result")
-    show(*["---"] * 4)
+    vehicles = load_vehicles(arguments.shared / "data/vehicles/train.csv", "near", "far")
+    print_row("Measure", "resight", "Against", "Result")
+    print_row("---", "---", "---", "---")
     for part in arguments.only:
-        parts[part]()
+        if part == "library":
+            measure_library(vehicles)
+        elif part == "service":
+            measure_service(vehicles, arguments.shared)
+        else:
+            compare(COMPARISONS[part], vehicles)
 
 
 if __name__ == "__main__":
