@@ -6,6 +6,7 @@ import json
 import socket
 import subprocess
 import time
+import uuid
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +16,7 @@ import av
 import cv2
 
 from resight_service.storage.binary import fetch_program
-from tests.support.drawn import scene
+from tests.support.drawn import HEIGHT, scene
 
 MEDIAMTX_VERSION = "1.17.1"
 FRAME_RATE = 10
@@ -41,6 +42,17 @@ def _paced_frame_numbers(stop):
         if stop.wait(frame_interval_s - since_last_frame_s):
             return
         yield round((time.monotonic() - start_s) * FRAME_RATE)
+
+
+def write_live_site(folder, **urls):
+    """Write a site file with a camera for each id and URL, and return its path."""
+    lines = [f"name = '{uuid.uuid4().hex}'"]
+    for camera_id, url in urls.items():
+        lines += ["[[cameras]]", f"id = '{camera_id}'", f"source = '{url}'"]
+        lines.append(f"line = [[{LINE_X}, 0], [{LINE_X}, {HEIGHT}]]")
+    path = folder / "site.toml"
+    path.write_text("\n".join(lines))
+    return path
 
 
 def free_port():
@@ -159,7 +171,7 @@ def mjpeg_camera(login):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever).start()
+        Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
         finally:

@@ -1,11 +1,13 @@
-"""Watching one live camera, in a thread, through all its outages."""
+"""Runs detection on one live camera in a thread, and reconnects after every outage."""
 
 import logging
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import cycle
 from threading import Event, Thread
+from typing import NamedTuple
 
 from resight.common.errors import InputError
 from resight.common.reports import Report
@@ -14,107 +16,164 @@ from resight.detection.reporter import Reporter
 from resight.imaging.crops import encode_snapshot
 from resight.site import Camera
 from resight.video.frames import Frame, Size
-from resight_service.ingest.stream import Dropped, LoginRefusedError, Stream, StreamError
+from resight_service.ingest.packet_queue import DroppedFrames
+from resight_service.ingest.stream import LoginRefusedError, Stream, StreamError
 from resight_service.storage.records import CameraHealth, CameraState
 
 log = logging.getLogger(__name__)
 
 BACK_OFF_S = (0.25, 0.5, 1, 2, 3)  # the last is repeated, and bounds how long a returned stream goes unseen
+STABLE_AFTER_S = 10  # a connection that has lasted longer resets the back-off
 MAX_UNSTORED = 1000  # reports, while Redis is down; the oldest go first
-SNAPSHOT_US = 10_000_000
-RATE_MEMORY_S = 5.0
+SNAPSHOT_INTERVAL_US = 10_000_000
+FRAME_RATE_WINDOW_S = 5.0
+MAX_FRAME_RATE_SAMPLES = 500
 MAX_BREAK_US = 3_000_000  # between frames, within one watched span
 
 
-class LiveCamera:
-    """Its thread never waits for Redis: the worker collects `reports`, `spans`, `snapshot` and the health."""
+class BackOff:
+    """The wait before each reconnection, which grows while connections keep failing soon."""
 
-    def __init__(self, camera: Camera, drawn_size: Size | None, before: CameraHealth) -> None:
-        self.camera, self.reporter = camera, Reporter(camera, drawn_size)
+    def __init__(self) -> None:
+        self._step = 0
+
+    def next_wait_s(self, connection_lasted_s: float) -> float:
+        if connection_lasted_s > STABLE_AFTER_S:
+            self._step = 0
+        else:
+            self._step = min(self._step + 1, len(BACK_OFF_S) - 1)
+        return BACK_OFF_S[self._step]
+
+
+def recent_frame_rate(frames_detected_at: Iterable[float], now: float) -> float | None:
+    """Return the frames a second over the last FRAME_RATE_WINDOW_S, or None if there are too few to tell."""
+    recent = [detected_at for detected_at in frames_detected_at if now - detected_at < FRAME_RATE_WINDOW_S]
+    if len(recent) < 2:
+        return None
+    return round((len(recent) - 1) / (now - recent[0]), 1)
+
+
+class _Status(NamedTuple):
+    """A state and its cause, kept as one value so that another thread never reads half of a change."""
+
+    state: CameraState
+    error: str | None
+
+
+class LiveCamera:
+    """A live camera with the thread that runs its detection. The constructor starts the thread.
+
+    The thread never waits for Redis. It leaves its results in `reports`, `spans` and `snapshot`, and
+    `StreamWorker` stores them. The counts of what was dropped continue from `previous_health`.
+    """
+
+    def __init__(self, camera: Camera, drawn_size: Size | None, previous_health: CameraHealth) -> None:
+        self.camera = camera
         self.reports = deque[Report](maxlen=MAX_UNSTORED)
-        self.spans = deque[Span](maxlen=MAX_UNSTORED)
+        self.spans = deque[Span](maxlen=MAX_UNSTORED)  # the watched times; the last span is still growing
         self.snapshot: bytes | None = None
-        self._snapshot_us = 0
-        self._dropped = Dropped(undecoded=before.dropped_frames)
-        self._dropped_reports = before.dropped_reports
-        self._state: tuple[CameraState, str | None] = "connecting", None
-        self._size: Size | None = None
-        self._detected_at = deque[float](maxlen=500)
-        self._stop, self._thread = Event(), Thread(target=self._run, daemon=True)
+        self._reporter = Reporter(camera, drawn_size)
+        self._last_snapshot_us = 0
+        self._dropped_frames = DroppedFrames(undecoded=previous_health.dropped_frames)
+        self._dropped_reports = previous_health.dropped_reports
+        self._status = _Status("connecting", None)
+        self._picture_size: Size | None = None
+        self._frames_detected_at = deque[float](maxlen=MAX_FRAME_RATE_SAMPLES)
+        self._stop = Event()
+        self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
     @property
-    def ended(self) -> bool:
+    def has_ended(self) -> bool:
         return not self._thread.is_alive()
 
+    @property
+    def drawn_size(self) -> Size | None:
+        """The size of the picture that the camera's zone and line refer to, once it is known."""
+        return self._reporter.drawn_size
+
     def stop(self) -> None:
+        """Tell the thread to end, without waiting for it."""
         self._stop.set()
 
     def health(self, owner: str) -> CameraHealth:
-        (state, error), now = self._state, time.monotonic()
-        recent = [at for at in self._detected_at.copy() if now - at < RATE_MEMORY_S]
+        status = self._status
+        frame_rate = None
+        if status.state == "online":
+            frame_rate = recent_frame_rate(self._frames_detected_at.copy(), time.monotonic())
         return CameraHealth(
-            state=state,
-            error=error,
-            frame_rate=round((len(recent) - 1) / (now - recent[0]), 1)
-            if state == "online" and len(recent) > 1
-            else None,
-            dropped_frames=self._dropped.undecoded + self._dropped.undetected,
+            state=status.state,
+            error=status.error,
+            frame_rate=frame_rate,
+            dropped_frames=self._dropped_frames.undecoded + self._dropped_frames.undetected,
             dropped_reports=self._dropped_reports,
-            picture_size=self._size,
+            picture_size=self._picture_size,
             owner=owner,
         )
 
     def _run(self) -> None:
         try:
-            urls, failures = cycle(self.camera.stream_urls()), 0
+            urls = cycle(self.camera.stream_urls())
         except InputError as error:
-            self._set_state("failed", str(error))
+            self._set_status("failed", str(error))
             return
         url = next(urls)
+        back_off = BackOff()
         while not self._stop.is_set():
-            started = time.monotonic()
+            started_at = time.monotonic()
             try:
                 self._watch(url)
-            except (StreamError, InputError) as error:
-                self._set_state("offline" if isinstance(error, StreamError) else "failed", str(error))
-                url = next(urls) if isinstance(error, LoginRefusedError) else url
+            except StreamError as error:
+                self._set_status("offline", str(error))
+                if isinstance(error, LoginRefusedError):
+                    url = next(urls)  # the same address, with the login spelled another way
+            except InputError as error:
+                self._set_status("failed", str(error))
             except Exception as error:
                 log.exception("Detection failed at camera %r", self.camera.id)
-                self._set_state("failed", f"detection failed: {type(error).__name__}")
-                self.reporter = Reporter(self.camera, self.reporter.drawn_size)
-            failures = 0 if time.monotonic() - started > 10 else min(failures + 1, len(BACK_OFF_S) - 1)
-            self._stop.wait(BACK_OFF_S[failures])
+                self._set_status("failed", f"detection failed: {type(error).__name__}")
+                self._reporter = Reporter(self.camera, self.drawn_size)
+            self._stop.wait(back_off.next_wait_s(time.monotonic() - started_at))
 
     def _watch(self, url: str) -> None:
+        """Connect, and run detection until the connection ends."""
+        stream = Stream(url, self._stop, self._dropped_frames)
         try:
-            with closing(Stream(url, self._stop, self._dropped).frames()) as frames:
-                for time_us, image in frames:
-                    self._look(Frame(time_us + self.camera.clock_offset_us, image))
+            with closing(stream.frames()) as frames:
+                for frame in frames:
+                    self._detect(Frame(frame.time_us + self.camera.clock_offset_us, frame.image))
         finally:
-            self._keep(self.reporter.finish())
+            self._add_reports(self._reporter.finish())
 
-    def _look(self, frame: Frame) -> None:
-        self._size = frame.size
-        self._keep(self.reporter.step(frame))
-        if self.reporter.drawn_size and abs(frame.time_us - self._snapshot_us) >= SNAPSHOT_US:
-            self.snapshot, self._snapshot_us = (
-                encode_snapshot(frame.image, self.reporter.drawn_size),
-                frame.time_us,
-            )
-        self._set_state("online", None)
-        self._detected_at.append(time.monotonic())
-        if self.spans and abs(frame.time_us - self.spans[-1][1]) < MAX_BREAK_US:
-            self.spans[-1] = self.spans[-1][0], frame.time_us
-        else:
-            self.spans.append((frame.time_us, frame.time_us))
+    def _detect(self, frame: Frame) -> None:
+        self._picture_size = frame.size
+        self._add_reports(self._reporter.step(frame))
+        if self.drawn_size and abs(frame.time_us - self._last_snapshot_us) >= SNAPSHOT_INTERVAL_US:
+            self.snapshot = encode_snapshot(frame.image, self.drawn_size)
+            self._last_snapshot_us = frame.time_us
+        self._set_status("online", None)
+        self._frames_detected_at.append(time.monotonic())
+        self._mark_watched(frame.time_us)
 
-    def _keep(self, reports: list[Report]) -> None:
+    def _mark_watched(self, time_us: int) -> None:
+        """Extend the last span to this time, or begin a new span after a break."""
+        if self.spans:
+            start_us, end_us = self.spans[-1]
+            if abs(time_us - end_us) < MAX_BREAK_US:
+                self.spans[-1] = (start_us, time_us)
+                return
+        self.spans.append((time_us, time_us))
+
+    def _add_reports(self, reports: list[Report]) -> None:
         self._dropped_reports += max(0, len(self.reports) + len(reports) - MAX_UNSTORED)
         self.reports.extend(reports)
 
-    def _set_state(self, state: CameraState, error: str | None) -> None:
-        if (state, error) != self._state:
-            self._state = state, error
-            level, cause = (logging.WARNING, f": {error}") if error else (logging.INFO, "")
-            log.log(level, "Camera %r is %s%s", self.camera.id, state, cause)
+    def _set_status(self, state: CameraState, error: str | None) -> None:
+        status = _Status(state, error)
+        if status == self._status:
+            return
+        self._status = status
+        if error:
+            log.warning("Camera %r is %s: %s", self.camera.id, state, error)
+        else:
+            log.info("Camera %r is %s", self.camera.id, state)

@@ -1,4 +1,4 @@
-"""The site's recordings, played once. One worker plays them all, so that their reports come in time order."""
+"""Plays the site's recordings once. One worker plays them all, so that their reports come in time order."""
 
 import hashlib
 import logging
@@ -9,10 +9,11 @@ from itertools import islice
 from threading import Event, Thread
 
 from resight.common.errors import InputError
+from resight.common.reports import Report
 from resight.common.spans import Span, covered_us
 from resight.detection.playback import Recording, Segment, Tick, in_time_order
 from resight.imaging.crops import encode_snapshot
-from resight.video.footage import JOIN_US
+from resight.video.footage import JOIN_US, Clip
 from resight_service.operations.intake import Intake
 from resight_service.operations.retry import until_stored
 from resight_service.storage import StorageError, Store
@@ -21,144 +22,175 @@ from resight_service.storage.records import CameraHealth, CameraState
 
 log = logging.getLogger(__name__)
 
-NOTE_EVERY_US = 5_000_000  # of video, between records of how far it is
+PROGRESS_INTERVAL_US = 5_000_000  # of video, between records of how far the playing has come
 MAX_WARNINGS = 20
-_IDENTIFYING_BYTES = 200_000
-_ALL = "all"
+LEASE_RENEWAL_INTERVAL_S = LEASE_S / 4
+STOP_CHECK_INTERVAL_S = 0.1
+_IDENTIFYING_BYTES = 200_000  # at the start of a file
+_ALL_RECORDINGS = "all"  # the name of the one lease
 
 
 def check_starts(store: Store, recordings: list[Recording]) -> None:
-    """A file that has been played under one start would be stored a second time under another.
-
-    A start that comes from a name or metadata may shift a little, as the files before it are deleted.
-    """
+    """Refuse a file that has been played with another start time, as its vehicles would be stored twice."""
     for recording in recordings:
-        starts = _starts(recording)
-        for name, start in store.cameras.recall(starts).items():
-            if abs(int(start) - int(starts[name][1])) > (0 if recording.camera.start else JOIN_US):
+        # A start that comes from a name or metadata may shift a little, as the files before it are deleted.
+        tolerance_us = 0 if recording.camera.start else JOIN_US
+        clips = _clips_by_start_name(recording)
+        for name, stored_start_us in store.cameras.recall(clips).items():
+            clip = clips[name]
+            if abs(int(stored_start_us) - clip.start_us) > tolerance_us:
                 raise InputError(
-                    f"camera {recording.camera.id!r}: {starts[name][0]} was played with another start, "
+                    f"camera {recording.camera.id!r}: {clip.file.path.name} was played with another start, "
                     "and the two runs would mix: change it back, or use another --data-dir or site name"
                 )
 
 
-def _starts(recording: Recording) -> dict[str, tuple[str, str]]:
-    """Each file's name and start, by its name and content alone, as it may have moved."""
-    starts = {}
-    for file, start_us, _ in recording.footage.clips:
-        with file.path.open("rb") as content:
-            digest = hashlib.sha256(content.read(_IDENTIFYING_BYTES)).hexdigest()[:16]
-        starts[repr(("start", recording.camera.id, file.path.name, digest))] = file.path.name, str(start_us)
-    return starts
+def _clips_by_start_name(recording: Recording) -> dict[str, Clip]:
+    """Return each clip under the name with which its start is stored. Moving the file keeps that name."""
+    clips = {}
+    for clip in recording.footage.clips:
+        path = clip.file.path
+        with path.open("rb") as file:
+            digest = hashlib.sha256(file.read(_IDENTIFYING_BYTES)).hexdigest()[:16]
+        name = repr(("start", recording.camera.id, path.name, digest))
+        clips[name] = clip
+    return clips
 
 
-class Recordings:
+class RecordingPlayer:
+    """The part of an ingest worker that plays whatever has not yet been played of the site's recordings."""
+
     def __init__(self, store: Store, intake: Intake) -> None:
         self._store = store
         self._intake = intake
         self._leases = store.leases("recordings")
         self._recordings = [Recording(camera) for camera in store.site.cameras_of_kind("recording")]
         check_starts(store, self._recordings)
-        self._played: dict[str, list[Span]] = {}
-        self._noted_us: dict[str, int] = {}
-        for recording in self._recordings:  # before the service is ready, so that its backlog counts them
-            state = store.cameras.health([recording.camera.id])[recording.camera.id].state
-            if self._unplayed(recording) and state != "reading":
-                self._set_state(recording, "waiting")
+        self._played_spans: dict[str, list[Span]] = {}  # by camera, as they were when this playing began
+        self._progress_stored_us: dict[str, int] = {}  # by camera
+
+        # This is done before the service is ready, so that its backlog counts the recordings from the start.
+        for recording in self._recordings:
+            camera_id = recording.camera.id
+            state = store.cameras.health([camera_id])[camera_id].state
+            if self._read_unplayed_segments(recording) and state != "reading":
+                self._store_health(recording, "waiting")
 
     def run(self, stop: Event) -> None:
-        """Waits if another worker has them. An interrupted stretch is played again from its start."""
-        owning, done = Event(), Event()
-        keeper = Thread(target=self._keep_lease, args=(owning, done), daemon=True)
-        keeper.start()
+        """Wait for the lease, and play until all is played or `stop` is set.
+
+        An interrupted segment is played again from its start.
+        """
+        has_lease = Event()
+        done = Event()
+        renewer = Thread(target=self._renew_lease, args=(has_lease, done), daemon=True)
+        renewer.start()
         try:
-            while not stop.is_set() and not (owning.wait(0.1) and self._play(owning, stop)):
-                pass
+            while not stop.is_set():
+                if has_lease.wait(STOP_CHECK_INTERVAL_S) and self._play(has_lease, stop):
+                    break
         finally:
             done.set()
-            keeper.join()
+            renewer.join()
 
-    def _keep_lease(self, owning: Event, done: Event) -> None:
+    def _renew_lease(self, has_lease: Event, done: Event) -> None:
         while not done.is_set():
             with suppress(StorageError):
-                (owning.set if self._leases.renew([_ALL], evenly=False) else owning.clear)()
-            done.wait(LEASE_S / 4)
+                if self._leases.renew([_ALL_RECORDINGS], evenly=False):
+                    has_lease.set()
+                else:
+                    has_lease.clear()
+            done.wait(LEASE_RENEWAL_INTERVAL_S)
         with suppress(StorageError):
             self._leases.leave()
 
-    def _play(self, owning: Event, stop: Event) -> bool:
-        """True if all have been played."""
-        for tick in in_time_order([self._ticks(recording, stop) for recording in self._recordings]):
-            if (
-                stop.is_set()
-                or not owning.is_set()
-                or not until_stored(partial(self._store_tick, tick), stop)
-            ):
+    def _play(self, has_lease: Event, stop: Event) -> bool:
+        """Play the recordings, and return whether they reached their end."""
+        ticks_by_camera = [self._ticks(recording, stop) for recording in self._recordings]
+        for tick in in_time_order(ticks_by_camera):
+            if stop.is_set() or not has_lease.is_set():
+                return False
+            if not until_stored(partial(self._store_tick, tick), stop):
                 return False
         return True
 
-    def _unplayed(self, recording: Recording) -> list[Segment]:
-        played = self._played[recording.camera.id] = self._store.cameras.watched(recording.camera.id)
-        return [
-            segment
-            for segment in recording.segments()
-            if sum(covered_us(played, span) for span in segment.spans()) < segment.length_us()
-        ]
-
     def _ticks(self, recording: Recording, stop: Event) -> Iterator[Tick]:
-        """One camera's failure leaves the others playing."""
-        segments = list[Segment]()
-        until_stored(lambda: segments.extend(self._begin(recording)), stop)
+        """Play one recording. If that fails, mark its camera as failed and let the others play on."""
+        camera_id = recording.camera.id
+        segments: list[Segment] = []
+        until_stored(lambda: segments.extend(self._prepare(recording)), stop)
         try:
             for segment in segments:
                 yield from segment.ticks()
         except Exception as error:
-            log.error(
-                "Ingest failed at camera %r: %s",
-                recording.camera.id,
-                error,
-                exc_info=not isinstance(error, InputError),
-            )
-            until_stored(partial(self._set_state, recording, "failed", error=str(error)), stop)
+            is_unexpected = not isinstance(error, InputError)
+            log.error("Ingest failed at camera %r: %s", camera_id, error, exc_info=is_unexpected)
+            until_stored(partial(self._store_health, recording, "failed", error=str(error)), stop)
+            return
+        if stop.is_set():
+            return
+        if segments:
+            log.info("Finished the recording of camera %r", camera_id)
         else:
-            if not stop.is_set():
-                done = "Finished the recording" if segments else "There is nothing new in the recording"
-                log.info("%s of camera %r", done, recording.camera.id)
-                until_stored(partial(self._set_state, recording, "finished", 1), stop)
+            log.info("There is nothing new in the recording of camera %r", camera_id)
+        until_stored(partial(self._store_health, recording, "finished", share_done=1), stop)
 
-    def _begin(self, recording: Recording) -> list[Segment]:
-        self._store.cameras.remember({name: start for name, (_, start) in _starts(recording).items()})
-        for frame in islice(recording.footage.clips[-1].file.frames(), 1):
+    def _prepare(self, recording: Recording) -> list[Segment]:
+        """Store the files' starts and a snapshot, and return the segments to play."""
+        clips = _clips_by_start_name(recording)
+        self._store.cameras.remember({name: str(clip.start_us) for name, clip in clips.items()})
+        newest_file = recording.footage.clips[-1].file
+        for frame in islice(newest_file.frames(), 1):
             self._store.snapshots.put(recording.camera.id, encode_snapshot(frame.image, recording.drawn_size))
-        if segments := self._unplayed(recording):
+        segments = self._read_unplayed_segments(recording)
+        if segments:
             recording.log_warnings()
         return segments
 
+    def _read_unplayed_segments(self, recording: Recording) -> list[Segment]:
+        """Refresh the camera's played spans from Redis, and return the segments that they leave open."""
+        played_spans = self._store.cameras.watched(recording.camera.id)
+        self._played_spans[recording.camera.id] = played_spans
+        unplayed = []
+        for segment in recording.segments():
+            played_us = sum(covered_us(played_spans, span) for span in segment.spans())
+            if played_us < segment.length_us():
+                unplayed.append(segment)
+        return unplayed
+
     def _store_tick(self, tick: Tick) -> None:
-        segment, camera = tick.segment, tick.segment.camera.id
-        new = [r for r in tick.reports if not covered_us(self._played[camera], (r.time_us, r.time_us + 1))]
-        for report, outcome in zip(new, self._intake.accept(new), strict=True):
+        segment = tick.segment
+        camera_id = segment.camera.id
+        self._store_new_reports(tick.reports, self._played_spans[camera_id])
+
+        segment_is_done = tick.settled_us == segment.until_us
+        since_progress_us = abs(tick.time_us - self._progress_stored_us.get(camera_id, 0))
+        if segment_is_done or since_progress_us > PROGRESS_INTERVAL_US:
+            self._store.cameras.add_watched(camera_id, segment.spans(tick.settled_us))
+            share_done = segment.recording.footage.share_before(tick.time_us)
+            self._store_health(segment.recording, "reading", share_done=share_done)
+            self._progress_stored_us[camera_id] = tick.time_us
+
+    def _store_new_reports(self, reports: list[Report], played_spans: list[Span]) -> None:
+        new_reports = []
+        for report in reports:
+            was_played = covered_us(played_spans, (report.time_us, report.time_us + 1)) > 0
+            if not was_played:
+                new_reports.append(report)
+        outcomes = self._intake.accept(new_reports)
+        for report, outcome in zip(new_reports, outcomes, strict=True):
             if outcome == "conflict":
                 log.warning("Report %r is already stored with other content, which is kept", report.id)
-        if (
-            tick.settled_us == segment.until_us
-            or abs(tick.time_us - self._noted_us.get(camera, 0)) > NOTE_EVERY_US
-        ):
-            self._store.cameras.add_watched(camera, segment.spans(tick.settled_us))
-            self._set_state(
-                segment.recording, "reading", segment.recording.footage.share_before(tick.time_us)
-            )
-            self._noted_us[camera] = tick.time_us
 
-    def _set_state(
-        self, recording: Recording, state: CameraState, share_done: float = 0, error: str | None = None
+    def _store_health(
+        self, recording: Recording, state: CameraState, *, share_done: float = 0, error: str | None = None
     ) -> None:
-        first = recording.footage.clips[0].file
+        first_file = recording.footage.clips[0].file
         health = CameraHealth(
             state=state,
             error=error,
-            frame_rate=round(first.frame_rate, 1),
-            picture_size=first.size,
+            frame_rate=round(first_file.frame_rate, 1),
+            picture_size=first_file.size,
             share_done=round(share_done, 2),
             warnings=recording.footage.warnings[:MAX_WARNINGS],
             owner=self._leases.worker if state == "reading" else None,

@@ -1,60 +1,58 @@
-"""One connection to a live camera. Its frames are timed on arrival, and dropped rather than left to age."""
+"""Reads and decodes one connection to a live camera.
+
+Frames get their times as they arrive. If the caller falls behind, frames are dropped so that it catches up.
+"""
 
 import errno
 import time
-from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from threading import Condition, Event, Thread
+from threading import Event, Thread
 
 import av
 from av.container import InputContainer
 
 from resight.video.frames import LENIENT_TAGS, Converter, Frame, Packet
 from resight.video.stream_clock import StreamClock
+from resight_service.ingest.packet_queue import DroppedFrames, PacketQueue
 from resight_service.telemetry.clock import wall_time_us
 
 TIMEOUT_S = 5.0  # to connect, and then for each packet
 NO_PICTURE_S = 30.0  # longer than any camera takes between keyframes
-SKIP_AFTER_S = 1.0  # a frame that has waited this long is decoded, for those that depend on it, and no more
-FLUSH_AFTER_S = 3.0  # at this, all that waits is dropped, up to the next keyframe
+SKIP_AFTER_S = 1.0  # an older frame skips detection. It is still decoded, as later frames depend on it.
+STOP_CHECK_INTERVAL_S = 0.2
 
-_OPTIONS = {
+_TIMED_OUT_AFTER_S = 0.95 * TIMEOUT_S  # the time-out is measured apart from our clock, so allow a margin
+_FFMPEG_OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
     "analyzeduration": "200000",  # what is read while probing loses its time of arrival
     "fpsprobesize": "0",
     "protocol_whitelist": "rtsp,rtsps,rtp,http,https,tcp,tls",
 }
-_UNTIMED = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes their timestamps up
+_MJPEG_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
+_NOT_VIDEO = "the address gives neither RTSP video nor MJPEG"
 
 
 class StreamError(Exception):
-    """Its message never holds the address."""
+    """A failure of a camera's connection. The message never has the address, which may hold a password."""
 
 
 class LoginRefusedError(StreamError):
-    pass
-
-
-@dataclass
-class Dropped:
-    """Each count has a thread of its own."""
-
-    undecoded: int = 0
-    undetected: int = 0
+    """A camera's refusal of the user name or password."""
 
 
 class Stream:
-    def __init__(self, url: str, stop: Event, dropped: Dropped) -> None:
-        self._url, self._stop, self._dropped = url, stop, dropped
-        self._waiting = deque[tuple[float, Packet]]()  # with the time of arrival
-        self._changed, self._closing = Condition(), Event()
-        self._ended: StreamError | None = None
+    """One connection to a live camera. A thread reads its packets, and the caller's thread decodes them."""
+
+    def __init__(self, url: str, stop: Event, dropped: DroppedFrames) -> None:
+        self._url = url
+        self._stop = stop
+        self._dropped = dropped
+        self._queue = PacketQueue(dropped)
+        self._closing = Event()
 
     def frames(self) -> Generator[Frame]:
-        """Ends when told to stop, and otherwise only with a StreamError."""
+        """Connect, and yield frames until `stop` is set. Any other ending raises StreamError."""
         with self._open() as container:
             reader = Thread(target=self._read, args=(container,), daemon=True)
             reader.start()
@@ -65,89 +63,85 @@ class Stream:
                 reader.join()
 
     def _open(self) -> InputContainer:
-        started = time.monotonic()
+        started_at = time.monotonic()
         try:
             container: InputContainer = av.open(
-                self._url, options=_OPTIONS, timeout=TIMEOUT_S, **LENIENT_TAGS
+                self._url, options=_FFMPEG_OPTIONS, timeout=TIMEOUT_S, **LENIENT_TAGS
             )
         except (av.FFmpegError, OSError) as error:
-            raise _if_silent(started) or _explained(error) from None
-        streams = container.streams.video
-        if (
-            not streams
-            or streams[0].codec_context is None
-            or container.format.name not in ("rtsp", *_UNTIMED)
-        ):
+            raise _timeout_error(started_at) or _to_stream_error(error) from None
+        videos = container.streams.video
+        has_video = bool(videos) and videos[0].codec_context is not None
+        if not has_video or container.format.name not in ("rtsp", *_MJPEG_FORMATS):
             container.close()
-            raise StreamError("the address gives neither RTSP video nor MJPEG")
+            raise StreamError(_NOT_VIDEO)
         return container
 
     def _read(self, container: InputContainer) -> None:
-        clock, timed, in_step = StreamClock(), container.format.name not in _UNTIMED, True
-        ended, now = StreamError("the stream ended"), time.monotonic()
+        """Queue each packet, with its timestamp replaced by the time of day in microseconds."""
+        clock = StreamClock()
+        has_timestamps = container.format.name not in _MJPEG_FORMATS  # FFmpeg makes up those of MJPEG
+        ending = StreamError("the stream ended")
+        last_arrived_at = time.monotonic()
         try:
             for packet in container.demux(container.streams.video[0]):
                 if self._closing.is_set() or not packet.size:
                     break
-                stamp_us = (
-                    round(packet.pts * packet.time_base * 1e6) if timed and packet.pts is not None else None
-                )
-                packet.pts, now = clock.time_of(stamp_us, wall_time_us()), time.monotonic()
-                with self._changed:
-                    if self._waiting and now - self._waiting[0][0] > FLUSH_AFTER_S:
-                        self._dropped.undecoded += len(self._waiting)
-                        self._waiting.clear()
-                        in_step = False
-                    in_step = in_step or packet.is_keyframe
-                    if in_step:
-                        self._waiting.append((now, packet))
-                        self._changed.notify()
-                    else:
-                        self._dropped.undecoded += 1
+                last_arrived_at = time.monotonic()
+                stamp_us = None
+                if has_timestamps and packet.pts is not None:
+                    stamp_us = round(packet.pts * packet.time_base * 1e6)
+                packet.pts = clock.time_of(stamp_us, wall_time_us())
+                self._queue.put(packet, last_arrived_at)
         except (av.FFmpegError, OSError) as error:
-            ended = _explained(error)
+            ending = _to_stream_error(error)
         finally:
-            with self._changed:
-                self._ended = _if_silent(now) or ended
-                self._changed.notify()
+            self._queue.end_with(_timeout_error(last_arrived_at) or ending)
 
     def _decode(self, codec: av.VideoCodecContext) -> Iterator[Frame]:
         codec.thread_count = 1
-        converter, decoded_at = Converter(), time.monotonic()
+        converter = Converter()
+        last_decoded_at = time.monotonic()
         while not self._stop.is_set():
-            with self._changed:
-                if not self._changed.wait_for(lambda: self._waiting or self._ended, 0.2):
-                    continue
-                if self._ended and not self._waiting:
-                    raise self._ended
-                arrived_at, packet = self._waiting.popleft()
-            pictures = []
-            with suppress(av.FFmpegError):  # a damaged packet; the next keyframe mends it
-                pictures = codec.decode(packet)
+            queued = self._queue.get(STOP_CHECK_INTERVAL_S)
+            if queued is None:
+                continue
+            pictures = _decode_packet(codec, queued.packet)
+            if not pictures and queued.arrived_at - last_decoded_at > NO_PICTURE_S:
+                raise StreamError(f"nothing that it sent for {NO_PICTURE_S:g} s could be decoded")
             for picture in pictures:
-                decoded_at = time.monotonic()
-                if decoded_at - arrived_at > SKIP_AFTER_S:
+                last_decoded_at = time.monotonic()
+                if last_decoded_at - queued.arrived_at > SKIP_AFTER_S:
                     self._dropped.undetected += 1
                 elif picture.pts is not None:
                     yield Frame(picture.pts, converter.upright(picture))
-            if not pictures and arrived_at - decoded_at > NO_PICTURE_S:
-                raise StreamError(f"nothing that it sent for {NO_PICTURE_S:g} s could be decoded")
 
 
-def _if_silent(since: float) -> StreamError | None:
-    """FFmpeg names a time-out by whatever it was reading just then, so the clock must tell."""
-    silent = time.monotonic() - since >= 0.95 * TIMEOUT_S
-    return StreamError(f"the camera sent nothing for {TIMEOUT_S:g} s") if silent else None
+def _decode_packet(codec: av.VideoCodecContext, packet: Packet) -> list[av.VideoFrame]:
+    try:
+        return codec.decode(packet)
+    except av.FFmpegError:  # a damaged packet; decoding recovers at the next keyframe
+        return []
 
 
-def _explained(error: av.FFmpegError | OSError) -> StreamError:
-    """The error's own text holds the address, so only its cause is taken."""
+def _timeout_error(silent_since: float) -> StreamError | None:
+    """Return an error if the camera has been silent for the whole time-out.
+
+    FFmpeg's own error depends on what it was reading at that moment, so only the clock reveals a time-out.
+    """
+    if time.monotonic() - silent_since >= _TIMED_OUT_AFTER_S:
+        return StreamError(f"the camera sent nothing for {TIMEOUT_S:g} s")
+    return None
+
+
+def _to_stream_error(error: av.FFmpegError | OSError) -> StreamError:
+    """Describe the error's cause without its own text, which holds the address."""
     if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
         return LoginRefusedError("the camera refused the user name or password")
     if isinstance(error, av.HTTPNotFoundError):
         return StreamError("the camera has no stream at that path")
     if isinstance(error, av.InvalidDataError | av.EOFError):
-        return StreamError("the address gives neither RTSP video nor MJPEG")
+        return StreamError(_NOT_VIDEO)
     if error.errno == errno.EIO:
         return StreamError("the host is unknown, or it broke the connection off")
     return StreamError(f"the connection failed: {error.strerror}")

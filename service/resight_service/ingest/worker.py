@@ -1,57 +1,71 @@
-"""An ingest worker: its share of the streams, and the recordings if no other has them."""
+"""Runs an ingest worker: its share of the streams, and the recordings if no other worker has them."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
 
 from resight.site import Camera
-from resight_service.ingest.recordings import Recordings
-from resight_service.ingest.streams import Streams
+from resight_service.ingest.recordings import RecordingPlayer
+from resight_service.ingest.streams import StreamWorker
 from resight_service.operations.reloading import Reloading
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 
 
-class _Player:
-    """Plays the recordings in a thread. When they change, it begins again with what is unplayed."""
+class _PlayerThread:
+    """The thread in which a RecordingPlayer runs. A reloaded site may replace the player."""
 
     def __init__(self, pool: ThreadPoolExecutor) -> None:
-        self._pool, self._cameras, self._stop = pool, list[Camera](), Event()
+        self._pool = pool  # it has one thread, so a new player waits until the old one has stopped
+        self._cameras: list[Camera] = []
+        self._stop = Event()
         self._playing: Future[None] | None = None
 
-    def take(self, store: Store) -> Operations:
-        operations = Operations(store)
-        cameras = store.site.cameras_of_kind("recording")
-        if cameras != self._cameras or not self._playing or self._playing.done():
-            # This comes first, as it may refuse the recordings.
-            recordings = Recordings(store, operations.intake) if cameras else None
-            self.stop()
-            self._cameras, self._stop = cameras, Event()
-            self._playing = self._pool.submit(recordings.run, self._stop) if recordings else None
-        return operations
+    def follow_site(self, operations: Operations) -> None:
+        """Start playing the site's recordings, unless the same ones are being played already."""
+        cameras = operations.store.site.cameras_of_kind("recording")
+        is_playing = self._playing is not None and not self._playing.done()
+        if is_playing and cameras == self._cameras:
+            return
+        # The new player may refuse the recordings, so make it before stopping the old one.
+        player = RecordingPlayer(operations.store, operations.intake) if cameras else None
+        self.stop()
+        self._cameras = cameras
+        self._stop = Event()
+        self._playing = self._pool.submit(player.run, self._stop) if player else None
 
     def has_ended(self) -> bool:
-        """It raises what the playing has raised."""
-        return not self._playing or (self._playing.done() and self._playing.result() is None)
+        """Return whether nothing is playing. If the player has crashed, raise its error."""
+        if self._playing is None:
+            return True
+        if not self._playing.done():
+            return False
+        self._playing.result()
+        return True
 
     def stop(self) -> None:
-        self._stop.set()  # the pool has one thread, so what comes next waits for it
+        self._stop.set()
 
 
-def run_ingest(store: Store, stop: Event, warm: Callable[[], None], stay: bool) -> None:
-    """Unless it is to `stay`, it ends when no stream or recording is left."""
-    with ThreadPoolExecutor(1) as pool:
-        player = _Player(pool)
+def run_ingest(store: Store, stop: Event, on_ready: Callable[[], None], stay: bool) -> None:
+    """Ingest until `stop` is set. Without `stay`, also end when no stream or recording is left."""
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        player = _PlayerThread(pool)
+
+        def apply_site(site_store: Store) -> Operations:
+            operations = Operations(site_store)
+            player.follow_site(operations)
+            return operations
+
+        def current_operations() -> Operations:
+            if player.has_ended() and not stay and not reloading.store.site.cameras_of_kind("stream"):
+                stop.set()
+            return reloading.current()
+
         try:
-            ingest = Reloading(store, "ingest", player.take)
-            warm()
-
-            def current() -> Operations:
-                if player.has_ended() and not stay and not ingest.store.site.cameras_of_kind("stream"):
-                    stop.set()
-                return ingest.current()
-
-            Streams(ingest.made).run(current, stop)
-            ingest.leave()
+            reloading = Reloading(store, "ingest", apply_site)
+            on_ready()
+            StreamWorker(reloading.made).run(current_operations, stop)
+            reloading.leave()
         finally:
             player.stop()

@@ -1,174 +1,199 @@
-"""Against a real RTSP server. The limit on recovery is a promise about back-off, not a measure of speed."""
+"""Live cameras: their rules with given times, and the real commands against real RTSP and MJPEG servers.
 
-import math
+A busy machine drops frames, so the tests of the commands only wait for states and reports.
+test_stream.py and test_streams.py check the reports' times, and that no vehicle is missed.
+"""
+
 import re
 import signal
 import time
-import uuid
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import closing
 from datetime import datetime
-from itertools import islice
-from threading import Event
+from itertools import groupby
 
 import pytest
 
 from resight.site import read_site
-from resight_service.ingest import stream
+from resight_service.ingest.live import STABLE_AFTER_S, BackOff, recent_frame_rate
 from resight_service.storage import Store
 from resight_service.storage.reports import Query
 from resight_service.storage.server import private_redis
-from tests.support.cameras import PERIOD_S, RtspCamera, mjpeg_camera
+from tests.support.cameras import CAR_Y, LINE_X, PERIOD_S, RtspCamera, mjpeg_camera, write_live_site
 from tests.support.running import eventually, receive, resight, running, serving
 
 PASSWORD = "hun@ter#2%41/"
-RECOVERY_S = 10
+PART_OF_PASSWORD = re.compile("ter#|ter%23")
 
 
-def write_site(folder, **sources):
-    tables = (
-        f"[[cameras]]\nid = '{id}'\nsource = '{url}'\nline = [[160, 0], [160, 180]]\n"
-        for id, url in sources.items()
-    )
-    (folder / "site.toml").write_text(f"name = '{uuid.uuid4().hex}'\n" + "".join(tables))
-    return folder / "site.toml"
+def test_the_wait_before_reconnecting_grows_to_three_seconds():
+    back_off = BackOff()
+    waits_s = [back_off.next_wait_s(connection_lasted_s=0) for _ in range(6)]
+    assert waits_s == [0.5, 1, 2, 3, 3, 3]
 
 
-def assert_on_time(report):
-    crossed_s = datetime.fromisoformat(report["time"]).timestamp()
-    assert abs((crossed_s + PERIOD_S / 2) % PERIOD_S - PERIOD_S / 2) < 0.5
-    assert abs(time.time() - crossed_s) < 60
-    assert (report["x"], report["y"], report["direction"]) == (160, pytest.approx(60, abs=3), "right")
+def test_only_a_lasting_connection_resets_the_wait():
+    back_off = BackOff()
+    for _ in range(9):
+        back_off.next_wait_s(connection_lasted_s=0)
+    assert back_off.next_wait_s(connection_lasted_s=STABLE_AFTER_S) == 3
+    assert back_off.next_wait_s(connection_lasted_s=STABLE_AFTER_S + 1) == 0.25
+    assert back_off.next_wait_s(connection_lasted_s=0) == 0.5
+
+
+def test_the_frame_rate_is_that_of_the_last_five_seconds():
+    slow_then_fast = [*range(10), *(10 + number / 10 for number in range(101))]
+    assert recent_frame_rate(slow_then_fast, now=20) == 10
+    assert recent_frame_rate(slow_then_fast, now=22.5) == 4.9  # it falls while no frames come
+    assert recent_frame_rate(slow_then_fast, now=25) is None
+
+
+class WatchedCamera:
+    """One camera as the API shows it. It keeps every reply, so that a test can search them for passwords."""
+
+    def __init__(self, api, camera_id):
+        self.replies = []
+        self._api = api
+        self._id = camera_id
+
+    def read(self):
+        reply = self._api.get("/v1/cameras")
+        self.replies.append(reply.text)
+        return next(camera for camera in reply.json()["items"] if camera["id"] == self._id)
+
+    def wait_until_offline(self, cause):
+        eventually(lambda: cause in (self.read()["error"] or ""))
+        assert self.read()["state"] == "offline"
+
+    def wait_until_online(self):
+        eventually(lambda: self.read()["state"] == "online")
+
+    def wait_for_report(self, since_s):
+        """Wait for a report of a car that crossed after this time, and check its time and place."""
+
+        def recent_report():
+            for report in self._api.get("/v1/reports", params={"camera": self._id}).json()["items"]:
+                if since_s <= datetime.fromisoformat(report["time"]).timestamp() <= time.time():
+                    return report
+            return None
+
+        report = eventually(recent_report)
+        assert report["x"] == LINE_X
+        assert report["y"] == pytest.approx(CAR_Y, abs=3)
+        assert report["direction"] == "right"
+
+
+def read_camera_events(api, camera_id, until_states):
+    """Read camera events from the first on, until this camera has gone through these states."""
+    events = []
+    changes = []
+    with api.events("after=0&topic=camera") as socket:
+        while len(changes) < len(until_states):
+            events.append(receive(socket)["data"])
+            states = [event["state"] for event in events if event["id"] == camera_id]
+            changes = [state for state, _ in groupby(state for state in states if state != "connecting")]
+    assert changes == until_states
+    return events
 
 
 def test_a_camera_comes_back_from_every_outage_and_disturbs_no_other(tmp_path):
-    with ExitStack() as stack:
-        rtsp, host = (
-            stack.enter_context(RtspCamera(tmp_path)),
-            stack.enter_context(mjpeg_camera(f"me:{PASSWORD}")),
+    started_s = time.time()
+    with RtspCamera(tmp_path) as server, mjpeg_camera(f"me:{PASSWORD}") as host:
+        site_file = write_live_site(
+            tmp_path, rtsp=server.url("${SECRET}"), mjpeg=f"http://me:{PASSWORD}@{host}/road"
         )
-        site_file = write_site(
-            tmp_path, rtsp=rtsp.url("${SECRET}"), mjpeg=f"http://me:{PASSWORD}@{host}/road"
-        )
-        service = stack.enter_context(serving(site_file, tmp_path / "data", SECRET=PASSWORD))
-        api, replies = stack.enter_context(service.api()), []
+        with serving(site_file, tmp_path / "data", SECRET=PASSWORD) as service, service.api() as api:
+            camera = WatchedCamera(api, "rtsp")
+            camera.wait_until_offline("Connection refused")
+            server.start(PASSWORD)
+            camera.wait_until_online()
+            camera.wait_for_report(started_s)
+            assert camera.read()["kind"] == "stream"
+            eventually(lambda: camera.read()["frame_rate"])
 
-        def camera():
-            replies.append(api.get("/v1/cameras"))
-            return replies[-1].json()["items"][0]
+            server.process.send_signal(signal.SIGSTOP)
+            camera.wait_until_offline("sent nothing for 5 s")
+            server.process.send_signal(signal.SIGCONT)
+            camera.wait_until_online()
 
-        def fails_with(cause):
-            eventually(lambda: cause in (camera()["error"] or ""), 30)
-            assert camera()["state"] == "offline"
+            server.kill()
+            camera.wait_until_offline("Connection refused")
+            server.start("another")
+            camera.wait_until_offline("refused the user name or password")
+            server.scale = 2
+            restarted_s = time.time()
+            server.start(PASSWORD)
+            camera.wait_until_online()
+            camera.wait_for_report(restarted_s)
+            assert camera.read()["picture_size"] == [640, 360]
 
-        def recovers():
-            eventually(lambda: camera()["state"] == "online", RECOVERY_S)
+            other_camera = WatchedCamera(api, "mjpeg")
+            other_camera.wait_until_online()
+            other_camera.wait_for_report(restarted_s)
+            assert service.output.count("Camera 'mjpeg' is online") == 1
 
-        def reports():
-            count = camera()["reports"]
-            eventually(lambda: camera()["reports"] > count, 30)
-            assert_on_time(api.get("/v1/reports?camera=rtsp").json()["items"][0])
+            events = read_camera_events(api, "rtsp", until_states=["offline", "online"] * 3)
+            assert not PART_OF_PASSWORD.search(service.output + "".join(camera.replies) + repr(events))
 
-        fails_with("Connection refused")
-        rtsp.start(PASSWORD)
-        recovers()
-        reports()
-        assert (camera()["kind"], camera()["frame_rate"]) == ("stream", pytest.approx(10, abs=3))
 
-        rtsp.process.send_signal(signal.SIGSTOP)
-        fails_with("sent nothing for 5 s")
-        rtsp.process.send_signal(signal.SIGCONT)
-        recovers()
-
-        rtsp.kill()
-        fails_with("Connection refused")
-        rtsp.start("another")
-        fails_with("refused the user name or password")
-        rtsp.scale = 2
-        rtsp.start(PASSWORD)
-        recovers()
-        reports()
-        assert camera()["picture_size"] == [640, 360]
-
-        with api.events("after=0&topic=camera") as socket:
-            events = [receive(socket)["data"] for _ in range(9)]
-        states = {id: [event["state"] for event in events if event["id"] == id] for id in ("rtsp", "mjpeg")}
-        assert [state for state in states["mjpeg"] if state != "connecting"][-1:] == ["online"]
-        assert [state for state in states["rtsp"] if state != "connecting"][:5] == [
-            *["offline", "online"] * 2,
-            "offline",
-        ]
-        others = api.get("/v1/reports?camera=mjpeg&order=oldest").json()["items"]
-        assert_on_time(others[-1])
-        times_s = [round(datetime.fromisoformat(one["time"]).timestamp() / PERIOD_S) for one in others]
-        assert times_s == list(range(times_s[0], times_s[-1] + 1))
-        shown = service.output + "".join(reply.text for reply in replies) + repr(events)
-        assert not re.search("ter#|ter%23", shown)
+def online_cameras_by_pid(store):
+    """Count the cameras that each ingest process has online."""
+    counts = Counter()
+    for health in store.cameras.health(store.site.cameras_by_id).values():
+        if health.state == "online":
+            _host, pid, _suffix = health.owner.rsplit("-", 2)
+            counts[int(pid)] += 1
+    return counts
 
 
 def test_workers_share_the_cameras_and_take_over_from_a_dead_one(tmp_path):
-    with ExitStack() as stack:
-        host, redis = (
-            stack.enter_context(mjpeg_camera("a:b")),
-            stack.enter_context(private_redis(tmp_path / "data")),
-        )
-        site_file = write_site(tmp_path, **dict.fromkeys("abcd", f"http://a:b@{host}/road"))
-        store = stack.enter_context(closing(Store(redis.url, read_site(site_file))))
-        first, second = (
-            stack.enter_context(running("ingest", "--config", site_file, "--redis-url", redis.url))
-            for _ in range(2)
-        )
+    camera_ids = ["a", "b", "c", "d"]
 
-        def shares():
-            online = [health for health in store.cameras.health("abcd").values() if health.state == "online"]
-            return Counter(int(health.owner.split("-")[-2]) for health in online)
+    def all_have_reported_since(time_us):
+        newest_us = store.reports.newest_us()
+        return all(newest_us.get(camera_id, 0) > time_us for camera_id in camera_ids)
 
-        eventually(lambda: shares() == {first.process.pid: 2, second.process.pid: 2}, 60)
-        first.process.kill()
-        eventually(lambda: shares() == {second.process.pid: 4}, 30)
+    def all_are_offline():
+        store.cameras.mark_silent_offline({})
+        return not online_cameras_by_pid(store)
 
-        redis.stop()
-        second.wait_for("Waiting for Redis")
-        outage_us = time.time_ns() // 1000
-        time.sleep(PERIOD_S + 1)
-        redis.start()
-        eventually(lambda: min(store.reports.newest_us().get(id, 0) for id in "abcd") > outage_us, 30)
-        for camera in "abcd":
-            records, _ = store.reports.page(Query(camera), lambda _: True)
-            passes = [round(record.time_us / 1e6 / PERIOD_S) for record in records]
-            assert len(set(passes)) == len(passes)
-            assert math.ceil(outage_us / 1e6 / PERIOD_S) in passes
+    with mjpeg_camera("a:b") as host, private_redis(tmp_path / "data") as redis:
+        site_file = write_live_site(tmp_path, **dict.fromkeys(camera_ids, f"http://a:b@{host}/road"))
+        command = ("ingest", "--config", site_file, "--redis-url", redis.url)
+        with (
+            closing(Store(redis.url, read_site(site_file))) as store,
+            running(*command) as first,
+            running(*command) as second,
+        ):
+            eventually(lambda: online_cameras_by_pid(store) == {first.process.pid: 2, second.process.pid: 2})
+            first.process.kill()
+            eventually(lambda: online_cameras_by_pid(store) == {second.process.pid: 4})
 
-        second.process.kill()
-        eventually(lambda: store.cameras.mark_silent_offline({}) or not shares(), 30)
+            redis.stop()
+            second.wait_for("Waiting for Redis")
+            outage_us = time.time_ns() // 1000
+            redis.start()
+            eventually(lambda: all_have_reported_since(outage_us))
+            for camera_id in camera_ids:
+                records, _ = store.reports.page(Query(camera_id), lambda _: True)
+                car_numbers = [round(record.time_us / 1e6 / PERIOD_S) for record in records]
+                assert len(set(car_numbers)) == len(car_numbers)
 
-
-@pytest.mark.parametrize("skip_after_s", [0.3, 99], ids=["detection-slow", "decoding-slow"])
-def test_a_slow_reader_drops_frames_and_falls_no_further_behind(skip_after_s, tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "SKIP_AFTER_S", skip_after_s)
-    monkeypatch.setattr(stream, "FLUSH_AFTER_S", 1)
-    dropped, times_us = stream.Dropped(), []
-    with RtspCamera(tmp_path) as rtsp:
-        rtsp.start("secret")
-        with closing(stream.Stream(rtsp.url("secret"), Event(), dropped).frames()) as frames:
-            for frame in islice(frames, 9):
-                times_us.append(frame.time_us)
-                time.sleep(0.4)
-    assert times_us[-1] - times_us[0] > 1_800_000  # nine frames in a row span 0.8 s
-    assert (dropped.undetected if skip_after_s < 1 else dropped.undecoded) >= 10
+            second.process.kill()
+            eventually(all_are_offline)
 
 
-def test_check_and_preview_try_live_cameras_and_show_no_password(tmp_path):
+def test_check_tries_live_cameras_and_shows_no_password(tmp_path):
     with mjpeg_camera(f"me:{PASSWORD}") as host:
-        good = f"http://me:{PASSWORD}@{host}/road"
-        site_file = write_site(
-            tmp_path, good=good, page=good[:-4], wrong=good.replace("hun", "x"), unset="${UNSET}"
+        site_file = write_live_site(
+            tmp_path,
+            good=f"http://me:{PASSWORD}@{host}/road",
+            page=f"http://me:{PASSWORD}@{host}/",
+            wrong=f"http://me:not-{PASSWORD}@{host}/road",
+            unset="${UNSET}",
         )
-        checked = resight("check", "--config", site_file, check=False)
-        shown = resight(
-            "preview", "--config", site_file, "--camera", "good", "--seconds", 5, "--out", tmp_path / "a.png"
-        )
-    assert checked.returncode == 1
+        result = resight("check", "--config", site_file, check=False)
+    assert result.returncode == 1
     for line in (
         "ok       camera 'good': live, 320x180",
         "problem  camera 'page': the address gives neither RTSP video nor MJPEG",
@@ -176,6 +201,17 @@ def test_check_and_preview_try_live_cameras_and_show_no_password(tmp_path):
         "problem  camera 'unset': its source names the environment variable UNSET",
         "3 to mend",
     ):
-        assert line in checked.stdout
-    assert shown.stdout.startswith(("1 reports", "2 reports"))
-    assert not re.search("ter#|ter%23", checked.stdout + checked.stderr + shown.stdout + shown.stderr)
+        assert line in result.stdout
+    assert not PART_OF_PASSWORD.search(result.stdout + result.stderr)
+
+
+def test_preview_finds_a_live_cameras_vehicles_and_shows_no_password(tmp_path):
+    def preview_finds_a_car():
+        result = resight("preview", "--config", site_file, "--seconds", 5, "--out", tmp_path / "road.png")
+        assert not PART_OF_PASSWORD.search(result.stdout + result.stderr)
+        assert result.stdout.startswith(("0 reports", "1 reports", "2 reports"))
+        return not result.stdout.startswith("0 reports")
+
+    with mjpeg_camera(f"me:{PASSWORD}") as host:
+        site_file = write_live_site(tmp_path, road=f"http://me:{PASSWORD}@{host}/road")
+        eventually(preview_finds_a_car)  # on a busy machine, a car's frames may all be dropped
