@@ -1,1 +1,1 @@
-"""The roles that work through reports: builder and matcher."""
+"""The builder and the matcher, with their further work: monitoring links, upkeep and self-training."""

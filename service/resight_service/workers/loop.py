@@ -1,4 +1,4 @@
-"""The loop that builders and matchers share."""
+"""Takes a batch of entries from a queue and handles it, for builders and matchers alike."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -11,22 +11,24 @@ from resight_service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
-BATCH = 32  # raising it saves round trips under load, and delays the first decision of a batch
+BATCH_SIZE = 32  # raising it saves round trips under load, and delays the first decision of a batch
 
-Handler = Callable[[Sequence[Entry]], None]  # finishes its entries, and can safely run twice
+# A handler must mark its entries as finished, and must be safe to run twice on the same entries.
+Handler = Callable[[Sequence[Entry]], None]
 
 
 def work_once(queue: Queue, handle: Handler, stop: Event) -> int:
     """Handle one batch, and return its size."""
-    if entries := queue.take(BATCH):
+    entries = queue.take(BATCH_SIZE)
+    if entries:
         with metrics.BATCH_SECONDS.time():
-            until_stored(lambda: _isolating_faults(queue, handle, entries), stop)
+            until_stored(lambda: _handle_or_give_up(queue, handle, entries), stop)
         metrics.HANDLED.inc(len(entries))
     return len(entries)
 
 
-def _isolating_faults(queue: Queue, handle: Handler, entries: Sequence[Entry]) -> None:
-    """An entry that cannot be handled goes to the dead letters, and holds up no other."""
+def _handle_or_give_up(queue: Queue, handle: Handler, entries: Sequence[Entry]) -> None:
+    """Handle the entries. If that fails, try each alone, and move those that fail to the dead letters."""
     try:
         handle(entries)
     except StorageError:
@@ -37,4 +39,4 @@ def _isolating_faults(queue: Queue, handle: Handler, entries: Sequence[Entry]) -
             queue.give_up(entries[0], repr(error))
         else:
             for entry in entries:
-                _isolating_faults(queue, handle, [entry])
+                _handle_or_give_up(queue, handle, [entry])

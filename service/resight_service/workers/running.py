@@ -1,48 +1,53 @@
-"""A builder's or a matcher's whole life."""
+"""Runs a builder or a matcher until it is told to stop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Event, Thread
 
 from resight_service.operations.reloading import Reloading
 from resight_service.operations.retry import until_stored
 from resight_service.storage import Store
+from resight_service.storage.queues import Entry
 from resight_service.workers.builder import Builder
-from resight_service.workers.loop import BATCH, work_once
+from resight_service.workers.loop import BATCH_SIZE, work_once
 from resight_service.workers.matcher import Matcher
-from resight_service.workers.upkeep import keep_up
+from resight_service.workers.upkeep import run_upkeep
 
-MIN_TURN_S = 0.025  # so that reports which come one at a time still share their round trips
+MIN_BATCH_INTERVAL_S = 0.025  # so that reports which come one at a time still share their round trips
 
 
-def run_builder(store: Store, stop: Event, warm: Callable[[], None]) -> None:
+def run_builder(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:
     builder = Reloading(store, "builder", Builder)
-    upkeep = Thread(target=keep_up, args=(lambda: builder.made.operations, stop))
+    upkeep = Thread(target=run_upkeep, args=(lambda: builder.made.operations, stop))
     upkeep.start()
     try:
-        _work(builder, stop, warm)
+        _work_until_stopped(builder, stop, on_ready)
     finally:
         stop.set()
         upkeep.join()
 
 
-def run_matcher(store: Store, stop: Event, warm: Callable[[], None]) -> None:
-    _work(Reloading(store, "matcher", Matcher), stop, warm)
+def run_matcher(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:
+    _work_until_stopped(Reloading(store, "matcher", Matcher), stop, on_ready)
 
 
-def _work(worker: Reloading[Builder] | Reloading[Matcher], stop: Event, warm: Callable[[], None]) -> None:
-    """The site is looked at after entries are taken, so it is never older than that which accepted them."""
+def _work_until_stopped(
+    worker: Reloading[Builder] | Reloading[Matcher], stop: Event, on_ready: Callable[[], None]
+) -> None:
+    def handle(entries: Sequence[Entry]) -> None:
+        # Check for a new site only now, so that ours is never older than the one that accepted the entries.
+        worker.current().handle(entries)
 
-    def turn() -> None:
-        began = time.monotonic()
-        handled = work_once(worker.made.queue, lambda entries: worker.current().handle(entries), stop)
-        if not handled:
+    def step() -> None:
+        next_batch_at = time.monotonic() + MIN_BATCH_INTERVAL_S
+        handled_count = work_once(worker.made.queue, handle, stop)
+        if handled_count == 0:
             worker.current().when_idle()
-        elif handled < BATCH:
-            time.sleep(max(0, began + MIN_TURN_S - time.monotonic()))
+        elif handled_count < BATCH_SIZE:
+            time.sleep(max(0, next_batch_at - time.monotonic()))
 
     until_stored(worker.current, stop)
-    warm()
+    on_ready()
     while not stop.is_set():
-        until_stored(turn, stop)
+        until_stored(step, stop)
     worker.leave()

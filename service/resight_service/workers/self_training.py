@@ -1,132 +1,101 @@
-"""When a link tries to learn a model. One lesson runs at a time, in a process that yields to all others."""
+"""Decides when a link tries to learn a model, and starts the attempt. A site runs one attempt at a time."""
 
-import logging
 import multiprocessing
-import os
-import signal
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
-from resight.common.directions import DirectionName, heads
-from resight.common.pool import end_with_parent
-from resight.common.reports import Report
-from resight.links.history import TrainingOutcome
-from resight.site import Link, Site
+from resight.site import Link
 from resight_service.operations.backlog import read_backlog
 from resight_service.storage import StorageError, Store
 from resight_service.storage.history import DAY_US
 from resight_service.storage.links import LastTraining
-from resight_service.telemetry.logs import name_role, set_up_logging
+from resight_service.workers.training_process import run_training_process
 
-log = logging.getLogger(__name__)
+FIRST_ATTEMPT_REPORTS = 150
+MAX_DOUBLINGS = 8
+MAX_UNREADY_DOUBLINGS = 4  # a link that is not ready has more to gain, so it waits less
+BUSY_BACKLOG = 100  # with a backlog this long, no attempt starts
+CHECK_INTERVAL_S = 3.0
+LEASE_NAME = "lessons"  # stored in Redis, so it must not change
 
-FIRST_AFTER = 150  # reports. Each lesson waits for twice as many as the one before, or else for a day.
-MAX_DOUBLINGS, MAX_UNREADY_DOUBLINGS = 8, 4
-MATERIAL = 1000  # reports of each camera
-BUSY_BACKLOG = 100  # at which none is begun
-LOOK_S = 3.0
+
+def reports_needed(attempts: int, is_ready: bool, since_last_attempt_us: int) -> int:
+    """Return how many new reports a link needs before it trains again. Each attempt doubles the number."""
+    if since_last_attempt_us > DAY_US:
+        return FIRST_ATTEMPT_REPORTS
+    max_doublings = MAX_DOUBLINGS if is_ready else MAX_UNREADY_DOUBLINGS
+    doublings = min(attempts, max_doublings)
+    return FIRST_ATTEMPT_REPORTS * int(2**doublings)
 
 
 class SelfTrainingScheduler:
-    def __init__(self, store: Store) -> None:
-        self._leases, self._looked_at = store.leases("lessons"), time.monotonic()
-        self._lesson: BaseProcess | None = None
+    """One builder's scheduler of self-training. Builders share a lease, so only one of them trains."""
 
-    def tend(self, store: Store) -> None:
-        if self._lesson and self._lesson.is_alive():
-            self._leases.renew(["lessons"], evenly=False)
-        elif time.monotonic() - self._looked_at > LOOK_S:
-            self._looked_at = time.monotonic()
-            if (link := due_link(store)) and self._leases.renew(["lessons"], evenly=False):
-                self._begin(store, link)
+    def __init__(self, store: Store) -> None:
+        self._leases = store.leases(LEASE_NAME)
+        self._checked_at = time.monotonic()
+        self._process: BaseProcess | None = None
+
+    def poll(self, store: Store) -> None:
+        """Renew the lease while an attempt is running. Otherwise, start an attempt if a link is due."""
+        if self._process and self._process.is_alive():
+            self._renew_lease()
+        elif time.monotonic() - self._checked_at > CHECK_INTERVAL_S:
+            self._checked_at = time.monotonic()
+            link = _most_overdue_link(store)
+            if link and not _is_busy(store) and self._renew_lease():
+                self._start_attempt(store, link)
 
     def close(self) -> None:
-        if self._lesson:
-            self._lesson.kill()
-            self._lesson.join()
+        """Kill any running attempt, and give up the lease."""
+        if self._process:
+            self._process.kill()
+            self._process.join()
             with suppress(StorageError):
                 self._leases.leave()
 
-    def _begin(self, store: Store, link: Link) -> None:
-        """It is counted first, so that a lesson which crashes is not begun over and over."""
-        before, reached_us = store.links.last_trainings()[link.key], store.reports.newest_us(decided=True)
-        begun = LastTraining(time_us=reached_us[link.to_camera], attempts=before.attempts + 1)
-        store.links.put_training(link, begun)
-        self._lesson = multiprocessing.get_context("spawn").Process(
-            target=_run, args=(store.url, store.site, link)
+    def _renew_lease(self) -> bool:
+        """Take or keep the lease, and return whether this builder has it."""
+        return bool(self._leases.renew([LEASE_NAME], evenly=False))
+
+    def _start_attempt(self, store: Store, link: Link) -> None:
+        # Count the attempt first, so that one which crashes is not started over and over.
+        previous = store.links.last_trainings()[link.key]
+        newest_us = store.reports.newest_us(decided=True)[link.to_camera]
+        store.links.put_training(link, LastTraining(time_us=newest_us, attempts=previous.attempts + 1))
+        self._process = multiprocessing.get_context("spawn").Process(
+            target=run_training_process, args=(store.url, store.site, link)
         )
-        self._lesson.start()
+        self._process.start()
 
 
-def due_link(store: Store) -> Link | None:
-    """Of those that are due, the one whose last lesson is longest ago."""
-    if not (links := [link for link in store.site.links if link.teaches_itself]):
+def _most_overdue_link(store: Store) -> Link | None:
+    """Of the links with enough new reports, return the one whose last attempt is longest ago."""
+    links = [link for link in store.site.links if link.teaches_itself]
+    if not links:
         return None
-    lessons, histories = store.links.last_trainings(), store.links.link_versions().histories
-    reached_us = store.reports.newest_us(decided=True)
-    new = store.reports.fresh_counts((link.to_camera, lessons[link.key].time_us + 1) for link in links)
-    for link in sorted(links, key=lambda link: lessons[link.key].time_us):
-        last, history = lessons[link.key], histories[link.key]
-        doublings = min(
-            last.attempts, MAX_DOUBLINGS if history.timings[-1].state == "ready" else MAX_UNREADY_DOUBLINGS
+    last_trainings = store.links.last_trainings()
+    histories = store.links.link_versions().histories
+    newest_us = store.reports.newest_us(decided=True)
+    count_starts = {link.key: (link.to_camera, last_trainings[link.key].time_us + 1) for link in links}
+    new_report_counts = store.reports.fresh_counts(count_starts.values())
+
+    for link in sorted(links, key=lambda link: last_trainings[link.key].time_us):
+        history = histories[link.key]
+        if history.model_pinned:
+            continue
+        last_training = last_trainings[link.key]
+        needed = reports_needed(
+            attempts=last_training.attempts,
+            is_ready=history.timings[-1].state == "ready",
+            since_last_attempt_us=newest_us.get(link.to_camera, 0) - last_training.time_us,
         )
-        a_day_on = reached_us.get(link.to_camera, 0) - last.time_us > DAY_US
-        if not history.model_pinned and new[link.to_camera, last.time_us + 1] >= FIRST_AFTER << (
-            0 if a_day_on else doublings
-        ):
-            backlog = read_backlog(store.site, store.cameras, store.links, store.progress)
-            return link if backlog.total < BUSY_BACKLOG else None
+        if new_report_counts[count_starts[link.key]] >= needed:
+            return link
     return None
 
 
-def train_link(store: Store, link: Link) -> TrainingOutcome:
-    from resight.learning.self_training.train import TrainingData, self_train
-
-    link_versions, last = store.links.link_versions(), store.links.last_trainings()[link.key]
-    rules = link_versions.timelines[link.key].versions[-1]
-    later = _last_reports(store, link.to_camera, link.to_direction, 2**59)
-    earlier = _last_reports(store, link.from_camera, link.from_direction, later[-1].time_us if later else 0)
-    reviews = store.ledger.all_reviews()
-    claims = [one.confirmed for one in reviews.values() if one.confirmed and one.confirmed.link == link.key][
-        :MATERIAL
-    ]
-    seen = {one.id: one for one in store.reports.whole(id for claim in claims for id in claim[:2])}
-    confirmed = [
-        (seen[claim.earlier], seen[claim.later]) for claim in claims if seen.keys() >= set(claim[:2])
-    ]
-    rejected = {(earlier_id, id) for id, review in reviews.items() for earlier_id in review.rejected}
-    later = [one for one in later if not (one.id in reviews and reviews[one.id].continues_none)]
-
-    lesson = self_train(TrainingData(earlier, later, rules.window_s, confirmed, rejected), rules.scorer)
-    outcome = TrainingOutcome(
-        reason=lesson.reason,
-        same_pairs=lesson.same_pairs,
-        held_back=lesson.held_out,
-        current_figure=lesson.current_figure,
-        new_figure=lesson.new_figure,
-    )
-    if lesson.model:
-        store.links.use_learned_model(link, lesson.model, outcome, link_versions.histories[link.key])
-    store.links.put_training(link, last.model_copy(update={"outcome": outcome}))
-    return outcome
-
-
-def _last_reports(store: Store, camera: str, direction: DirectionName | None, until_us: int) -> list[Report]:
-    reports = store.reports.whole(
-        store.reports.fresh_ids(camera, (0, until_us), MATERIAL * (2 if direction else 1))
-    )
-    return [one for one in reports if heads(one.heading_deg, direction)][-MATERIAL:]
-
-
-def _run(url: str, site: Site, link: Link) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the builder hears Ctrl-C too, and ends it
-    os.nice(19)
-    end_with_parent()
-    name_role("lesson")
-    set_up_logging()
-    try:
-        with closing(Store(url, site)) as store:
-            log.info("Link %r to %r: %s", *link.key, train_link(store, link).reason)
-    except Exception:
-        log.exception("The lesson of link %r to %r failed", *link.key)
+def _is_busy(store: Store) -> bool:
+    backlog = read_backlog(store.site, store.cameras, store.links, store.progress)
+    return backlog.total >= BUSY_BACKLOG

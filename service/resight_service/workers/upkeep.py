@@ -1,4 +1,4 @@
-"""The builder's other work: expiry, deletions, and starting the links' lessons."""
+"""Does the builder's background work: deletions, expiry, and starting self-training."""
 
 import logging
 import time
@@ -12,26 +12,28 @@ from resight_service.workers.self_training import SelfTrainingScheduler
 
 log = logging.getLogger(__name__)
 
-SWEEP_S, TIDY_S = 0.5, 600.0
+SWEEP_INTERVAL_S = 0.5
+TIDY_INTERVAL_S = 600.0
+WAIT_AFTER_FAILURE_S = 30
 
 
-def keep_up(current: Callable[[], Operations], stop: Event) -> None:
-    """Any number of builders may do this at once."""
+def run_upkeep(current_operations: Callable[[], Operations], stop: Event) -> None:
+    """Do the upkeep until `stop` is set. Any number of builders may do it at once."""
     tidied_at = time.monotonic()
-    with closing(SelfTrainingScheduler(current().store)) as tutor:
-        while not stop.wait(SWEEP_S):
+    with closing(SelfTrainingScheduler(current_operations().store)) as scheduler:
+        while not stop.wait(SWEEP_INTERVAL_S):
             try:
-                operations = current()
+                operations = current_operations()
                 store = operations.store
                 operations.erasure.carry_on(stop)
                 while operations.retention.sweep() and not stop.is_set():
-                    tutor.tend(store)
-                if time.monotonic() - tidied_at > min(TIDY_S, store.site.retention.reports_s):
+                    scheduler.poll(store)  # so that its lease does not run out during a long sweep
+                if time.monotonic() - tidied_at > min(TIDY_INTERVAL_S, store.site.retention.reports_s):
                     tidied_at = time.monotonic()
                     operations.retention.tidy()
-                tutor.tend(store)
+                scheduler.poll(store)
             except StorageError:
-                continue  # the builder itself says so
+                continue  # the builder's main thread logs the outage
             except Exception:
                 log.exception("Upkeep failed, and will be tried again")
-                stop.wait(30)
+                stop.wait(WAIT_AFTER_FAILURE_S)

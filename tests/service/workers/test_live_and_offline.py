@@ -16,19 +16,21 @@ LAST_MINUTE = [report(900, "north", 1800), report(901, "south", 1800)]
 
 @pytest.fixture
 def site_file(site_file):
+    """The usual site with no travel times, so that its link must learn them."""
     site_file.write_text(site_file.read_text().replace("travel_time_s = [20, 80]", ""))
     return site_file
 
 
 def trips(vehicles, travel_s):
-    """One vehicle in six turns off, and one in six joins."""
+    """Return the vehicles' reports. One vehicle in six turns off, and one in six joins."""
     reports = []
     for vehicle in vehicles:
         departure_s = HEADWAY_S * vehicle
+        arrival_s = departure_s + travel_s * (1 + vehicle % 5 / 30)  # some are up to 13% slower
         if vehicle % 6 != 0:
             reports.append(report(vehicle, "north", departure_s))
         if vehicle % 6 != 3:
-            reports.append(report(vehicle, "south", departure_s + travel_s * (1 + vehicle % 5 / 30)))
+            reports.append(report(vehicle, "south", arrival_s))
     return reports
 
 
@@ -54,7 +56,8 @@ def test_both_learn_the_same_windows_and_decide_alike(traffic, states, reports_a
         accept(store, reports[start : start + reports_at_once])
         drain(store)
     live_windows = store.links.link_versions().histories[LINK].timings
-    live = {id: record.decision for id, record in store.reports.get(report.id for report in reports).items()}
+    records = store.reports.get(report.id for report in reports)
+    live = {report_id: record.decision for report_id, record in records.items()}
 
     replay = replay_reports(store.site, reports, load_versions(store.site))
     offline = replay.decisions()
