@@ -1,114 +1,79 @@
-"""Running every role on one machine, each as a process of its own."""
+"""Runs every role on one machine, each in a process of its own, and restarts those that die."""
 
 import ctypes
 import logging
 import math
-import multiprocessing
-import signal
 import socket
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing import resource_tracker
-from threading import Event, Thread
+from threading import Event
 
 from resight.common.errors import InputError
 from resight.common.pool import cores
 from resight.site import Site, parse_site
-from resight_service.runtime.processes import Worker, run_api, run_worker, stop_on_signals
+from resight_service.runtime.child import Child
+from resight_service.runtime.processes import Worker, run_api, run_worker
 from resight_service.storage import StorageError, Store
 from resight_service.storage.server import PrivateRedis
-from resight_service.telemetry.logs import name_role, set_up_logging
 
 log = logging.getLogger(__name__)
 
-STOP_WAIT_S = 15
-WORKERS: tuple[Worker, ...] = ("builder", "matcher")
+STOP_WAIT_S = 15  # after this, children that have not ended are killed
+START_UP_CHECK_INTERVAL_S = 0.05
+CHECK_INTERVAL_S = 0.5
 STREAMS_PER_WORKER = 4  # until each core has an ingest worker
-_SPAWN = multiprocessing.get_context("spawn")
-
-Role = Callable[[Event, Callable[[], None]], None]  # given when to stop, and what to call once it is warm
-
-
-class _Child:
-    def __init__(self, name: str, role: Role) -> None:
-        # A plain shared flag: a lock could be left held by a process that is killed.
-        self.name, self._role, self.warm = name, role, _SPAWN.RawValue(ctypes.c_bool)
-        self.start()
-
-    def start(self) -> None:
-        self.warm.value = False
-        self.process = _SPAWN.Process(
-            target=_run_child, args=(self.name, self._role, self.warm), name=self.name
-        )
-        resource_tracker.ensure_running()  # starting it would unblock the signal
-        # Ctrl-C reaches the whole process group. The child holds it until it has a handler.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            self.process.start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 class Supervisor:
+    """The parent of the processes of `resight serve`: a builder, a matcher, ingest workers and the API."""
+
     def __init__(self, store: Store, redis: PrivateRedis | None) -> None:
-        self._store, self._redis, self._children, self._was_ready = store, redis, list[_Child](), False
-        self._revision = store.processes.revision()
+        self._store = store
+        self._redis = redis
+        self._children: list[Child] = []
+        self._was_ready = False
+        self._site_revision = store.processes.revision()
 
     @property
     def ready(self) -> bool:
-        return _all_set([child.warm for child in self._children])
+        return _all_set(self._warm_flags())
 
     def start(self, listener: socket.socket) -> None:
-        site, url = self._store.site, self._store.url
-        self._children += [_Child(role, partial(run_worker, role, site, url)) for role in WORKERS]
-        self._staff_ingest(site)
-        workers_are_warm = partial(_all_set, [child.warm for child in self._children])
-        self._children.append(_Child("api", partial(run_api, site, url, listener, workers_are_warm)))
+        site = self._store.site
+        self._start_worker("builder", site)
+        self._start_worker("matcher", site)
+        self._start_missing_ingest_workers(site)
+        workers_are_warm = partial(_all_set, self._warm_flags())
+        run = partial(run_api, site, self._store.url, listener, workers_are_warm)
+        self._children.append(Child("api", run))
 
     def wait_until_ready(self, stop: Event) -> bool:
-        """False if told to stop first."""
+        """Wait until every role has warmed up. Return False if `stop` is set first."""
         while not self.ready:
-            if stop.wait(0.05):
+            if stop.wait(START_UP_CHECK_INTERVAL_S):
                 return False
             self.tend()
         self._was_ready = True
         return True
 
     def tend_until(self, stop: Event) -> None:
-        while not stop.wait(0.5):
+        while not stop.wait(CHECK_INTERVAL_S):
             self.tend()
 
     def tend(self) -> None:
-        """Start again whatever has died, and any ingest workers that a reloaded site needs."""
+        """Restart whatever has died, and start any further ingest workers that a reloaded site needs."""
         if self._redis and not self._redis.pid:
             log.error("Redis died; starting it again")
             try:
                 self._redis.start()
-            except InputError as error:  # such as a full disk, which may be mended
+            except InputError as error:  # such as a full disk, which may be fixed before the next try
                 log.error("%s", error)
                 return
-        for child in self._children:
-            if (status := child.process.exitcode) is None:
-                continue
-            if not self._was_ready:
-                raise InputError(f"the {child.name} could not start (exit status {status})")
-            log.error("The %s died (exit status %d); starting it again", child.name, status)
-            child.start()
+        self._restart_dead_children()
         with suppress(StorageError):
-            if self._store.processes.revision() != self._revision and (
-                file := self._store.processes.site_file()
-            ):
-                self._revision = file.revision
-                self._staff_ingest(parse_site(file.text, file.path))
-
-    def _staff_ingest(self, site: Site) -> None:
-        streams = math.ceil(len(site.cameras_of_kind("stream")) / STREAMS_PER_WORKER)
-        wanted = min(cores(), max(streams, bool(site.cameras_of_kind("recording"))))
-        for _ in range(wanted - sum(child.name == "ingest" for child in self._children)):
-            self._children.append(_Child("ingest", partial(run_worker, "ingest", site, self._store.url)))
+            self._follow_reloaded_site()
 
     def stop(self) -> None:
         for child in self._children:
@@ -119,10 +84,39 @@ class Supervisor:
             child.process.kill()
             child.process.join()
 
+    def _restart_dead_children(self) -> None:
+        for child in self._children:
+            status = child.process.exitcode
+            if status is None:
+                continue
+            if not self._was_ready:
+                raise InputError(f"the {child.role} could not start (exit status {status})")
+            log.error("The %s died (exit status %d); starting it again", child.role, status)
+            child.start()
+
+    def _follow_reloaded_site(self) -> None:
+        if self._store.processes.revision() == self._site_revision:
+            return
+        site_file = self._store.processes.site_file()
+        if site_file:
+            self._site_revision = site_file.revision
+            self._start_missing_ingest_workers(parse_site(site_file.text, site_file.path))
+
+    def _start_missing_ingest_workers(self, site: Site) -> None:
+        running_count = sum(child.role == "ingest" for child in self._children)
+        for _ in range(_ingest_workers_needed(site) - running_count):
+            self._start_worker("ingest", site)
+
+    def _start_worker(self, role: Worker, site: Site) -> None:
+        self._children.append(Child(role, partial(run_worker, role, site, self._store.url)))
+
+    def _warm_flags(self) -> list[ctypes.c_bool]:
+        return [child.warm_flag for child in self._children]
+
 
 @contextmanager
 def supervise(store: Store, redis: PrivateRedis | None, listener: socket.socket) -> Iterator[Supervisor]:
-    """`redis` is the server behind the store, if that is ours to start again."""
+    """Start every role, and stop them all on leaving. Pass `redis` if it is ours to restart."""
     supervisor = Supervisor(store, redis)
     try:
         supervisor.start(listener)
@@ -131,23 +125,11 @@ def supervise(store: Store, redis: PrivateRedis | None, listener: socket.socket)
         supervisor.stop()
 
 
+def _ingest_workers_needed(site: Site) -> int:
+    for_streams = math.ceil(len(site.cameras_of_kind("stream")) / STREAMS_PER_WORKER)
+    for_recordings = 1 if site.cameras_of_kind("recording") else 0
+    return min(cores(), max(for_streams, for_recordings))
+
+
 def _all_set(flags: list[ctypes.c_bool]) -> bool:
     return all(flag.value for flag in flags)
-
-
-def _run_child(name: str, role: Role, warm: ctypes.c_bool) -> None:
-    name_role(name)
-    set_up_logging()
-    stop = stop_on_signals()
-    Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
-    try:
-        role(stop, partial(setattr, warm, "value", True))
-    except InputError as error:
-        log.error("%s", error)
-        sys.exit(1)
-
-
-def _stop_with_parent(stop: Event) -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        stop.set()
