@@ -1,4 +1,4 @@
-"""The application, and the server that runs it."""
+"""Building the FastAPI application, and running it in an HTTP server."""
 
 import resource
 import socket
@@ -17,9 +17,10 @@ from resight.appearance.scorer import read_scorer
 from resight_service.api.auth.authenticator import Authenticator
 from resight_service.api.auth.roles import declared_role
 from resight_service.api.batching import Batcher
+from resight_service.api.clock import Clock
 from resight_service.api.context import Service
 from resight_service.api.limits import Limits
-from resight_service.api.problems import answer_errors, documented
+from resight_service.api.problems import add_error_handlers, problem_responses
 from resight_service.api.routes import (
     administration,
     cameras,
@@ -42,46 +43,48 @@ from resight_service.operations.reloading import Reloading
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError, Store
 
-SHUTDOWN_S = 5  # for requests under way
-KEEP_ALIVE_S = 75  # longer than proxies keep theirs, so that none sends on a connection just closed
-WATCH_S = 0.25
+SHUTDOWN_TIMEOUT_S = 5  # for the requests that are under way
+KEEP_ALIVE_S = 75  # longer than a proxy's, so that no proxy sends on a connection that has just closed
+UPKEEP_INTERVAL_S = 0.25
 MAX_CONNECTIONS = 4000
-MAX_MESSAGE_BYTES = 4096  # from a subscriber, who has nothing to say
+MAX_SOCKET_MESSAGE_BYTES = 4096  # small, as the API ignores whatever a subscriber sends
 
 ROUTERS = [
-    module.router
-    for module in (
-        pushing,
-        reports,
-        matches,
-        journeys,
-        statistics,
-        search,
-        reviews,
-        cameras,
-        links,
-        subscribing,
-        health,
-        metrics,
-        keys,
-        administration,
-    )
+    pushing.router,
+    reports.router,
+    matches.router,
+    journeys.router,
+    statistics.router,
+    search.router,
+    reviews.router,
+    cameras.router,
+    links.router,
+    subscribing.router,
+    health.router,
+    metrics.router,
+    keys.router,
+    administration.router,
 ]
 
 
 class _Cors(CORSMiddleware):
-    """Its origins follow the site file."""
+    """CORS middleware that takes its allowed origins from the site file that is in effect."""
 
     def __init__(self, app: ASGIApp, reloading: Reloading[Service]) -> None:
-        headers = ["Authorization", "Content-Type"]
-        super().__init__(app, allow_methods=["*"], allow_headers=headers, expose_headers=["Retry-After"])
+        super().__init__(
+            app,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Content-Type"],
+            expose_headers=["Retry-After"],
+        )
         self._reloading = reloading
 
     def is_allowed_origin(self, origin: str) -> bool:
         return origin in self._reloading.store.site.allowed_origins
 
 
-def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
+def create_app(store: Store, workers_are_warm: Callable[[], bool], clock: Clock | None = None) -> FastAPI:
+    """Build the application. It tells the time by `clock`, which by default is the machine's."""
     app = FastAPI(
         title="resight",
         version=version("resight"),
@@ -89,56 +92,60 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool]) -> FastAPI:
         "Decisions also stream from the WebSocket `/v1/events`; `/v1/events/schema` describes its messages.",
         redoc_url=None,
     )
-    authenticator, hub, search_scorer = Authenticator(store.access), Hub(store.events), read_scorer()
+    clock = clock or Clock()
+    # These outlive a reload of the site file, which builds a new `Service`.
+    authenticator = Authenticator(store.access, clock)
+    hub = Hub(store.events)
+    search_scorer = read_scorer()
 
-    def service(store: Store) -> Service:
-        store.links.link_versions()  # so that a model which cannot be read is refused now
+    def build_service(store: Store) -> Service:
+        store.links.link_versions()  # Fail now if a link's model cannot be read.
         operations = Operations(store)
         return Service(
             store=store,
             operations=operations,
+            clock=clock,
             authenticator=authenticator,
             hub=hub,
-            acceptor=Batcher(operations.intake.accept_pushed),
+            report_batcher=Batcher(operations.intake.accept_pushed),
             search_scorer=search_scorer,
             workers_are_warm=workers_are_warm,
         )
 
-    app.state.reloading = Reloading(store, "api", service)
+    app.state.reloading = Reloading(store, "api", build_service)
     for router in ROUTERS:
-        _include(app, router)
+        _include_router(app, router)
     app.include_router(health.probes)
-    dashboard.serve(app)
-    answer_errors(app)
+    dashboard.mount(app)
+    add_error_handlers(app)
     app.add_middleware(Limits)
     app.add_middleware(_Cors, reloading=app.state.reloading)
     return app
 
 
-def _include(app: FastAPI, router: APIRouter) -> None:
+def _include_router(app: FastAPI, router: APIRouter) -> None:
+    """Add a router under /v1. Each of its routes must declare a role, so that none is open by mistake."""
     for route in router.routes:
-        if not isinstance(route, APIRoute | APIWebSocketRoute) or not (
-            role := declared_role(route.dependant)
-        ):
+        role = declared_role(route.dependant) if isinstance(route, APIRoute | APIWebSocketRoute) else None
+        if role is None:
             raise TypeError(f"{route} declares no role")
         if isinstance(route, APIRoute):
             route.openapi_extra = (route.openapi_extra or {}) | {"x-role": role}
-    app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
+    app.include_router(router, prefix="/v1", responses=problem_responses(401, 403, 422, 429, 503))
 
 
 def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * MAX_CONNECTIONS, hard)), hard))
+    """Serve until `stop` is set. Meanwhile, reload the keys and the site file, and watch the cameras."""
+    _raise_open_file_limit()
     config = uvicorn.Config(
         app,
         log_config=None,
         access_log=False,
-        timeout_graceful_shutdown=SHUTDOWN_S,
+        timeout_graceful_shutdown=SHUTDOWN_TIMEOUT_S,
         timeout_keep_alive=KEEP_ALIVE_S,
         limit_concurrency=MAX_CONNECTIONS,
-        ws_max_size=MAX_MESSAGE_BYTES,
-        ws_per_message_deflate=False,  # it would compress each event again for each subscriber
+        ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
+        ws_per_message_deflate=False,  # It would compress each event again for each subscriber.
     )
     server = uvicorn.Server(config)
     # Off the main thread, uvicorn leaves the signals to us.
@@ -149,10 +156,19 @@ def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
         while thread.is_alive():
             reloading.made.authenticator.refresh()
             with suppress(StorageError):
-                cameras.notice_silence(reloading.current().store)
-            if stop.wait(WATCH_S):
-                return reloading.leave()
+                cameras.mark_silent_cameras_offline(reloading.current().store)
+            if stop.wait(UPKEEP_INTERVAL_S):
+                reloading.leave()
+                return
         raise RuntimeError("the HTTP server ended by itself")
     finally:
         server.should_exit = True
         thread.join()
+
+
+def _raise_open_file_limit() -> None:
+    """Make room for every connection, as far as the system allows."""
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted_limit = min(2 * MAX_CONNECTIONS, hard_limit)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft_limit, wanted_limit), hard_limit))

@@ -1,4 +1,4 @@
-"""What the routes share."""
+"""The `Service` that the routes work with, and the dependency that gives it to them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from resight.common.reports import Report
 from resight.site import Camera, Link
 from resight_service.api.auth.authenticator import Authenticator, Caller
 from resight_service.api.batching import Batcher
+from resight_service.api.clock import Clock
 from resight_service.events.hub import Hub
 from resight_service.operations.site_operations import Operations
 from resight_service.schemas.views import ReportView
@@ -23,30 +24,34 @@ from resight_service.storage.reports import Outcome
 
 @dataclass(frozen=True)
 class Service:
+    """Everything that a route needs, for the site file that is in effect."""
+
     store: Store
     operations: Operations
+    clock: Clock
     authenticator: Authenticator
     hub: Hub
-    acceptor: Batcher[Report, Outcome]
+    report_batcher: Batcher[Report, Outcome]
     search_scorer: LinkScorer
     workers_are_warm: Callable[[], bool]
 
-    def view(self, record: Record) -> ReportView:
+    def report_view(self, record: Record) -> ReportView:
         return ReportView.of(record, self.authenticator.crop_url)
 
     def audit(self, caller: Caller, action: str, **details: Any) -> None:
-        """Before the action, so that none goes unrecorded."""
+        """Write an action to the audit log. Call this before the action, so that none goes unrecorded."""
         self.store.audit.record(caller.key.id, caller.key.name, action, details)
 
     def camera(self, name: str) -> Camera:
-        self.check_camera(name)
+        self.check_cameras(name)
         return self.store.site.cameras_by_id[name]
 
-    def check_camera(self, *cameras: str | None) -> None:
+    def check_cameras(self, *cameras: str | None) -> None:
+        """Refuse a camera that the site does not have. None, for a filter that was left out, is ignored."""
         self.store.site.check_cameras(*(camera for camera in cameras if camera is not None))
 
     def link(self, from_camera: str, to_camera: str) -> Link:
-        """From an address, in which a slash may be part of either name."""
+        """Return the link that a URL names. Either camera's id may hold a slash, so compare them joined."""
         for link in self.store.site.links:
             if "/".join(link.key) == f"{from_camera}/{to_camera}":
                 return link
@@ -58,8 +63,9 @@ def service_of(connection: HTTPConnection) -> Service:
     return service
 
 
-async def _service(connection: HTTPConnection) -> Service:
+async def _current_service(connection: HTTPConnection) -> Service:
+    # FastAPI would run a dependency that is not async in a thread.
     return service_of(connection)
 
 
-Context = Annotated[Service, Depends(_service)]
+Context = Annotated[Service, Depends(_current_service)]

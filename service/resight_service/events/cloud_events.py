@@ -1,4 +1,4 @@
-"""The events, as CloudEvents."""
+"""The public JSON of the events, in the CloudEvents 1.0 format."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -27,18 +27,20 @@ class _CloudEvent(BaseModel):
     specversion: Literal["1.0"] = "1.0"
     id: str = Field(description="Pass it as `after` to resume")
     source: str
-    time: datetime = Field(description="Wall time")
+    time: datetime = Field(description="The service's wall time")
     datacontenttype: Literal["application/json"] = "application/json"
 
 
 class DecisionData(ReportView):
-    model_config = ConfigDict(json_schema_extra=None)
+    """A report with its new decision and its previous one."""
+
+    model_config = ConfigDict(json_schema_extra=None)  # `ReportView`'s example lacks `previous`.
 
     previous: Decision | None = Field(description="The decision that this one revises")
 
 
 class DecisionEvent(_CloudEvent):
-    """A report was decided for the first time, or its decision was revised."""
+    """An event that says that a report was decided for the first time, or that its decision was revised."""
 
     type: Literal["resight.decision.made", "resight.decision.revised"]
     subject: str = Field(description="The report's id")
@@ -46,12 +48,14 @@ class DecisionEvent(_CloudEvent):
 
 
 class CameraData(CameraHealth):
+    """A camera's new health, and its previous state."""
+
     id: str
     previous_state: CameraState
 
 
 class CameraEvent(_CloudEvent):
-    """A camera's state has changed."""
+    """An event that says that a camera's state has changed."""
 
     type: Literal["resight.camera.changed"] = "resight.camera.changed"
     subject: str = Field(description="The camera's id")
@@ -59,6 +63,8 @@ class CameraEvent(_CloudEvent):
 
 
 class LinkData(Condition):
+    """A link's new condition, and its previous state."""
+
     from_camera: str = Field(serialization_alias="from")
     to_camera: str = Field(serialization_alias="to")
     time: datetime = Field(description="Camera time")
@@ -66,37 +72,43 @@ class LinkData(Condition):
 
 
 class LinkEvent(_CloudEvent):
-    """A link has turned slow, has stopped matching, or is back to normal."""
+    """An event that says that a link has turned slow, has stopped matching, or is back to normal."""
 
     type: Literal["resight.link.changed"] = "resight.link.changed"
     data: LinkData
 
 
 class GapData(BaseModel):
+    """Where a gap in the events begins."""
+
     after: str = Field(description="The id that the subscriber had reached")
 
 
 class GapEvent(_CloudEvent):
-    """Events that the subscriber has not seen are no longer kept. It should read the lists again."""
+    """A notice that events which you have not seen are no longer kept. Read the lists again."""
 
     type: Literal["resight.stream.gap"] = "resight.stream.gap"
     data: GapData
 
 
 class DeletionData(BaseModel):
+    """Which reports were deleted."""
+
     camera: str
-    report: str | None = Field(description="Null if all the camera's reports have gone")
+    report: str | None = Field(
+        description="The report's id, or null if all the camera's reports were deleted"
+    )
 
 
 class DeletionEvent(_CloudEvent):
-    """Reports were deleted on request. A subscriber should drop what it holds of them."""
+    """An event that says that reports were deleted on request. Drop your own copies of them."""
 
     type: Literal["resight.reports.deleted"] = "resight.reports.deleted"
     data: DeletionData
 
 
 class HeartbeatEvent(_CloudEvent):
-    """Nothing else has been sent for a while. Its id is the last that the subscriber has got past."""
+    """A sign of life, sent when nothing else has been for a while. You can resume from its id."""
 
     type: Literal["resight.stream.heartbeat"] = "resight.stream.heartbeat"
     data: dict[str, str] = {}
@@ -106,7 +118,7 @@ AnyEvent = DecisionEvent | CameraEvent | LinkEvent | DeletionEvent | GapEvent | 
 
 
 class CloudEventWriter:
-    """The maker of one site's CloudEvents. `crop_url` gives the signed address of a report's crop."""
+    """A converter of one site's stored events to CloudEvents. `crop_url` signs the URL of a crop."""
 
     def __init__(self, site_name: str, crop_url: Callable[[str], str]) -> None:
         self._source = f"/sites/{quote(site_name, safe='')}"

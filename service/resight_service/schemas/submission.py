@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -18,38 +18,45 @@ from resight.imaging.framing import Framing
 from resight.site import Camera
 from resight_service.storage.reports import fingerprint
 
-EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)  # an unset clock, or a number that is no timestamp, lands in 1970
-MAX_AHEAD = timedelta(hours=1)
-MAX_VEHICLES = 200  # in one frame
+# An unset clock, or a number that is no timestamp, gives a time in 1970.
+EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
+MAX_AHEAD_US = 3_600_000_000
+MAX_ID_LENGTH = 200
+MAX_BATCH_ITEMS = 1000
+MAX_FRAME_VEHICLES = 200
 MAX_REQUEST_PIXELS = 400_000_000
-PIXELS_SPENT = "too_many_pixels"
+TOO_MANY_PIXELS = "too_many_pixels"  # an error code
 
 
 class PixelBudget:
-    """Of one request. A small file can be a huge picture, so bytes alone do not bound the work."""
+    """The number of pixels that one request may have decoded. A small file can hold a huge picture."""
 
     def __init__(self) -> None:
-        self._spent = 0
+        self._spent_pixels = 0
 
     def spend(self, pixels: int) -> None:
-        if self._spent + pixels > MAX_REQUEST_PIXELS:
+        if self._spent_pixels + pixels > MAX_REQUEST_PIXELS:
             raise InputError(
-                f"the batch has over {MAX_REQUEST_PIXELS:,} pixels: send this in another", PIXELS_SPENT
+                f"the batch has over {MAX_REQUEST_PIXELS:,} pixels: send this in another", TOO_MANY_PIXELS
             )
-        self._spent += pixels
+        self._spent_pixels += pixels
 
 
 def _from_base64(image: Any) -> Any:
+    """Decode either base64 alphabet, or a data URL. A form's file is bytes already, and is left alone."""
     if not isinstance(image, str):
         return image
-    text = "".join((image.partition(",")[2] if image.startswith("data:") else image).split()).rstrip("=")
+    if image.startswith("data:"):
+        _, _, image = image.partition(",")
+    unpadded = "".join(image.split()).rstrip("=")
+    padding = "=" * (-len(unpadded) % 4)  # up to a multiple of four characters
     try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        return base64.b64decode(unpadded + padding, altchars=b"-_", validate=True)
     except ValueError as error:
         raise ValueError("not base64") from error
 
 
-def _addressable(report_id: str) -> str:
+def _check_usable_in_url(report_id: str) -> str:
     if not report_id.isprintable() or report_id in (".", ".."):
         raise ValueError("must be printable text that can stand in an address")
     return report_id
@@ -61,27 +68,29 @@ BoxField = Annotated[
 ]
 
 
-class _Part(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class View(_Part):
-    """A crop, or a frame with a box."""
+class View(_StrictModel):
+    """One picture of a vehicle: a crop, or a whole frame with a box."""
 
     image: Picture
     box: BoxField | None = None
 
 
-class _Seen(_Part):
+class _CameraAndTime(_StrictModel):
     camera: Annotated[str, Field(max_length=100, examples=["north"])]
     time: datetime = Field(
-        description="RFC 3339, or seconds or milliseconds since 1970. An offset or a `time_zone` is needed.",
+        description="RFC 3339, or seconds or milliseconds since 1970. "
+        "Without an offset, the camera or the site must have a `time_zone`.",
         examples=["2026-01-05T08:00:00Z"],
     )
 
-    def time_us(self, camera: Camera) -> int:
+    def camera_time_us(self, camera: Camera, now_us: int) -> int:
+        """Return the time with the camera's clock offset applied, and refuse one that cannot be right."""
         time_us = only_instant(self.time, camera.time_zone) + camera.clock_offset_us
-        if time_us > to_microseconds(datetime.now(UTC) + MAX_AHEAD):
+        if time_us > now_us + MAX_AHEAD_US:
             raise InputError("time: more than an hour in the future: check the camera's clock and time zone")
         if time_us < to_microseconds(EARLIEST):
             raise InputError(
@@ -90,8 +99,11 @@ class _Seen(_Part):
         return time_us
 
 
-class _Vehicle(_Part):
-    id: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_addressable)] | None = Field(
+class _Vehicle(_StrictModel):
+    id: (
+        Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), AfterValidator(_check_usable_in_url)]
+        | None
+    ) = Field(
         None,
         description="Unique in the site. Without it, one is derived from the content.",
         examples=["north-9"],
@@ -101,43 +113,58 @@ class _Vehicle(_Part):
         None, description="Which way it moves in the picture: a name, or degrees clockwise from up"
     )
 
-    def report(self, camera: Camera, time_us: int, views: list[tuple[Upload, PixelBox | None]]) -> Report:
-        framing, box = Framing(camera.rectify, camera.mirror), views[0][1]
-        heading = heading_of(self.direction) if isinstance(self.direction, str) else self.direction
-        crops = [views[0][0].crop(box, framing)]
-        for upload, own_box in views[1:]:
-            with suppress(InputError):  # a sliver at the picture's edge is no reason to lose the vehicle
-                crops.append(upload.crop(own_box, framing))
+    def build_report(
+        self, camera: Camera, time_us: int, views: list[tuple[Upload, PixelBox | None]]
+    ) -> Report:
+        """Cut a crop from each view, of which the first is the best, and return the vehicle's report."""
+        framing = Framing(camera.rectify, camera.mirror)
+        best_upload, best_box = views[0]
+        crops = [best_upload.crop(best_box, framing)]
+        for upload, box in views[1:]:
+            with suppress(InputError):  # A sliver at the picture's edge is no reason to lose the vehicle.
+                crops.append(upload.crop(box, framing))
         report = Report(
             id=self.id or "",
             camera=camera.id,
             time_us=time_us,
             crops=tuple(crops),
-            centre=(box[0] + box[2] / 2, box[1] + box[3] / 2) if box else None,
+            centre=_centre_of(best_box) if best_box else None,
             vehicle_class=self.vehicle_class,
-            heading_deg=None if heading is None else heading % 360,
+            heading_deg=self._heading_deg(),
         )
         return report if self.id else replace(report, id=fingerprint(report))
 
+    def _heading_deg(self) -> float | None:
+        heading_deg = heading_of(self.direction) if isinstance(self.direction, str) else self.direction
+        return None if heading_deg is None else heading_deg % 360
 
-class Submission(_Vehicle, View, _Seen):
-    """One vehicle. `image` is its best view."""
+
+def _centre_of(box: PixelBox) -> tuple[float, float]:
+    left, top, width, height = box
+    return left + width / 2, top + height / 2
+
+
+class Submission(_Vehicle, View, _CameraAndTime):
+    """A report of one vehicle. `image` is its best view."""
 
     views: list[View] = Field([], max_length=MAX_VIEWS - 1, description="Further views of the same vehicle")
 
-    def to_report(self, camera: Camera, spend: Callable[[int], None] | None) -> Report:
-        time_us = self.time_us(camera)
-        return self.report(
-            camera, time_us, [(Upload(view.image, spend), view.box) for view in (self, *self.views)]
-        )
+    def to_report(self, camera: Camera, now_us: int, before_decoding: Callable[[int], None] | None) -> Report:
+        """Build the report. `before_decoding` gets the pixel count of a costly picture, and may raise."""
+        time_us = self.camera_time_us(camera, now_us)
+        views = [(Upload(view.image, before_decoding), view.box) for view in (self, *self.views)]
+        return self.build_report(camera, time_us, views)
 
 
 class BoxedVehicle(_Vehicle):
+    """One of the vehicles in a frame."""
+
     box: BoxField
 
 
-class FrameSubmission(_Seen):
+class FrameSubmission(_CameraAndTime):
+    """A whole frame, with a box for each vehicle to report."""
+
     image: Picture
-    vehicles: list[Any] = Field(
-        max_length=MAX_VEHICLES
-    )  # checked one by one, so that a bad one spoils no other
+    # Each is validated later as a `BoxedVehicle`, so that a bad one spoils no other.
+    vehicles: list[Any] = Field(max_length=MAX_FRAME_VEHICLES)

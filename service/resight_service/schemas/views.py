@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,12 +12,49 @@ from resight.common.directions import DirectionName, nearest_direction
 from resight.common.times import to_datetime
 from resight_service.storage.records import Record
 
+_EXAMPLE: dict[str, Any] = {
+    "id": "south-17",
+    "camera": "south",
+    "time": "2026-01-05T08:00:42.500000Z",
+    "class": "car",
+    "x": 160.5,
+    "y": 80.0,
+    "direction": "down",
+    "heading_deg": 172,
+    "views": 3,
+    "late": False,
+    "crop_url": "/v1/crops/south-17",
+    "decision": {
+        "status": "matched",
+        "matched_report": "north-9",
+        "matched_camera": "north",
+        "probability": 0.998,
+        "travel_time_s": 42.5,
+        "candidates": [
+            {
+                "report": "north-9",
+                "camera": "north",
+                "probability": 0.998,
+                "travel_time_s": 42.5,
+            }
+        ],
+        "candidates_left_out": 0,
+        "model": "4dd879dd31c3",
+        "review": None,
+        "revision": 1,
+        "matched_crop_url": "/v1/crops/north-9",
+        "evidence_url": "/v1/evidence/south-17",
+    },
+}
+
 
 def evidence_url(report_id: str) -> str:
     return f"/v1/evidence/{quote(report_id, safe='')}"
 
 
 class DecisionView(Decision):
+    """The conclusion about which earlier report, if any, shows the same vehicle."""
+
     revision: int = Field(
         description="0 while pending, 1 for the first decision, and one more for each revision"
     )
@@ -26,46 +63,9 @@ class DecisionView(Decision):
 
 
 class ReportView(BaseModel):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "id": "south-17",
-                    "camera": "south",
-                    "time": "2026-01-05T08:00:42.500000Z",
-                    "class": "car",
-                    "x": 160.5,
-                    "y": 80.0,
-                    "direction": "down",
-                    "heading_deg": 172,
-                    "views": 3,
-                    "late": False,
-                    "crop_url": "/v1/crops/south-17",
-                    "decision": {
-                        "status": "matched",
-                        "matched_report": "north-9",
-                        "matched_camera": "north",
-                        "probability": 0.998,
-                        "travel_time_s": 42.5,
-                        "candidates": [
-                            {
-                                "report": "north-9",
-                                "camera": "north",
-                                "probability": 0.998,
-                                "travel_time_s": 42.5,
-                            }
-                        ],
-                        "candidates_left_out": 0,
-                        "model": "4dd879dd31c3",
-                        "review": None,
-                        "revision": 1,
-                        "matched_crop_url": "/v1/crops/north-9",
-                        "evidence_url": "/v1/evidence/south-17",
-                    },
-                }
-            ]
-        }
-    )
+    """One vehicle passing one camera, with the current decision about it."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     id: str
     camera: str
@@ -74,17 +74,19 @@ class ReportView(BaseModel):
     x: float | None = Field(description="The vehicle's centre in the camera's pixels, where that is known")
     y: float | None
     direction: DirectionName | None = Field(description="Which way it moved in the picture")
-    heading_deg: float | None = Field(description="The same, clockwise from up")
+    heading_deg: float | None = Field(description="Which way it moved, in degrees clockwise from up")
     views: int = Field(description="How many crops it has")
     late: bool = Field(
-        description="It came after the site's allowance, on some link, where it displaces no match"
+        description="Whether it arrived later than the site allows on some link. There it displaces no match."
     )
-    crop_url: str = Field(description="It needs no key for the next ten minutes, and one after that")
+    crop_url: str = Field(description="A signed URL, which works without a key for at least ten minutes")
     decision: DecisionView
 
     @classmethod
     def of(cls, record: Record, crop_url: Callable[[str], str]) -> Self:
-        decision, (x, y) = record.decision, record.centre or (None, None)
+        """Show a stored report. `crop_url` gives the signed URL for a report's id."""
+        decision = record.decision
+        x, y = record.centre or (None, None)
         return cls(
             id=record.id,
             camera=record.camera,

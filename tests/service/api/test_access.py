@@ -1,210 +1,293 @@
+"""Roles, keys, tokens, signed URLs, origins, rate limits and the audit log."""
+
+import base64
 import re
-import time
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
 import httpx
 import pytest
-import redis
 from fastapi import APIRouter
 from fastapi.routing import iter_route_contexts
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 from resight_service.api import app
 from resight_service.api.auth import authenticator
+from resight_service.api.auth.authenticator import SIGNING_STEP_S
 from resight_service.api.auth.roles import declared_role
-from tests.support.running import KEY, Api, accept, drain, eventually, receive, refusal, resight
+from tests.support.running import (
+    KEY,
+    NOW,
+    Api,
+    accept,
+    accept_and_drain,
+    eventually,
+    open_socket,
+    receive,
+    refusal,
+    resight,
+)
 from tests.support.samples import report, submission
 
-WALL = "https://wall.example.org"
-OPEN = {"/", "/dashboard", "/docs", "/docs/oauth2-redirect", "/openapi.json", "/healthz", "/readyz"}
-MAY = {
+ALLOWED_ORIGIN = "https://wall.example.org"
+OPEN_PATHS = {"/", "/dashboard", "/docs", "/docs/oauth2-redirect", "/openapi.json", "/healthz", "/readyz"}
+# For the role of a key, the roles of the routes that it may call.
+MAY_CALL = {
     "gateway": {"gateway"},
     "viewer": {"viewer"},
     "operator": {"viewer", "operator"},
     "admin": {"gateway", "viewer", "operator", "admin"},
 }
 # Every other route under /v1 is a viewer's, and may only read.
-NOT_FOR_VIEWERS = {
-    "gateway": "POST reports, POST reports/batch, POST frames, POST heartbeats",
-    "operator": "POST search, PUT reviews/x, DELETE reviews/x, "
-    "GET training-set, PATCH links/x/x, GET models/x",
-    "admin": "GET keys, POST keys, DELETE keys/x, DELETE reports/x, DELETE cameras/x/data, GET audit, "
-    "GET dead-letters, POST dead-letters/replay",
+ROLE_BY_ROUTE = {
+    "POST reports": "gateway",
+    "POST reports/batch": "gateway",
+    "POST frames": "gateway",
+    "POST heartbeats": "gateway",
+    "POST search": "operator",
+    "PUT reviews/x": "operator",
+    "DELETE reviews/x": "operator",
+    "GET training-set": "operator",
+    "PATCH links/x/x": "operator",
+    "GET models/x": "operator",
+    "GET keys": "admin",
+    "POST keys": "admin",
+    "DELETE keys/x": "admin",
+    "DELETE reports/x": "admin",
+    "DELETE cameras/x/data": "admin",
+    "GET audit": "admin",
+    "GET dead-letters": "admin",
+    "POST dead-letters/replay": "admin",
 }
 
 
 @pytest.fixture
 def site_file(site_file):
-    site_file.write_text(f'allowed_origins = ["{WALL.upper()}/"]\n{site_file.read_text()}')
+    site_file.write_text(f'allowed_origins = ["{ALLOWED_ORIGIN.upper()}/"]\n{site_file.read_text()}')
     return site_file
 
 
+@pytest.fixture
+def browser(api):
+    """A client that sends no key."""
+    with httpx.Client(base_url=api.base_url, trust_env=False, timeout=api.timeout) as client:
+        yield client
+
+
 def new_key(api, role, **settings):
-    cameras = {"cameras": ["north"]} if role == "gateway" else {}
-    return api.post("/v1/keys", json={"name": role, "role": role, **cameras, **settings}).json()
+    cameras = ["north"] if role == "gateway" else []
+    return api.post("/v1/keys", json={"name": role, "role": role, "cameras": cameras, **settings}).json()
 
 
 def socket_status(api, query="", **options):
     try:
-        with connect(f"ws://127.0.0.1:{api.base_url.port}/v1/events?{query}", proxy=None, **options):
+        with open_socket(api.events_url(query), **options):
             return 101
     except InvalidStatus as error:
         return error.response.status_code
 
 
+def status_of(api, method, path, credential, body=None):
+    headers = {"Authorization": f"Bearer {credential}".strip()}
+    if method == "WS":
+        return socket_status(api, additional_headers=headers)
+    return api.request(method, path, headers=headers, content=body).status_code
+
+
 def test_every_route_admits_the_roles_that_it_should_and_no_other(api, store):
-    expected = {route: role for role, routes in NOT_FOR_VIEWERS.items() for route in routes.split(", ")}
-    callers = {role: (new_key(api, role)["key"], may) for role, may in MAY.items()}
-    callers["token"] = api.post("/v1/tokens").json()["token"], {"viewer"}
-    walked = set()
+    credentials = {role: new_key(api, role)["key"] for role in MAY_CALL}
+    credentials["token"] = api.post("/v1/tokens").json()["token"]
+    may_call = MAY_CALL | {"token": {"viewer"}}
+    checked_routes = set()
     for route in iter_route_contexts(app.create_app(store, lambda: True).routes):
-        if route.path in OPEN:
+        if route.path in OPEN_PATHS:
             continue
-        path, (method,) = re.sub(r"{.*?}", "x", route.path), route.methods or ["WS"]
-        walked.add(name := f"{method} {path.removeprefix('/v1/')}")
-        role = expected.get(name, "viewer")
+        path = re.sub(r"{.*?}", "x", route.path)
+        (method,) = route.methods or ["WS"]
+        name = f"{method} {path.removeprefix('/v1/')}"
+        checked_routes.add(name)
+        role = ROLE_BY_ROUTE.get(name, "viewer")
         assert declared_role(route.dependant) == role, name
-        assert role != "viewer" or method in ("GET", "WS") or name == "POST tokens"
-        for who, (key, may) in {**callers, "stranger": ("wrong", set()), "nobody": ("", set())}.items():
-            headers = {"Authorization": f"Bearer {key}".strip()}
-            if method == "WS":
-                status = socket_status(api, additional_headers=headers)
+        if role == "viewer":
+            assert method in ("GET", "WS") or name == "POST tokens"
+
+        for bad_credential in ("wrong", ""):  # The key is checked before the broken body is.
+            assert status_of(api, method, path, bad_credential, body=b"{") == 401, name
+        for caller, credential in credentials.items():
+            status = status_of(api, method, path, credential)
+            token_renews_itself = caller == "token" and name == "POST tokens"
+            if role in may_call[caller] and not token_renews_itself:
+                assert status not in (401, 403, 500), (name, caller)
             else:
-                status = api.request(method, path, headers=headers, content=None if may else b"{").status_code
-            refused = (
-                401
-                if not may
-                else 403
-                if role not in may or (who, name) == ("token", "POST tokens")
-                else None
-            )
-            assert status == refused if refused else status not in (401, 403, 500), (name, who, status)
-    assert walked > {*expected, "WS events"}
+                assert status == 403, (name, caller)
+    assert checked_routes > {*ROLE_BY_ROUTE, "WS events"}
 
 
 def test_a_route_without_a_role_keeps_the_api_from_starting(store, monkeypatch):
-    forgotten = APIRouter()
-    forgotten.add_api_route("/open", lambda: None)
-    monkeypatch.setattr(app, "ROUTERS", [forgotten])
+    router = APIRouter()
+    router.add_api_route("/open", lambda: None)
+    monkeypatch.setattr(app, "ROUTERS", [router])
     with pytest.raises(TypeError, match="declares no role"):
         app.create_app(store, lambda: True)
 
 
 def test_a_gateway_pushes_for_its_own_cameras_only(api):
-    own, other = submission(1, "north", 0), submission(1, "south", 40)
-    frame = {name: other[name] for name in ("camera", "time", "image")} | {"vehicles": []}
+    north = submission(1, "north", 0)
+    south = submission(1, "south", 40)
+    south_frame = {"camera": "south", "time": south["time"], "image": south["image"], "vehicles": []}
     with Api(api.base_url, new_key(api, "gateway")["key"]) as gateway:
-        results = gateway.post("/v1/reports/batch", json={"items": [other, own]}).json()["items"]
-        assert [(one["result"], one.get("error", {}).get("code")) for one in results] == [
-            ("rejected", "forbidden"),
-            ("accepted", None),
-        ]
-        for path, body in (("reports", other), ("frames", frame), ("heartbeats", {"camera": "south"})):
-            assert gateway.post(f"/v1/{path}", json=body).status_code == 403
+        rejected, accepted = gateway.post("/v1/reports/batch", json={"items": [south, north]}).json()["items"]
+        assert rejected["result"] == "rejected"
+        assert rejected["error"]["code"] == "forbidden"
+        assert accepted == {"id": "north-1", "result": "accepted"}
+        assert gateway.post("/v1/reports", json=south).status_code == 403
+        assert gateway.post("/v1/frames", json=south_frame).status_code == 403
+        assert gateway.post("/v1/heartbeats", json={"camera": "south"}).status_code == 403
     assert list(api.decisions()) == ["north-1"]
     assert api.post("/v1/keys", json={"name": "any", "role": "gateway"}).status_code == 422
 
 
 def test_keys_are_stored_hashed_and_revoking_closes_their_sockets_and_tokens(
-    api, store, site_file, redis_url
+    api, store, site_file, redis_url, client
 ):
     options = ("--config", site_file, "--redis-url", redis_url)
     key = resight("keys", "create", "Wall\n2", "--role", "viewer", *options).stdout.strip()
-    with redis.Redis.from_url(redis_url) as client:
-        stored = b"".join(client.dump(name) for name in client.scan_iter(f"*{store.site.name}*"))
+    stored = b"".join(client.dump(name) or b"" for name in client.scan_iter(f"*{store.site.name}*"))
     assert key[-12:].encode() not in stored + api.get("/v1/keys").content + api.get("/v1/audit").content
+
     key_id = re.search(r"(\w+) +viewer .* Wall\\n2", resight("keys", "list", *options).stdout)[1]
     with Api(api.base_url, key) as viewer, viewer.events() as socket:
         token = viewer.post("/v1/tokens").json()["token"]
         assert socket_status(api, f"token={token}") == 101
         store.access.revoke(key_id)
-        assert (viewer.get("/v1/status").status_code, socket_status(api, f"token={token}")) == (401, 401)
+        assert viewer.get("/v1/status").status_code == 401
+        assert socket_status(api, f"token={token}") == 401
         with pytest.raises(ConnectionClosed, match="1008"):
             receive(socket)
     assert "only admin's key" in refusal("keys", "revoke", "admin", *options)
 
 
-def test_a_token_ends_in_time_and_neither_a_forged_one_nor_a_key_opens_a_socket(api):
+def test_only_a_genuine_token_opens_a_socket_from_the_url(api):
     token = api.post("/v1/tokens").json()["token"]
-    expires_s = token.split(".")[2]
-    forged = token.replace(expires_s, str(int(expires_s) + 1))
-    assert [socket_status(api, f"token={one}") for one in (token, forged, KEY, "token.admin.².é")] == [
-        101,
-        401,
-        401,
-        401,
-    ]
-    brief = api.post("/v1/tokens", params={"lifetime_s": 3}).json()
-    with Api(api.base_url, brief["token"]) as page, page.events() as socket:
+    _, _, expires_s, _ = token.split(".")
+    extended_token = token.replace(expires_s, str(int(expires_s) + 1))
+    assert socket_status(api, f"token={token}") == 101
+    for credential in (extended_token, KEY, "token.admin.².é"):
+        assert socket_status(api, f"token={credential}") == 401
+
+
+def test_a_browser_can_give_its_key_as_a_subprotocol(api):
+    def open_with(key):
+        encoded_key = base64.urlsafe_b64encode(key.encode()).decode().rstrip("=")
+        return open_socket(api.events_url(), subprotocols=["resight", f"key.{encoded_key}"])
+
+    with open_with(KEY) as socket:
+        assert socket.subprotocol == "resight"
+    with pytest.raises(InvalidStatus, match="401"):
+        open_with("wrong")
+
+
+def test_a_token_expires_on_time_and_its_socket_is_closed(api, api_clock):
+    token = api.post("/v1/tokens", params={"lifetime_s": 3}).json()
+    assert datetime.fromisoformat(token["expires"]) == NOW + timedelta(seconds=3)
+    with Api(api.base_url, token["token"]) as page, page.events() as socket:
+        api_clock.advance(2)
+        assert page.get("/v1/status").status_code == 200
+        assert socket.ping().wait(60)
+        api_clock.advance(1)
         with pytest.raises(ConnectionClosed, match="1008"):
             receive(socket)
-        assert datetime.now(UTC) >= datetime.fromisoformat(brief["expires"])
         assert page.get("/v1/status").status_code == 401
 
 
-def test_a_signed_address_gives_its_one_crop_for_a_while(api, store, monkeypatch):
-    accept(store, [first := report(1, "north", 0, "a/b?c"), report(2, "north", 1)])
-    address = api.get("/v1/reports", params={"order": "oldest"}).json()["items"][0]["crop_url"]
-    with httpx.Client(base_url=api.base_url, trust_env=False) as browser:
-        assert browser.get(address).content == first.crops[0]
-        others = address.replace("a%2Fb%3Fc", "north-2"), address.replace("view=0", "view=1"), address[:-1]
-        assert [browser.get(one).status_code for one in others] == [403] * 3
-        assert browser.get(address.replace("crops", "reports")).status_code == 401
-        monkeypatch.setattr(authenticator, "SIGNED_STEPS", 0)
-        assert browser.get(api.get("/v1/reports/north-2").json()["crop_url"]).status_code == 403
+def test_a_signed_url_gives_its_one_crop_and_nothing_else(api, store, browser):
+    first = report(1, "north", 0, "a/b?c")
+    accept(store, [first, report(2, "north", 1)])
+    url = api.items("/v1/reports?order=oldest")[0]["crop_url"]
+    assert browser.get(url).content == first.crops[0]
+    assert browser.get(url.replace("a%2Fb%3Fc", "north-2")).status_code == 403
+    assert browser.get(url.replace("view=0", "view=1")).status_code == 403
+    assert browser.get(url[:-1]).status_code == 403
+    assert browser.get(url.replace("crops", "reports")).status_code == 401
 
 
-def test_only_the_allowed_origins_are_let_in(api):
-    asking = {"Access-Control-Request-Method": "GET", "Access-Control-Request-Headers": "authorization"}
-    key = {"Authorization": f"Bearer {KEY}"}
-    for origin, allowed in (
-        (WALL, True),
-        ("https://other.example.org", False),
-        ("null", False),
-        ("http://[", False),
+def test_a_signed_url_changes_in_steps_and_lasts_ten_minutes_beyond_its_step(api, store, browser, api_clock):
+    def crop_url():
+        return api.get("/v1/reports/north-1").json()["crop_url"]
+
+    assert api_clock.now_s() % SIGNING_STEP_S == 0
+    accept(store, [report(1, "north", 0)])
+    url = crop_url()
+    api_clock.advance(SIGNING_STEP_S - 1)
+    assert crop_url() == url
+    api_clock.advance(1)
+    assert crop_url() != url
+
+    api_clock.advance(599)
+    assert browser.get(url).status_code == 200
+    api_clock.advance(1)
+    assert browser.get(url).status_code == 403
+    assert browser.get(crop_url()).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("origin", "is_allowed"),
+    [(ALLOWED_ORIGIN, True), ("https://other.example.org", False), ("null", False), ("http://[", False)],
+)
+def test_only_the_allowed_origins_are_let_in(origin, is_allowed, api):
+    preflight_headers = {
+        "Origin": origin,
+        "Access-Control-Request-Method": "GET",
+        "Access-Control-Request-Headers": "authorization",
+    }
+    for response in (
+        api.options("/v1/matches", headers=preflight_headers),
+        api.get("/v1/matches", headers={"Origin": origin}),
     ):
-        for response in (
-            api.options("/v1/matches", headers={"Origin": origin} | asking),
-            api.get("/v1/matches", headers={"Origin": origin}),
-        ):
-            assert response.headers.get("Access-Control-Allow-Origin") == (origin if allowed else None)
-        assert socket_status(api, origin=origin, additional_headers=key) == (101 if allowed else 403)
+        assert response.headers.get("Access-Control-Allow-Origin") == (origin if is_allowed else None)
+    status = socket_status(api, origin=origin, additional_headers={"Authorization": f"Bearer {KEY}"})
+    assert status == (101 if is_allowed else 403)
 
 
-def test_a_key_over_its_rate_is_told_when_to_come_back_and_slows_no_other(api):
+def test_a_key_over_its_rate_is_told_when_to_come_back_and_slows_no_other(api, api_clock):
     with Api(api.base_url, new_key(api, "viewer", requests_per_s=0.01)["key"]) as viewer:
-        first, second = viewer.get("/v1/status"), viewer.get("/v1/status")
-    assert (first.status_code, second.status_code, api.get("/v1/status").status_code) == (200, 429, 200)
-    assert 50 < int(second.headers["Retry-After"]) <= 100
+        assert viewer.get("/v1/status").status_code == 200
+        refused = viewer.get("/v1/status")
+        assert refused.status_code == 429
+        assert refused.headers["Retry-After"] == "100"
+        assert api.get("/v1/status").status_code == 200
+
+        api_clock.advance(99)
+        assert viewer.get("/v1/status").status_code == 429
+        api_clock.advance(1)
+        assert viewer.get("/v1/status").status_code == 200
 
 
-def test_keys_outlive_a_redis_that_comes_back_empty(api, store, redis_url):
-    made = new_key(api, "viewer")
-    with Api(api.base_url, made["key"]) as viewer, redis.Redis.from_url(redis_url) as client:
+def test_keys_outlive_a_redis_that_comes_back_empty(api, store, client, monkeypatch):
+    with Api(api.base_url, new_key(api, "viewer")["key"]) as viewer:
         assert viewer.get("/v1/status").status_code == 200
         client.delete(*client.keys(f"*{store.site.name}*"))
-        eventually(lambda: len(store.access.all()) == 2, 30)
-        time.sleep(authenticator.TRUSTED_FOR_S)
+        eventually(lambda: len(store.access.all()) == 2)
+        monkeypatch.setattr(authenticator, "TRUSTED_FOR_S", 0)  # The next request must read the keys again.
         assert viewer.get("/v1/status").status_code == 200
 
 
 def test_searches_reviews_and_deletions_are_audited(api, store):
-    accept(store, [report(1, "north", 0), report(1, "south", 40)])
-    drain(store)
-    made = new_key(api, "operator", name="=Night\nshift")
-    with Api(api.base_url, made["key"]) as operator:
-        assert (
-            operator.post("/v1/search", json={"image": submission(1, "north", 0)["image"]}).status_code == 200
-        )
+    accept_and_drain(store, [report(1, "north", 0), report(1, "south", 40)])
+    key = new_key(api, "operator", name="=Night\nshift")
+    with Api(api.base_url, key["key"]) as operator:
+        image = submission(1, "north", 0)["image"]
+        assert operator.post("/v1/search", json={"image": image}).status_code == 200
         operator.put("/v1/reviews/south-1", json={"verdict": "confirm"})
     api.delete("/v1/reports/north-1")
-    first = api.get("/v1/audit", params={"limit": 3}).json()
-    entries = first["items"] + api.get("/v1/audit", params={"cursor": first["next"]}).json()["items"]
-    assert [(one["key"], one["action"], one["details"].get("report")) for one in entries] == [
+
+    first_page = api.get("/v1/audit?limit=3").json()
+    entries = first_page["items"] + api.items(f"/v1/audit?cursor={first_page['next']}")
+    assert [(entry["key"], entry["action"], entry["details"].get("report")) for entry in entries] == [
         ("admin", "delete_report", "north-1"),
-        (made["id"], "review", "south-1"),
-        (made["id"], "search", None),
+        (key["id"], "review", "south-1"),
+        (key["id"], "search", None),
         ("admin", "create_key", None),
     ]
-    assert (entries[2]["by"], len(entries[2]["details"]["image_sha256"])) == ("=Night\nshift", 64)
+    search_entry = entries[2]
+    assert search_entry["by"] == "=Night\nshift"
+    assert len(search_entry["details"]["image_sha256"]) == 64

@@ -1,28 +1,32 @@
+"""The WebSocket of events."""
+
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from functools import partial
 
 import jsonschema
 import pytest
-import redis
+import uvicorn
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
+from resight_service.api.auth.authenticator import SIGNING_STEP_S
 from resight_service.api.routes import subscribing
 from resight_service.events import hub
 from resight_service.storage.keys import Keys
 from resight_service.storage.records import CameraHealth
-from tests.support.running import Api, accept, drain, receive, unsigned
+from tests.support.running import KEY, Api, accept_and_drain, receive
 from tests.support.samples import report
 
 
 def push(store, *reports):
-    for one in reports:
-        accept(store, [one])
-        drain(store)
+    """Have each report decided before the next one arrives."""
+    for next_report in reports:
+        accept_and_drain(store, [next_report])
 
 
-def gist(event):
+def summary(event):
     decision = event["data"]["decision"]
     return (
         event["type"].rpartition(".")[2],
@@ -36,23 +40,23 @@ def test_a_delayed_upstream_report_revises_a_decision(api, store):
     with api.events() as socket:
         push(store, report(1, "south", 40), report(1, "north", 0))
         events = [receive(socket) for _ in range(3)]
-    assert list(map(gist, events)) == [
+    assert [summary(event) for event in events] == [
         ("made", "south-1", None, 1),
         ("made", "north-1", None, 1),
         ("revised", "south-1", "north-1", 2),
     ]
     assert events[2]["data"].pop("previous")["status"] == "unmatched"
-    assert unsigned(events[2]["data"]) == unsigned(api.get("/v1/reports/south-1").json())
+    assert events[2]["data"] == api.get("/v1/reports/south-1").json()
 
 
-def test_whoever_follows_matches_also_hears_of_one_withdrawn(api, store):
+def test_a_subscriber_to_matches_is_also_told_when_one_is_withdrawn(api, store):
     with api.events("status=matched&camera=north") as socket:
         push(store, report(1, "north", 0), report(1, "south", 40), report(1, "south", 42, "twin"))
-        assert [gist(receive(socket)) for _ in range(2)] == [
+        assert [summary(receive(socket)) for _ in range(2)] == [
             ("made", "south-1", "north-1", 1),
             ("revised", "south-1", None, 2),
         ]
-    assert api.get("/v1/matches").json()["items"] == []
+    assert api.items("/v1/matches") == []
 
 
 def test_a_subscriber_resumes_from_a_list_or_an_event_without_gap_or_repeat(api, store):
@@ -67,25 +71,25 @@ def test_a_subscriber_resumes_from_a_list_or_an_event_without_gap_or_repeat(api,
 
 
 @pytest.mark.parametrize("after", [1, 500], ids=["trimmed", "from an emptied Redis"])
-def test_missed_events_are_announced_and_all_fit_the_published_schema(after, api, store, redis_url):
+def test_missed_events_are_announced_and_all_fit_the_published_schema(after, api, store, client):
     push(store, *(report(n, "north", n) for n in range(4)))
-    with redis.Redis.from_url(redis_url) as client:
-        client.xtrim(Keys(store.site.name).events, 1, approximate=False)
+    client.xtrim(Keys(store.site.name).events, 1, approximate=False)
     with api.events(f"after={after}") as socket:
         events = [receive(socket)]
         while events[-1]["type"] == "resight.stream.gap":
             events.append(receive(socket))
-    assert (events[0]["data"], events[-1]["id"]) == ({"after": str(after)}, "4")
+    assert events[0]["data"] == {"after": str(after)}
+    assert events[-1]["id"] == "4"
     for event in events:
         jsonschema.validate(event, api.get("/v1/events/schema").json())
 
 
 @pytest.mark.parametrize(
-    ("key", "query", "status"), [("wrong", "", 401), (None, "camera=east", 422), (None, "after=x", 422)]
+    ("key", "query", "status"), [("wrong", "", 401), (KEY, "camera=east", 422), (KEY, "after=x", 422)]
 )
 def test_a_bad_subscription_is_refused_with_a_problem(key, query, status, api):
     with (
-        Api(api.base_url, *filter(None, [key])) as client,
+        Api(api.base_url, key) as client,
         pytest.raises(InvalidStatus) as raised,
         client.events(query),
     ):
@@ -94,52 +98,83 @@ def test_a_bad_subscription_is_refused_with_a_problem(key, query, status, api):
 
 
 def test_a_quiet_socket_gets_heartbeats_that_it_can_resume_from(api, store, monkeypatch):
-    monkeypatch.setattr(subscribing, "HEARTBEAT_S", 0.1)
+    monkeypatch.setattr(subscribing, "HEARTBEAT_INTERVAL_S", 0.1)
     push(store, report(1, "north", 0))
     with api.events("after=0&status=matched") as socket:
-        beat = json.loads(socket.recv(timeout=60))
-    assert (beat["type"], beat["id"]) == ("resight.stream.heartbeat", "1")
-    jsonschema.validate(beat, api.get("/v1/events/schema").json())
+        heartbeat = json.loads(socket.recv(timeout=60))
+    assert heartbeat["type"] == "resight.stream.heartbeat"
+    assert heartbeat["id"] == "1"
+    jsonschema.validate(heartbeat, api.get("/v1/events/schema").json())
+
+
+def test_an_event_that_is_sent_again_later_has_a_fresh_crop_url(api, store, api_clock):
+    with api.events() as first_socket:
+        push(store, report(1, "north", 0), report(2, "north", 1))
+        receive(first_socket)
+        old_url = receive(first_socket)["data"]["crop_url"]
+        api_clock.advance(SIGNING_STEP_S)
+        with api.events("after=1") as second_socket:
+            new_url = receive(second_socket)["data"]["crop_url"]
+    assert new_url != old_url
+    assert new_url == api.get("/v1/reports/north-2").json()["crop_url"]
+
+
+@pytest.fixture
+def server_without_pings(monkeypatch):
+    """A stalled subscriber answers no ping, so on a slow machine the server would drop it during the test."""
+    monkeypatch.setattr(uvicorn, "Config", partial(uvicorn.Config, ws_ping_interval=None))
 
 
 def test_500_subscribers_get_every_event_from_one_reader_while_another_is_stalled(
-    api, store, redis_url, monkeypatch
+    server_without_pings, api, store, client, monkeypatch
 ):
-    monkeypatch.setattr(hub, "RECENT", 40)
-    address, count = f"ws://127.0.0.1:{api.base_url.port}/v1/events", 30
-    options = {"additional_headers": {"Authorization": api.headers["Authorization"]}, "proxy": None}
+    monkeypatch.setattr(hub, "MAX_CACHED_EVENTS", 40)
+    large_event_ids = list(range(1, 61))
+    small_event_ids = list(range(61, 91))
+    subscribe = partial(
+        connect,
+        api.events_url(),
+        additional_headers={"Authorization": api.headers["Authorization"]},
+        proxy=None,
+        open_timeout=None,
+        ping_interval=None,
+    )
 
-    def publish(camera, events, size):
-        for number in range(events):
-            health = CameraHealth(state=("online", "offline")[number % 2], error="x" * size)
-            store.cameras.put_health({camera: health})
+    def publish(camera, count, size_bytes):
+        for number in range(count):
+            state = "offline" if number % 2 else "online"
+            store.cameras.put_health({camera: CameraHealth(state=state, error="x" * size_bytes)})
 
-    async def ids(socket, events):
-        heard = []
-        while len(heard) < events:
+    async def receive_ids(socket, count):
+        event_ids = []
+        while len(event_ids) < count:
             event = json.loads(await socket.recv())
-            heard += [int(event["id"])] * (event["type"] != "resight.stream.heartbeat")
-        return heard
+            if event["type"] != "resight.stream.heartbeat":
+                event_ids.append(int(event["id"]))
+        return event_ids
 
-    async def subscribe():
+    def count_blocked_readers():
+        return sum(peer["cmd"] == "xread" and "b" in peer["flags"] for peer in client.client_list())
+
+    async def run():
         async with asyncio.timeout(120), AsyncExitStack() as stack:
-            stalled = await stack.enter_async_context(connect(address, max_queue=1, **options))
-            await asyncio.to_thread(publish, "south", 60, 400_000)  # more than the sockets' buffers hold
-            others = [await stack.enter_async_context(connect(address, **options)) for _ in range(500)]
-            await asyncio.to_thread(publish, "north", count, 10)
-            assert (
-                await asyncio.gather(*(ids(one, count) for one in others))
-                == [list(range(61, 61 + count))] * 500
-            )
-            with redis.Redis.from_url(redis_url) as client:
-                assert sum(one["cmd"] == "xread" and "b" in one["flags"] for one in client.client_list()) <= 1
-            assert await ids(stalled, 60 + count) == list(range(1, 61 + count))
+            stalled = await stack.enter_async_context(subscribe(max_queue=1))
+            # Together these are more than the stalled socket's buffers hold.
+            await asyncio.to_thread(publish, "south", len(large_event_ids), size_bytes=400_000)
+            others = [await stack.enter_async_context(subscribe()) for _ in range(500)]
+            await asyncio.to_thread(publish, "north", len(small_event_ids), size_bytes=10)
 
-    asyncio.run(subscribe())
+            received = await asyncio.gather(*(receive_ids(socket, len(small_event_ids)) for socket in others))
+            assert received == [small_event_ids] * 500
+            assert count_blocked_readers() <= 1
+            all_ids = large_event_ids + small_event_ids
+            assert await receive_ids(stalled, len(all_ids)) == all_ids
+
+    asyncio.run(run())
 
 
-def test_an_open_socket_is_told_when_redis_comes_back_empty(api, store, redis_url):
-    with api.events() as socket, redis.Redis.from_url(redis_url) as client:
+def test_an_open_socket_is_told_when_redis_comes_back_empty(api, store, client):
+    with api.events() as socket:
         push(store, report(1, "north", 0), report(2, "north", 1))
         assert [receive(socket)["id"] for _ in range(2)] == ["1", "2"]
         client.delete(Keys(store.site.name).events)

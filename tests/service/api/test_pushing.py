@@ -1,12 +1,15 @@
+"""Pushing reports, one at a time and in batches."""
+
 import base64
 import textwrap
+from datetime import timedelta
 
 import pytest
 
 from resight.imaging.crops import decode_crop
 from resight_service.api import limits
-from resight_service.api.routes import pushing
-from tests.support.running import drain
+from resight_service.schemas.submission import MAX_BATCH_ITEMS
+from tests.support.running import NOW, drain
 from tests.support.samples import START, submission
 
 REPORT = submission(1, "north", 0)
@@ -15,7 +18,8 @@ JPEG = base64.b64decode(REPORT["image"])
 
 def test_a_report_is_stored_and_then_decided(api, store):
     response = api.post("/v1/reports", json=REPORT)
-    assert (response.status_code, response.json()) == (202, {"id": "north-1"})
+    assert response.status_code == 202
+    assert response.json() == {"id": "north-1"}
     assert api.get("/v1/reports/north-1").json()["decision"]["status"] == "pending"
     assert api.get("/v1/status").json()["backlog"] == 1
     drain(store)
@@ -27,15 +31,13 @@ def test_a_report_is_stored_and_then_decided(api, store):
     "change", [{"image": submission(2, "north", 0)["image"]}, {"camera": "south"}, {"time": 1e9}]
 )
 def test_the_same_id_with_other_content_is_a_conflict_that_changes_nothing(change, api):
-    assert [api.post("/v1/reports", json=body).status_code for body in (REPORT, REPORT | change)] == [
-        202,
-        409,
-    ]
+    assert api.post("/v1/reports", json=REPORT).status_code == 202
+    assert api.post("/v1/reports", json=REPORT | change).status_code == 409
     assert api.get("/v1/crops/north-1").content == JPEG
 
 
 def test_the_same_report_in_any_form_is_one_report(api):
-    anonymous = {name: value for name, value in REPORT.items() if name != "id"}
+    without_id = {name: value for name, value in REPORT.items() if name != "id"}
     forms = [
         {"time": "2026-01-05T03:00:00-05:00"},
         {"time": START.timestamp()},
@@ -44,11 +46,11 @@ def test_the_same_report_in_any_form_is_one_report(api):
         {"image": "\r\n".join(textwrap.wrap(REPORT["image"], 76))},
         {"image": base64.urlsafe_b64encode(JPEG).decode().rstrip("=")},
     ]
-    responses = [api.post("/v1/reports", json=anonymous | form) for form in forms]
+    responses = [api.post("/v1/reports", json=without_id | form) for form in forms]
     responses.append(
         api.post("/v1/reports", data={"camera": "north", "time": REPORT["time"]}, files={"image": JPEG})
     )
-    (stored,) = api.get("/v1/reports").json()["items"]
+    (stored,) = api.items("/v1/reports")
     assert {response.json()["id"] for response in responses} == {stored["id"]}
     assert stored["time"] == "2026-01-05T08:00:00Z"
 
@@ -58,16 +60,18 @@ def test_a_multipart_frame_is_cut_to_its_box(box, api):
     fields = {"id": "a", "camera": "north", "time": REPORT["time"], "box": box, "class": "van"}
     api.post("/v1/reports", data=fields, files={"image": JPEG})
     stored = api.get("/v1/reports/a").json()
-    assert (stored["x"], stored["y"], stored["class"]) == (30, 35, "van")
+    assert (stored["x"], stored["y"]) == (30, 35)
+    assert stored["class"] == "van"
     assert decode_crop(api.get(stored["crop_url"]).content).shape == (30, 40, 3)
 
 
 @pytest.mark.parametrize("report_id", ["a/b/../c", "{é}: <b>?#%2F", "batch"])
 def test_any_printable_id_can_be_read_back(report_id, api):
     api.post("/v1/reports", json=REPORT | {"id": report_id})
-    (stored,) = api.get("/v1/reports").json()["items"]
+    (stored,) = api.items("/v1/reports")
     assert api.get(stored["crop_url"]).content == JPEG
-    assert api.get(stored["crop_url"].replace("crops", "reports").partition("?")[0]).json()["id"] == report_id
+    crop_path, _, _ = stored["crop_url"].partition("?")
+    assert api.get(crop_path.replace("crops", "reports")).json()["id"] == report_id
 
 
 @pytest.mark.parametrize(
@@ -88,19 +92,27 @@ def test_any_printable_id_can_be_read_back(report_id, api):
 )
 def test_a_bad_report_gets_a_problem_that_names_the_cause(change, cause, api):
     response = api.post("/v1/reports", json=REPORT | change)
-    assert (response.status_code, response.headers["Content-Type"]) == (422, "application/problem+json")
+    assert response.status_code == 422
+    assert response.headers["Content-Type"] == "application/problem+json"
     assert cause in response.json()["detail"]
     assert api.get("/v1/status").json()["reports"] == 0
 
 
+def test_a_report_may_be_an_hour_ahead_and_no_more(api, api_clock):
+    ahead = REPORT | {"time": (NOW + timedelta(hours=1, seconds=1)).isoformat()}
+    assert "future" in api.post("/v1/reports", json=ahead).json()["detail"]
+    api_clock.advance(1)
+    assert api.post("/v1/reports", json=ahead).status_code == 202
+
+
 @pytest.fixture
-def fast_clock(site_file):
+def camera_with_a_fast_clock(site_file):
     site_file.write_text(
         site_file.read_text().replace('id = "north"', 'id = "north"\nclock_offset_s = -3600.5')
     )
 
 
-def test_a_cameras_clock_offset_corrects_its_times(fast_clock, api):
+def test_a_cameras_clock_offset_corrects_its_times(camera_with_a_fast_clock, api):
     api.post("/v1/reports", json=REPORT)
     assert api.get("/v1/reports/north-1").json()["time"] == "2026-01-05T06:59:59.500000Z"
 
@@ -128,12 +140,11 @@ def test_one_bad_item_spoils_no_other(api):
 
 def test_a_body_that_is_malformed_or_too_large_is_refused(api, monkeypatch):
     assert api.post("/v1/reports", content=b"{").status_code == 400
-    assert (
-        api.post("/v1/reports", content=b"x", headers={"Content-Type": "multipart/form-data"}).status_code
-        == 400
-    )
+    form_headers = {"Content-Type": "multipart/form-data"}
+    assert api.post("/v1/reports", content=b"x", headers=form_headers).status_code == 400
     assert api.post("/v1/reports/batch", json=[REPORT]).status_code == 422
-    assert api.post("/v1/reports/batch", json={"items": [{}] * (pushing.MAX_BATCH + 1)}).status_code == 413
+    assert api.post("/v1/reports/batch", json={"items": [{}] * (MAX_BATCH_ITEMS + 1)}).status_code == 413
     monkeypatch.setattr(limits, "MAX_BODY_BYTES", 100)
-    for content in (b" " * 200, iter([b" " * 200])):
-        assert api.post("/v1/reports", content=content).status_code == 413
+    body = b" " * 200
+    assert api.post("/v1/reports", content=body).status_code == 413
+    assert api.post("/v1/reports", content=iter([body])).status_code == 413  # It has no Content-Length.

@@ -1,11 +1,14 @@
+"""Lists, crops, evidence, errors and the OpenAPI document."""
+
 import jsonschema
 import pytest
 
-from tests.support.running import accept, drain
+from tests.support.running import accept, accept_and_drain
 from tests.support.samples import report, traffic
 
 
-def listed(api, path, **parameters):
+def listed_ids(api, path, **parameters):
+    """Return the ids on all the pages of a list."""
     items = []
     while True:
         page = api.get(path, params=parameters).json()
@@ -18,44 +21,41 @@ def listed(api, path, **parameters):
 def test_paging_gives_each_report_once_even_at_equal_times(api, store):
     accept(store, [report(n, "north", n // 3) for n in range(8)])
     ids = [f"north-{n}" for n in range(8)]
-    assert listed(api, "/v1/reports", limit=2, order="oldest") == ids
-    assert listed(api, "/v1/reports", limit=3) == ids[::-1]
-    assert (
-        listed(api, "/v1/reports", limit=2, since="2026-01-05T08:00:01Z", until="2026-01-05T08:00:02Z")
-        == ids[5:2:-1]
-    )
+    assert listed_ids(api, "/v1/reports", limit=2, order="oldest") == ids
+    assert listed_ids(api, "/v1/reports", limit=3) == ids[::-1]
+    one_second = {"since": "2026-01-05T08:00:01Z", "until": "2026-01-05T08:00:02Z"}
+    assert listed_ids(api, "/v1/reports", limit=2, **one_second) == ["north-5", "north-4", "north-3"]
 
 
 def test_lists_are_filtered(api, store):
-    accept(store, traffic(7))
-    drain(store)
-    assert listed(api, "/v1/reports", camera="south", status="unmatched", limit=1) == ["south-6", "south-0"]
-    assert listed(api, "/v1/matches", to="south", limit=3) == ["south-5", "south-4", "south-2", "south-1"]
-    assert listed(api, "/v1/matches", **{"from": "south"}) == []
-    assert listed(api, "/v1/cameras", limit=1) == ["north", "south"]
-    assert listed(api, "/v1/cameras", kind="recording") == []
-    assert [len(api.get("/v1/links", params={"to": to}).json()["items"]) for to in ("north", "south")] == [
-        0,
-        1,
+    accept_and_drain(store, traffic(7))
+    assert listed_ids(api, "/v1/reports", camera="south", status="unmatched", limit=1) == [
+        "south-6",
+        "south-0",
     ]
+    assert listed_ids(api, "/v1/matches", to="south", limit=3) == ["south-5", "south-4", "south-2", "south-1"]
+    assert listed_ids(api, "/v1/matches", **{"from": "south"}) == []
+    assert listed_ids(api, "/v1/cameras", limit=1) == ["north", "south"]
+    assert listed_ids(api, "/v1/cameras", kind="recording") == []
+    assert api.items("/v1/links?to=north") == []
+    assert len(api.items("/v1/links?to=south")) == 1
 
 
 def test_a_match_leads_to_its_crops_and_evidence(api, store, model):
-    reports = [report(1, "north", 0), report(1, "south", 40)]
-    accept(store, reports)
-    drain(store)
-    (match,) = api.get("/v1/matches").json()["items"]
-    assert (match["from"], match["to"], match["travel_time_s"], match["speed_kmh"]) == (
-        "north",
-        "south",
-        40,
-        54,
-    )
-    assert [api.get(match[name]).content for name in ("matched_crop_url", "crop_url")] == [
-        r.crops[0] for r in reports
-    ]
+    earlier = report(1, "north", 0)
+    later = report(1, "south", 40)
+    accept_and_drain(store, [earlier, later])
+    (match,) = api.items("/v1/matches")
+    assert match["from"] == "north"
+    assert match["to"] == "south"
+    assert match["travel_time_s"] == 40
+    assert match["speed_kmh"] == 54
+    assert api.get(match["matched_crop_url"]).content == earlier.crops[0]
+    assert api.get(match["crop_url"]).content == later.crops[0]
+
     evidence = api.get(match["evidence_url"]).json()
-    assert (evidence["candidate"], evidence["model"]) == ("north-1", model.id)
+    assert evidence["candidate"] == "north-1"
+    assert evidence["model"] == model.id
     assert sum(patch["contribution"] for patch in evidence["patches"]) > 0
     assert api.get("/v1/evidence/north-1").status_code == 404
 

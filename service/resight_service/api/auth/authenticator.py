@@ -1,103 +1,134 @@
-"""Who is calling: keys, the tokens and crop addresses that are signed for browsers, and rate limits."""
+"""Checking API keys, and signing and checking the tokens and crop URLs that browsers use in their place."""
 
 import base64
 import hmac
-import math
 import time
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
-from fastapi import HTTPException
-
+from resight_service.api.auth.rate_limits import RateLimiter
+from resight_service.api.clock import Clock
 from resight_service.storage import StorageError
-from resight_service.storage.access import REQUESTS_PER_S, TRUSTED_FOR_S, AccessKeys, ApiKey, Role, key_digest
+from resight_service.storage.access import (
+    REQUESTS_PER_S,
+    TRUSTED_FOR_S,
+    AccessKeys,
+    ApiKey,
+    Keyring,
+    Role,
+    key_digest,
+)
 
 TOKEN_PREFIX = "token."
-BURST_S = 5  # a key may spend this many seconds' requests at once
-SIGNING_STEP_S, SIGNED_STEPS = 300, 3  # an address stays the same for a step, so that browsers can cache it
+SIGNATURE_BYTES = 18
+SIGNING_STEP_S = 300  # a crop's URL stays the same for this long, so that browsers can cache the crop
+URL_LIFETIME_STEPS = 3  # counted from the start of the step in which the URL was signed
 
 
 class Caller(NamedTuple):
+    """The sender of a request, who has shown a key or one of its tokens."""
+
     key: ApiKey
-    role: Role  # the key's, or viewer for one of its tokens
+    role: Role  # the key's role, or viewer for a token
     token_expires_s: int | None = None
+
+    @property
+    def uses_token(self) -> bool:
+        return self.token_expires_s is not None
 
 
 class Authenticator:
-    def __init__(self, access: AccessKeys) -> None:
-        self._access, self._ring = access, access.keyring()
-        self._by_id = {key.id: key for key in self._ring.by_digest.values()}
-        self._read_at = time.monotonic()
-        self._allowances: dict[tuple[str, Role], tuple[float, float]] = {}  # requests left, and as of when
+    """One process's copy of the API keys, with the checks and signatures that rest on them.
+
+    Expiry and rate limits go by `clock`. The age of the copy goes by real time, because
+    `AccessKeys.revoke` waits in real time for every process's copy to go stale.
+    """
+
+    def __init__(self, access: AccessKeys, clock: Clock) -> None:
+        self._access = access
+        self._clock = clock
+        self._rate_limiter = RateLimiter(clock)
+        self._use_keyring(access.keyring())
+        self._refreshed_s = time.monotonic()
 
     @property
-    def is_current(self) -> bool:
-        return time.monotonic() - self._read_at < TRUSTED_FOR_S
+    def has_fresh_keys(self) -> bool:
+        return time.monotonic() - self._refreshed_s < TRUSTED_FOR_S
 
     def refresh(self) -> None:
-        """While Redis is down the last keys stand, and none can be revoked either."""
-        asked_at = time.monotonic()
+        """Read the keys again. While Redis is down the old ones stay valid, as none can be revoked then."""
+        asked_s = time.monotonic()
         with suppress(StorageError):
-            if (ring := self._access.keyring(self._ring)) is not self._ring:
-                self._ring, self._by_id = ring, {key.id: key for key in ring.by_digest.values()}
-        self._read_at = asked_at
+            keyring = self._access.keyring(self._keyring)
+            if keyring is not self._keyring:
+                self._use_keyring(keyring)
+        self._refreshed_s = asked_s
 
     def identify(self, credential: str) -> Caller | None:
-        if key := self._ring.by_digest.get(key_digest(credential)):
+        """Return the caller that a key or a token belongs to, or None if it is not valid."""
+        if key := self._keyring.by_digest.get(key_digest(credential)):
             return Caller(key, key.role)
-        parts = credential.removeprefix(TOKEN_PREFIX).split(".")
-        if (
-            len(parts) == 3
-            and (key := self._by_id.get(parts[0]))
-            and self._is_signed(parts[2], parts[1], _of(key))
-        ):
-            return Caller(key, "viewer", int(parts[1]))
+        token_parts = credential.removeprefix(TOKEN_PREFIX).split(".")
+        if len(token_parts) != 3:
+            return None
+        key_id, expires, signature = token_parts
+        key = self._keys_by_id.get(key_id)
+        if key and self._is_valid(signature, expires, _token_subject(key)):
+            return Caller(key, "viewer", int(expires))
         return None
 
     def still_admits(self, caller: Caller) -> bool:
-        return self._by_id.get(caller.key.id) == caller.key and time.time() < (
-            caller.token_expires_s or math.inf
-        )
+        """Whether the caller's key is still in force, and the caller's token, if any, has not expired."""
+        if self._keys_by_id.get(caller.key.id) != caller.key:
+            return False
+        return caller.token_expires_s is None or self._clock.now_s() < caller.token_expires_s
+
+    def count_request(self, caller: Caller) -> None:
+        """Count a request against the caller's rate limit. A token is limited even if its key is not."""
+        requests_per_s = caller.key.requests_per_s
+        if not requests_per_s and caller.uses_token:
+            requests_per_s = REQUESTS_PER_S
+        if requests_per_s:
+            self._rate_limiter.count_request(caller.key.id, caller.role, requests_per_s)
 
     def token(self, key: ApiKey, expires_s: int) -> str:
-        return f"{TOKEN_PREFIX}{key.id}.{expires_s}.{self._signature(str(expires_s), _of(key))}"
+        signature = self._sign(str(expires_s), _token_subject(key))
+        return f"{TOKEN_PREFIX}{key.id}.{expires_s}.{signature}"
+
+    def signing_step(self) -> int:
+        """Return a number that changes whenever the crops' URLs do."""
+        return int(self._clock.now_s() // SIGNING_STEP_S)
 
     def crop_url(self, report_id: str, view: int = 0) -> str:
-        expires = str((signing_step() + SIGNED_STEPS) * SIGNING_STEP_S)
-        signature = self._signature(expires, f"crop {view} {report_id}")
+        """Return a URL that gives one crop without a key, until it expires."""
+        expires = str((self.signing_step() + URL_LIFETIME_STEPS) * SIGNING_STEP_S)
+        signature = self._sign(expires, _crop_subject(report_id, str(view)))
         return f"/v1/crops/{quote(report_id, safe='')}?view={view}&expires={expires}&signature={signature}"
 
     def admits_crop(self, report_id: str, view: str, expires: str, signature: str) -> bool:
-        return view.isdecimal() and self._is_signed(signature, expires, f"crop {view} {report_id}")
+        """Whether these are the parts of a URL from `crop_url` that has not expired."""
+        return view.isdecimal() and self._is_valid(signature, expires, _crop_subject(report_id, view))
 
-    def count_request(self, caller: Caller) -> None:
-        """A key's tokens share an allowance of their own, so that a busy page cannot lock the key out."""
-        rate = caller.key.requests_per_s or (REQUESTS_PER_S if caller.token_expires_s else None)
-        if rate is None:
-            return
-        bucket, now, most = (caller.key.id, caller.role), time.monotonic(), max(1, BURST_S * rate)
-        left, as_of = self._allowances.get(bucket, (most, now))
-        if (left := min(most, left + (now - as_of) * rate)) < 1:
-            wait = {"Retry-After": str(math.ceil((1 - left) / rate))}
-            raise HTTPException(429, f"this key is limited to {rate:g} requests a second", wait)
-        self._allowances[bucket] = left - 1, now
+    def _use_keyring(self, keyring: Keyring) -> None:
+        self._keys_by_id = {key.id: key for key in keyring.by_digest.values()}
+        self._keyring = keyring
 
-    def _signature(self, expires: str, subject: str) -> str:
-        digest = hmac.digest(self._ring.secret, f"{expires} {subject}".encode(errors="replace"), "sha256")
-        return base64.urlsafe_b64encode(digest[:18]).decode()
+    def _sign(self, expires: str, subject: str) -> str:
+        message = f"{expires} {subject}".encode(errors="replace")
+        digest = hmac.digest(self._keyring.secret, message, "sha256")
+        return base64.urlsafe_b64encode(digest[:SIGNATURE_BYTES]).decode()
 
-    def _is_signed(self, signature: str, expires: str, subject: str) -> bool:
-        genuine = hmac.compare_digest(
-            signature.encode(errors="replace"), self._signature(expires, subject).encode()
-        )
-        return genuine and expires.isdecimal() and time.time() < int(expires)
+    def _is_valid(self, signature: str, expires: str, subject: str) -> bool:
+        expected = self._sign(expires, subject)
+        is_genuine = hmac.compare_digest(signature.encode(errors="replace"), expected.encode())
+        return is_genuine and expires.isdecimal() and self._clock.now_s() < int(expires)
 
 
-def signing_step() -> int:
-    return int(time.time() // SIGNING_STEP_S)
-
-
-def _of(key: ApiKey) -> str:
-    """The first key keeps its id when it is replaced, and its tokens must not outlive that."""
+def _token_subject(key: ApiKey) -> str:
+    # The first key keeps its id when it is replaced. Its creation time stops the old key's tokens.
     return f"token {key.id} {key.created.isoformat()}"
+
+
+def _crop_subject(report_id: str, view: str) -> str:
+    return f"crop {view} {report_id}"

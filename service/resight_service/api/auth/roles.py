@@ -1,23 +1,25 @@
-"""The role that each route needs."""
+"""The dependencies by which a route declares the role that it needs.
 
-import base64
+A route that does not use its caller lists `VIEWER` among its dependencies. One that does takes a
+parameter of the type `Viewer`. The same holds for the other roles.
+"""
+
 from typing import Annotated
 
 from fastapi import Depends, HTTPException
-from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.models import Dependant
 from fastapi.security import HTTPBearer
-from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import HTTPConnection
 
 from resight.common.errors import InputError
 from resight.common.text_files import suggest
 from resight_service.api.auth.authenticator import Caller
+from resight_service.api.auth.credentials import identify
 from resight_service.api.context import Service, service_of
 from resight_service.storage.access import Role
 
-PROTOCOL, KEY_PROTOCOL = "resight", "key."
-ALLOWED: dict[Role, tuple[Role, ...]] = {
+# For the role that a route needs, the callers' roles that are good enough.
+SUFFICIENT_ROLES: dict[Role, tuple[Role, ...]] = {
     "gateway": ("gateway", "admin"),
     "viewer": ("viewer", "operator", "admin"),
     "operator": ("operator", "admin"),
@@ -25,8 +27,11 @@ ALLOWED: dict[Role, tuple[Role, ...]] = {
 }
 
 
-class Needs(HTTPBearer):
-    """FastAPI's own check takes no WebSocket. A browser's has no headers, so it has other ways."""
+class RoleCheck(HTTPBearer):
+    """A dependency that checks a request's role, rate, origin and parameter names, and returns its caller.
+
+    It inherits only the entry in the OpenAPI document, as `HTTPBearer`'s own check takes no WebSocket.
+    """
 
     def __init__(self, role: Role) -> None:
         super().__init__(scheme_name="key")
@@ -35,88 +40,79 @@ class Needs(HTTPBearer):
     async def __call__(self, connection: HTTPConnection) -> Caller:  # type: ignore[override]
         service = service_of(connection)
         caller = await identify(connection)
-        if caller.role not in ALLOWED[self.role]:
-            has = "a token" if caller.token_expires_s else f"a key with the role {caller.role}"
-            raise HTTPException(403, f"this needs the role {self.role}, and you sent {has}")
+        if caller.role not in SUFFICIENT_ROLES[self.role]:
+            sent = "a token" if caller.uses_token else f"a key with the role {caller.role}"
+            raise HTTPException(403, f"this needs the role {self.role}, and you sent {sent}")
         service.authenticator.count_request(caller)
         _refuse_other_origins(connection, service)
         _refuse_unknown_parameters(connection)
         return caller
 
 
-class _NeedsOrSigned(Needs):
+class _RoleOrSignatureCheck(RoleCheck):
+    """A role check that also admits a signed crop URL, which has no caller."""
+
     async def __call__(self, connection: HTTPConnection) -> Caller | None:  # type: ignore[override]
-        query, authenticator = connection.query_params, service_of(connection).authenticator
+        query = connection.query_params
         if "signature" not in query or "Authorization" in connection.headers:
             return await super().__call__(connection)
-        signed = query.get("view", "0"), query.get("expires", ""), query["signature"]
-        if not authenticator.admits_crop(connection.path_params["id"], *signed):
+        is_admitted = service_of(connection).authenticator.admits_crop(
+            report_id=connection.path_params["id"],
+            view=query.get("view", "0"),
+            expires=query.get("expires", ""),
+            signature=query["signature"],
+        )
+        if not is_admitted:
             raise HTTPException(
                 403, "this address has expired, or was not signed here: read the report again"
             )
         return None
 
 
-GATEWAY, VIEWER, OPERATOR, ADMIN = (Depends(Needs(role)) for role in ALLOWED)
-VIEWER_OR_SIGNED = Depends(_NeedsOrSigned("viewer"))
+GATEWAY = Depends(RoleCheck("gateway"))
+VIEWER = Depends(RoleCheck("viewer"))
+OPERATOR = Depends(RoleCheck("operator"))
+ADMIN = Depends(RoleCheck("admin"))
+VIEWER_OR_SIGNED = Depends(_RoleOrSignatureCheck("viewer"))
+
 Gateway = Annotated[Caller, GATEWAY]
 Viewer = Annotated[Caller, VIEWER]
 Operator = Annotated[Caller, OPERATOR]
 Admin = Annotated[Caller, ADMIN]
 
 
-def declared_role(dependant: Dependant) -> Role | None:
-    roles = {one.call.role for one in dependant.dependencies if isinstance(one.call, Needs)}
+def declared_role(route: Dependant) -> Role | None:
+    """Return the role that a route needs, or None if it declares none or several."""
+    calls = [dependency.call for dependency in route.dependencies]
+    roles = {call.role for call in calls if isinstance(call, RoleCheck)}
     return roles.pop() if len(roles) == 1 else None
 
 
-def check_own_camera(caller: Caller, camera: str) -> None:
+def check_may_push(caller: Caller, camera: str) -> None:
+    """Refuse a gateway whose key does not name this camera."""
     if caller.role == "gateway" and camera not in caller.key.cameras:
         raise InputError(f"this key may not push for camera {camera!r}", "forbidden")
 
 
-async def identify(connection: HTTPConnection) -> Caller:
-    scheme, credential = get_authorization_scheme_param(connection.headers.get("Authorization"))
-    for offered in connection.scope.get("subprotocols", []):
-        if offered.startswith(KEY_PROTOCOL):
-            scheme, credential = "bearer", _from_base64(offered.removeprefix(KEY_PROTOCOL))
-    if in_address := connection.scope["type"] == "websocket" and "token" in connection.query_params:
-        scheme, credential = "bearer", connection.query_params["token"]
-    authenticator, caller = service_of(connection).authenticator, None
-    if scheme.lower() == "bearer" and not (
-        authenticator.is_current and (caller := authenticator.identify(credential))
-    ):
-        await run_in_threadpool(authenticator.refresh)
-        caller = authenticator.identify(credential)
-    if in_address and not (caller and caller.token_expires_s):
-        raise HTTPException(401, "'token' must be a live one from POST /v1/tokens, and never a key")
-    if not caller:
-        raise HTTPException(
-            401, "send a valid key as 'Authorization: Bearer KEY'", {"WWW-Authenticate": "Bearer"}
-        )
-    return caller
-
-
 def _refuse_other_origins(connection: HTTPConnection, service: Service) -> None:
-    """Browsers keep to CORS, except for sockets."""
-    origin = connection.headers.get("Origin") if connection.scope["type"] == "websocket" else None
-    own = connection.headers.get("Host"), connection.headers.get("X-Forwarded-Host")
-    if origin and origin not in service.store.site.allowed_origins and origin.partition("://")[2] not in own:
+    """Check a WebSocket's origin, because browsers apply CORS only to HTTP requests."""
+    if connection.scope["type"] != "websocket":
+        return
+    origin = connection.headers.get("Origin")
+    if not origin or origin in service.store.site.allowed_origins:
+        return
+    _, _, origin_host = origin.partition("://")
+    our_hosts = (connection.headers.get("Host"), connection.headers.get("X-Forwarded-Host"))
+    if origin_host not in our_hosts:
         raise HTTPException(403, f"the origin {origin!r} is not among the site's allowed_origins")
 
 
 def _refuse_unknown_parameters(connection: HTTPConnection) -> None:
-    """A misspelt filter would otherwise give everything."""
-    dependant = connection.scope["route"].dependant
-    known = {
-        parameter.alias for one in (dependant, *dependant.dependencies) for parameter in one.query_params
-    }
-    for name in connection.query_params.keys() - known:
-        raise InputError(f"unknown parameter {name!r}; {suggest(name, known)}")
-
-
-def _from_base64(text: str) -> str:
-    try:
-        return base64.urlsafe_b64decode(text + "==").decode()
-    except ValueError:
-        return ""
+    """Refuse what FastAPI would ignore, so that a misspelt filter does not return everything."""
+    route: Dependant = connection.scope["route"].dependant
+    known_names: set[str] = set()
+    for dependant in (route, *route.dependencies):
+        known_names.update(parameter.alias for parameter in dependant.query_params)
+    for name in connection.query_params:
+        if name not in known_names:
+            raise InputError(f"unknown parameter {name!r}; {suggest(name, known_names)}")

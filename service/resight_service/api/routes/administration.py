@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from resight_service.api.auth.roles import ADMIN, Admin
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Listing, from_stream_cursor, to_stream_cursor
-from resight_service.api.problems import documented
-from resight_service.api.routes.reports import ReportId
+from resight_service.api.parameters import CameraId, ReportId
+from resight_service.api.problems import problem_responses
 from resight_service.storage.audit import AuditEntry
 from resight_service.storage.dead_letters import DeadLetter
 
@@ -17,10 +17,12 @@ router = APIRouter(tags=["administration"])
 
 
 class Replayed(BaseModel):
+    """The number of dead letters that went back to the workers."""
+
     replayed: int = Field(examples=[2])
 
 
-@router.delete("/reports/{id:path}", status_code=204, responses=documented(404))
+@router.delete("/reports/{id:path}", status_code=204, responses=problem_responses(404))
 def delete_report(report_id: ReportId, service: Context, caller: Admin) -> None:
     """Delete a report from everywhere it is held. The decisions that rested on it are revised."""
     service.store.reports.require(report_id)
@@ -29,21 +31,22 @@ def delete_report(report_id: ReportId, service: Context, caller: Admin) -> None:
 
 
 @router.delete("/cameras/{id:path}/data", status_code=202, response_class=Response)
-def delete_camera_data(
-    camera: Annotated[str, Path(alias="id", examples=["north"])], service: Context, caller: Admin
-) -> None:
-    """Delete all that a camera has reported so far, even one that has left the site. `backlog` counts it."""
+def delete_camera_data(camera: CameraId, service: Context, caller: Admin) -> None:
+    """Delete everything that a camera has reported so far, even if the site no longer has that camera.
+
+    The deletion runs in the background. The `backlog` of `/v1/status` counts it until it is done.
+    """
     if camera not in service.store.reports.newest_us():
-        service.check_camera(camera)
+        service.check_cameras(camera)
     service.audit(caller, "delete_camera_data", camera=camera)
     service.operations.erasure.request_camera(camera)
 
 
 @router.get("/dead-letters", dependencies=[ADMIN])
 def list_dead_letters(service: Context, limit: Limit = 100, cursor: Cursor = None) -> Listing[DeadLetter]:
-    """The reports that a worker gave up on, newest first."""
-    items, place = service.store.dead_letters.page(from_stream_cursor(cursor), limit)
-    return Listing(items=items, next=to_stream_cursor(place))
+    """List the reports that a worker gave up on, newest first."""
+    items, position = service.store.dead_letters.page(from_stream_cursor(cursor), limit)
+    return Listing(items=items, next=to_stream_cursor(position))
 
 
 @router.post("/dead-letters/replay")
@@ -51,16 +54,17 @@ def replay_dead_letters(
     service: Context,
     caller: Admin,
     reports: Annotated[
-        list[str] | None, Query(alias="report", max_length=100, description="By default, all")
+        list[str] | None,
+        Query(alias="report", max_length=100, description="The reports' ids. By default, all."),
     ] = None,
 ) -> Replayed:
-    """Give them to the workers again."""
+    """Give dead letters to the workers again."""
     service.audit(caller, "replay_dead_letters", reports=reports)
     return Replayed(replayed=service.store.dead_letters.replay(reports))
 
 
 @router.get("/audit", dependencies=[ADMIN])
 def list_audit(service: Context, limit: Limit = 100, cursor: Cursor = None) -> Listing[AuditEntry]:
-    """Searches, reviews, deletions and changes, newest first. Each stands here before it is tried."""
-    items, place = service.store.audit.page(from_stream_cursor(cursor), limit)
-    return Listing(items=items, next=to_stream_cursor(place))
+    """List searches, reviews, deletions and changes, newest first. Attempts that failed are listed too."""
+    items, position = service.store.audit.page(from_stream_cursor(cursor), limit)
+    return Listing(items=items, next=to_stream_cursor(position))

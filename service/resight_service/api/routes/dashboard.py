@@ -16,16 +16,15 @@ HEADERS = {
 }
 
 
-class _Files(StaticFiles):
+class _FilesWithHeaders(StaticFiles):
     def file_response(self, *arguments: Any, **options: Any) -> Response:
         response = super().file_response(*arguments, **options)
         response.headers.update(HEADERS)
         return response
 
 
-def serve(app: FastAPI) -> None:
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # some systems say otherwise, and browsers then refuse modules
-    app.mount("/dashboard", _Files(directory=FOLDER, html=True))
+def mount(app: FastAPI) -> None:
+    # Some systems give .js files another type, and browsers then refuse them as modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/dashboard", _FilesWithHeaders(directory=FOLDER, html=True))
     app.add_api_route("/", lambda: RedirectResponse("dashboard/"), include_in_schema=False)

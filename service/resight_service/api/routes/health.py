@@ -9,34 +9,44 @@ from resight.common.times import to_datetime
 from resight.site.link import LinkKey
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context
-from resight_service.api.problems import documented
+from resight_service.api.problems import problem_responses
 from resight_service.storage import Store
 
 router = APIRouter(tags=["health"], dependencies=[VIEWER])
-probes = APIRouter(tags=["health"])
+probes = APIRouter(tags=["health"])  # outside /v1, and open to all
 
 
 class MemoryStatus(BaseModel):
-    used_bytes: int = Field(description="By Redis")
+    """How much memory Redis uses, and how much it may use."""
+
+    used_bytes: int
     limit_bytes: int | None = Field(description="The site's budget or Redis's `maxmemory`, whichever is less")
 
 
 class LinkLag(BaseModel):
+    """How far a link's decisions are behind its reports."""
+
     from_camera: str = Field(serialization_alias="from", examples=["north"])
     to_camera: str = Field(serialization_alias="to", examples=["south"])
     lag_s: float = Field(description="How far its decisions trail its newest report, in camera time")
 
 
 class Process(BaseModel):
+    """One running process of the service."""
+
     name: str = Field(examples=["matcher-host-412"])
     role: str = Field(examples=["matcher"])
 
 
 class ServiceStatus(BaseModel):
+    """The service's waiting work, totals and processes."""
+
     site: str = Field(examples=["default"])
     time_zone: str | None = Field(examples=["Europe/London"])
     newest_time: datetime | None = Field(description="The camera time of the newest report")
-    backlog: int = Field(description="The next five together. At zero, nothing changes without new input.")
+    backlog: int = Field(
+        description="The sum of the next five fields. At zero, nothing changes without new input."
+    )
     recordings_to_play: int
     reports_to_build: int
     reports_to_match: int
@@ -48,16 +58,18 @@ class ServiceStatus(BaseModel):
     last_event_id: str = Field(examples=["1262"])
     memory: MemoryStatus
     links: list[LinkLag]
-    processes: list[Process] = Field(description="Those that have been heard from in the last 20 s")
+    processes: list[Process] = Field(description="The processes that were heard from in the last 20 s")
 
 
 class Health(BaseModel):
+    """The answer to a probe that succeeded."""
+
     status: str = Field(examples=["ok"])
 
 
 @router.get("/status")
 def get_status(service: Context) -> ServiceStatus:
-    """Work that is waiting, and totals."""
+    """Get the amount of work that is waiting, and the totals."""
     store = service.store
     backlog = service.operations.backlog()
     reports, matches = store.reports.totals()
@@ -78,27 +90,28 @@ def get_status(service: Context) -> ServiceStatus:
         last_event_id=str(store.events.last_number()),
         memory=MemoryStatus(used_bytes=memory.used, limit_bytes=memory.limit),
         links=[
-            LinkLag(from_camera=link[0], to_camera=link[1], lag_s=lag_s)
-            for link, lag_s in link_lags_s(store).items()
+            LinkLag(from_camera=from_camera, to_camera=to_camera, lag_s=lag_s)
+            for (from_camera, to_camera), lag_s in link_lags_s(store).items()
         ],
-        processes=[Process(name=beat.name, role=beat.role) for beat in store.processes.running()],
+        processes=[Process(name=process.name, role=process.role) for process in store.processes.running()],
     )
 
 
 def link_lags_s(store: Store) -> dict[LinkKey, float]:
+    """Return each link's lag, which is the undecided camera time of whichever end has more."""
     lags_us = store.reports.undecided_us()
     return {link: max(lags_us.get(camera, 0) for camera in link) / 1e6 for link in store.site.links_by_key}
 
 
 @probes.get("/healthz")
 async def is_alive() -> Health:
-    """The API process answers."""
+    """Check that the API process answers."""
     return Health(status="ok")
 
 
-@probes.get("/readyz", responses=documented(503))
+@probes.get("/readyz", responses=problem_responses(503))
 def is_ready(service: Context) -> Health:
-    """Redis answers and, under `resight serve`, the workers are warm."""
+    """Check that Redis answers and, under `resight serve`, that the workers have started."""
     service.store.database.ping()
     if not service.workers_are_warm():
         raise HTTPException(503, "the workers are starting", {"Retry-After": "1"})

@@ -1,7 +1,8 @@
 """The routes that follow a vehicle from camera to camera."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -12,36 +13,42 @@ from resight.analytics.network import bridged_cameras
 from resight.common.times import to_datetime
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context, Service
-from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
-from resight_service.api.periods import AS_CSV, Format, Period, Zone
-from resight_service.api.problems import documented
-from resight_service.api.routes.reports import ReportId
+from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, report_query, to_cursor
+from resight_service.api.parameters import ReportId
+from resight_service.api.periods import CSV_RESPONSE, Format, Period, PeriodQuery, Zone
+from resight_service.api.problems import problem_responses
 from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
 
-MAX_STEPS = 200  # each way: a bus on a loop never ends its journey
+MAX_STEPS = 200  # followed in each direction, as a bus on a loop never ends its journey
 
 router = APIRouter(tags=["journeys"], dependencies=[VIEWER])
 
 
 class Step(ReportView):
-    missed_cameras: list[str] = Field(description="Those that a link bridged since the step before")
-    speed_kmh: float | None = Field(description="Since the step before, if the link has a length")
+    """One report of a journey."""
+
+    missed_cameras: list[str] = Field(
+        description="The cameras since the previous step that missed the vehicle"
+    )
+    speed_kmh: float | None = Field(description="The speed since the previous step, if the link has a length")
 
 
 class Journey(BaseModel):
-    id: str = Field(description="Its first report's", examples=["north-9"])
+    """One vehicle's path from camera to camera, as a chain of matched reports."""
+
+    id: str = Field(description="The id of its first report", examples=["north-9"])
     origin: str = Field(examples=["north"])
-    destination: str = Field(description="So far", examples=["south"])
+    destination: str = Field(description="The last camera so far", examples=["south"])
     start: datetime
     end: datetime
     travel_time_s: float = Field(examples=[42.5])
-    probability: float = Field(description="That all its matches are right", examples=[0.998])
+    probability: float = Field(description="The chance that all its matches are right", examples=[0.998])
     steps: list[Step]
 
 
-@router.get("/journeys", response_model=Page[Journey], responses=AS_CSV)
+@router.get("/journeys", response_model=Page[Journey], responses=CSV_RESPONSE)
 def list_journeys(
     service: Context,
     origin: str | None = None,
@@ -55,64 +62,103 @@ def list_journeys(
     time_zone: Zone = None,
     format: Format = "json",
 ) -> Page[Journey] | Response:
-    """Journeys by the time of their last report. A page may be short and have a `next`. CSV has no pages."""
-    service.check_camera(origin, destination)
-    store, last_event = service.store, service.store.events.last_number()
+    """List journeys by the time of their last report.
 
-    def wanted(cameras: list[str]) -> bool:
-        return (
-            len(cameras) >= min_steps and origin in (None, cameras[0]) and destination in (None, cameras[-1])
-        )
+    A page may be short and still have a `next`. CSV is not paged.
+    """
+    service.check_cameras(origin, destination)
+    store = service.store
+    last_event_id = str(store.events.last_number())
+
+    def is_wanted(cameras: Sequence[str]) -> bool:
+        if len(cameras) < min_steps:
+            return False
+        return origin in (None, cameras[0]) and destination in (None, cameras[-1])
 
     if format == "csv":
-        period = Period(service, store.site.cameras_by_id, since, until, time_zone)
-        seen = period.observe(archived=False)
-        ended = (
-            one for one in seen.journeys(seen.span) if period.span[0] <= one[-1].time_us < period.span[1]
-        )
-        chosen = (one for one in ended if wanted([step.camera for step in one]))
-        return period.csv("journeys", journey_rows(store.site, chosen))
-    query = time_query(destination, since, until, order, limit, cursor, matched_only=True)
-    chains = dict[str, list[Record]]()
+        return _journeys_csv(service, PeriodQuery(since=since, until=until, time_zone=time_zone), is_wanted)
 
-    def ends_a_wanted_journey(record: Record) -> bool:
-        if not store.reports.successor(record.id):
-            chains[record.id] = _follow(store, record, lambda one: one.decision.matched_report)[::-1]
-        return record.id in chains and wanted([step.camera for step in chains[record.id]])
+    chains_by_last_id: dict[str, list[Record]] = {}
 
-    records, place = store.reports.page(query, ends_a_wanted_journey)
-    items = [_journey(service, chains[record.id]) for record in records]
-    return Page(items=items, next=to_cursor(place), last_event_id=str(last_event))
+    def ends_wanted_journey(record: Record) -> bool:
+        if store.reports.successor(record.id):
+            return False
+        chain = _chain_up_to(store, record)
+        chains_by_last_id[record.id] = chain
+        return is_wanted([step.camera for step in chain])
+
+    query = report_query(
+        camera=destination,
+        since=since,
+        until=until,
+        order=order,
+        limit=limit,
+        cursor=cursor,
+        matched_only=True,
+    )
+    last_records, position = store.reports.page(query, ends_wanted_journey)
+    items = [_journey(service, chains_by_last_id[record.id]) for record in last_records]
+    return Page(items=items, next=to_cursor(position), last_event_id=last_event_id)
 
 
-@router.get("/journeys/{id:path}", responses=documented(404))
+@router.get("/journeys/{id:path}", responses=problem_responses(404))
 def get_journey(report_id: ReportId, service: Context) -> Journey:
-    """The journey that any one report belongs to."""
-    store, record = service.store, service.store.reports.require(report_id)
-    before = _follow(store, record, lambda one: one.decision.matched_report)
-    after = _follow(store, record, lambda one: store.reports.successor(one.id))
-    return _journey(service, before[::-1] + after[1:])
+    """Get the journey that a report belongs to. Any of the journey's reports will do."""
+    store = service.store
+    record = store.reports.require(report_id)
+    return _journey(service, _chain_up_to(store, record) + _chain_after(store, record))
 
 
-def _follow(store: Store, start: Record, neighbour: Callable[[Record], str | None]) -> list[Record]:
-    chain = [start]
-    while len(chain) <= MAX_STEPS and (report_id := neighbour(chain[-1])):
-        if not (record := store.reports.get([report_id]).get(report_id)):  # it has expired
+def _journeys_csv(
+    service: Service, query: PeriodQuery, is_wanted: Callable[[Sequence[str]], bool]
+) -> Response:
+    site = service.store.site
+    period = Period(service, site.cameras_by_id, query)
+    start_us, end_us = period.span
+    observations = period.load_observations(archived=False)
+    journeys = []
+    for steps in observations.journeys(observations.span):
+        ends_in_period = start_us <= steps[-1].time_us < end_us
+        if ends_in_period and is_wanted([step.camera for step in steps]):
+            journeys.append(steps)
+    return period.csv_response("journeys", journey_rows(site, journeys))
+
+
+def _chain_up_to(store: Store, last: Record) -> list[Record]:
+    """Return a journey's reports in time order, up to and including this one."""
+    earlier = _follow(store, last, lambda record: record.decision.matched_report)
+    return [*reversed(earlier), last]
+
+
+def _chain_after(store: Store, first: Record) -> list[Record]:
+    """Return the reports that come after this one in its journey, in time order."""
+    return _follow(store, first, lambda record: store.reports.successor(record.id))
+
+
+def _follow(store: Store, start: Record, next_id_of: Callable[[Record], str | None]) -> list[Record]:
+    """Return the reports that are reached from `start`, one after another."""
+    reached: list[Record] = []
+    record = start
+    while len(reached) < MAX_STEPS:
+        next_id = next_id_of(record)
+        if not next_id:
             break
-        chain.append(record)
-    return chain
+        stored = store.reports.get([next_id])
+        if next_id not in stored:  # It has expired.
+            break
+        record = stored[next_id]
+        reached.append(record)
+    return reached
 
 
 def _journey(service: Service, chain: list[Record]) -> Journey:
-    store, steps, probability = service.store, [], 1.0
-    for before, record in zip([None, *chain], chain, strict=False):
-        link = before and store.site.links_by_key.get((before.camera, record.camera))
-        speed_kmh, missed = None, list(bridged_cameras(store.site, link)) if link else []
-        if before:
-            probability *= record.decision.probability or 0
-            speed_kmh = link.speed_kmh((record.time_us - before.time_us) / 1e6) if link else None
-        steps.append(Step(**dict(service.view(record)), missed_cameras=missed, speed_kmh=speed_kmh))
-    first, last = chain[0], chain[-1]
+    first = chain[0]
+    last = chain[-1]
+    steps = [_step(service, first, previous=None)]
+    probability = 1.0
+    for previous, record in pairwise(chain):
+        steps.append(_step(service, record, previous))
+        probability *= record.decision.probability or 0
     return Journey(
         id=first.id,
         origin=first.camera,
@@ -123,3 +169,13 @@ def _journey(service: Service, chain: list[Record]) -> Journey:
         probability=round(probability, 4),
         steps=steps,
     )
+
+
+def _step(service: Service, record: Record, previous: Record | None) -> Step:
+    site = service.store.site
+    missed_cameras: list[str] = []
+    speed_kmh = None
+    if previous and (link := site.links_by_key.get((previous.camera, record.camera))):
+        missed_cameras = list(bridged_cameras(site, link))
+        speed_kmh = link.speed_kmh((record.time_us - previous.time_us) / 1e6)
+    return Step(**dict(service.report_view(record)), missed_cameras=missed_cameras, speed_kmh=speed_kmh)

@@ -11,27 +11,27 @@ from resight.analytics.network import bridged_cameras
 from resight.common.directions import DirectionName
 from resight.common.errors import InputError
 from resight.common.times import to_datetime
-from resight.links.history import Origin, State, TrainingOutcome
+from resight.links.history import ModelUse, Origin, State, TrainingOutcome, WindowState
 from resight.site import Link
 from resight_service.api.auth.roles import OPERATOR, VIEWER, Operator
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Page, slice_page
-from resight_service.api.problems import documented
-from resight_service.api.routes.matches import FromCamera, ToCamera
+from resight_service.api.parameters import FromCamera, LinkFrom, LinkTo, ToCamera
+from resight_service.api.problems import problem_responses
 from resight_service.storage import Store
 
-MAX_WINDOWS = 100  # shown of a link's history
+MAX_WINDOWS = 100  # the most that a link's history shows
 
 router = APIRouter(tags=["site"])
 
-From = Annotated[str, Path(alias="from", examples=["north"])]
-To = Annotated[str, Path(alias="to", examples=["south"])]
-Since = Annotated[
+EffectiveSince = Annotated[
     datetime | None, Field(description="The camera time that it took effect from; null for the start")
 ]
 
 
 class Window(BaseModel):
+    """The travel times within which a link looks for matches."""
+
     state: State = Field(
         description="`learning` until it has found its traffic; `degraded` while it has lost it again"
     )
@@ -39,29 +39,37 @@ class Window(BaseModel):
         description="The travel times that are searched", examples=[[14, 110]]
     )
     usual_travel_time_s: tuple[float, float] | None = Field(
-        description="As given or learned", examples=[[28, 63]]
+        description="The range of usual travel times, as given or learned", examples=[[28, 63]]
     )
-    samples: int = Field(description="The confident matches that it was learned from", examples=[120])
+    samples: int = Field(
+        description="The number of confident matches that it was learned from", examples=[120]
+    )
 
 
 class PastWindow(Window):
-    since: Since
+    """A window that a link has used."""
+
+    since: EffectiveSince
 
 
 class PastModel(BaseModel):
-    since: Since
+    """A model that a link has used."""
+
+    since: EffectiveSince
     model: str = Field(examples=["4dd879dd31c3"])
-    origin: Origin = Field(description="`chosen`: a person went back to it")
-    outcome: TrainingOutcome | None = Field(description="Of the lesson that made it")
+    origin: Origin = Field(description="Where it came from. `chosen` means that a person went back to it.")
+    outcome: TrainingOutcome | None = Field(description="The result of the self-training that made it")
 
 
 class LinkView(Window):
+    """A link's settings, with its current window, model and traffic condition."""
+
     from_camera: str = Field(serialization_alias="from", examples=["north"])
     to_camera: str = Field(serialization_alias="to", examples=["south"])
     from_direction: DirectionName | None
     to_direction: DirectionName | None
     travel_time_s: tuple[float, float] | None = Field(
-        description="If the site file gives it", examples=[[20, 600]]
+        description="The shortest and longest, if the site file gives them", examples=[[20, 600]]
     )
     min_probability: float = Field(examples=[0.8])
     length_m: float | None = Field(examples=[600])
@@ -71,29 +79,35 @@ class LinkView(Window):
     learn_model: bool
     model_pinned: bool
     window_pinned: bool
-    bridges: list[str] = Field(description="The cameras on the other way between its ends, if there is one")
+    bridges: list[str] = Field(description="The cameras that it skips, if other links also join its ends")
     condition: Condition
-    condition_time: datetime | None = Field(description="The camera time that `condition` is of")
+    condition_time: datetime | None = Field(description="The camera time at which `condition` was assessed")
 
 
 class LinkHistory(BaseModel):
+    """The models and windows that a link has used, and its attempts at self-training."""
+
     models: list[PastModel] = Field(description="Newest first")
     windows: list[PastWindow] = Field(description=f"Newest first, and {MAX_WINDOWS} at most")
-    lessons: int = Field(description="Its attempts to learn a model")
+    lessons: int = Field(description="The number of its attempts at self-training")
     last_lesson: TrainingOutcome | None = Field(
-        description="Null before the first, and while one is under way"
+        description="The last attempt's result. Null before the first attempt, and while one is under way."
     )
 
 
 class LinkUpdate(BaseModel):
+    """A change to a link's model or pins. A field that is left out stays as it is."""
+
     model_config = ConfigDict(extra="forbid")
 
     model: str | None = Field(
-        None, max_length=100, description="One from its history, for the reports to come"
+        None, max_length=100, description="The id of a model from the link's history, to score future reports"
     )
-    model_pinned: bool | None = Field(None, description="While true, no learned model replaces it")
+    model_pinned: bool | None = Field(
+        None, description="While true, self-training does not replace the model"
+    )
     window_pinned: bool | None = Field(
-        None, description="While true, the window follows nothing, not even a jam"
+        None, description="While true, the window does not change, not even in a jam"
     )
 
 
@@ -105,88 +119,114 @@ def list_links(
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[LinkView]:
-    """The links, in the site file's order."""
-    service.check_camera(from_camera, to_camera)
+    """List the links, in the site file's order."""
+    service.check_cameras(from_camera, to_camera)
     store = service.store
-    wanted = [
+    selected = [
         link
         for link in store.site.links
         if from_camera in (None, link.from_camera) and to_camera in (None, link.to_camera)
     ]
-    last_event, (links, following) = store.events.last_number(), slice_page(wanted, cursor, limit)
-    return Page(items=_views(store, links), next=following, last_event_id=str(last_event))
+    last_event_id = str(store.events.last_number())
+    links, next_cursor = slice_page(selected, cursor, limit)
+    return Page(items=_link_views(store, links), next=next_cursor, last_event_id=last_event_id)
 
 
-@router.get("/links/{from:path}/{to:path}/history", dependencies=[VIEWER], responses=documented(404))
-def get_link_history(from_camera: From, to_camera: To, service: Context) -> LinkHistory:
-    """The models and windows that a link has had."""
-    links, key = service.store.links, service.link(from_camera, to_camera).key
-    history, lesson = links.link_versions().histories[key], links.last_trainings()[key]
+@router.get("/links/{from:path}/{to:path}/history", dependencies=[VIEWER], responses=problem_responses(404))
+def get_link_history(from_camera: LinkFrom, to_camera: LinkTo, service: Context) -> LinkHistory:
+    """Get the models and windows that a link has used."""
+    link = service.link(from_camera, to_camera)
+    history = service.store.links.link_versions().histories[link.key]
+    last_training = service.store.links.last_trainings()[link.key]
     return LinkHistory(
-        models=[
-            PastModel.model_validate(dict(use) | _since(use.from_us)) for use in reversed(history.models)
-        ],
-        windows=[
-            PastWindow.model_validate(dict(one) | _since(one.from_us) | {"usual_travel_time_s": one.usual_s})
-            for one in history.timings[: -MAX_WINDOWS - 1 : -1]
-        ],
-        lessons=lesson.attempts,
-        last_lesson=lesson.outcome,
+        models=[_past_model(use) for use in reversed(history.models)],
+        windows=[_past_window(window) for window in reversed(history.timings[-MAX_WINDOWS:])],
+        lessons=last_training.attempts,
+        last_lesson=last_training.outcome,
     )
 
 
-@router.patch("/links/{from:path}/{to:path}", responses=documented(400, 404, 413))
+@router.patch("/links/{from:path}/{to:path}", responses=problem_responses(400, 404, 413))
 def change_link(
-    from_camera: From, to_camera: To, choice: LinkUpdate, service: Context, caller: Operator
+    from_camera: LinkFrom, to_camera: LinkTo, update: LinkUpdate, service: Context, caller: Operator
 ) -> LinkView:
-    """Go back to an earlier model, or pin a link's model or window. What is left out stays."""
+    """Go back to an earlier model, or pin a link's model or window."""
+    store = service.store
     link = service.link(from_camera, to_camera)
-    if link.descriptors and choice.model not in (
-        None,
-        service.store.links.from_files[link.key].scorer.model.id,
-    ):
-        raise InputError("the link's descriptors fit its present model alone")
-    service.audit(caller, "change_link", link=link.key, **choice.model_dump(exclude_none=True))
-    service.store.links.choose(link, choice.model, choice.model_pinned, choice.window_pinned)
-    return _views(service.store, [link])[0]
+    if link.descriptors and update.model is not None:
+        file_model_id = store.links.from_files[link.key].scorer.model.id
+        if update.model != file_model_id:
+            raise InputError("the link's descriptors fit its present model alone")
+    service.audit(caller, "change_link", link=link.key, **update.model_dump(exclude_none=True))
+    store.links.choose(link, update.model, update.model_pinned, update.window_pinned)
+    (view,) = _link_views(store, [link])
+    return view
 
 
 @router.get(
     "/models/{id}",
     dependencies=[OPERATOR],
     response_class=Response,
-    responses={200: {"content": {"application/octet-stream": {}}}, **documented(404)},
+    responses={200: {"content": {"application/octet-stream": {}}}, **problem_responses(404)},
 )
 def get_model(model_id: Annotated[str, Path(alias="id")], service: Context) -> Response:
-    """A model as a file, which a site file or `resight evaluate` can name."""
+    """Download a model as a file, which a site file or `resight evaluate` can name."""
     model = service.store.links.model(model_id)
     headers = {"Content-Disposition": f'attachment; filename="{model.id}.npz"'}
     return Response(model.to_bytes(), media_type="application/octet-stream", headers=headers)
 
 
-def _since(from_us: int) -> dict[str, datetime | None]:
-    return {"since": to_datetime(from_us) if from_us else None}
+def _time_or_none(time_us: int) -> datetime | None:
+    """Convert a stored camera time, in which 0 means that there is none."""
+    return to_datetime(time_us) if time_us else None
 
 
-def _views(store: Store, links: list[Link]) -> list[LinkView]:
-    link_versions, assessments, views = (
-        store.links.link_versions(),
-        store.conditions.get(link.key for link in links),
-        [],
+def _past_model(use: ModelUse) -> PastModel:
+    return PastModel(
+        since=_time_or_none(use.from_us), model=use.model, origin=use.origin, outcome=use.outcome
     )
+
+
+def _past_window(window: WindowState) -> PastWindow:
+    return PastWindow(
+        state=window.state,
+        window_s=window.window_s,
+        usual_travel_time_s=window.usual_s,
+        samples=window.samples,
+        since=_time_or_none(window.from_us),
+    )
+
+
+def _link_views(store: Store, links: list[Link]) -> list[LinkView]:
+    link_versions = store.links.link_versions()
+    assessments = store.conditions.get(link.key for link in links)
+    views = []
     for link in links:
-        history, assessment = link_versions.histories[link.key], assessments[link.key]
-        learned = {"usual_travel_time_s": history.timings[-1].usual_s, "learn_model": link.teaches_itself}
-        watched = {
-            "bridges": bridged_cameras(store.site, link),
-            "condition": assessment.condition,
-            "condition_time": _since(assessment.time_us)["since"],
-        }
-        known = (
-            dict(link)
-            | dict(history)
-            | dict(history.timings[-1])
-            | link_versions.timelines[link.key].versions[-1].ids
+        history = link_versions.histories[link.key]
+        window = history.timings[-1]
+        version = link_versions.timelines[link.key].versions[-1]
+        assessment = assessments[link.key]
+        view = LinkView(
+            state=window.state,
+            window_s=window.window_s,
+            usual_travel_time_s=window.usual_s,
+            samples=window.samples,
+            from_camera=link.from_camera,
+            to_camera=link.to_camera,
+            from_direction=link.from_direction,
+            to_direction=link.to_direction,
+            travel_time_s=link.travel_time_s,
+            min_probability=window.min_probability,
+            length_m=link.length_m,
+            version=history.version,
+            model=version.scorer.model.id,
+            descriptors=version.ids["descriptors"],
+            learn_model=link.teaches_itself,
+            model_pinned=history.model_pinned,
+            window_pinned=history.window_pinned,
+            bridges=list(bridged_cameras(store.site, link)),
+            condition=assessment.condition,
+            condition_time=_time_or_none(assessment.time_us),
         )
-        views.append(LinkView.model_validate(known | learned | watched))
+        views.append(view)
     return views

@@ -9,25 +9,25 @@ from pydantic import BaseModel, Field
 from resight.common.times import to_datetime
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context, Service
-from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
+from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, report_query, to_cursor
+from resight_service.api.parameters import FromCamera, ToCamera
 from resight_service.schemas.views import evidence_url
 from resight_service.storage.records import Record
 
 router = APIRouter(tags=["reports"], dependencies=[VIEWER])
 
-FromCamera = Annotated[str | None, Query(alias="from", description="The earlier camera")]
-ToCamera = Annotated[str | None, Query(alias="to", description="The later camera")]
-
 
 class Match(BaseModel):
-    id: str = Field(description="The later report", examples=["south-17"])
-    matched_report: str = Field(description="The earlier report", examples=["north-9"])
+    """Two reports that show the same vehicle, at the two ends of a link."""
+
+    id: str = Field(description="The later report's id", examples=["south-17"])
+    matched_report: str = Field(description="The earlier report's id", examples=["north-9"])
     from_camera: str = Field(serialization_alias="from", examples=["north"])
     to_camera: str = Field(serialization_alias="to", examples=["south"])
-    time: datetime = Field(description="Of the later report")
+    time: datetime = Field(description="The time of the later report")
     probability: float = Field(examples=[0.998])
     travel_time_s: float = Field(examples=[42.5])
-    speed_kmh: float | None = Field(description="If the link has a length", examples=[50.8])
+    speed_kmh: float | None = Field(description="Null if the link has no length", examples=[50.8])
     model: str | None = Field(description="The id of the model that scored it; null if a person did")
     revision: int = Field(examples=[1])
     crop_url: str = Field(examples=["/v1/crops/south-17"])
@@ -47,19 +47,22 @@ def list_matches(
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[Match]:
-    """The matches that stand now. With `from` or `min_probability`, a page may be short and have a `next`."""
+    """List the current matches. With `from` or `min_probability`, a short page may still have a `next`."""
 
-    def keep(record: Record) -> bool:
+    def is_wanted(record: Record) -> bool:
         decision = record.decision
-        sure = decision.status == "matched" and (decision.probability or 0) >= min_probability
-        return sure and from_camera in (None, decision.matched_camera)
+        if decision.status != "matched" or (decision.probability or 0) < min_probability:
+            return False
+        return from_camera in (None, decision.matched_camera)
 
-    service.check_camera(from_camera, to_camera)
-    last_event = service.store.events.last_number()
-    query = time_query(to_camera, since, until, order, limit, cursor, matched_only=True)
-    records, place = service.store.reports.page(query, keep)
+    service.check_cameras(from_camera, to_camera)
+    last_event_id = str(service.store.events.last_number())
+    query = report_query(
+        camera=to_camera, since=since, until=until, order=order, limit=limit, cursor=cursor, matched_only=True
+    )
+    records, position = service.store.reports.page(query, is_wanted)
     items = [_match(record, service) for record in records]
-    return Page(items=items, next=to_cursor(place), last_event_id=str(last_event))
+    return Page(items=items, next=to_cursor(position), last_event_id=last_event_id)
 
 
 def _match(record: Record, service: Service) -> Match:

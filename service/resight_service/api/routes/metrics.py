@@ -1,7 +1,7 @@
 """The route for Prometheus: every process's counts, and the state of the site."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, get_args
+from collections.abc import Iterable
+from typing import get_args
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import generate_latest
@@ -15,7 +15,7 @@ from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context
 from resight_service.api.routes.health import link_lags_s
 from resight_service.operations.site_operations import Operations
-from resight_service.storage import StorageError
+from resight_service.storage import StorageError, Store
 from resight_service.storage.processes import ProcessHeartbeat
 from resight_service.telemetry.metrics import REGISTRY
 
@@ -24,7 +24,9 @@ ROLES = ("api", "ingest", "builder", "matcher")
 router = APIRouter(tags=["health"], dependencies=[VIEWER])
 
 
-class _Collected(Collector):
+class _FixedCollector(Collector):
+    """A collector of metrics that are known already, which is the form that `generate_latest` takes."""
+
     def __init__(self, families: Iterable[Metric]) -> None:
         self._families = list(families)
 
@@ -34,68 +36,88 @@ class _Collected(Collector):
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(request: Request, service: Context) -> Response:
-    """In Prometheus's format, of all roles. It answers while Redis is down too."""
-    own: ProcessHeartbeat = request.app.state.reloading.beat.model_copy(
+    """Get the metrics of all processes, in Prometheus's format. It also answers while Redis is down."""
+    # This process's stored heartbeat may be seconds old, so use its present counts instead.
+    this_process: ProcessHeartbeat = request.app.state.reloading.beat.model_copy(
         update={"metrics": generate_latest(REGISTRY).decode()}
     )
     try:
-        beats = [own, *(beat for beat in service.store.processes.running() if beat.name != own.name)]
-        of_site = list(_of_site(service.operations, beats))
+        running = service.store.processes.running()
+        processes = [this_process, *(process for process in running if process.name != this_process.name)]
+        site_metrics = [
+            *_total_metrics(service.operations),
+            _process_count_metric(processes),
+            *_link_metrics(service.store),
+            *_camera_metrics(service.store),
+        ]
     except StorageError:
-        beats, of_site = [own], []
-    up = GaugeMetricFamily("resight_redis_up", "Whether Redis answers", bool(of_site))
-    text = generate_latest(_Collected([up, *of_site, *_of_processes(beats)]))
+        processes = [this_process]
+        site_metrics = []
+    redis_up = _gauge("redis_up", "Whether Redis answers", bool(site_metrics))
+    text = generate_latest(_FixedCollector([redis_up, *site_metrics, *_merge_process_metrics(processes)]))
     return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
-def _of_processes(beats: Iterable[ProcessHeartbeat]) -> Iterable[Metric]:
+def _merge_process_metrics(processes: Iterable[ProcessHeartbeat]) -> Iterable[Metric]:
+    """Join the processes' own metrics, and label each sample with its process and role."""
     families: dict[str, Metric] = {}
-    for beat in beats:
-        for family in text_string_to_metric_families(beat.metrics):
+    for process in processes:
+        process_labels = {"role": process.role, "process": process.name}
+        for family in text_string_to_metric_families(process.metrics):
             merged = families.setdefault(family.name, Metric(family.name, family.documentation, family.type))
             for sample in family.samples:
-                merged.add_sample(
-                    sample.name, sample.labels | {"role": beat.role, "process": beat.name}, sample.value
-                )
+                merged.add_sample(sample.name, sample.labels | process_labels, sample.value)
     return families.values()
 
 
-def _of_site(operations: Operations, beats: list[ProcessHeartbeat]) -> Iterator[Metric]:
-    store = operations.store
+def _total_metrics(operations: Operations) -> list[Metric]:
     backlog = operations.backlog()
-    memory = store.memory.usage()
-    reports, matches = store.reports.totals()
-    for name, meaning, value in (
-        ("backlog", "Work that is waiting", backlog.total),
-        ("dead_letters", "Reports that a worker gave up on", backlog.dead_letters),
-        ("reports", "Reports that are kept", reports),
-        ("matches", "Those that are matched", matches),
-        ("memory_used_bytes", "Of Redis", memory.used),
-        ("memory_share", "Of the budget or of Redis's limit; 0 with neither", memory.share),
-    ):
-        yield GaugeMetricFamily(f"resight_{name}", meaning, value)
-    running = {(role,): sum(beat.role == role for beat in beats) for role in ROLES}
-    yield _gauge("processes", "That are running", ["role"], running)
-
-    states = {
-        link: history.timings[-1].state for link, history in store.links.link_versions().histories.items()
-    }
-    in_state = {(*link, state): own == state for link, own in states.items() for state in get_args(State)}
-    yield _gauge("link_state", "1 for the state that a link is in", ["from", "to", "state"], in_state)
-    yield _gauge(
-        "link_lag_seconds", "Camera time that is not decided yet", ["from", "to"], link_lags_s(store)
-    )
-
-    healths = store.cameras.health(store.site.cameras_by_id).items()
-    down = {(id,): health.state in ("offline", "failed") for id, health in healths}
-    yield _gauge("camera_down", "1 if it is offline or has failed", ["camera"], down)
-    for lost in ("frames", "reports"):
-        counts = {(id,): getattr(health, f"dropped_{lost}") for id, health in healths}
-        yield _gauge(f"camera_dropped_{lost}", f"The {lost} that it has dropped so far", ["camera"], counts)
+    memory = operations.store.memory.usage()
+    reports, matches = operations.store.reports.totals()
+    return [
+        _gauge("backlog", "Work that is waiting", backlog.total),
+        _gauge("dead_letters", "Reports that a worker gave up on", backlog.dead_letters),
+        _gauge("reports", "Reports that are kept", reports),
+        _gauge("matches", "Those that are matched", matches),
+        _gauge("memory_used_bytes", "Of Redis", memory.used),
+        _gauge("memory_share", "Of the budget or of Redis's limit; 0 with neither", memory.share),
+    ]
 
 
-def _gauge(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
-    family = GaugeMetricFamily(f"resight_{name}", meaning, labels=labels)
-    for own_labels, value in values.items():
-        family.add_metric(own_labels, value)
-    return family
+def _process_count_metric(processes: list[ProcessHeartbeat]) -> Metric:
+    gauge = _labelled_gauge("processes", "That are running", ["role"])
+    for role in ROLES:
+        gauge.add_metric([role], sum(process.role == role for process in processes))
+    return gauge
+
+
+def _link_metrics(store: Store) -> list[Metric]:
+    states = _labelled_gauge("link_state", "1 for the state that a link is in", ["from", "to", "state"])
+    for link, history in store.links.link_versions().histories.items():
+        current_state = history.timings[-1].state
+        for state in get_args(State):
+            states.add_metric([*link, state], state == current_state)
+
+    lags = _labelled_gauge("link_lag_seconds", "Camera time that is not decided yet", ["from", "to"])
+    for link, lag_s in link_lags_s(store).items():
+        lags.add_metric(link, lag_s)
+    return [states, lags]
+
+
+def _camera_metrics(store: Store) -> list[Metric]:
+    down = _labelled_gauge("camera_down", "1 if it is offline or has failed", ["camera"])
+    frames = _labelled_gauge("camera_dropped_frames", "The frames that it has dropped so far", ["camera"])
+    reports = _labelled_gauge("camera_dropped_reports", "The reports that it has dropped so far", ["camera"])
+    for camera, health in store.cameras.health(store.site.cameras_by_id).items():
+        down.add_metric([camera], health.state in ("offline", "failed"))
+        frames.add_metric([camera], health.dropped_frames)
+        reports.add_metric([camera], health.dropped_reports)
+    return [down, frames, reports]
+
+
+def _gauge(name: str, help_text: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"resight_{name}", help_text, value)
+
+
+def _labelled_gauge(name: str, help_text: str, labels: list[str]) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"resight_{name}", help_text, labels=labels)

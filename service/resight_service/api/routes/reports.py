@@ -2,24 +2,25 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
-from fastapi import Query as Parameter
+from fastapi import APIRouter, Query, Response
 
 from resight.appearance.evidence import Evidence
 from resight.association.assignment import Status
 from resight.common.errors import InputError
 from resight_service.api.auth.roles import VIEWER, VIEWER_OR_SIGNED
 from resight_service.api.context import Context
-from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, time_query, to_cursor
-from resight_service.api.problems import documented
+from resight_service.api.paging import Cursor, Limit, Order, Page, Since, Until, report_query, to_cursor
+from resight_service.api.parameters import ReportId
+from resight_service.api.problems import problem_responses
 from resight_service.schemas.views import ReportView
+from resight_service.storage.records import Record
 
 router = APIRouter(tags=["reports"])
 
-ReportId = Annotated[str, Path(alias="id", examples=["south-17"])]
-
 
 class EvidenceView(Evidence):
+    """The parts of a pair's score, with links to the two crops that they refer to."""
+
     report: str
     candidate: str
     later_crop_url: str
@@ -31,51 +32,63 @@ def list_reports(
     service: Context,
     camera: str | None = None,
     status: Status | None = None,
-    reviewed: Annotated[bool | None, Parameter(description="Whether a person has settled it")] = None,
+    reviewed: Annotated[bool | None, Query(description="Whether a person has settled it")] = None,
     since: Since = None,
     until: Until = None,
     order: Order = "newest",
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[ReportView]:
-    """Reports with their decisions. With a filter, a page may be short and still have a `next`."""
-    service.check_camera(camera)
-    last_event = service.store.events.last_number()
-    query = time_query(camera, since, until, order, limit, cursor, matched_only=status == "matched")
-    records, place = service.store.reports.page(
-        query,
-        lambda record: (
-            status in (None, record.decision.status)
-            and reviewed in (None, record.decision.review in ("confirmed", "rejected"))
-        ),
+    """List reports with their decisions. With a filter, a page may be short and still have a `next`."""
+
+    def is_wanted(record: Record) -> bool:
+        is_settled = record.decision.review in ("confirmed", "rejected")
+        return status in (None, record.decision.status) and reviewed in (None, is_settled)
+
+    service.check_cameras(camera)
+    last_event_id = str(service.store.events.last_number())
+    query = report_query(
+        camera=camera,
+        since=since,
+        until=until,
+        order=order,
+        limit=limit,
+        cursor=cursor,
+        matched_only=status == "matched",
     )
-    return Page(items=list(map(service.view, records)), next=to_cursor(place), last_event_id=str(last_event))
+    records, position = service.store.reports.page(query, is_wanted)
+    items = [service.report_view(record) for record in records]
+    return Page(items=items, next=to_cursor(position), last_event_id=last_event_id)
 
 
-@router.get("/reports/{id:path}", dependencies=[VIEWER], responses=documented(404))
+@router.get("/reports/{id:path}", dependencies=[VIEWER], responses=problem_responses(404))
 def get_report(report_id: ReportId, service: Context) -> ReportView:
-    """One report with its current decision."""
-    return service.view(service.store.reports.require(report_id))
+    """Get one report with its current decision."""
+    return service.report_view(service.store.reports.require(report_id))
 
 
 @router.get(
     "/crops/{id:path}",
     dependencies=[VIEWER_OR_SIGNED],
     response_class=Response,
-    responses={200: {"content": {"image/jpeg": {}}}, **documented(404)},
+    responses={200: {"content": {"image/jpeg": {}}}, **problem_responses(404)},
 )
 def get_crop(
     report_id: ReportId,
     service: Context,
-    view: Annotated[int, Parameter(ge=0, description="0 is the best")] = 0,
-    expires: Annotated[str | None, Parameter(description="With `signature`, as in a `crop_url`")] = None,
-    signature: Annotated[str | None, Parameter(description="In place of a key")] = None,
+    view: Annotated[int, Query(ge=0, description="Which of the report's views. 0 is the best.")] = 0,
+    expires: Annotated[str | None, Query(description="Part of a signed `crop_url`")] = None,
+    signature: Annotated[
+        str | None, Query(description="Part of a signed `crop_url`, in place of a key")
+    ] = None,
 ) -> Response:
-    """The report's crop, as the matcher saw it."""
+    """Get a report's crop, as the matcher saw it."""
     digests = service.store.reports.require(report_id).crop_digests
     if view >= len(digests):
         raise InputError(f"report {report_id!r} has only {len(digests)} views, counted from 0", "not_found")
-    if not (crop := service.store.crops.get([digests[view]])[digests[view]]):
+    digest = digests[view]
+    crop = service.store.crops.get([digest])[digest]
+    if not crop:
         raise InputError(f"the crop of report {report_id!r} has expired", "not_found")
     return Response(
         crop,
@@ -84,23 +97,29 @@ def get_crop(
     )
 
 
-@router.get("/evidence/{id:path}", dependencies=[VIEWER], responses=documented(404))
+@router.get("/evidence/{id:path}", dependencies=[VIEWER], responses=problem_responses(404))
 def get_evidence(
     report_id: ReportId,
     service: Context,
-    candidate: Annotated[str | None, Parameter(description="Otherwise the decision's likeliest")] = None,
+    candidate: Annotated[
+        str | None, Query(description="The earlier report's id. By default, the likeliest candidate.")
+    ] = None,
 ) -> EvidenceView:
-    """Why the report and a candidate scored as they did, patch by patch."""
+    """Explain why a report and a candidate scored as they did, patch by patch."""
     candidates = service.store.reports.require(report_id).decision.candidates
-    candidate = candidate or (candidates[0].report if candidates else None)
-    if candidate is None:
+    if not candidate and candidates:
+        candidate = candidates[0].report
+    if not candidate:
         raise InputError(f"report {report_id!r} has no candidate to give evidence for", "not_found")
-    if not (evidence := service.operations.evidence(report_id, candidate)):
+    evidence = service.operations.evidence(report_id, candidate)
+    if not evidence:
         raise InputError(
             f"no evidence is kept for {candidate!r} as a candidate of {report_id!r}", "not_found"
         )
-    crops = {
-        "later_crop_url": service.authenticator.crop_url(report_id, evidence.later_view),
-        "earlier_crop_url": service.authenticator.crop_url(candidate, evidence.earlier_view),
-    }
-    return EvidenceView(**dict(evidence), **crops, report=report_id, candidate=candidate)
+    return EvidenceView(
+        **dict(evidence),
+        report=report_id,
+        candidate=candidate,
+        later_crop_url=service.authenticator.crop_url(report_id, evidence.later_view),
+        earlier_crop_url=service.authenticator.crop_url(candidate, evidence.earlier_view),
+    )

@@ -1,9 +1,9 @@
-"""The routes by which a person overrules the matcher, and gets their work back as training data."""
+"""The routes by which a person overrules the matcher, and exports the confirmed matches for training."""
 
 import csv
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal
 
@@ -14,95 +14,124 @@ from resight.analytics.export.tables import spreadsheet_text
 from resight_service.api.auth.roles import VIEWER, Operator
 from resight_service.api.context import Context
 from resight_service.api.paging import Cursor, Limit, Page, from_cursor, to_cursor
-from resight_service.api.problems import documented
-from resight_service.api.routes.matches import FromCamera, ToCamera
-from resight_service.api.routes.reports import ReportId
+from resight_service.api.parameters import FromCamera, ReportId, ToCamera
+from resight_service.api.problems import problem_responses
+from resight_service.schemas.submission import MAX_ID_LENGTH
 from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
 from resight_service.storage.reports import Query
 
-MAX_EXPORTED = 5000  # matches, the newest first
+MAX_EXPORTED_MATCHES = 5000  # the newest are exported
+EXPORT_PAGE_SIZE = 500
 
 router = APIRouter(tags=["reviews"])
 
 
 class ReviewRequest(BaseModel):
+    """A person's ruling on a report's match."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     verdict: Literal["confirm", "reject"]
     candidate: str | None = Field(
         None,
         min_length=1,
-        max_length=200,
-        description="The earlier report. To reassign, confirm another than the match. Left out, "
-        "`confirm` means the match that stands, and `reject` means that the report continues none at all.",
+        max_length=MAX_ID_LENGTH,
+        description="The earlier report's id. To reassign a match, confirm a different report. "
+        "If this is left out, `confirm` applies to the current match, "
+        "and `reject` says that no earlier report matches.",
         examples=["north-9"],
     )
 
 
-@router.put("/reviews/{id:path}", responses=documented(400, 404, 409, 413))
-def put_review(report_id: ReportId, word: ReviewRequest, service: Context, caller: Operator) -> ReportView:
+@router.put("/reviews/{id:path}", responses=problem_responses(400, 404, 409, 413))
+def put_review(report_id: ReportId, review: ReviewRequest, service: Context, caller: Operator) -> ReportView:
     """Confirm, reject or reassign a report's match. The matcher never revises it."""
-    service.audit(caller, "review", report=report_id[:200], **word.model_dump())
-    service.operations.reviews.record(report_id, word.verdict, word.candidate)
-    return service.view(service.store.reports.require(report_id))
+    service.audit(caller, "review", report=report_id[:MAX_ID_LENGTH], **review.model_dump())
+    service.operations.reviews.record(report_id, review.verdict, review.candidate)
+    return service.report_view(service.store.reports.require(report_id))
 
 
-@router.delete("/reviews/{id:path}", responses=documented(404))
+@router.delete("/reviews/{id:path}", responses=problem_responses(404))
 def withdraw_review(report_id: ReportId, service: Context, caller: Operator) -> ReportView:
-    """Hand a report back to the matcher."""
-    service.audit(caller, "withdraw_review", report=report_id[:200])
+    """Withdraw a review, so that the matcher decides the report again."""
+    service.audit(caller, "withdraw_review", report=report_id[:MAX_ID_LENGTH])
     service.operations.reviews.record(report_id, "withdraw", None)
-    return service.view(service.store.reports.require(report_id))
+    return service.report_view(service.store.reports.require(report_id))
 
 
 @router.get("/reviews", dependencies=[VIEWER])
 def list_reviews(service: Context, limit: Limit = 100, cursor: Cursor = None) -> Page[ReportView]:
-    """The reports that a person has ruled on, the newest first."""
-    last_event = service.store.events.last_number()
+    """List the reports that a person has reviewed, newest first."""
+    last_event_id = str(service.store.events.last_number())
     query = Query(among="reviews", after=from_cursor(cursor), limit=limit)
-    records, place = service.store.reports.page(query, lambda _: True)
-    return Page(items=list(map(service.view, records)), next=to_cursor(place), last_event_id=str(last_event))
+    records, position = service.store.reports.page(query, lambda _: True)
+    items = [service.report_view(record) for record in records]
+    return Page(items=items, next=to_cursor(position), last_event_id=last_event_id)
 
 
 @router.get("/training-set", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
 def get_training_set(
     service: Context, caller: Operator, from_camera: FromCamera = None, to_camera: ToCamera = None
 ) -> Response:
-    """The confirmed matches, as a zip of crops with the manifest that `resight train` reads."""
-    service.check_camera(from_camera, to_camera)
+    """Download the confirmed matches, as a zip of crops with the manifest that `resight train` reads."""
+    service.check_cameras(from_camera, to_camera)
     service.audit(caller, "export_training_set", cameras=(from_camera, to_camera))
-    records, vehicles = dict[str, Record](), dict[str, int]()
-    confirmed = list(islice(_confirmed(service.store, from_camera, to_camera), MAX_EXPORTED))
-    for number, (earlier, later) in enumerate(reversed(confirmed), 1):
-        vehicles[later.id] = vehicles.setdefault(earlier.id, number)
-        records |= {earlier.id: earlier, later.id: later}
-    crops = service.store.crops.get(digest for record in records.values() for digest in record.crop_digests)
-    rows = csv.writer(manifest := io.StringIO())
-    rows.writerow(("image", "camera", "vehicle"))
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for number, record in enumerate(records.values(), 1):
-            for view, crop in enumerate(filter(None, map(crops.get, record.crop_digests))):
-                archive.writestr(name := f"crops/{number}-{view}.jpg", crop)
-                rows.writerow((name, spreadsheet_text(record.camera), vehicles[record.id]))
-        archive.writestr("manifest.csv", manifest.getvalue())
+    newest_first = list(
+        islice(_confirmed_matches(service.store, from_camera, to_camera), MAX_EXPORTED_MATCHES)
+    )
+    content = _zip_training_set(service.store, reversed(newest_first))
     headers = {"Content-Disposition": 'attachment; filename="training-set.zip"'}
-    return Response(content.getvalue(), media_type="application/zip", headers=headers)
+    return Response(content, media_type="application/zip", headers=headers)
 
 
-def _confirmed(
+def _confirmed_matches(
     store: Store, from_camera: str | None, to_camera: str | None
 ) -> Iterator[tuple[Record, Record]]:
-    def keep(record: Record) -> bool:
-        on_link = from_camera in (None, record.decision.matched_camera) and to_camera in (None, record.camera)
-        return on_link and record.decision.review == "confirmed"
+    """Yield the earlier and the later report of each confirmed match, newest first."""
 
-    place = None
+    def is_wanted(record: Record) -> bool:
+        decision = record.decision
+        is_on_link = from_camera in (None, decision.matched_camera) and to_camera in (None, record.camera)
+        return is_on_link and decision.review == "confirmed"
+
+    position = None
     while True:
-        later, place = store.reports.page(Query(among="reviews", after=place, limit=500), keep)
-        earlier = store.reports.get(record.decision.matched_report or "" for record in later)
-        pairs = ((earlier.get(record.decision.matched_report or ""), record) for record in later)
-        yield from ((first, last) for first, last in pairs if first)
-        if place is None:
+        query = Query(among="reviews", after=position, limit=EXPORT_PAGE_SIZE)
+        later_records, position = store.reports.page(query, is_wanted)
+        earlier_ids = [later.decision.matched_report or "" for later in later_records]
+        earlier_records = store.reports.get(earlier_ids)
+        for earlier_id, later in zip(earlier_ids, later_records, strict=True):
+            if earlier_id in earlier_records:  # It may have expired.
+                yield earlier_records[earlier_id], later
+        if position is None:
             return
+
+
+def _zip_training_set(store: Store, matches: Iterable[tuple[Record, Record]]) -> bytes:
+    """Pack matches that come oldest first. All the reports in a chain of matches get one vehicle number."""
+    records: dict[str, Record] = {}
+    vehicle_by_report: dict[str, int] = {}
+    for match_number, (earlier, later) in enumerate(matches, start=1):
+        vehicle_by_report.setdefault(earlier.id, match_number)
+        vehicle_by_report[later.id] = vehicle_by_report[earlier.id]
+        records[earlier.id] = earlier
+        records[later.id] = later
+    crops = store.crops.get(digest for record in records.values() for digest in record.crop_digests)
+
+    manifest = io.StringIO()
+    manifest_writer = csv.writer(manifest)
+    manifest_writer.writerow(("image", "camera", "vehicle"))
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for report_number, record in enumerate(records.values(), start=1):
+            report = record.to_report(crops.get(digest) for digest in record.crop_digests)
+            for view, crop in enumerate(report.crops):
+                path = f"crops/{report_number}-{view}.jpg"
+                archive.writestr(path, crop)
+                manifest_writer.writerow(
+                    (path, spreadsheet_text(record.camera), vehicle_by_report[record.id])
+                )
+        archive.writestr("manifest.csv", manifest.getvalue())
+    return content.getvalue()

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
 from resight.analytics.export import tables
@@ -13,111 +13,106 @@ from resight.analytics.volumes import CameraVolumes, volumes
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context
 from resight_service.api.paging import Since, Until
-from resight_service.api.periods import AS_CSV, Format, IntervalS, Period, Zone
-from resight_service.api.problems import documented
+from resight_service.api.parameters import LinkFrom, LinkTo
+from resight_service.api.periods import CSV_RESPONSE, Format, Period, PeriodParameters, PeriodQuery, Zone
+from resight_service.api.problems import problem_responses
 
-router = APIRouter(tags=["statistics"], dependencies=[VIEWER], responses=AS_CSV)
+router = APIRouter(tags=["statistics"], dependencies=[VIEWER], responses=CSV_RESPONSE)
 
 
 class AllTravelTimes(BaseModel):
+    """The travel times of every link."""
+
     items: list[TravelTimes]
 
 
 class Volumes(BaseModel):
+    """The vehicle counts of each camera that was asked for."""
+
     items: list[CameraVolumes]
 
 
-@router.get("/links/{from}/{to}/travel-times", response_model=TravelTimes, responses=documented(404))
+@router.get("/links/{from}/{to}/travel-times", response_model=TravelTimes, responses=problem_responses(404))
 def get_link_travel_times(
-    from_camera: Annotated[str, Path(alias="from", examples=["north"])],
-    to_camera: Annotated[str, Path(alias="to", examples=["south"])],
-    service: Context,
-    since: Since = None,
-    until: Until = None,
-    interval_s: IntervalS = None,
-    time_zone: Zone = None,
-    format: Format = "json",
+    from_camera: LinkFrom, to_camera: LinkTo, service: Context, query: PeriodParameters
 ) -> TravelTimes | Response:
-    """How long a link takes, by time of arrival."""
-    return get_route_travel_times(
-        [from_camera, to_camera], service, since, until, interval_s, time_zone, format
-    )
+    """Get a link's travel times, by time of arrival."""
+    return get_route_travel_times([from_camera, to_camera], service, query)
 
 
-@router.get("/routes/travel-times", response_model=TravelTimes, responses=documented(404))
+@router.get("/routes/travel-times", response_model=TravelTimes, responses=problem_responses(404))
 def get_route_travel_times(
     cameras: Annotated[
-        list[str], Query(alias="camera", min_length=2, max_length=30, description="Each, in order")
+        list[str],
+        Query(alias="camera", min_length=2, max_length=30, description="The route's cameras, in order"),
     ],
     service: Context,
-    since: Since = None,
-    until: Until = None,
-    interval_s: IntervalS = None,
-    time_zone: Zone = None,
-    format: Format = "json",
+    query: PeriodParameters,
 ) -> TravelTimes | Response:
-    """How long the vehicles took that went the whole way along linked cameras."""
-    route_links(service.store.site, cameras)
-    period = Period(service, set(cameras), since, until, time_zone, interval_s)
-    result = travel_times(period.observe(), cameras, period.span, period.intervals())
-    return period.csv("travel-times", tables.travel_time_rows([result])) if format == "csv" else result
+    """Get the travel times of the vehicles that went the whole way along a route of linked cameras."""
+    route_links(service.store.site, cameras)  # It refuses cameras that are not linked.
+    period = Period(service, set(cameras), query)
+    result = travel_times(period.load_observations(), cameras, period.span, period.intervals())
+    if query.format == "csv":
+        return period.csv_response("travel-times", tables.travel_time_rows([result]))
+    return result
 
 
 @router.get("/travel-times", response_model=AllTravelTimes)
-def list_travel_times(
-    service: Context,
-    since: Since = None,
-    until: Until = None,
-    interval_s: IntervalS = None,
-    time_zone: Zone = None,
-    format: Format = "json",
-) -> AllTravelTimes | Response:
-    """Those of every link."""
-    period = Period(service, service.store.site.cameras_by_id, since, until, time_zone, interval_s)
-    parts, seen = period.intervals(), period.observe()
-    items = [travel_times(seen, link.key, period.span, parts) for link in service.store.site.links]
-    return (
-        period.csv("travel-times", tables.travel_time_rows(items))
-        if format == "csv"
-        else AllTravelTimes(items=items)
-    )
+def list_travel_times(service: Context, query: PeriodParameters) -> AllTravelTimes | Response:
+    """Get the travel times of every link."""
+    site = service.store.site
+    period = Period(service, site.cameras_by_id, query)
+    intervals = period.intervals()
+    observations = period.load_observations()
+    items = [travel_times(observations, link.key, period.span, intervals) for link in site.links]
+    if query.format == "csv":
+        return period.csv_response("travel-times", tables.travel_time_rows(items))
+    return AllTravelTimes(items=items)
 
 
 @router.get("/volumes", response_model=Volumes)
-def list_volumes(
-    service: Context,
-    camera: str | None = None,
-    since: Since = None,
-    until: Until = None,
-    interval_s: IntervalS = None,
-    time_zone: Zone = None,
-    format: Format = "json",
-) -> Volumes | Response:
-    """How many vehicles each camera reported."""
-    service.check_camera(camera)
+def list_volumes(service: Context, query: PeriodParameters, camera: str | None = None) -> Volumes | Response:
+    """Get the number of vehicles that each camera reported."""
+    service.check_cameras(camera)
     site = service.store.site
-    wanted = [camera] if camera else list(site.cameras_by_id)
-    needed = {*wanted, *(end for link in site.links if camera in link.key for end in link.key)}
-    period = Period(service, needed, since, until, time_zone, interval_s)
-    parts, seen = period.intervals(), period.observe()
-    items = [volumes(seen, one, period.span, parts) for one in wanted]
-    return period.csv("volumes", tables.volume_rows(items)) if format == "csv" else Volumes(items=items)
+    cameras = [camera] if camera else list(site.cameras_by_id)
+    cameras_and_neighbours = set(cameras)
+    for link in site.links:
+        if camera in link.key:
+            cameras_and_neighbours.update(link.key)
+
+    period = Period(service, cameras_and_neighbours, query)
+    intervals = period.intervals()
+    observations = period.load_observations()
+    items = [volumes(observations, camera_id, period.span, intervals) for camera_id in cameras]
+    if query.format == "csv":
+        return period.csv_response("volumes", tables.volume_rows(items))
+    return Volumes(items=items)
 
 
+# This table has no intervals. It lists its own parameters, so that `interval_s` is refused.
 @router.get("/origin-destination", response_model=OriginDestination)
 def get_origin_destination(
     service: Context,
     since: Since = None,
     until: Until = None,
     match_recall: Annotated[
-        float | None, Query(ge=0.3, le=1, description="If you have measured it; otherwise it is estimated")
+        float | None,
+        Query(
+            ge=0.3, le=1, description="The share of true matches that are found. By default it is estimated."
+        ),
     ] = None,
     time_zone: Zone = None,
     format: Format = "json",
 ) -> OriginDestination | Response:
-    """Where the journeys that began in a period began and ended, as matched and as corrected for misses."""
-    period = Period(service, service.store.site.cameras_by_id, since, until, time_zone)
-    table = origin_destination(period.observe(), period.span, match_recall)
-    return (
-        period.csv("origin-destination", tables.origin_destination_rows(table)) if format == "csv" else table
-    )
+    """Count the journeys that began in a period, by origin and destination.
+
+    The counts are given as matched, and as corrected for missed matches.
+    """
+    query = PeriodQuery(since=since, until=until, time_zone=time_zone)
+    period = Period(service, service.store.site.cameras_by_id, query)
+    table = origin_destination(period.load_observations(), period.span, match_recall)
+    if format == "csv":
+        return period.csv_response("origin-destination", tables.origin_destination_rows(table))
+    return table

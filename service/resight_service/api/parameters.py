@@ -1,0 +1,13 @@
+"""The path and query parameters that name a report, a camera or a link in several routes."""
+
+from typing import Annotated
+
+from fastapi import Path, Query
+
+ReportId = Annotated[str, Path(alias="id", examples=["south-17"])]
+CameraId = Annotated[str, Path(alias="id", examples=["north"])]
+LinkFrom = Annotated[str, Path(alias="from", examples=["north"])]
+LinkTo = Annotated[str, Path(alias="to", examples=["south"])]
+
+FromCamera = Annotated[str | None, Query(alias="from", description="The earlier camera")]
+ToCamera = Annotated[str | None, Query(alias="to", description="The later camera")]
