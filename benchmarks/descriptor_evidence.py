@@ -26,7 +26,7 @@ from resight.datasets.labelled import LabelledVehicle, load_vehicles
 from resight.evaluation.accuracy import classes_of, score_vehicles
 from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import rank
-from resight.imaging.augmentation import misframe, other_camera
+from resight.imaging.augmentation import change_camera_keeping_shape, misframe
 from resight.learning.keypoints.calibration import calibrate, run_trials
 from resight.learning.keypoints.family import METHODS
 from resight.learning.keypoints.fitting import Recipe, fit_descriptor
@@ -94,7 +94,7 @@ def cross_validation_experiments(vehicles: Sequence[LabelledVehicle]) -> Iterato
     folds, random = split_into_folds(vehicles)
     for fold in folds:
         changed = [
-            vehicle._replace(later=[other_camera(vehicle.later[0], random, strength=1)])
+            vehicle._replace(later=[change_camera_keeping_shape(vehicle.later[0], random, strength=1)])
             for vehicle in fold.held_out
         ]
         conditions = {

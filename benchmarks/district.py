@@ -11,13 +11,20 @@ import httpx
 from serving import push_and_settle, serving
 
 from resight.common.times import to_microseconds
-from resight.simulation.district import JAMMED, USUAL_S, District, Gateways, Passing, district_tables
+from resight.simulation.district import (
+    JAMMED,
+    USUAL_TRAVEL_S,
+    District,
+    DistrictCrossing,
+    Gateways,
+    district_tables,
+)
 
 START = datetime(2026, 1, 5, 7, tzinfo=UTC)
 JAM_S = (3600, 5400)
 TOLERANCE = 0.03  # of the true median
 
-Journey = list[Passing]
+Journey = list[DistrictCrossing]
 
 
 class Trip(NamedTuple):
@@ -53,7 +60,7 @@ def print_median_errors(api: httpx.Client, journeys: list[Journey], interval_s: 
     errors = []
     unknown = 0
     perfect_matcher_within = 0
-    for link in USUAL_S:
+    for link in USUAL_TRAVEL_S:
         trips = true_trips(journeys, link)
         for number, interval in enumerate(link_intervals(api, link, interval_s, hours)):
             arrived = [trip for trip in trips if trip.arrival_s // interval_s == number]

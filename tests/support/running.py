@@ -102,7 +102,7 @@ def drain(store):
             worker = builder if backlog.to_build else matcher
             work_once(worker.queue, worker.handle, Event())
         else:
-            operations.erasure.carry_on(Event())
+            operations.erasure.finish_requests(Event())
             matcher.when_idle()
     matcher.when_idle()
 

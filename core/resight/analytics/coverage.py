@@ -8,7 +8,7 @@ import numpy as np
 
 from resight.analytics.observations import Observations, Pass
 from resight.common.arrays import Integers
-from resight.common.spans import Span, covered_us, joined
+from resight.common.spans import Span, covered_us, merge_spans
 
 LATE_HEARTBEAT_US = 60_000_000  # a gateway is out if neither a heartbeat nor a report comes for longer
 GRACE_US = 300_000_000  # before the first report and after the last, in which the road may just be empty
@@ -54,7 +54,7 @@ def _gateway_outages(observations: Observations, camera: str) -> list[Span]:
         spans.append((start_us, first_known_us - GRACE_US))
     if last_known_us + GRACE_US < end_us:
         spans.append((last_known_us + GRACE_US, end_us))
-    return joined(spans)
+    return merge_spans(spans)
 
 
 def _gaps(watched: Sequence[Span], within: Span) -> list[Span]:

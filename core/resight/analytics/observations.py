@@ -43,7 +43,7 @@ class Observations:
     usual_match_rates: Mapping[LinkKey, float]  # from before the span, where they are known
 
     @classmethod
-    def of(
+    def from_reports(
         cls,
         site: Site,
         reports: Iterable[Report],

@@ -14,7 +14,7 @@ from resight.analytics.network import bridged_cameras, route_links
 from resight.analytics.observations import Observations, Pass
 from resight.analytics.stops import stopped
 from resight.common.arrays import Integers
-from resight.common.directions import heads
+from resight.common.directions import moves_towards
 from resight.common.spans import Span
 from resight.common.times import to_datetime
 from resight.site import Link
@@ -101,7 +101,7 @@ class _Route:
         last_reports = [
             report
             for report in observations.passes[cameras[-1]]
-            if heads(report.heading_deg, links[-1].to_direction)
+            if moves_towards(report.heading_deg, links[-1].to_direction)
         ]
         self._report_times_us = np.array([report.time_us for report in last_reports], np.int64)
 

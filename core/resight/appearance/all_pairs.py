@@ -9,7 +9,7 @@ from resight.appearance.cohort import TYPICAL_SIZE
 from resight.appearance.gallery import LoadedReport, report_of_images
 from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Image, Integers
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 
 
 class Scores(NamedTuple):
@@ -29,7 +29,7 @@ def score_pairs(
     raw = np.zeros(shape)
     cohort_scores = np.zeros(shape)
     searches = np.zeros(shape, int)
-    for column, crop in enumerate(counted(later, "Scoring", progress)):
+    for column, crop in enumerate(with_progress(later, "Scoring", progress)):
         pairs = scorer.score(report_of_images(crop), gallery)
         raw[:, column] = [pair.score for pair in pairs]
         cohort_scores[:, column] = [pair.cohort_score for pair in pairs]

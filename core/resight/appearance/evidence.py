@@ -59,7 +59,7 @@ def explain(pair: PairScore, model: Model, later: Report) -> Evidence:
     earlier_view, later_view = pair.best_views
     baseline, alignment, colour_layout, colour_histogram, _ = cascade.comparison.parts
     patches = _explain_patches(cascade.comparison)
-    if not model.change.is_none:
+    if not model.change.is_identity:
         _undo_camera_transfer(patches, model, aspect_of(decode_crop(later.crops[later_view])))
     return Evidence(
         model=model.id,

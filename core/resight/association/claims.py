@@ -19,7 +19,7 @@ from resight.site.link import MIN_PROBABILITY, LinkKey
 SHORTLIST = 8  # how many of a report's candidates are weighed in full
 MIN_SCORE = -4.0  # a pair must score above this to be shortlisted; the others serve only in cohorts
 MIN_LOG_ODDS = -3.0  # a shortlisted pair must have log odds above this to become a claim
-CERTAIN = 100.0  # log odds are capped here, and a claim that a person confirmed has this much
+MAX_LOG_ODDS = 100.0  # log odds are capped here, and a claim that a person confirmed has this much
 LOG_ODDS_DECIMALS = 6
 
 # The prior odds on one candidate are this over the number of candidates. It is p / (1 - p)^2, where a share p
@@ -66,7 +66,7 @@ class Claim(NamedTuple):
 
 
 def to_odds(log_odds: float) -> float:
-    return math.exp(min(log_odds, CERTAIN))
+    return math.exp(min(log_odds, MAX_LOG_ODDS))
 
 
 def valid_pairs(pairs: Iterable[Pair], timelines: LinkTimelines) -> list[Pair]:

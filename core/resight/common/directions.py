@@ -33,7 +33,7 @@ def nearest_direction(heading_deg: float | None) -> DirectionName | None:
     return _CLOCKWISE_FROM_UP[quarter_turns % 4]
 
 
-def heads(heading_deg: float | None, direction: DirectionName | None) -> bool:
+def moves_towards(heading_deg: float | None, direction: DirectionName | None) -> bool:
     """Whether a heading is less than a right angle from a direction. If either is None, it is taken to be."""
     if heading_deg is None or direction is None:
         return True

@@ -14,7 +14,7 @@ class SizedIterable(Protocol[Item]):
     def __len__(self) -> int: ...
 
 
-def counted(items: SizedIterable[Item], stage: str, progress: Progress) -> Iterator[Item]:
+def with_progress(items: SizedIterable[Item], stage: str, progress: Progress) -> Iterator[Item]:
     """Yield the items, and report progress after the caller has dealt with each."""
     for done, item in enumerate(items, 1):
         yield item

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 Span = tuple[int, int]  # start and end in microseconds; the end is not included
 
 
-def joined(spans: Iterable[Span]) -> list[Span]:
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
     """Sort the spans, and merge those that touch or overlap."""
     merged: list[Span] = []
     for start_us, end_us in sorted(spans):

@@ -20,7 +20,7 @@ def read_text(path: Path, what: str) -> str:
         raise InputError(f"the {what} {path} is not UTF-8 text: save it as UTF-8") from error
 
 
-def beside(file: Path, written: str) -> Path:
+def relative_to_file(file: Path, written: str) -> Path:
     """Resolve a path that is written in `file`: it is relative to that file, and may use either slash."""
     return file.parent / written.replace("\\", "/")
 

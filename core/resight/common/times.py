@@ -36,7 +36,7 @@ def instants(time: datetime, zone: str | None) -> list[int]:
     return sorted({to_microseconds(before_change), to_microseconds(after_change)})
 
 
-def only_instant(time: datetime, zone: str | None) -> int:
+def unambiguous_time_us(time: datetime, zone: str | None) -> int:
     """Return the camera time of a clock's reading, and refuse a reading that is ambiguous."""
     times_us = instants(time, zone)
     if len(times_us) > 1:

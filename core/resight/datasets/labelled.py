@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from resight.common.arrays import Image
 from resight.common.errors import InputError
-from resight.datasets.manifest import Manifest, Row, read_manifest
+from resight.datasets.manifest import Manifest, ManifestRow, read_manifest
 
 MAX_CROPS = 3  # of one vehicle at one camera; a track's neighbouring frames add little
 
@@ -38,14 +38,14 @@ def load_vehicles(path: Path, from_camera: str, to_camera: str) -> list[Labelled
     ]
 
 
-def _rows_by_vehicle(manifest: Manifest, camera: str) -> dict[str, list[Row]]:
+def _rows_by_vehicle(manifest: Manifest, camera: str) -> dict[str, list[ManifestRow]]:
     rows = defaultdict(list)
     for row in manifest.seen_by(camera):
         rows[row.vehicle].append(row)
     return rows
 
 
-def _load_crops(manifest: Manifest, rows: list[Row]) -> list[Image]:
+def _load_crops(manifest: Manifest, rows: list[ManifestRow]) -> list[Image]:
     """Load up to MAX_CROPS of the rows' images, evenly spaced."""
     step = math.ceil(len(rows) / MAX_CROPS)
     return [manifest.load(row) for row in rows[::step]]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resight.common.arrays import Image
 from resight.common.errors import InputError
-from resight.common.text_files import beside, read_text, suggest
+from resight.common.text_files import read_text, relative_to_file, suggest
 from resight.imaging.crops import decode_crop, prepare_crop
 
 DELIMITERS = ",;\t|"
@@ -20,7 +20,7 @@ _Record = tuple[int, list[str]]  # a line's number and its cells
 
 
 @dataclass(frozen=True)
-class Row:
+class ManifestRow:
     """One image in a manifest, with its camera and its labels."""
 
     line: int  # in the CSV file, or 0 if the manifest is a folder
@@ -35,9 +35,9 @@ class Manifest:
     """The rows of a CSV file, or of a folder of named images."""
 
     path: Path
-    rows: list[Row]
+    rows: list[ManifestRow]
 
-    def seen_by(self, camera: str) -> list[Row]:
+    def seen_by(self, camera: str) -> list[ManifestRow]:
         """Return a camera's rows. Letter case is ignored, as spreadsheets change it."""
         rows = [row for row in self.rows if row.camera.casefold() == camera.casefold()]
         if not rows:
@@ -45,9 +45,9 @@ class Manifest:
             raise InputError(f"{self.path} has no camera {camera!r}; {suggest(camera, known)}")
         return rows
 
-    def load(self, row: Row) -> Image:
+    def load(self, row: ManifestRow) -> Image:
         """Return the row's image, just as the service would store and read it."""
-        file = beside(self.path, row.image) if row.line else self.path / row.image
+        file = relative_to_file(self.path, row.image) if row.line else self.path / row.image
         try:
             return decode_crop(prepare_crop(file.read_bytes()))
         except (OSError, ValueError) as error:
@@ -71,7 +71,7 @@ def _list_folder(folder: Path, labelled: bool) -> Manifest:
         name_parts = _VERI_NAME.match(file.stem)
         if not name_parts:
             raise InputError(f"{file} is not named VEHICLE_CAMERA_..., as in 0002_c002_00030600_0.jpg")
-        row = Row(
+        row = ManifestRow(
             line=0,
             image=file.relative_to(folder).as_posix(),
             camera=name_parts["camera"],
@@ -95,7 +95,7 @@ def _read_csv(path: Path, labelled: bool) -> Manifest:
         for column in required:
             if not values.get(column):
                 raise InputError(f"{path}, line {line}: no value for {column!r}")
-        row = Row(
+        row = ManifestRow(
             line=line,
             image=values["image"],
             camera=values["camera"],

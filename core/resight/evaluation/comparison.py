@@ -13,12 +13,12 @@ from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import PatchModel
 from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Image
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.accuracy import classes_of
 from resight.evaluation.metrics import RankingMetrics, precision_at, rank
 from resight.evaluation.pca import WholeImagePca
-from resight.learning.supervised.calibration import CUES, calibrate, trace_groups
+from resight.learning.supervised.calibration import WHOLE_CROP_COLUMNS, calibrate, trace_groups
 from resight.learning.supervised.groups import Group, Groups
 from resight.learning.supervised.patch_model import Kind, fit_patch_model, sample_patches
 from resight.learning.supervised.train import typical_distortion
@@ -91,21 +91,25 @@ def _run(training: Sequence[LabelledVehicle], blocks: list[_Block], progress: Pr
     yield _Result("PCA, Mahalanobis cosine", 0, [pca.scores(block.earlier, block.later) for block in blocks])
 
     groups = Groups(training, any_camera=False)
-    samples = sample_patches(counted(groups, "Sampling patches", progress), typical_distortion(training))
+    samples = sample_patches(
+        with_progress(groups, "Sampling patches", progress), typical_distortion(training)
+    )
     models = {kind: fit_patch_model(samples, kind) for kind in {kind for kind, _ in VARIANTS.values()}}
-    for position, (method, (kind, order)) in enumerate(counted(VARIANTS.items(), "Comparing", progress)):
+    for position, (method, (kind, order)) in enumerate(
+        with_progress(VARIANTS.items(), "Comparing", progress)
+    ):
         traces = trace_groups(map(_Block.encoded, blocks), models[kind], order, max(BUDGETS))
         if position == 0:  # a trace's first value falls as the alignment's correlation rises
             yield _Result("Whole-image correlation", 0, [-trace[..., 0] for trace in traces])
         for budget in BUDGETS:
-            yield _Result(method, budget, [trace[..., CUES + budget] for trace in traces])
+            yield _Result(method, budget, [trace[..., WHOLE_CROP_COLUMNS + budget] for trace in traces])
 
-    training_traces = trace_groups(counted(groups, "Calibrating cascades", progress), models["all"])
+    training_traces = trace_groups(with_progress(groups, "Calibrating cascades", progress), models["all"])
     yield from _cascades(models["all"], training_traces, blocks)
 
 
 def _cascades(patch_model: PatchModel, traces: list[Floats], blocks: list[_Block]) -> Iterator[_Result]:
-    is_patch_sum = np.arange(traces[0].shape[2]) >= CUES
+    is_patch_sum = np.arange(traces[0].shape[2]) >= WHOLE_CROP_COLUMNS
     patches_only = [np.where(is_patch_sum, trace, 0.0) for trace in traces]
     for method, learned_from in (("Cascade", patches_only), ("Cascade and colour", traces)):
         model = calibrate(patch_model, learned_from)

@@ -39,7 +39,7 @@ def misframe(crop: Image, random: np.random.Generator, turn_deg: float) -> Image
     return cv2.warpAffine(crop, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
-def other_camera(crop: Image, random: np.random.Generator, strength: float) -> Image:
+def change_camera_keeping_shape(crop: Image, random: np.random.Generator, strength: float) -> Image:
     """Apply `change_camera` and restore the crop's shape, because keypoints do not survive squaring."""
     height, width = crop.shape[:2]
     return cv2.resize(change_camera(crop, random, strength), (width, height))
@@ -47,7 +47,7 @@ def other_camera(crop: Image, random: np.random.Generator, strength: float) -> I
 
 def poor_view(crop: Image, random: np.random.Generator) -> Image:
     """Return the crop as a slightly different camera might see it, badly framed."""
-    changed = other_camera(crop, random, POOR_VIEW_STRENGTH)
+    changed = change_camera_keeping_shape(crop, random, POOR_VIEW_STRENGTH)
     turn_deg = random.uniform(-MAX_TURN_DEG, MAX_TURN_DEG)
     return misframe(changed, random, turn_deg)
 

@@ -12,7 +12,7 @@ from resight.appearance.scorer import LinkScorer
 from resight.association.assignment import UNMATCHED
 from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
-from resight.common.directions import DirectionName, heads, nearest_direction
+from resight.common.directions import DirectionName, moves_towards, nearest_direction
 from resight.common.reports import Report
 from resight.links.fitting import fit_window, has_peak
 from resight.links.sample import BestCandidate, take_sample
@@ -101,7 +101,7 @@ class _Origin:
                 usual_times_s.append(best.travel_time_s)
         return Suggestion(
             link=link.key,
-            matches=len(sample.found_s),
+            matches=len(sample.matched_travel_s),
             reports=len(sample.times_us),
             median_s=round(float(np.median(usual_times_s)), 1),
             window_s=fit.window_s,
@@ -116,7 +116,9 @@ def _direction(matched: Sequence[Report], all_reports: Sequence[Report]) -> Dire
     commonest = max(counts, key=counts.__getitem__)
 
     def is_one_way(reports: Sequence[Report]) -> bool:
-        return bool(np.mean([heads(report.heading_deg, commonest) for report in reports]) >= ONE_WAY_SHARE)
+        return bool(
+            np.mean([moves_towards(report.heading_deg, commonest) for report in reports]) >= ONE_WAY_SHARE
+        )
 
     return commonest if is_one_way(matched) and not is_one_way(all_reports) else None
 

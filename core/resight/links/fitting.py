@@ -57,7 +57,7 @@ def has_peak(sample: Sample, bound_s: tuple[float, float]) -> bool:
     Each match is tried as the start of a peak of each width. The arrays have a row for each width, and a
     column for each match.
     """
-    starts_s = np.sort(sample.found_s)
+    starts_s = np.sort(sample.matched_travel_s)
     match_count = len(starts_s)
     if match_count < MIN_MATCHES:
         return False
@@ -72,9 +72,9 @@ def has_peak(sample: Sample, bound_s: tuple[float, float]) -> bool:
     return bool((is_large & is_surprising).any())
 
 
-def is_plentiful(sample: Sample) -> bool:
+def matches_beyond_chance(sample: Sample) -> bool:
     """Whether more of the reports match than look-alikes could explain, whatever their travel times."""
-    match_count = len(sample.found_s)
+    match_count = len(sample.matched_travel_s)
     if match_count < MIN_MATCHES:
         return False
     surprisal = binomial_surprisal(match_count, len(sample.times_us), WORST_CHANCE_SHARE)
@@ -110,7 +110,7 @@ def _without_outliers(sample: Sample, bound_s: tuple[float, float]) -> Floats:
 
     If that leaves under a third of the matches, they are too thinly spread to judge, and all are returned.
     """
-    travel_s = np.sort(sample.found_s)
+    travel_s = np.sort(sample.matched_travel_s)
     lows_s = travel_s / NEIGHBOUR_RATIO - SLACK_S / 2
     highs_s = travel_s * NEIGHBOUR_RATIO + SLACK_S / 2
     nearby_counts = np.searchsorted(travel_s, highs_s) - np.searchsorted(travel_s, lows_s)

@@ -6,8 +6,8 @@ An opened window takes effect from where the matches began to fail, so a jam cos
 import numpy as np
 
 from resight.common.arrays import Flags
-from resight.links.fitting import binomial_surprisal, fit_window, has_peak, is_plentiful
-from resight.links.history import NEVER, WindowState
+from resight.links.fitting import binomial_surprisal, fit_window, has_peak, matches_beyond_chance
+from resight.links.history import NEVER_MATCH, WindowState
 from resight.links.sample import Sample
 from resight.site import Link
 
@@ -32,7 +32,7 @@ def next_window(link: Link, current: WindowState, sample: Sample, now_us: int) -
     sample_start_us = current.from_us if sample.is_whole else int(sample.times_us[0])
 
     # A window that a person gave may be too tight to show a peak, and is some evidence itself.
-    if has_peak(sample, link.bound_s) or (link.travel_time_s and is_plentiful(sample)):
+    if has_peak(sample, link.bound_s) or (link.travel_time_s and matches_beyond_chance(sample)):
         # A link that was not trusted has held matches back, so it goes over its sample again.
         return _fit(link, sample, now_us + 1 if current.trusted else sample_start_us)
     return _distrust_if_no_traffic(link, current, sample, sample_start_us)
@@ -44,11 +44,11 @@ def _distrust_if_no_traffic(
     report_count = len(sample.times_us)
     if report_count < MIN_REPORTS_TO_DISTRUST:
         return None
-    if link.travel_time_s and len(sample.found_s) >= MIN_TRUSTED_SHARE * report_count:
+    if link.travel_time_s and len(sample.matched_travel_s) >= MIN_TRUSTED_SHARE * report_count:
         return None
     distrusted = WindowState.open(link, from_us, current.state, trusted=False)
     if not link.travel_time_s:
-        distrusted = distrusted.model_copy(update={"min_probability": NEVER})
+        distrusted = distrusted.model_copy(update={"min_probability": NEVER_MATCH})
     return None if distrusted.decides_as(current) else distrusted
 
 
@@ -59,7 +59,7 @@ def _fit(link: Link, sample: Sample, from_us: int) -> WindowState:
     usual_count = int(_matched_in_usual_time(link, window, sample).sum())
     return window.model_copy(
         update={
-            "samples": len(sample.found_s),
+            "samples": len(sample.matched_travel_s),
             "fitted_us": int(sample.times_us[-1]),
             "usual_share": usual_count / (len(sample.times_us) + CAUTIOUS_MISSES),
         }
@@ -91,7 +91,7 @@ def _open_if_lost(link: Link, current: WindowState, sample: Sample) -> WindowSta
 
 def _refit_if_changed(link: Link, current: WindowState, sample: Sample, now_us: int) -> WindowState | None:
     """Fit again if the window rests on few matches, if more reports match now, or if the times drifted."""
-    if len(sample.found_s) < min(2 * current.samples, ENOUGH_SAMPLES):
+    if len(sample.matched_travel_s) < min(2 * current.samples, ENOUGH_SAMPLES):
         return None
     refitted = _fit(link, sample, now_us + 1)
     is_usual = _matched_in_usual_time(link, current, sample)

@@ -11,7 +11,7 @@ from resight.appearance.scorer import LinkScorer
 from resight.association.link_version import LinkVersion, Timeline
 from resight.site import Link
 
-NEVER = 1.0  # as a `min_probability`, this lets nothing match
+NEVER_MATCH = 1.0  # as a `min_probability`, this lets nothing match
 KEPT_MODELS = 20  # the newest so many stay in a history to roll back to, even if no kept report used them
 
 # A link is learning until it finds its traffic, then ready, and degraded while it has lost that traffic.
@@ -104,7 +104,7 @@ class History(_Frozen):
             models=(ModelUse(from_us=from_us, model=model_id, origin=origin),),
         )
 
-    def with_timing(self, window: WindowState) -> Self:
+    def with_window(self, window: WindowState) -> Self:
         """Add a window. It replaces any that would take effect at the same time or later."""
         older_windows = [older for older in self.timings if older.from_us < window.from_us]
         return self._changed(timings=(*older_windows, window))
@@ -132,10 +132,10 @@ class History(_Frozen):
         current = self.timings[-1]
         history = self
         if fresh.settings != self.settings:
-            history = history.with_timing(fresh.timings[0])._changed(settings=fresh.settings)
-        elif current.min_probability not in (link.min_probability, NEVER):
+            history = history.with_window(fresh.timings[0])._changed(settings=fresh.settings)
+        elif current.min_probability not in (link.min_probability, NEVER_MATCH):
             changes = {"from_us": from_us, "min_probability": link.min_probability}
-            history = history.with_timing(current.model_copy(update=changes))
+            history = history.with_window(current.model_copy(update=changes))
         if self._must_take_file_model(link, model_id):
             history = history.with_model(fresh.models[0])._changed(file_model=model_id)
         return history

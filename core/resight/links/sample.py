@@ -10,7 +10,9 @@ from resight.common.arrays import Flags, Floats, Integers
 from resight.site import Link
 
 SIZE = 300  # the most reports in a sample
-READ = 600  # how many reports are read to fill a sample, as some of them say nothing about the link
+REPORTS_TO_READ = (
+    600  # how many reports are read to fill a sample, as some of them say nothing about the link
+)
 
 # The first camera counts as out of service once it has been silent for several of its long gaps.
 LONG_GAP_QUANTILE = 0.95
@@ -49,7 +51,7 @@ class Sample(NamedTuple):
     is_whole: bool  # False if older reports were left out for lack of room
 
     @property
-    def found_s(self) -> Floats:
+    def matched_travel_s(self) -> Floats:
         """The travel times of the confident matches alone."""
         return self.travel_s[np.isfinite(self.travel_s)]
 

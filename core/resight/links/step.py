@@ -8,12 +8,12 @@ from resight.appearance.cue import GalleryItem
 from resight.appearance.gallery import LoadedReport
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
-from resight.common.directions import heads
+from resight.common.directions import moves_towards
 from resight.common.reports import Report
 from resight.links.candidates import MAX_CANDIDATES, candidates_among, reports_of_camera
 from resight.links.following import next_window
 from resight.links.history import History, WindowState
-from resight.links.sample import READ, BestCandidate, Sample, take_sample
+from resight.links.sample import REPORTS_TO_READ, BestCandidate, Sample, take_sample
 from resight.links.schedule import last_check_us, next_check_us
 from resight.site import Link
 
@@ -106,12 +106,12 @@ def update_window(
     if window is None:
         return WindowUpdate(history, now_us)
     revisit_us = None if window.decides_as(current) else window.from_us
-    return WindowUpdate(history.with_timing(window), now_us, revisit_us)
+    return WindowUpdate(history.with_window(window), now_us, revisit_us)
 
 
 def _read_sample(link: Link, window: WindowState, until_us: int, data: LinkData) -> Sample:
     """A sample of the newest reports since the window took effect."""
-    later = data.passes(link.to_camera, window.from_us, until_us, newest=READ)
+    later = data.passes(link.to_camera, window.from_us, until_us, newest=REPORTS_TO_READ)
     since_us = later[0][0] if later else until_us
     earlier = data.passes(link.from_camera, since_us - link.bound_us[1], until_us)
     best_candidates = data.best_candidates(link, since_us, until_us)
@@ -119,8 +119,10 @@ def _read_sample(link: Link, window: WindowState, until_us: int, data: LinkData)
     arrivals = [
         (time_us, best_candidates.get(id))
         for time_us, id, heading in later
-        if heads(heading, link.to_direction)
+        if moves_towards(heading, link.to_direction)
     ]
-    departures_us = [time_us for time_us, _, heading in earlier if heads(heading, link.from_direction)]
+    departures_us = [
+        time_us for time_us, _, heading in earlier if moves_towards(heading, link.from_direction)
+    ]
     sample = take_sample(link, window.trusted, arrivals, departures_us)
-    return sample._replace(is_whole=sample.is_whole and len(later) < READ)
+    return sample._replace(is_whole=sample.is_whole and len(later) < REPORTS_TO_READ)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from resight.common.directions import DirectionName, heads
+from resight.common.directions import DirectionName, moves_towards
 from resight.common.pool import run_jobs
 from resight.common.progress import Progress
 from resight.common.reports import Report
@@ -59,7 +59,7 @@ def last_reports(
     wanted = (
         report
         for report in newest_first()
-        if report.time_us <= until_us and heads(report.heading_deg, direction)
+        if report.time_us <= until_us and moves_towards(report.heading_deg, direction)
     )
     return list(islice(wanted, NEWEST_REPORTS))[::-1]
 

@@ -36,7 +36,7 @@ def learn_models(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write models to {folder}: {error.strerror}") from error
-    links = [link for link in recorded.site.links if link.teaches_itself]
+    links = [link for link in recorded.site.links if link.self_trains]
     jobs = []
     for link in links:
         scorer = recorded.versions[link.key].scorer

@@ -11,7 +11,7 @@ from resight.analytics.origin_destination import origin_destination
 from resight.analytics.periods import intervals, usual_interval_s
 from resight.analytics.travel_times import MIN_COUNT, travel_times
 from resight.analytics.volumes import volumes
-from resight.common.spans import joined
+from resight.common.spans import merge_spans
 from resight.offline.survey import RecordedSite, Survey
 
 MAX_LONGER_ROUTES = 10
@@ -23,10 +23,10 @@ def write_tables(
     """Write the four tables and the plot. Travel times cover the links and the commonest longer routes."""
     site = recorded.site
     watched = {
-        recording.camera.id: joined((clip.from_us, clip.until_us) for clip in recording.footage.clips)
+        recording.camera.id: merge_spans((clip.from_us, clip.until_us) for clip in recording.footage.clips)
         for recording in recorded.recordings
     }
-    observations = Observations.of(site, survey.reports, survey.decisions, watched)
+    observations = Observations.from_reports(site, survey.reports, survey.decisions, watched)
     period = observations.span
     parts = intervals(period, interval_s or usual_interval_s(period), time_zone)
     journeys = observations.journeys(period)

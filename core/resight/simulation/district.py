@@ -19,7 +19,7 @@ from resight.simulation.traffic import LANES_M
 from resight.simulation.vehicles import random_vehicle
 
 CAMERAS = ("gate", "bridge", "market", "harbour", "docks", "airport")
-USUAL_S = {  # the travel time of each link between neighbours
+USUAL_TRAVEL_S = {  # the travel time of each link between neighbours
     ("gate", "bridge"): 40,
     ("bridge", "market"): 50,
     ("market", "harbour"): 45,
@@ -52,7 +52,7 @@ JAMMED_BOUND_FACTOR = 5
 BOUND_MARGIN_S = 200
 
 
-class Passing(NamedTuple):
+class DistrictCrossing(NamedTuple):
     """The truth about one vehicle passing one camera. These sort by time."""
 
     time_s: float
@@ -65,9 +65,9 @@ class Passing(NamedTuple):
 def district_tables() -> str:
     """Return the district's cameras and links as tables of a site file."""
     tables = [f'[[cameras]]\nid = "{camera}"\n' for camera in CAMERAS]
-    for cameras in (*USUAL_S, *SKIPPING_LINKS):
+    for cameras in (*USUAL_TRAVEL_S, *SKIPPING_LINKS):
         steps = list(pairwise(cameras))
-        usual_s = sum(USUAL_S[step] for step in steps)
+        usual_s = sum(USUAL_TRAVEL_S[step] for step in steps)
         longest_s = JAMMED_BOUND_FACTOR * usual_s if JAMMED in steps else usual_s + BOUND_MARGIN_S
         travel_time_s = [usual_s // 2, longest_s]
         tables.append(link_table(cameras[0], cameras[-1], travel_time_s, length_m=usual_s * SPEED_M_S))
@@ -84,7 +84,7 @@ class District:
     mean_gap_s: float = 8
     missed_share: float = 0.1
 
-    def journeys(self) -> Iterator[list[Passing]]:
+    def journeys(self) -> Iterator[list[DistrictCrossing]]:
         """Yield journeys without end, in the order of their starts."""
         random = np.random.default_rng(self.seed)
         start_s = 0.0
@@ -92,10 +92,10 @@ class District:
             start_s += random.exponential(self.mean_gap_s)
             yield self._journey(vehicle, start_s, random)
 
-    def _journey(self, vehicle: int, start_s: float, random: np.random.Generator) -> list[Passing]:
+    def _journey(self, vehicle: int, start_s: float, random: np.random.Generator) -> list[DistrictCrossing]:
         routes = list(ROUTE_SHARES)
         route = routes[random.choice(len(routes), p=list(ROUTE_SHARES.values()))]
-        journey: list[Passing] = []
+        journey: list[DistrictCrossing] = []
         time_s = start_s
         for camera in route:
             stopped = False
@@ -107,17 +107,19 @@ class District:
                 time_s += moving_s + (stop_s if stopped else 0)
             reported = random.random() > self.missed_share
             journey.append(
-                Passing(time_s=time_s, camera=camera, vehicle=vehicle, stopped=stopped, reported=reported)
+                DistrictCrossing(
+                    time_s=time_s, camera=camera, vehicle=vehicle, stopped=stopped, reported=reported
+                )
             )
         return journey
 
     def _typical_travel_s(self, link: tuple[str, str], time_s: float) -> float:
         if link != JAMMED:
-            return USUAL_S[link]
+            return USUAL_TRAVEL_S[link]
         builds_s, clears_s = self.jam_s
         times_s = (builds_s, builds_s + JAM_RAMP_S, clears_s, clears_s + JAM_RAMP_S)
         factors = (1, JAM_FACTOR, JAM_FACTOR, 1)
-        return USUAL_S[link] * float(np.interp(time_s % self.jam_period_s, times_s, factors))
+        return USUAL_TRAVEL_S[link] * float(np.interp(time_s % self.jam_period_s, times_s, factors))
 
 
 class Gateways:
@@ -131,7 +133,7 @@ class Gateways:
             camera: Renderer(view, self._random) for camera, view in zip(CAMERAS, cycle(VIEWS))
         }
 
-    def report(self, passing: Passing) -> Report:
+    def report(self, passing: DistrictCrossing) -> Report:
         # Seeding by the vehicle's number gives it the same look at every camera.
         vehicle = random_vehicle(np.random.default_rng([self._seed, passing.vehicle]))
         lane_m = LANES_M[passing.vehicle % len(LANES_M)] + self._random.normal(0, LANE_SPREAD_M)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.site_tables import link_table
 from resight.simulation.traffic import LONGEST_TRAVEL_S, SPEED_M_S, TRAVEL_RANGE_S, TrueCrossing, plan_traffic
@@ -26,12 +26,12 @@ class Road:
 
     site_file: Path
     start: datetime
-    sightings: dict[str, list[TrueCrossing]]  # by camera, in their order along the road
+    crossings: dict[str, list[TrueCrossing]]  # by camera, in their order along the road
 
     def identify(self, camera: str, time: datetime) -> TrueCrossing | None:
         """Return the vehicle that truly passed a camera at a time, if any did."""
         time_s = (time - self.start).total_seconds()
-        for crossing in self.sightings[camera]:
+        for crossing in self.crossings[camera]:
             if abs(crossing.time_s - time_s) < TIME_TOLERANCE_S:
                 return crossing
         return None
@@ -40,7 +40,7 @@ class Road:
     def trips(self) -> int:
         """How many times a vehicle went from one camera to the next."""
         vehicles_at_cameras = [
-            {crossing.number for crossing in crossings} for crossings in self.sightings.values()
+            {crossing.number for crossing in crossings} for crossings in self.crossings.values()
         ]
         return sum(len(earlier & later) for earlier, later in pairwise(vehicles_at_cameras))
 
@@ -82,6 +82,6 @@ def _record(
     frame_count = round(duration_s * FRAME_RATE)
     frames = (
         Frame(round(index * 1e6 / FRAME_RATE), renderer.frame(crossings, index / FRAME_RATE))
-        for index in counted(range(frame_count), f"Simulating {path.stem}", progress)
+        for index in with_progress(range(frame_count), f"Simulating {path.stem}", progress)
     )
     write_mp4(path, frames, FRAME_RATE, preset="ultrafast")

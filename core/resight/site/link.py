@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from resight.common.directions import Direction, heads
+from resight.common.directions import Direction, moves_towards
 from resight.site.table import LocalPath, Name, Table
 
 MAX_TRAVEL_TIME_S = 600  # for a link that gives no travel times
@@ -86,7 +86,7 @@ class Link(Table):
         return to_window_us(self.bound_s)
 
     @property
-    def teaches_itself(self) -> bool:
+    def self_trains(self) -> bool:
         """Whether the link trains its own model. By default it does if it names no model or descriptors."""
         if self.learn_model is not None:
             return self.learn_model
@@ -100,4 +100,6 @@ class Link(Table):
 
     def admits(self, earlier_heading_deg: float | None, later_heading_deg: float | None) -> bool:
         """Whether a vehicle with these headings at the two cameras may have travelled along this link."""
-        return heads(earlier_heading_deg, self.from_direction) and heads(later_heading_deg, self.to_direction)
+        return moves_towards(earlier_heading_deg, self.from_direction) and moves_towards(
+            later_heading_deg, self.to_direction
+        )

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator, mo
 
 from resight.common.errors import InputError, naming_camera
 from resight.common.text_files import read_text, suggest
-from resight.common.times import only_instant
+from resight.common.times import unambiguous_time_us
 from resight.site.camera import Camera, Kind
 from resight.site.link import Link, LinkKey
 from resight.site.service import Origin, Retention
@@ -39,7 +39,7 @@ class Site(Table):
             zone = camera.time_zone or site_zone
             if camera.start:
                 with naming_camera(camera.id):
-                    only_instant(camera.start, zone)
+                    unambiguous_time_us(camera.start, zone)
             zoned_cameras.append(camera.model_copy(update={"time_zone": zone}))
         return tuple(zoned_cameras)
 

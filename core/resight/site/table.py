@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from resight.common.errors import InputError
-from resight.common.text_files import beside, suggest
+from resight.common.text_files import relative_to_file, suggest
 
 _STREAM_SCHEME = re.compile(r"(rtsp|http)s?:", re.IGNORECASE)
 _TOP_LEVEL_KEYS = ("allowed_origins", "lateness_s")
@@ -34,7 +34,7 @@ def local_path(written: Any, info: ValidationInfo) -> Any:
     has_control_character = any(character < " " for character in written)
     if has_control_character:
         raise ValueError(f"{written!r} holds a TOML escape: write paths with / or in single quotes")
-    return beside(info.context["file"], written) if info.context else Path(written)
+    return relative_to_file(info.context["file"], written) if info.context else Path(written)
 
 
 @cache

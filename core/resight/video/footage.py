@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from resight.common.errors import InputError
 from resight.common.spans import covered_us
-from resight.common.times import instants, only_instant, to_rfc3339
+from resight.common.times import instants, to_rfc3339, unambiguous_time_us
 from resight.site import Camera
 from resight.site.start_times import from_metadata, from_name
 from resight.video.files import VideoFile
@@ -41,7 +41,7 @@ class Footage:
         paths = _expand_globs(camera.source if isinstance(camera.source, tuple) else ())
         files = self._open_readable(paths, camera)
         if camera.start:
-            start_us = only_instant(camera.start, camera.time_zone) + camera.clock_offset_us
+            start_us = unambiguous_time_us(camera.start, camera.time_zone) + camera.clock_offset_us
             for file in files:
                 self._place(file, self.clips[-1].until_us if self.clips else start_us)
         else:

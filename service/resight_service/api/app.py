@@ -154,7 +154,7 @@ def serve_app(app: FastAPI, listener: socket.socket, stop: Event) -> None:
     reloading: Reloading[Service] = app.state.reloading
     try:
         while thread.is_alive():
-            reloading.made.authenticator.refresh()
+            reloading.value.authenticator.refresh()
             with suppress(StorageError):
                 cameras.mark_silent_cameras_offline(reloading.current().store)
             if stop.wait(UPKEEP_INTERVAL_S):

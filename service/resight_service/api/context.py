@@ -59,7 +59,7 @@ class Service:
 
 
 def service_of(connection: HTTPConnection) -> Service:
-    service: Service = connection.app.state.reloading.made
+    service: Service = connection.app.state.reloading.value
     return service
 
 

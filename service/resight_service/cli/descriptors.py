@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from resight.common.errors import InputError
-from resight.common.progress import Progress, counted
+from resight.common.progress import Progress, with_progress
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import FromCamera, ManifestFile, ModelFile, ToCamera
 
@@ -128,7 +128,7 @@ def match(
         if train_on:
             bench = _load_bench(train_on, Patches.GRADIENT, progress)
             training_images = bench.classes.split(seed=0).training
-            for name, method in counted(METHODS.items(), "Fitting", progress):
+            for name, method in with_progress(METHODS.items(), "Fitting", progress):
                 setting = Setting(bench.turning, method)
                 by_name[name.upper()] = bench.fit(setting, training_images, DIMENSIONS)
         # SIFT describes the keypoints of the first learned descriptor, but over its own span.

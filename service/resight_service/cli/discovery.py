@@ -90,13 +90,13 @@ def discover(
 
 
 def _parse_time_us(text: str, site: "Site") -> int:
-    from resight.common.times import only_instant
+    from resight.common.times import unambiguous_time_us
 
     try:
         time = datetime.fromisoformat(text)
     except ValueError as error:
         raise InputError(f"{text!r} is not a time such as 2026-01-05T08:00:00Z") from error
-    return only_instant(time, site.time_zone)
+    return unambiguous_time_us(time, site.time_zone)
 
 
 def _read_stored(
@@ -106,7 +106,7 @@ def _read_stored(
     with open_store(site, data_dir, redis_url) as store:
         for camera in cameras:
             report_ids = store.reports.fresh_ids(camera, span, MAX_REPORTS)
-            reports_by_camera[camera] = store.reports.whole(report_ids)
+            reports_by_camera[camera] = store.reports.with_crops(report_ids)
     return reports_by_camera
 
 

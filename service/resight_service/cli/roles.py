@@ -55,7 +55,7 @@ def serve(
         with supervise(store, redis, listener) as supervisor:
             if supervisor.wait_until_ready(stop):
                 log.info("Ready at %s", address_of(listener))
-                supervisor.tend_until(stop)
+                supervisor.run_until(stop)
 
 
 def api(config: Config, redis_url: RedisUrl, host: Host = "127.0.0.1", port: Port = 8000) -> None:

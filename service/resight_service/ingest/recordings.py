@@ -36,7 +36,7 @@ def check_starts(store: Store, recordings: list[Recording]) -> None:
         # A start that comes from a name or metadata may shift a little, as the files before it are deleted.
         tolerance_us = 0 if recording.camera.start else JOIN_US
         clips = _clips_by_start_name(recording)
-        for name, stored_start_us in store.cameras.recall(clips).items():
+        for name, stored_start_us in store.cameras.first_seen(clips).items():
             clip = clips[name]
             if abs(int(stored_start_us) - clip.start_us) > tolerance_us:
                 raise InputError(
@@ -138,7 +138,7 @@ class RecordingPlayer:
     def _prepare(self, recording: Recording) -> list[Segment]:
         """Store the files' starts and a snapshot, and return the segments to play."""
         clips = _clips_by_start_name(recording)
-        self._store.cameras.remember({name: str(clip.start_us) for name, clip in clips.items()})
+        self._store.cameras.put_first_seen({name: str(clip.start_us) for name, clip in clips.items()})
         newest_file = recording.footage.clips[-1].file
         for frame in islice(newest_file.frames(), 1):
             self._store.snapshots.put(recording.camera.id, encode_snapshot(frame.image, recording.drawn_size))

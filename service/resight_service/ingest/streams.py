@@ -74,7 +74,7 @@ class StreamWorker:
 
     def _start_camera(self, camera: Camera) -> LiveCamera:
         name = _drawn_size_name(camera)
-        stored_size = self._store.cameras.recall([name]).get(name)
+        stored_size = self._store.cameras.first_seen([name]).get(name)
         drawn_size = tuple(json.loads(stored_size)) if stored_size else None
         previous_health = self._store.cameras.health([camera.id])[camera.id]
         return LiveCamera(camera, drawn_size, previous_health)
@@ -112,7 +112,7 @@ class StreamWorker:
         for live in self._owned.values():
             if live.drawn_size:
                 sizes[_drawn_size_name(live.camera)] = json.dumps(live.drawn_size)
-        self._store.cameras.remember(sizes)
+        self._store.cameras.put_first_seen(sizes)
 
     def _shut_down(self) -> None:
         cameras = self._owned.values()

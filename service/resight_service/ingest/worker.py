@@ -65,7 +65,7 @@ def run_ingest(store: Store, stop: Event, on_ready: Callable[[], None], stay: bo
         try:
             reloading = Reloading(store, "ingest", apply_site)
             on_ready()
-            StreamWorker(reloading.made).run(current_operations, stop)
+            StreamWorker(reloading.value).run(current_operations, stop)
             reloading.leave()
         finally:
             player.stop()

@@ -28,10 +28,10 @@ class Erasure:
         self._purge_logs()
 
     def request_camera(self, camera: str) -> None:
-        """Ask for all that has arrived from the camera so far to be deleted. `carry_on` does the work."""
+        """Ask to delete all that has arrived from the camera so far. `finish_requests` does the work."""
         self._requests.request_camera(camera)
 
-    def carry_on(self, stop: Event) -> None:
+    def finish_requests(self, stop: Event) -> None:
         """Finish all that was asked for, whoever began it."""
         for report_id in self._requests.requested_reports():
             self._erase([report_id], announce=True)

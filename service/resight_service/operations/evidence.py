@@ -14,8 +14,8 @@ def find_evidence(
     pair = next((pair for pair in pairs if pair.earlier == earlier_id), None)
     if not pair or not pair.model:
         return None
-    reports_by_id = {report.id: report for report in reports.whole([earlier_id, later_id])}
+    reports_by_id = {report.id: report for report in reports.with_crops([earlier_id, later_id])}
     if len(reports_by_id) < 2:
         return None
-    scorer = links.from_files[pair.link].scorer.with_model(links.model(pair.model))
+    scorer = links.site_file_versions[pair.link].scorer.with_model(links.model(pair.model))
     return scorer.explain(reports_by_id[earlier_id], reports_by_id[later_id])

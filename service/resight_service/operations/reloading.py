@@ -43,14 +43,14 @@ class Reloading(Generic[Made]):
         if self.beat.refused:  # on its own file it would disagree with the other roles
             _, reason = self.beat.refused
             raise InputError(f"the site that is in effect cannot be used: {reason}")
-        self.made = make(store)  # no site file has been published
+        self.value = make(store)  # no site file has been published
 
     def current(self) -> Made:
         """Return the object for the site file that is in effect, and send a heartbeat if one is due."""
         has_reloaded = self._reload_if_changed()
         if has_reloaded or self._is_heartbeat_due():
             self._send_heartbeat()
-        return self.made
+        return self.value
 
     def leave(self) -> None:
         """Take this process off the list of those that are running."""
@@ -92,7 +92,7 @@ class Reloading(Generic[Made]):
             self._set_refusal((file.revision, str(error)))
             return False
         self.store = store
-        self.made = made
+        self.value = made
         self.beat.revision = file.revision
         self.beat.refused = None
         return True

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from resight.association.claims import CERTAIN, Claim
+from resight.association.claims import MAX_LOG_ODDS, Claim
 from resight.association.reviews import Review
 from resight.association.revision import revise
 from resight.common.errors import InputError
@@ -102,6 +102,6 @@ def _certain_claim(earlier: Record, later: Record) -> Claim:
         later=later.id,
         link=(earlier.camera, later.camera),
         travel_time_s=(later.time_us - earlier.time_us) / 1e6,
-        log_odds=CERTAIN,
+        log_odds=MAX_LOG_ODDS,
         confirmed=True,
     )

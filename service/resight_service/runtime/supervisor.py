@@ -54,15 +54,15 @@ class Supervisor:
         while not self.ready:
             if stop.wait(START_UP_CHECK_INTERVAL_S):
                 return False
-            self.tend()
+            self.keep_alive()
         self._was_ready = True
         return True
 
-    def tend_until(self, stop: Event) -> None:
+    def run_until(self, stop: Event) -> None:
         while not stop.wait(CHECK_INTERVAL_S):
-            self.tend()
+            self.keep_alive()
 
-    def tend(self) -> None:
+    def keep_alive(self) -> None:
         """Restart whatever has died, and start any further ingest workers that a reloaded site needs."""
         if self._redis and not self._redis.pid:
             log.error("Redis died; starting it again")

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from resight.common.directions import Direction, heading_of
 from resight.common.errors import InputError
 from resight.common.reports import MAX_VIEWS, Report
-from resight.common.times import only_instant, to_microseconds
+from resight.common.times import to_microseconds, unambiguous_time_us
 from resight.imaging.crops import PixelBox, Upload
 from resight.imaging.framing import Framing
 from resight.site import Camera
@@ -89,7 +89,7 @@ class _CameraAndTime(_StrictModel):
 
     def camera_time_us(self, camera: Camera, now_us: int) -> int:
         """Return the time with the camera's clock offset applied, and refuse one that cannot be right."""
-        time_us = only_instant(self.time, camera.time_zone) + camera.clock_offset_us
+        time_us = unambiguous_time_us(self.time, camera.time_zone) + camera.clock_offset_us
         if time_us > now_us + MAX_AHEAD_US:
             raise InputError("time: more than an hour in the future: check the camera's clock and time zone")
         if time_us < to_microseconds(EARLIEST):

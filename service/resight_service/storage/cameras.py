@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from resight.common.spans import Span, joined
+from resight.common.spans import Span, merge_spans
 from resight_service.storage.client import Client, Commands
 from resight_service.storage.connection import ask_each, now_ms
 from resight_service.storage.events import MAX_EVENTS
@@ -87,7 +87,7 @@ class Cameras:
     def watched(self, camera: str, since_us: int = 0) -> list[Span]:
         """Return the spans that the camera has watched, without those that ended before `since_us`."""
         stored = self._client.zrangebyscore(self._keys.watched(camera), since_us, "+inf", withscores=True)
-        return joined((int(start), int(end)) for start, end in stored)
+        return merge_spans((int(start), int(end)) for start, end in stored)
 
     def delete_watched(self, camera: str) -> None:
         self._client.delete(self._keys.watched(camera))
@@ -96,16 +96,16 @@ class Cameras:
         """Delete the spans that ended before this camera time."""
         self._client.zremrangebyscore(self._keys.watched(camera), 0, f"({before_us}")
 
-    def remember(self, facts: Mapping[str, str]) -> dict[str, str]:
+    def put_first_seen(self, facts: Mapping[str, str]) -> dict[str, str]:
         """Store each fact under its name unless one is there, and return what is then stored."""
         ask_each(
             self._client,
             facts,
             lambda pipeline, name: pipeline.hsetnx(self._keys.first_seen, name, facts[name]),
         )
-        return self.recall(facts)
+        return self.first_seen(facts)
 
-    def recall(self, names: Iterable[str]) -> dict[str, str]:
+    def first_seen(self, names: Iterable[str]) -> dict[str, str]:
         stored = ask_each(
             self._client, names, lambda pipeline, name: pipeline.hget(self._keys.first_seen, name)
         )

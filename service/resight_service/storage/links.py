@@ -54,13 +54,13 @@ class Links:
         self._watched_keys = (keys.histories_version, keys.ledger_version)
 
     @cached_property
-    def from_files(self) -> dict[LinkKey, LinkVersion]:
+    def site_file_versions(self) -> dict[LinkKey, LinkVersion]:
         """Each link as the site file has it, with its model loaded."""
         return load_versions(self._site)
 
     @cached_property
     def _cached_models(self) -> dict[str, Model]:
-        return {version.scorer.model.id: version.scorer.model for version in self.from_files.values()}
+        return {version.scorer.model.id: version.scorer.model for version in self.site_file_versions.values()}
 
     def link_versions(self) -> LinkVersions:
         """Return every link's versions. A link with nothing stored is as the site file has it."""
@@ -88,7 +88,7 @@ class Links:
         versions = self.link_versions()
         changed_links = []
         for link in self._site.links:
-            model = self.from_files[link.key].scorer.model
+            model = self.site_file_versions[link.key].scorer.model
             history = versions.histories[link.key]
             is_stored = bool(versions.stored[link.key])
             has_changed = history.with_settings(link, model.id, 0) != history
@@ -184,7 +184,7 @@ class Links:
 
         versions = LinkVersions(version=version, histories={}, timelines={}, stored={})
         for link in self._site.links:
-            scorer = self.from_files[link.key].scorer
+            scorer = self.site_file_versions[link.key].scorer
             content = stored_histories.get(link_member(link.key).encode())
             if link.key in cached.histories and content == cached.stored[link.key]:
                 history = cached.histories[link.key]
@@ -200,7 +200,7 @@ class Links:
         return versions
 
     def _uncache_unused_models(self, versions: LinkVersions) -> None:
-        file_model_ids = {version.scorer.model.id for version in self.from_files.values()}
+        file_model_ids = {version.scorer.model.id for version in self.site_file_versions.values()}
         used_ids = file_model_ids | _model_ids(versions.histories.values())
         models = self._cached_models.copy()  # another thread may be adding one
         self._cached_models = {model_id: model for model_id, model in models.items() if model_id in used_ids}
@@ -237,7 +237,7 @@ class Links:
 
         This ends the transaction's reads and begins its writes.
         """
-        file_model = self.from_files[link.key].scorer.model
+        file_model = self.site_file_versions[link.key].scorer.model
         members_to_revisit = []
         if revisit_us is not None:
             offered = self._keys.offered(link.to_camera)

@@ -99,7 +99,7 @@ class Reports:
         arrivals_ms = self._client.zmscore(self._keys.fresh, list(ids))
         return {report_id for report_id, arrived_ms in zip(ids, arrivals_ms, strict=True) if arrived_ms}
 
-    def whole(self, ids: Iterable[str]) -> list[Report]:
+    def with_crops(self, ids: Iterable[str]) -> list[Report]:
         """Return the reports with their crops. Those whose crops have all expired are left out."""
         records = self.get(ids).values()
         crops = self._crops.get(digest for record in records for digest in record.crop_digests)

@@ -3,7 +3,7 @@
 import logging
 
 from resight.analytics.conditions import RECENT_US, STEP_US, assess
-from resight.common.directions import heads
+from resight.common.directions import moves_towards
 from resight.links.history import History
 from resight.links.schedule import is_due
 from resight.links.step import update_window
@@ -60,7 +60,9 @@ def _assess_until(store: Store, link: Link, last: Assessment, until_us: int) -> 
     """The link's condition at each step after the last assessment."""
     first_us = max(last.time_us, until_us - MAX_ASSESSMENTS * STEP_US) + STEP_US
     trips, passes = store.conditions.traffic(link.key, (first_us - RECENT_US, until_us))
-    arrivals_us = [time_us for time_us, heading_deg in passes if heads(heading_deg, link.to_direction)]
+    arrivals_us = [
+        time_us for time_us, heading_deg in passes if moves_towards(heading_deg, link.to_direction)
+    ]
     assessments = []
     for end_us in range(first_us, until_us + 1, STEP_US):
         start_us = end_us - RECENT_US

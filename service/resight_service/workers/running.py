@@ -18,7 +18,7 @@ MIN_BATCH_INTERVAL_S = 0.025  # so that reports which come one at a time still s
 
 def run_builder(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:
     builder = Reloading(store, "builder", Builder)
-    upkeep = Thread(target=run_upkeep, args=(lambda: builder.made.operations, stop))
+    upkeep = Thread(target=run_upkeep, args=(lambda: builder.value.operations, stop))
     upkeep.start()
     try:
         _work_until_stopped(builder, stop, on_ready)
@@ -40,7 +40,7 @@ def _work_until_stopped(
 
     def step() -> None:
         next_batch_at = time.monotonic() + MIN_BATCH_INTERVAL_S
-        handled_count = work_once(worker.made.queue, handle, stop)
+        handled_count = work_once(worker.value.queue, handle, stop)
         if handled_count == 0:
             worker.current().when_idle()
         elif handled_count < BATCH_SIZE:

@@ -72,7 +72,7 @@ class SelfTrainingScheduler:
 
 def _most_overdue_link(store: Store) -> Link | None:
     """Of the links with enough new reports, return the one whose last attempt is longest ago."""
-    links = [link for link in store.site.links if link.teaches_itself]
+    links = [link for link in store.site.links if link.self_trains]
     if not links:
         return None
     last_trainings = store.links.last_trainings()

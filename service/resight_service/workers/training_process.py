@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import closing
 
 from resight.association.reviews import Review
-from resight.common.directions import DirectionName, heads
+from resight.common.directions import DirectionName, moves_towards
 from resight.common.pool import end_with_parent
 from resight.common.reports import Report
 from resight.links.history import TrainingOutcome
@@ -80,7 +80,11 @@ def _newest_reports(
     """Return a camera's newest reports in this direction, with their crops, in time order."""
     limit = 2 * MAX_REPORTS if direction else MAX_REPORTS  # about half may be going the other way
     report_ids = store.reports.fresh_ids(camera, (0, until_us), limit)
-    reports = [report for report in store.reports.whole(report_ids) if heads(report.heading_deg, direction)]
+    reports = [
+        report
+        for report in store.reports.with_crops(report_ids)
+        if moves_towards(report.heading_deg, direction)
+    ]
     return reports[-MAX_REPORTS:]
 
 
@@ -91,7 +95,7 @@ def _confirmed_pairs(store: Store, link: Link, reviews: Mapping[str, Review]) ->
     report_ids = []
     for claim in claims:
         report_ids += [claim.earlier, claim.later]
-    reports = {report.id: report for report in store.reports.whole(report_ids)}
+    reports = {report.id: report for report in store.reports.with_crops(report_ids)}
 
     pairs = []
     for claim in claims:

@@ -25,7 +25,7 @@ def run_upkeep(current_operations: Callable[[], Operations], stop: Event) -> Non
             try:
                 operations = current_operations()
                 store = operations.store
-                operations.erasure.carry_on(stop)
+                operations.erasure.finish_requests(stop)
                 while operations.retention.sweep() and not stop.is_set():
                     scheduler.poll(store)  # so that its lease does not run out during a long sweep
                 if time.monotonic() - tidied_at > min(TIDY_INTERVAL_S, store.site.retention.reports_s):

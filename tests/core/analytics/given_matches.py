@@ -45,7 +45,7 @@ def observe(site, journeys, watched=None, status_on=lambda link_key: "matched"):
             link = site.links_by_key.get((earlier_camera, camera))
             if link and time_s - earlier_s <= link.travel_time_s[1]:
                 decisions[report.id] = _decision(status_on(link.key), f"{number}-{step - 1}", earlier_camera)
-    return Observations.of(site, reports, decisions, watched or {})
+    return Observations.from_reports(site, reports, decisions, watched or {})
 
 
 def _decision(status, earlier_id, earlier_camera):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from resight.appearance.cascade.model import load_model
 from resight.appearance.scorer import LinkScorer
 from resight.association.assignment import REACH, UNMATCHED
-from resight.association.claims import CERTAIN, Claim, Pair
+from resight.association.claims import MAX_LOG_ODDS, Claim, Pair
 from resight.association.link_version import LinkVersion
 from resight.association.reviews import Review
 from resight.association.revision import decide, revise
@@ -123,7 +123,7 @@ def test_a_review_stands_whatever_arrives_and_in_whatever_order(seed):
             pair = numbered_pair(earlier, later, score=random.normal(7, 4))
             steps.append({"reports": [pair.later], "pairs": [pair]})
     confirmed = Claim(
-        earlier="a4", later="b3", link=("a", "b"), travel_time_s=1e-6, log_odds=CERTAIN, confirmed=True
+        earlier="a4", later="b3", link=("a", "b"), travel_time_s=1e-6, log_odds=MAX_LOG_ODDS, confirmed=True
     )
     reviews = {
         "b3": Review(confirmed=confirmed),

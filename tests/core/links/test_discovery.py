@@ -5,7 +5,7 @@ from itertools import chain, takewhile
 import pytest
 
 from resight.links.discovery import as_toml, cameras_between, links_from
-from resight.simulation.district import CAMERAS, USUAL_S, District, Gateways
+from resight.simulation.district import CAMERAS, USUAL_TRAVEL_S, District, Gateways
 from resight.site import Site
 from tests.support.samples import report as sample_report
 
@@ -28,12 +28,14 @@ def test_every_link_of_the_simulated_district_is_found_and_no_false_one(scorer):
     suggestions = discover(reports, CAMERAS, scorer)
 
     direct = [suggestion for suggestion in suggestions if not cameras_between(suggestion, suggestions)]
-    assert {suggestion.link: suggestion.median_s for suggestion in direct} == pytest.approx(USUAL_S, rel=0.1)
+    assert {suggestion.link: suggestion.median_s for suggestion in direct} == pytest.approx(
+        USUAL_TRAVEL_S, rel=0.1
+    )
     assert len(suggestions) > len(direct)
     cameras = [{"id": camera} for camera in CAMERAS]
     site = Site.model_validate(tomllib.loads(as_toml(suggestions)) | {"cameras": cameras})
-    assert site.links_by_key.keys() == USUAL_S.keys()
-    assert all(link.travel_time_s[1] > 3 * USUAL_S[link.key] for link in site.links)
+    assert site.links_by_key.keys() == USUAL_TRAVEL_S.keys()
+    assert all(link.travel_time_s[1] > 3 * USUAL_TRAVEL_S[link.key] for link in site.links)
 
 
 def test_a_two_way_road_gives_a_link_each_way_with_its_directions(scorer):

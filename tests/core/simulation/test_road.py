@@ -23,7 +23,7 @@ def test_the_seed_fixes_the_video(tmp_path):
 
 def test_traffic_joins_and_turns_off(road):
     vehicles_at_cameras = [
-        {crossing.number for crossing in crossings} for crossings in road.sightings.values()
+        {crossing.number for crossing in crossings} for crossings in road.crossings.values()
     ]
     for earlier, later in pairwise(vehicles_at_cameras):
         assert earlier & later, "some go on"
@@ -34,7 +34,7 @@ def test_traffic_joins_and_turns_off(road):
 def test_ingest_finds_each_simulated_vehicle_once(road):
     for camera in read_site(road.site_file).cameras:
         detected = [true_crossing(road, report).number for report in played(camera)]
-        assert detected == [crossing.number for crossing in road.sightings[camera.id]]
+        assert detected == [crossing.number for crossing in road.crossings[camera.id]]
 
 
 def test_a_fleets_members_look_alike_and_are_not_confused(tmp_path):

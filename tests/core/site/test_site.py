@@ -1,7 +1,7 @@
 import pytest
 
 from resight.common.errors import InputError
-from resight.common.times import only_instant, to_microseconds
+from resight.common.times import to_microseconds, unambiguous_time_us
 from resight.site import Camera, read_site
 from tests.support.samples import START, TWO_CAMERAS
 
@@ -83,7 +83,7 @@ def test_a_mistake_is_named(old, new, cause, tmp_path):
 def test_a_start_with_no_offset_is_in_the_sites_time_zone(tmp_path):
     text = 'time_zone = "asia/tokyo"\n' + SITE.replace("08:00:00Z", "17:00:00")
     camera = read(tmp_path, text).cameras[0]
-    assert only_instant(camera.start, camera.time_zone) == to_microseconds(START)
+    assert unambiguous_time_us(camera.start, camera.time_zone) == to_microseconds(START)
 
 
 @pytest.mark.parametrize(

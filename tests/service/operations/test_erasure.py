@@ -64,12 +64,12 @@ def test_a_report_deleted_during_a_rewrite_leaves_the_disk_with_the_next(site_fi
         rewrite_pid = start_stalled_rewrite(client, data_folder)
 
         erasure.delete_report(deleted.id)
-        erasure.carry_on(Event())
+        erasure.finish_requests(Event())
         assert client.info("persistence")["aof_rewrite_in_progress"]
         assert is_on_disk(deleted.crops[0], data_folder)
 
         def has_left_the_disk():
-            erasure.carry_on(Event())
+            erasure.finish_requests(Event())
             return not is_on_disk(deleted.crops[0], data_folder)
 
         os.kill(rewrite_pid, signal.SIGUSR1)  # this is how Redis itself cancels a rewrite

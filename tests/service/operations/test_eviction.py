@@ -53,7 +53,7 @@ def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recov
             accept(store, [large_report(vehicle, "north", 30 * vehicle) for vehicle in vehicles])
             accept(store, [large_report(vehicle, "south", 30 * vehicle + 40) for vehicle in vehicles])
             drain(store)
-        ids_with_crops = [kept.id for kept in store.reports.whole(south_ids(0, 80))]
+        ids_with_crops = [kept.id for kept in store.reports.with_crops(south_ids(0, 80))]
         assert 10 < len(ids_with_crops) < 40
         assert ids_with_crops == south_ids(80 - len(ids_with_crops), 80)
         report_count, match_count = store.reports.totals()
@@ -67,7 +67,7 @@ def test_the_oldest_crops_go_before_any_report_is_refused_and_a_full_redis_recov
                 accept(store, [large_report(vehicle, "south", 30 * vehicle)])
                 vehicle += 1
         assert 100 < vehicle < 300
-        assert len(store.reports.whole(south_ids(80, vehicle))) == vehicle - 80
+        assert len(store.reports.with_crops(south_ids(80, vehicle))) == vehicle - 80
 
         drain(store)
         assert accept(store, [large_report(vehicle, "south", 30 * vehicle)]) == ["accepted"]

@@ -41,7 +41,7 @@ class CameraTransfer:
     colours: Floats  # an affine map of blue, green and red, which is applied after the tones
 
     @cached_property
-    def is_none(self) -> bool:
+    def is_identity(self) -> bool:
         """Whether this equals NO_TRANSFER, and so leaves crops as they are."""
         identity = NO_TRANSFER.arrays()
         return all(np.array_equal(array, identity[name]) for name, array in self.arrays().items())
@@ -51,7 +51,7 @@ class CameraTransfer:
 
     def correct(self, crop: Image) -> Image:
         """Return a later crop as the earlier camera would have seen it."""
-        if self.is_none:
+        if self.is_identity:
             return crop
         return self.recolour(self.straighten(crop))
 
@@ -80,7 +80,7 @@ class CameraTransfer:
 
     def uncorrected_box(self, box: RelativeBox, aspect: float | None = None) -> RelativeBox:
         """Return where a box of the corrected crop lies in the stored one."""
-        if self.is_none:
+        if self.is_identity:
             return box
         corner = box[:2]
         size = box[2:]

@@ -43,7 +43,7 @@ class CascadeCue:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.id = model.id
-        self._transfer = None if model.change.is_none else model.change
+        self._transfer = None if model.change.is_identity else model.change
 
     def fits(self, model_id: str) -> bool:
         return model_id == self.id

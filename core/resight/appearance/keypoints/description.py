@@ -15,7 +15,7 @@ SIFT_SPAN = 6  # the side of the patch that SIFT describes, in keypoint diameter
 SIFT_DIMENSIONS = 128
 
 
-class Learned(NamedTuple):
+class LearnedDescriptor(NamedTuple):
     """A descriptor that was fitted to training patches, by SKICA or one of the simpler methods."""
 
     sampling: Sampling
@@ -50,7 +50,7 @@ class Sift(NamedTuple):
         return unit_rows(np.sqrt(values) if self.root else values)
 
 
-Descriptor = Learned | Sift
+Descriptor = LearnedDescriptor | Sift
 
 
 class Description(NamedTuple):

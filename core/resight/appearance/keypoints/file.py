@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 
 from resight.appearance.cascade.model import Model
-from resight.appearance.keypoints.description import Learned
+from resight.appearance.keypoints.description import LearnedDescriptor
 from resight.appearance.keypoints.evidence import Calibration, LinkDescriptors
 from resight.appearance.keypoints.keypoints import PATCH_SIDE, Sampling
 from resight.appearance.keypoints.patches import PatchKind, patch_vectors
@@ -62,7 +62,7 @@ def decode_calibration(stored: StoredCalibration) -> Calibration:
     return Calibration(model_id=model_id, undecided=undecided, weights=weights)
 
 
-def save_descriptors(descriptor: Learned, calibration: Calibration, path: Path) -> str:
+def save_descriptors(descriptor: LearnedDescriptor, calibration: Calibration, path: Path) -> str:
     """Write the file, and return its id."""
     projection = descriptor.projection
     header = Header(
@@ -86,7 +86,7 @@ def load_descriptors(path: Path, model: Model | None = None) -> LinkDescriptors:
             f"the descriptors {path} were trained for model {calibration.model_id}, "
             f"but the link's is {model.id}: train them again with that model"
         )
-    descriptor = Learned(
+    descriptor = LearnedDescriptor(
         sampling=decode_sampling(header.sampling),
         kind=header.kind,
         projection=Projection(gamma=header.gamma, **arrays),

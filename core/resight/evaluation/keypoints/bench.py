@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.keypoints.description import SIFT_SPAN, Descriptor, Learned, Sift
+from resight.appearance.keypoints.description import SIFT_SPAN, Descriptor, LearnedDescriptor, Sift
 from resight.appearance.keypoints.keypoints import Sampling, cut_patches, find_keypoints, scaled_grey
 from resight.appearance.keypoints.patches import PatchKind, patch_vectors, unit_rows
 from resight.common.arrays import Floats, Image, Integers
-from resight.common.progress import Progress, counted
-from resight.evaluation.keypoints.classes import Classes
+from resight.common.progress import Progress, with_progress
+from resight.evaluation.keypoints.classes import LabelledImages
 from resight.learning.keypoints.family import Method, MethodFitter
 
 # Patches that turn with their keypoints, as in SIFT and in the paper.
@@ -33,7 +33,7 @@ class Bench:
     Its methods take images as indices into `classes.images`.
     """
 
-    def __init__(self, classes: Classes, kind: PatchKind, progress: Progress) -> None:
+    def __init__(self, classes: LabelledImages, kind: PatchKind, progress: Progress) -> None:
         self.classes = classes
         self.kind = kind
 
@@ -46,7 +46,7 @@ class Bench:
         # Each list has an entry for each image.
         self.patches: dict[Sampling, list[Image]] = {sampling: [] for sampling in self.samplings}
         self._sift_values: dict[Sampling, list[Floats]] = {sampling: [] for sampling in self.samplings}
-        for image in counted(classes.images, "Finding keypoints", progress):
+        for image in with_progress(classes.images, "Finding keypoints", progress):
             self._add_image(image)
 
         # Fitters are large, so only those of the latest training images are kept.
@@ -58,7 +58,7 @@ class Bench:
         if setting.method is None:
             return Sift(setting.sampling, setting.root)
         projection = self._fitter(setting.sampling, images).fit(setting.method, dimensions)
-        return Learned(setting.sampling, self.kind, projection)
+        return LearnedDescriptor(setting.sampling, self.kind, projection)
 
     def labelled_vectors(self, sampling: Sampling, images: Integers) -> tuple[Floats, Integers]:
         """Return the vectors of all the images' patches, and the class of each."""

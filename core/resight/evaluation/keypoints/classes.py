@@ -25,7 +25,7 @@ class Split(NamedTuple):
     test: Integers
 
 
-class Classes(NamedTuple):
+class LabelledImages(NamedTuple):
     """Grey images, each labelled with a class of object."""
 
     names: list[str]
@@ -54,7 +54,7 @@ def read_image(path: Path) -> Image:
         raise InputError(f"{path}: {error}") from error
 
 
-def read_classes(folder: Path) -> Classes:
+def read_classes(folder: Path) -> LabelledImages:
     """Read the images in each subfolder, or a fixed sample of them if there are many."""
     paths_by_class = _list_images(folder)
     max_class_size = TRAINING_IMAGES + max(TEST_IMAGES // len(paths_by_class), MIN_TEST_IMAGES)
@@ -73,7 +73,9 @@ def read_classes(folder: Path) -> Classes:
         count = labels.count(label)
         if count < MIN_IMAGES:
             raise InputError(f"a class needs {MIN_IMAGES} readable images, and {folder / name} has {count}")
-    return Classes(names=list(paths_by_class), images=images, labels=np.array(labels), unreadable=unreadable)
+    return LabelledImages(
+        names=list(paths_by_class), images=images, labels=np.array(labels), unreadable=unreadable
+    )
 
 
 def _sample(paths: list[Path], max_count: int) -> list[Path]:

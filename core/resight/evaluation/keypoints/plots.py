@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import ConnectionPatch
 
-from resight.appearance.keypoints.description import Descriptor, Learned, describe
+from resight.appearance.keypoints.description import Descriptor, LearnedDescriptor, describe
 from resight.appearance.keypoints.keypoints import PATCH_SIDE
 from resight.appearance.keypoints.matching import agreeing_matches, mutual_matches
 from resight.appearance.keypoints.patches import patch_vectors
@@ -68,7 +68,7 @@ def plot_bases(bench: Bench, study: Study, path: Path) -> None:
     """Draw the basis images of each learned method on the first split (figure 2)."""
     descriptors = {}
     for name, results in study.items():
-        if isinstance(results[0].descriptor, Learned):
+        if isinstance(results[0].descriptor, LearnedDescriptor):
             descriptors[name] = results[0].descriptor
     training = bench.classes.split(0).training
 
@@ -81,7 +81,7 @@ def plot_bases(bench: Bench, study: Study, path: Path) -> None:
     figure.savefig(path, dpi=DPI, format="png")
 
 
-def _basis_images(descriptor: Learned, patches: Image) -> Floats:
+def _basis_images(descriptor: LearnedDescriptor, patches: Image) -> Floats:
     """Return an image for each feature, with values from -1 to 1.
 
     A kernel feature has no basis in pixels, so every method shows the pixels that its features predict.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.stats
 
-from resight.appearance.keypoints.description import Descriptor, Learned
+from resight.appearance.keypoints.description import Descriptor, LearnedDescriptor
 from resight.common.arrays import Floats
-from resight.common.progress import Progress, counted
+from resight.common.progress import Progress, with_progress
 from resight.evaluation.keypoints.bench import Bench, Setting
 from resight.evaluation.keypoints.classes import Split
 from resight.evaluation.keypoints.selection import METHOD_NAMES, choose_setting
@@ -55,9 +55,9 @@ def run_study(bench: Bench, other_dimensions: Sequence[int], progress: Progress)
         split = bench.classes.split(seed)
         # All the choices come first, so that the methods share the bench's fitters.
         settings = {}
-        for name in counted(METHOD_NAMES, f"Split {seed + 1}: choosing settings", progress):
+        for name in with_progress(METHOD_NAMES, f"Split {seed + 1}: choosing settings", progress):
             settings[name] = choose_setting(bench, name, split.training, DIMENSIONS)
-        for name in counted(METHOD_NAMES, f"Split {seed + 1}: testing", progress):
+        for name in with_progress(METHOD_NAMES, f"Split {seed + 1}: testing", progress):
             study[name].append(_test_setting(bench, settings[name], split, other_dimensions))
     return study
 
@@ -96,7 +96,7 @@ def _test_setting(
 ) -> SplitResult:
     descriptor = bench.fit(setting, split.training, DIMENSIONS)
     confusions = _recognize(bench, descriptor, split)
-    if not isinstance(descriptor, Learned):
+    if not isinstance(descriptor, LearnedDescriptor):
         return SplitResult(setting=setting, descriptor=descriptor, confusions=confusions, learned=None)
 
     rates_by_dimensions = {DIMENSIONS: _recognition_rate(confusions.by_class)}

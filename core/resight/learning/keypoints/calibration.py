@@ -15,9 +15,9 @@ from resight.appearance.keypoints.matching import agreeing_matches
 from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Flags, Floats, Image
 from resight.common.errors import InputError
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 from resight.datasets.labelled import LabelledVehicle
-from resight.imaging.augmentation import other_camera, poor_view
+from resight.imaging.augmentation import change_camera_keeping_shape, poor_view
 
 MAX_SKIPPED_SAME_SHARE = 0.005  # of same pairs, that may score too low to be compared; less costs time
 MIN_COMPARED_IMPOSTOR_SHARE = 0.1  # of different pairs, that are compared however well the cascade does
@@ -41,7 +41,7 @@ def run_trials(
     cascade_scores = []
     match_counts = []
     is_same = []
-    for earlier_crops, later_crops in counted(list(_crop_groups(vehicles)), "Calibrating", progress):
+    for earlier_crops, later_crops in with_progress(list(_crop_groups(vehicles)), "Calibrating", progress):
         scores = score_pairs(earlier_crops, later_crops, scorer).raw
         earlier = [describe(crop, descriptor) for crop in earlier_crops]
         later = [describe(crop, descriptor) for crop in later_crops]
@@ -97,7 +97,7 @@ def _crop_groups(vehicles: Sequence[LabelledVehicle]) -> Iterator[tuple[list[Ima
         earlier = [by_shape[index].earlier[0] for index in indices]
         later = [by_shape[index].later[0] for index in indices]
         yield earlier, later
-        yield earlier, [other_camera(crop, random, strength=1) for crop in later]
+        yield earlier, [change_camera_keeping_shape(crop, random, strength=1) for crop in later]
         yield earlier, [poor_view(crop, random) for crop in later]
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.keypoints.description import Learned, describe
+from resight.appearance.keypoints.description import LearnedDescriptor, describe
 from resight.appearance.keypoints.keypoints import Sampling, sample_patches
 from resight.appearance.keypoints.matching import agreeing_matches
 from resight.appearance.keypoints.patches import PatchKind, patch_vectors
 from resight.common.arrays import Floats, Image, Integers
 from resight.common.errors import InputError
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.augmentation import poor_view
 from resight.learning.keypoints.family import METHODS, Method, MethodFitter
@@ -37,14 +37,14 @@ class Recipe(NamedTuple):
 
 def fit_descriptor(
     vehicles: Sequence[LabelledVehicle], recipe: Recipe, progress: Progress = silent
-) -> Learned:
+) -> LearnedDescriptor:
     """Find spots that several views of a vehicle show, and fit a descriptor that tells them apart."""
     random = np.random.default_rng(0)
     pca_descriptor = _fit_pca_descriptor(vehicles, recipe)
 
     vectors_by_vehicle = []
     labels_by_vehicle = []
-    for index, vehicle in enumerate(counted(vehicles, "Finding spots", progress)):
+    for index, vehicle in enumerate(with_progress(vehicles, "Finding spots", progress)):
         vehicle_vectors, keypoint_indices = _find_spots(vehicle, pca_descriptor, random)
         first_label = index * recipe.sampling.keypoints  # so that no two vehicles share a label
         vectors_by_vehicle.append(vehicle_vectors)
@@ -58,20 +58,20 @@ def fit_descriptor(
         )
     is_kept = np.isin(labels, random.permutation(spots)[:MAX_SPOTS])
     fitter = MethodFitter(np.vstack(vectors_by_vehicle)[is_kept], labels[is_kept])
-    return Learned(recipe.sampling, recipe.kind, fitter.fit(recipe.method, recipe.dimensions))
+    return LearnedDescriptor(recipe.sampling, recipe.kind, fitter.fit(recipe.method, recipe.dimensions))
 
 
-def _fit_pca_descriptor(vehicles: Sequence[LabelledVehicle], recipe: Recipe) -> Learned:
+def _fit_pca_descriptor(vehicles: Sequence[LabelledVehicle], recipe: Recipe) -> LearnedDescriptor:
     vectors = np.vstack(
         [_crop_vectors(vehicle.earlier[0], recipe.sampling, recipe.kind) for vehicle in vehicles]
     )
     unused_labels = np.zeros(len(vectors), int)
     projection = MethodFitter(vectors, unused_labels).fit(METHODS["pca"], recipe.dimensions)
-    return Learned(recipe.sampling, recipe.kind, projection)
+    return LearnedDescriptor(recipe.sampling, recipe.kind, projection)
 
 
 def _find_spots(
-    vehicle: LabelledVehicle, descriptor: Learned, random: np.random.Generator
+    vehicle: LabelledVehicle, descriptor: LearnedDescriptor, random: np.random.Generator
 ) -> tuple[Floats, Integers]:
     """Match a vehicle's earlier crop with its later views.
 

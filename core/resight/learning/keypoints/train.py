@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from resight.appearance.cascade.model import Model
-from resight.appearance.keypoints.description import Learned
+from resight.appearance.keypoints.description import LearnedDescriptor
 from resight.appearance.keypoints.evidence import Calibration
 from resight.common.progress import Progress, silent
 from resight.datasets.labelled import LabelledVehicle
@@ -17,7 +17,7 @@ MAX_VEHICLES = 600  # more would give more spots than the fit takes
 
 def train_descriptors(
     vehicles: Sequence[LabelledVehicle], model: Model, progress: Progress = silent
-) -> tuple[Learned, Calibration]:
+) -> tuple[LearnedDescriptor, Calibration]:
     """Return a descriptor for the vehicles' link, and its calibration for the scores of `model`."""
     fitting, held_out = split_for_calibration(vehicles)
     descriptor = fit_descriptor(fitting, Recipe(), progress)

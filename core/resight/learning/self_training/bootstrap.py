@@ -16,7 +16,7 @@ from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import Model, load_model
 from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Integers
-from resight.common.progress import Progress, counted
+from resight.common.progress import Progress, with_progress
 from resight.learning.self_training.pseudo_labels import as_vehicles, mutual_bests, same_pairs
 from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
@@ -55,7 +55,7 @@ def find_starting_point(traffic: UnlabelledTraffic, current: LinkScorer, progres
         return StartingPoint(current.with_model(replace(default, change=refitted)), narrowed)
 
     refined_guesses = []
-    for guess in counted(_guess_transfers(traffic), "Seeking the camera change", progress):
+    for guess in with_progress(_guess_transfers(traffic), "Seeking the camera change", progress):
         # Hues mislead until some pairs have shown how the second camera changes them.
         rough = refine(_colour_blind(default), guess, traffic)
         refined_guesses.append(refine(default, rough.scorer.model.change, rough.traffic))

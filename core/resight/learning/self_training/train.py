@@ -24,7 +24,7 @@ from resight.learning.self_training.unlabelled_reports import UnlabelledReport, 
 from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
 from resight.learning.self_training.validation import compare_models, held_out_trials
 from resight.learning.supervised.groups import TooFewDifferentError
-from resight.learning.supervised.train import MIN_VEHICLES, train_under
+from resight.learning.supervised.train import MIN_VEHICLES, train_with_transfer
 from resight.learning.supervised.transfer_fit import refine_transfer
 
 MIN_HELD_OUT = 20  # the fewest reports that a new model can be judged on
@@ -118,7 +118,7 @@ def _train_on(
     vehicles = as_vehicles(pairs)
     different = different_among(pairs, traffic, cache)
     transfer = refine_transfer(vehicles, cache.scorer.model.change)
-    return train_under(transfer, vehicles, different=different, progress=progress)
+    return train_with_transfer(transfer, vehicles, different=different, progress=progress)
 
 
 def _validate(

@@ -18,7 +18,7 @@ from resight.appearance.cascade.model import COMMON_DEPTH, DEPTH, WHOLE_CROP_FEA
 from resight.common.arrays import Flags, Floats
 from resight.learning.supervised.groups import Group
 
-CUES = len(WHOLE_CROP_FEATURES)  # the columns of a trace that come before the patches' sums
+WHOLE_CROP_COLUMNS = len(WHOLE_CROP_FEATURES)  # the columns of a trace that come before the patches' sums
 LOST_SHARE = 0.002  # the share of same pairs that each reject threshold may cut off
 ACCEPT_MARGIN = 2.0  # the log ratio by which a score must clear every training impostor to be accepted early
 MAX_REJECT_THRESHOLD = -2.5  # with few training pairs, the lowest score seen is no sure floor
@@ -60,7 +60,7 @@ def fit_weights(traces: list[Floats]) -> Floats:
     pairs, is_same = _all_pairs(traces)
     weights = []
     for depth in range(DEPTH + 1):
-        columns = [*range(CUES), CUES + depth]
+        columns = [*range(WHOLE_CROP_COLUMNS), WHOLE_CROP_COLUMNS + depth]
         weights.append(_fit_log_ratio(pairs[:, columns], is_same))
     return np.array(weights)
 
@@ -120,8 +120,8 @@ def _all_pairs(traces: list[Floats]) -> tuple[Floats, Flags]:
 def _scores_by_depth(pairs: Floats, weights: Floats) -> Floats:
     """Return the score at every depth, for a trace or for rows of one."""
     constants = weights[:, 0]
-    whole_crop_parts = pairs[..., :CUES] @ weights[:, 1:-1].T
-    patch_parts = pairs[..., CUES:] * weights[:, -1]
+    whole_crop_parts = pairs[..., :WHOLE_CROP_COLUMNS] @ weights[:, 1:-1].T
+    patch_parts = pairs[..., WHOLE_CROP_COLUMNS:] * weights[:, -1]
     scores: Floats = constants + whole_crop_parts + patch_parts
     return scores
 

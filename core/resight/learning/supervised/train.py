@@ -11,7 +11,7 @@ from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import Model
 from resight.common.arrays import Floats
 from resight.common.errors import InputError
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 from resight.datasets.labelled import LabelledVehicle
 from resight.learning.supervised.calibration import calibrate, trace_groups
 from resight.learning.supervised.groups import Different, Groups
@@ -42,10 +42,10 @@ def train(
     """
     if any_camera:
         return _fit_cascade(Groups(vehicles, any_camera=True), NO_DISTORTION, progress)
-    return train_under(learn_transfer(vehicles, progress), vehicles, progress=progress)
+    return train_with_transfer(learn_transfer(vehicles, progress), vehicles, progress=progress)
 
 
-def train_under(
+def train_with_transfer(
     transfer: CameraTransfer,
     vehicles: Sequence[LabelledVehicle],
     *,
@@ -82,7 +82,7 @@ def typical_distortion(vehicles: Sequence[LabelledVehicle]) -> Floats:
 
 
 def _fit_cascade(groups: Groups, distortion: Floats, progress: Progress) -> Model:
-    samples = sample_patches(counted(groups, "Sampling patches", progress), distortion)
+    samples = sample_patches(with_progress(groups, "Sampling patches", progress), distortion)
     patch_model = fit_patch_model(samples)
-    traces = trace_groups(counted(groups, "Calibrating cascades", progress), patch_model)
+    traces = trace_groups(with_progress(groups, "Calibrating cascades", progress), patch_model)
     return calibrate(patch_model, traces)

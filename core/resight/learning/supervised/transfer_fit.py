@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from resight.appearance.cascade.camera_transfer import CameraTransfer
 from resight.appearance.cascade.encoding import Encoding
-from resight.common.progress import Progress, counted, silent
+from resight.common.progress import Progress, silent, with_progress
 from resight.datasets.labelled import LabelledVehicle
 from resight.learning.supervised.colour_fit import fit_colours, match_tones
 from resight.learning.supervised.warp_fit import fit_warp
@@ -26,7 +26,8 @@ def learn_transfer(vehicles: Sequence[LabelledVehicle], progress: Progress = sil
     ]
     guesses = search_warps(probes, match_tones(earlier_crops, later_crops))
     refined = [
-        refine_transfer(sampled, guess) for guess in counted(guesses, "Learning the camera change", progress)
+        refine_transfer(sampled, guess)
+        for guess in with_progress(guesses, "Learning the camera change", progress)
     ]
     best = max(refined, key=lambda transfer: mean_best_correlation(probes, transfer))
     return refine_transfer(sampled, best)

@@ -154,7 +154,7 @@ def change_link(
     store = service.store
     link = service.link(from_camera, to_camera)
     if link.descriptors and update.model is not None:
-        file_model_id = store.links.from_files[link.key].scorer.model.id
+        file_model_id = store.links.site_file_versions[link.key].scorer.model.id
         if update.model != file_model_id:
             raise InputError("the link's descriptors fit its present model alone")
     service.audit(caller, "change_link", link=link.key, **update.model_dump(exclude_none=True))
@@ -221,7 +221,7 @@ def _link_views(store: Store, links: list[Link]) -> list[LinkView]:
             version=history.version,
             model=version.scorer.model.id,
             descriptors=version.ids["descriptors"],
-            learn_model=link.teaches_itself,
+            learn_model=link.self_trains,
             model_pinned=history.model_pinned,
             window_pinned=history.window_pinned,
             bridges=list(bridged_cameras(store.site, link)),

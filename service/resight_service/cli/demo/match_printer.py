@@ -24,7 +24,7 @@ class MatchPrinter:
         is_finished = self._operations.backlog().total == 0
         for event in self._store.events.since(self._last_event_number):
             change = event.change
-            if isinstance(change, DecisionChanged) and change.record.camera in self._road.sightings:
+            if isinstance(change, DecisionChanged) and change.record.camera in self._road.crossings:
                 self._print_change(change)
             self._last_event_number = event.number
         return is_finished

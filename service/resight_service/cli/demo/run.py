@@ -65,7 +65,7 @@ def run_demo(
                 if videos_ended and district_feed:
                     print(f"Try: curl -H 'Authorization: Bearer {key}' '{address}/v1/matches?limit=3'")
                     print(f"Traffic goes on at {address}/ until Ctrl-C.", flush=True)
-                    supervisor.tend_until(stop)
+                    supervisor.run_until(stop)
                     district_feed.result()  # raises the feed's error, if it had one
             finally:
                 stop.set()
@@ -76,6 +76,6 @@ def _print_matches(printer: MatchPrinter, supervisor: Supervisor, stop: Event) -
     while not printer.catch_up():
         if stop.wait(POLL_INTERVAL_S):
             return False
-        supervisor.tend()
+        supervisor.keep_alive()
     print(printer.summary(), flush=True)
     return True

@@ -6,7 +6,7 @@ from contextlib import suppress
 from threading import Event
 
 from resight.common.spans import Span
-from resight.simulation.district import CAMERAS, District, Gateways, Passing
+from resight.simulation.district import CAMERAS, District, DistrictCrossing, Gateways
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError, Store
 from resight_service.storage.records import CameraHealth
@@ -50,9 +50,9 @@ class _Schedule:
     def __init__(self, district: District) -> None:
         self._journeys = district.journeys()
         self._last_journey_start_s = 0.0
-        self._upcoming: list[Passing] = []  # a heap
+        self._upcoming: list[DistrictCrossing] = []  # a heap
 
-    def take_due(self, elapsed_s: float) -> list[Passing]:
+    def take_due(self, elapsed_s: float) -> list[DistrictCrossing]:
         """Remove and return at most one batch of the passings that have happened by then."""
         while self._last_journey_start_s <= elapsed_s:
             journey = next(self._journeys)
@@ -60,7 +60,7 @@ class _Schedule:
             for passing in journey:
                 if passing.reported:
                     heapq.heappush(self._upcoming, passing)
-        due: list[Passing] = []
+        due: list[DistrictCrossing] = []
         while self._upcoming and self._upcoming[0].time_s <= elapsed_s and len(due) < BATCH_SIZE:
             due.append(heapq.heappop(self._upcoming))
         return due

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from resight.appearance.cascade.model import load_model
 from resight.appearance.keypoints.file import load_descriptors
 from resight.common.errors import InputError, naming_camera
-from resight.common.spans import Span, covered_us, joined
+from resight.common.spans import Span, covered_us, merge_spans
 from resight.common.times import to_rfc3339
 from resight.detection.playback import Recording
 from resight.detection.zone import Zone
@@ -72,7 +72,7 @@ def _check_recording(recording: Recording) -> _CameraCheck:
     warnings = list(recording.footage.warnings)
     warnings += [f"{clip.file.path} is cut short" for clip in clips if clip.file.cut_short]
     warnings += _frame_rate_warnings(frame_rate)
-    recorded_spans = joined((clip.from_us, clip.until_us) for clip in clips)
+    recorded_spans = merge_spans((clip.from_us, clip.until_us) for clip in clips)
     return _CameraCheck(_camera_findings(recording.camera, summary, warnings), recorded_spans)
 
 

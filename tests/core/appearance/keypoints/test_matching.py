@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.appearance.keypoints.description import Learned, Sift, describe
+from resight.appearance.keypoints.description import LearnedDescriptor, Sift, describe
 from resight.appearance.keypoints.keypoints import Sampling, sample_patches
 from resight.appearance.keypoints.matching import agreeing_matches
 from resight.appearance.keypoints.patches import patch_vectors
@@ -21,7 +21,7 @@ def descriptor(request):
     if request.param == "sift":
         return Sift(SAMPLING)
     vectors = patch_vectors(sample_patches(texture(9), SAMPLING), request.param)
-    return Learned(SAMPLING, request.param, principal_components(vectors))
+    return LearnedDescriptor(SAMPLING, request.param, principal_components(vectors))
 
 
 def test_matches_follow_a_known_turn_zoom_and_change_of_light(descriptor):

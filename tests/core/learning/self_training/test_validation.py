@@ -8,7 +8,7 @@ from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.train import PAIR_BUDGET
 from resight.learning.self_training.unlabelled_traffic import CandidatePair
 from resight.learning.self_training.validation import compare_models, held_out_trials
-from resight.learning.supervised.train import train_under
+from resight.learning.supervised.train import train_with_transfer
 from tests.support.samples import report, traffic
 
 
@@ -23,7 +23,7 @@ def vehicle_of(unlabelled):
 
 def test_a_model_trained_on_wrong_pairs_loses(link_traffic, model):
     wrong_pairs = list(map(CandidatePair, link_traffic.earlier[:32], link_traffic.later[50:]))
-    misled = LinkScorer(train_under(model.change, as_vehicles(wrong_pairs)))
+    misled = LinkScorer(train_with_transfer(model.change, as_vehicles(wrong_pairs)))
     trials = held_out_trials(link_traffic, trained_on=[])
     assert not compare_models(trials, current=LinkScorer(model), new=misled).new_is_better
     assert compare_models(trials, current=misled, new=LinkScorer(model)).new_is_better
