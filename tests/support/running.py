@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event, Thread
+from unittest.mock import patch
 
 import httpx
 from websockets.sync.client import connect
@@ -92,6 +93,8 @@ def accept(store, reports):
     return Operations(store).intake.accept(reports)
 
 
+# Otherwise the machine's speed would decide between which batches a link's window is checked.
+@patch("resight_service.workers.matcher.MONITOR_INTERVAL_S", -1)
 def drain(store):
     """Do the workers' jobs in this thread, until nothing but recordings is left in the backlog."""
     operations = Operations(store)

@@ -112,6 +112,7 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool], clock: Clock 
             workers_are_warm=workers_are_warm,
         )
 
+    app.state.authenticator = authenticator
     app.state.reloading = Reloading(store, "api", build_service)
     for router in ROUTERS:
         _include_router(app, router)

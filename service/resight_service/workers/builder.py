@@ -44,17 +44,17 @@ class Builder:
         for record in records:
             # A signature takes only the best view.
             wanted_digests += record.crop_digests if cues[record.camera] else record.crop_digests[:1]
-        stored_crops = self._store.crops.get(wanted_digests)
+        fetched = self._store.crops.get(wanted_digests)
+        stored_crops = {digest: crop for digest, crop in fetched.items() if crop}
 
         templates = {}
         signatures = []
         for record in records:
-            crops = {digest: crop for digest in record.crop_digests if (crop := stored_crops.get(digest))}
+            crops = {digest: stored_crops[digest] for digest in record.crop_digests if digest in stored_crops}
             report = record.to_report(crops.values())
             for cue in cues[record.camera]:
-                for digest, template in zip(
-                    crops, cue.templates(report), strict=False
-                ):  # a cue may have none
+                built = cue.templates(report)  # one for each crop, or none at all
+                for digest, template in zip(crops, built, strict=False):
                     templates[digest, cue.id] = template
             if best_crop := crops.get(record.crop_digests[0]):
                 signatures.append((record, signature(encoding_of(best_crop))))

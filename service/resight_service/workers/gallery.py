@@ -26,7 +26,8 @@ class StoredGallery:
 
     def crops(self, report_id: str) -> Sequence[bytes]:
         digests = self._records[report_id].crop_digests
-        crops = [crop for digest in digests if (crop := self._crops_by_digest[digest])]
+        fetched = [self._crops_by_digest[digest] for digest in digests]
+        crops = [crop for crop in fetched if crop]
         return crops if len(crops) == len(digests) else ()
 
     @cached_property

@@ -12,7 +12,6 @@ from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import HTTPConnection
 
 from resight_service.api.auth.authenticator import Authenticator, Caller
-from resight_service.api.context import service_of
 
 SUBPROTOCOL = "resight"
 KEY_SUBPROTOCOL_PREFIX = "key."  # followed by the key in base64
@@ -20,7 +19,7 @@ KEY_SUBPROTOCOL_PREFIX = "key."  # followed by the key in base64
 
 async def identify(connection: HTTPConnection) -> Caller:
     """Return the sender of a request, or raise a 401."""
-    authenticator = service_of(connection).authenticator
+    authenticator = authenticator_of(connection)
     if connection.scope["type"] == "websocket" and "token" in connection.query_params:
         caller = await _look_up(authenticator, connection.query_params["token"])
         if caller is None or not caller.uses_token:  # URLs end up in logs, so a key must not work here.
@@ -56,3 +55,8 @@ def _from_base64(text: str) -> str:
         return base64.urlsafe_b64decode(text + "==").decode()
     except ValueError:
         return ""
+
+
+def authenticator_of(connection: HTTPConnection) -> Authenticator:
+    authenticator: Authenticator = connection.app.state.authenticator
+    return authenticator

@@ -14,8 +14,7 @@ from starlette.requests import HTTPConnection
 from resight.common.errors import InputError
 from resight.common.text_files import suggest
 from resight_service.api.auth.authenticator import Caller
-from resight_service.api.auth.credentials import identify
-from resight_service.api.context import Service, service_of
+from resight_service.api.auth.credentials import authenticator_of, identify
 from resight_service.storage.access import Role
 
 # For the role that a route needs, the callers' roles that are good enough.
@@ -38,13 +37,12 @@ class RoleCheck(HTTPBearer):
         self.role = role
 
     async def __call__(self, connection: HTTPConnection) -> Caller:  # type: ignore[override]
-        service = service_of(connection)
         caller = await identify(connection)
         if caller.role not in SUFFICIENT_ROLES[self.role]:
             sent = "a token" if caller.uses_token else f"a key with the role {caller.role}"
             raise HTTPException(403, f"this needs the role {self.role}, and you sent {sent}")
-        service.authenticator.count_request(caller)
-        _refuse_other_origins(connection, service)
+        authenticator_of(connection).count_request(caller)
+        _refuse_other_origins(connection)
         _refuse_unknown_parameters(connection)
         return caller
 
@@ -56,7 +54,7 @@ class _RoleOrSignatureCheck(RoleCheck):
         query = connection.query_params
         if "signature" not in query or "Authorization" in connection.headers:
             return await super().__call__(connection)
-        is_admitted = service_of(connection).authenticator.admits_crop(
+        is_admitted = authenticator_of(connection).admits_crop(
             report_id=connection.path_params["id"],
             view=query.get("view", "0"),
             expires=query.get("expires", ""),
@@ -94,12 +92,12 @@ def check_may_push(caller: Caller, camera: str) -> None:
         raise InputError(f"this key may not push for camera {camera!r}", "forbidden")
 
 
-def _refuse_other_origins(connection: HTTPConnection, service: Service) -> None:
+def _refuse_other_origins(connection: HTTPConnection) -> None:
     """Check a WebSocket's origin, because browsers apply CORS only to HTTP requests."""
     if connection.scope["type"] != "websocket":
         return
     origin = connection.headers.get("Origin")
-    if not origin or origin in service.store.site.allowed_origins:
+    if not origin or origin in connection.app.state.reloading.store.site.allowed_origins:
         return
     _, _, origin_host = origin.partition("://")
     our_hosts = (connection.headers.get("Host"), connection.headers.get("X-Forwarded-Host"))
