@@ -32,14 +32,18 @@ length_m = 600
 
 
 @cache
-def _renderer(camera):
-    return Renderer(VIEWS[CAMERAS.index(camera)], np.random.default_rng(0))
+def _renderer_and_its_generator(camera):
+    random = np.random.default_rng(0)
+    return Renderer(VIEWS[CAMERAS.index(camera)], random), random
 
 
 @cache
 def crop(vehicle, camera):
     """Return a camera's picture of a vehicle. A vehicle is a number, which seeds its looks."""
-    return _renderer(camera).crop(random_vehicle(np.random.default_rng(vehicle)))
+    renderer, random = _renderer_and_its_generator(camera)
+    # The noise is seeded too. Otherwise the picture would depend on which tests have run before.
+    random.bit_generator.state = np.random.default_rng([vehicle, CAMERAS.index(camera)]).bit_generator.state
+    return renderer.crop(random_vehicle(np.random.default_rng(vehicle)))
 
 
 def report(vehicle, camera, time_s, report_id=None):
