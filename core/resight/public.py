@@ -43,7 +43,7 @@ def load_scorer(model: FilePath | None = None, *, descriptors: FilePath | None =
     Args:
         model: A model file from `resight train`. Without one, the scorer has the default model.
         descriptors: A file from `resight descriptors train`, for the same model. Descriptors help with
-            tilted or badly framed crops, and take about twice the time.
+            tilted or badly framed crops, but make scoring several times as slow.
     """
     model_file = None if model is None else Path(model)
     descriptors_file = None if descriptors is None else Path(descriptors)

@@ -14,6 +14,7 @@ from tests.support.documented import VEHICLES, write_examples
 from tests.support.samples import crop, write_manifest
 
 
+@pytest.mark.slow
 def test_the_documented_examples_run_and_match_as_the_command_does(road, tmp_path):
     script = write_examples(tmp_path, road)
     printed = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
@@ -49,6 +50,7 @@ def test_a_grey_array_is_taken():
     assert resight.compare(grey, grey).score > 0
 
 
+@pytest.mark.slow
 def test_the_gallery_has_the_scores_that_the_command_writes(tmp_path):
     manifest = write_manifest(tmp_path, range(4))
     running.resight("score", manifest, "--from", "north", "--to", "south", "--out", tmp_path / "scores.csv")

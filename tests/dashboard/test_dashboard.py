@@ -15,6 +15,8 @@ from tests.support.drawn import ROAD
 from tests.support.running import KEY, accept, drain
 from tests.support.samples import crop, report, traffic
 
+pytestmark = pytest.mark.slow
+
 # A name that would run a script, or break a URL, if the dashboard did not escape it.
 MARKUP = "<img src=x onerror=alert(1)>/?#"
 AS_DRAGGED_FILE = """bytes => {

@@ -11,6 +11,8 @@ from tests.support.cameras import free_port
 from tests.support.running import accept, drain
 from tests.support.samples import report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def port():

@@ -13,6 +13,8 @@ from resight.video.writing import write_mp4
 from tests.support.running import assert_serve_decides_as_match, judge, read_csv, resight, serving
 from tests.support.videos import cut_losslessly
 
+pytestmark = pytest.mark.slow
+
 
 def test_highway_is_detected_and_matched_alike_by_match_and_serve(shared, tmp_path):
     clip = shared / "data/video/highway"

@@ -1,6 +1,7 @@
 """Descriptors on real images, with less data than the documented runs. These fail if accuracy falls."""
 
 import numpy as np
+import pytest
 
 from resight.appearance.all_pairs import score_pairs
 from resight.appearance.keypoints.cue import KeypointCue
@@ -15,6 +16,8 @@ from resight.evaluation.metrics import rank
 from resight.imaging.augmentation import misframe
 from resight.learning.keypoints.family import METHODS
 from resight.learning.keypoints.train import train_descriptors
+
+pytestmark = pytest.mark.slow
 
 
 def test_skica_recognizes_real_objects(shared, monkeypatch):

@@ -12,6 +12,8 @@ from resight.datasets.labelled import load_vehicles
 from tests.real_data.test_accuracy import true_median_s
 from tests.support.running import eventually, judge, serving
 
+pytestmark = pytest.mark.slow
+
 CAMERAS = ("upstream", "downstream")
 LINK = "/v1/links/upstream/downstream"
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+import pytest
 import yaml
 
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
@@ -18,6 +19,8 @@ from tests.support.cameras import free_port
 from tests.support.programs import promtool
 from tests.support.running import Api, eventually, running
 from tests.support.samples import submission
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {"REDIS_PASSWORD": "letters0and0digits", "RESIGHT_ADMIN_KEY": "compose-key"}

@@ -13,6 +13,7 @@ traffic = cars_crossing_at(*CROSSINGS_S)
 
 
 @pytest.mark.parametrize("segment_s", [10, 900])
+@pytest.mark.slow
 def test_no_vehicle_is_lost_or_doubled_where_files_or_segments_meet(segment_s, tmp_path, monkeypatch):
     monkeypatch.setattr(playback, "SEGMENT_US", segment_s * 1_000_000)
     monkeypatch.setattr(playback, "LEAD_IN_US", 5_000_000)
@@ -24,6 +25,7 @@ def test_no_vehicle_is_lost_or_doubled_where_files_or_segments_meet(segment_s, t
 
 
 @pytest.mark.parametrize("line", [LINE, None])
+@pytest.mark.slow
 def test_a_vehicle_that_waits_across_the_start_of_a_segment_is_reported_once(line, tmp_path, monkeypatch):
     monkeypatch.setattr(playback, "SEGMENT_US", 20_000_000)
     monkeypatch.setattr(playback, "LEAD_IN_US", 5_000_000)

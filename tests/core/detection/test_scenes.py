@@ -21,6 +21,8 @@ from tests.support.drawn import (
     scene,
 )
 
+pytestmark = pytest.mark.slow
+
 with_and_without_a_line = pytest.mark.parametrize("settings", [{}, {"line": None}], ids=["line", "no-line"])
 
 

@@ -20,6 +20,7 @@ def discover(reports, cameras, scorer):
     return suggestions
 
 
+@pytest.mark.slow
 def test_every_link_of_the_simulated_district_is_found_and_no_false_one(scorer):
     journeys = takewhile(lambda journey: journey[0].time_s < 500, District(3, (1e6, 2e6)).journeys())
     crossings = sorted(crossing for crossing in chain.from_iterable(journeys) if crossing.reported)

@@ -113,6 +113,7 @@ def test_a_link_finds_its_window_and_goes_back_over_its_first_reports(typical_s)
 
 
 @pytest.mark.parametrize(("ramp_s", "factor"), [(1, 3), (240, 3), (1, 7), (240, 7)])
+@pytest.mark.slow
 def test_a_jam_is_followed_there_and_back(ramp_s, factor):
     jammed_s = 50 * factor
     times_s = [900, 900 + ramp_s, 1900, 1900 + 2 * ramp_s]

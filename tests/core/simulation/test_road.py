@@ -1,5 +1,7 @@
 from itertools import pairwise
 
+import pytest
+
 from resight.common.times import to_datetime
 from resight.links.versions import load_versions
 from resight.simulation.road import record_road
@@ -7,6 +9,8 @@ from resight.site import read_site
 from tests.support.offline import match_reports
 from tests.support.samples import START
 from tests.support.videos import played
+
+pytestmark = pytest.mark.slow
 
 
 def true_crossing(road, report):

@@ -146,6 +146,7 @@ def test_a_gateway_pushes_for_its_own_cameras_only(api):
     assert api.post("/v1/keys", json={"name": "any", "role": "gateway"}).status_code == 422
 
 
+@pytest.mark.slow
 def test_keys_are_stored_hashed_and_revoking_closes_their_sockets_and_tokens(
     api, store, site_file, redis_url, client
 ):

@@ -125,6 +125,7 @@ def server_without_pings(monkeypatch):
     monkeypatch.setattr(uvicorn, "Config", partial(uvicorn.Config, ws_ping_interval=None))
 
 
+@pytest.mark.slow
 def test_500_subscribers_get_every_event_from_one_reader_while_another_is_stalled(
     server_without_pings, api, store, client, monkeypatch
 ):

@@ -63,6 +63,7 @@ def share_matched_correctly(api, vehicles):
     return sum(decisions[f"south-{n}"]["matched_report"] == f"north-{n}" for n in vehicles) / len(vehicles)
 
 
+@pytest.mark.slow
 def test_a_link_learns_its_window_and_follows_a_jam(api, store):
     link = get_link(api)
     assert link["state"] == "learning"
@@ -88,6 +89,7 @@ def test_a_link_learns_its_window_and_follows_a_jam(api, store):
     assert last_interval["median_s"] == pytest.approx(256, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_running_sites_reports_show_its_links(store, site_file, redis_url):
     push(store, trips(range(30), 40))
     printed = resight("discover", "--config", site_file, "--redis-url", redis_url).stdout

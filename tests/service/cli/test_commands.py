@@ -9,6 +9,8 @@ import pytest
 from tests.support.running import read_csv, refusal, resight
 from tests.support.samples import CAMERA_PAIR, write_manifest
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
     trained = resight(

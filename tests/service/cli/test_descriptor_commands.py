@@ -15,6 +15,8 @@ from resight.learning.keypoints import infomax
 from resight_service.cli.descriptors import app
 from tests.support.samples import CAMERA_PAIR, write_manifest
 
+pytestmark = pytest.mark.slow
+
 METHODS = ["skica", "kica", "sica", "ica", "pca", "sift"]
 
 

@@ -20,6 +20,8 @@ from tests.support.running import eventually, live_processes, read_csv, refusal,
 from tests.support.samples import START, crop
 from tests.support.videos import film
 
+pytestmark = pytest.mark.slow
+
 
 def copy_site_file(road, folder, replacements):
     """Copy the road's site file into a folder, replacing the first occurrence of each given text."""

@@ -22,6 +22,8 @@ from resight_service.storage.server import private_redis
 from tests.support.cameras import CAR_Y, LINE_X, PERIOD_S, RtspCamera, mjpeg_camera, write_live_site
 from tests.support.running import eventually, receive, resight, running, serving
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "hun@ter#2%41/"
 PART_OF_PASSWORD = re.compile("ter#|ter%23")
 

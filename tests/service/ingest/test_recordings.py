@@ -57,6 +57,7 @@ def store(redis_url, site_file):
         yield store
 
 
+@pytest.mark.slow
 def test_as_a_recorder_adds_and_deletes_files_each_vehicle_is_stored_once(
     store, site_file, redis_url, tmp_path
 ):

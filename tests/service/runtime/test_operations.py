@@ -30,6 +30,8 @@ from tests.support.running import (
 )
 from tests.support.samples import report, submission
 
+pytestmark = pytest.mark.slow
+
 
 def test_no_report_is_lost_or_decided_otherwise_when_processes_are_killed_on_one_redis_or_a_cluster():
     script = Path(__file__).parents[3] / "benchmarks/faults.py"

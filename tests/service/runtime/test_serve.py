@@ -19,6 +19,8 @@ from tests.support.running import (
 )
 from tests.support.samples import submission
 
+pytestmark = pytest.mark.slow
+
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="lists processes through /proc")
 
 

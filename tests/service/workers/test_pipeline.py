@@ -261,6 +261,7 @@ def rotated_if_south(original):
     return replace(original, crops=(encode_crop(rotated),))
 
 
+@pytest.mark.slow
 def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site_file, redis_url, model):
     vehicles = [LabelledVehicle([crop(n, "north")], [crop(n, "south")]) for n in range(100, 130)]
     descriptor, calibration = train_descriptors(vehicles, model)
@@ -289,6 +290,7 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
     assert sum(parts) + keypoints.contribution == pytest.approx(evidence.score, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_gateways_two_hour_outage_drained_among_live_reports_ends_with_its_vehicles_matched(store):
     vehicle_count = 260
     north = [report(n % 60, "north", 30 * n, f"north-{n}") for n in range(vehicle_count)]

@@ -43,6 +43,7 @@ def short_search(monkeypatch):
     monkeypatch.setattr(warp_search, "MOVES", 1)
 
 
+@pytest.mark.slow
 def test_a_link_learns_a_camera_that_the_default_model_cannot_match(model):
     earlier, later = by_camera(traffic(110))
     result = train_on(earlier, list(map(with_leaning_crop, later)), model)
@@ -58,6 +59,7 @@ def test_a_link_learns_a_camera_that_the_default_model_cannot_match(model):
     assert rank1(result.model) > 0.9
 
 
+@pytest.mark.slow
 def test_cameras_that_share_no_traffic_give_no_model(model):
     earlier = [report(vehicle, "north", 4 * vehicle) for vehicle in range(70)]
     later = [report(vehicle + 70, "south", 4 * vehicle + 40) for vehicle in range(70)]

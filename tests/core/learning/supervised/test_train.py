@@ -2,12 +2,15 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+import pytest
 
 from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation import holdout
 from resight.evaluation.holdout import check_against_default
 from resight.learning.supervised.train import train, typical_distortion
 from tests.support.samples import crop
+
+pytestmark = pytest.mark.slow
 
 SIDE = 96
 
