@@ -23,7 +23,7 @@ class LinkScorer:
 
     @property
     def id(self) -> str:
-        """Twelve characters that are stored with each pair. A pair with another id is scored again."""
+        """The model's id. It is stored with each pair, and finds the model again for the pair's evidence."""
         return self.model.id
 
     @property

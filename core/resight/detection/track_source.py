@@ -45,7 +45,7 @@ class TrackSource(Protocol):
         """
 
 
-FrameObserver = Callable[[Frame, list[Detection]], None]
+FrameObserver = Callable[[Frame, list[Detection]], None]  # is shown each frame, say to draw a preview
 
 
 def partial_view_factor(*, is_cut_off: bool, is_occluded: bool) -> float:

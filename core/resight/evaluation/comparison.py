@@ -1,4 +1,4 @@
-"""The paper's comparison (figures 5, 11 and 12, Table 1). Each variant is a setting of the product."""
+"""The hyper-feature paper's comparison of its variants (figures 5, 11 and 12, and Table 1)."""
 
 import math
 from collections.abc import Iterator, Sequence

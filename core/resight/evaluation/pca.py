@@ -1,4 +1,4 @@
-"""The paper's eigenface baseline: PCA with the Mahalanobis cosine (Table 1)."""
+"""The hyper-feature paper's eigenface baseline: PCA with the Mahalanobis cosine (Table 1)."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ class WholeImagePca:
     """A scorer of whole grey crops, by the cosine of their whitened principal components."""
 
     def __init__(self, crops: Sequence[Image]) -> None:
-        crops = crops[:: len(crops) // MAX_TRAINING_CROPS + 1]
+        crops = crops[:: len(crops) // MAX_TRAINING_CROPS + 1]  # evenly thinned, as a full SVD is slow
         self._pca = PCA(round(KEPT_SHARE * len(crops)), whiten=True, svd_solver="full").fit(_pixels(crops))
 
     def scores(self, earlier: Sequence[Image], later: Sequence[Image]) -> Floats:

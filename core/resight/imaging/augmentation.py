@@ -23,7 +23,7 @@ MAX_EDGE_MOVE = 0.2
 
 
 def change_camera(crop: Image, random: np.random.Generator, strength: float = 1.0) -> Image:
-    """Return a square crop as another camera might see it: turned, reframed, blurred, and in other light."""
+    """Return the crop, made square, as another camera might see it: turned, reframed, blurred and relit."""
     square = cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     turned = _change_viewpoint(square, random, strength)
     reframed = _reframe(turned, random, strength)

@@ -1,4 +1,4 @@
-"""Records a simulated road as a site with video files, and checks reports against its truth."""
+"""Records a simulated road as a site with video files, and tells which vehicle truly passed when."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -66,10 +66,10 @@ def record_road(
         renderer = Renderer(view, random)
         _record(folder / f"{name}.mp4", renderer, crossings_by_camera[name], duration_s, progress)
         tables.append(_CAMERA_TABLE.format(name=name, start=start.isoformat(), line=renderer.line))
-    travel_time_s = [min(TRAVEL_RANGE_S) / 2, LONGEST_TRAVEL_S]
+    window_s = [min(TRAVEL_RANGE_S) / 2, LONGEST_TRAVEL_S]  # with room on both sides, as a user would give
     length_m = SPEED_M_S * sum(TRAVEL_RANGE_S) / 2
     for from_camera, to_camera in pairwise(names):
-        tables.append(link_table(from_camera, to_camera, travel_time_s, length_m))
+        tables.append(link_table(from_camera, to_camera, window_s, length_m))
 
     site_file = folder / "site.toml"
     site_file.write_text("\n".join(tables), encoding="utf-8")

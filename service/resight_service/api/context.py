@@ -19,7 +19,7 @@ from resight_service.operations.site_operations import Operations
 from resight_service.schemas.views import ReportView
 from resight_service.storage import Store
 from resight_service.storage.records import Record
-from resight_service.storage.reports import Outcome
+from resight_service.storage.reports import AcceptResult
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Service:
     clock: Clock
     authenticator: Authenticator
     hub: Hub
-    report_batcher: Batcher[Report, Outcome]
+    report_batcher: Batcher[Report, AcceptResult]
     search_scorer: LinkScorer
     workers_are_warm: Callable[[], bool]
 

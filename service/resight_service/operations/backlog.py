@@ -8,7 +8,7 @@ from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.links import Links
-from resight_service.storage.progress import Progress
+from resight_service.storage.progress import ProgressReader
 from resight_service.telemetry.clock import wall_time_us
 
 
@@ -35,7 +35,7 @@ class Position(NamedTuple):
     checked_us: int
 
 
-def read_backlog(site: Site, cameras: Cameras, links: Links, progress: Progress) -> Backlog:
+def read_backlog(site: Site, cameras: Cameras, links: Links, progress: ProgressReader) -> Backlog:
     """Count the waiting work in the order that it flows, so that none slips past and leaves a false zero."""
     recordings = cameras.health(camera.id for camera in site.cameras_of_kind("recording"))
     to_play = sum(health.state not in ("finished", "failed") for health in recordings.values())
@@ -61,7 +61,7 @@ def read_backlog(site: Site, cameras: Cameras, links: Links, progress: Progress)
 
 
 def link_positions(
-    progress: Progress, links: Sequence[Link], lateness_s: float
+    progress: ProgressReader, links: Sequence[Link], lateness_s: float
 ) -> tuple[dict[LinkKey, Position], int]:
     """Return each link's position, and how many reports wait to be decided again."""
     times_by_link, revisits = progress.link_times([link.key for link in links])

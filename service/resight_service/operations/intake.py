@@ -7,7 +7,7 @@ from resight.common.reports import Report
 from resight_service.operations.eviction import Eviction
 from resight_service.storage.arrivals import Arrivals
 from resight_service.storage.crops import CropStore, crop_digest
-from resight_service.storage.reports import Outcome, Reports
+from resight_service.storage.reports import AcceptResult, Reports
 from resight_service.telemetry import metrics
 
 
@@ -20,7 +20,7 @@ class Intake:
     reports: Reports
     eviction: Eviction
 
-    def accept(self, reports: Sequence[Report]) -> list[Outcome]:
+    def accept(self, reports: Sequence[Report]) -> list[AcceptResult]:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing.
 
         If Redis is full and no old crops can go, it raises StorageFullError.
@@ -30,7 +30,7 @@ class Intake:
             metrics.RECEIVED.labels(outcome).inc()
         return outcomes
 
-    def accept_pushed(self, reports: Sequence[Report]) -> list[Outcome]:
+    def accept_pushed(self, reports: Sequence[Report]) -> list[AcceptResult]:
         """Do as `accept`, but count a conflict as rejected, which is what its gateway is told."""
         outcomes = self._store(reports)
         for outcome in outcomes:
@@ -41,7 +41,7 @@ class Intake:
         """Count a pushed item that could not be made into a report."""
         metrics.RECEIVED.labels("rejected").inc()
 
-    def _store(self, reports: Sequence[Report]) -> list[Outcome]:
+    def _store(self, reports: Sequence[Report]) -> list[AcceptResult]:
         if not reports:
             return []
         self.eviction.make_room(sum(len(crop) for report in reports for crop in report.crops))

@@ -32,6 +32,7 @@ class Child:
         self.start()
 
     def start(self) -> None:
+        """Start a new process. Call it again to replace one that has died."""
         self.warm_flag.value = False
         self.process = _SPAWN.Process(
             target=_child_main, args=(self.role, self._run, self.warm_flag), name=self.role

@@ -33,7 +33,7 @@ ROW_FORMAT = np.dtype(
 Trip = tuple[str, str, float]  # the later report's id, the earlier report's id and the travel time in seconds
 
 
-class Traffic(NamedTuple):
+class DecidedReports(NamedTuple):
     """The reports of some cameras, and their decisions."""
 
     passes: dict[str, list[Pass]]  # by camera, in time order
@@ -74,11 +74,11 @@ def without_trips_from(camera: str, content: bytes | None) -> bytes | None:
 
 
 def with_archived(
-    kept: Traffic,
+    kept: DecidedReports,
     kept_trips: Mapping[LinkKey, list[Trip]],
     archived: Mapping[CameraHour, bytes | None],
     span: Span,
-) -> Traffic:
+) -> DecidedReports:
     """Add the archived rows in the span to the traffic of the reports that are kept.
 
     Rows have no ids, and a trip may have only one end in the archive. So every report in the result has
@@ -110,10 +110,10 @@ def with_archived(
         camera_passes.sort(key=lambda report: report.time_us)
     for times_us in ambiguous.values():
         times_us.sort()
-    return Traffic(passes, earlier, ambiguous)
+    return DecidedReports(passes, earlier, ambiguous)
 
 
-def _with_row_ids(traffic: Traffic, trips: Mapping[LinkKey, list[Trip]]) -> Traffic:
+def _with_row_ids(traffic: DecidedReports, trips: Mapping[LinkKey, list[Trip]]) -> DecidedReports:
     """Return a copy in which each report has the id that its row would be given."""
     times_us = {}
     passes: dict[str, list[Pass]] = {}
@@ -132,7 +132,7 @@ def _with_row_ids(traffic: Traffic, trips: Mapping[LinkKey, list[Trip]]) -> Traf
             earlier[later_row_id] = _row_id(from_camera, earlier_us, _tag(earlier_id))
 
     ambiguous = {link: list(times) for link, times in traffic.ambiguous.items()}
-    return Traffic(passes, earlier, ambiguous)
+    return DecidedReports(passes, earlier, ambiguous)
 
 
 def _row_id(camera: str, time_us: int, tag: int) -> str:

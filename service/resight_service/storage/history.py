@@ -9,7 +9,7 @@ from resight.common.spans import Span
 from resight.site import Site
 from resight.site.link import LinkKey
 from resight_service.storage.archive import Archive
-from resight_service.storage.archive_rows import Traffic, Trip, with_archived
+from resight_service.storage.archive_rows import DecidedReports, Trip, with_archived
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.client import Client, Transaction
 from resight_service.storage.conditions import Conditions
@@ -142,7 +142,7 @@ class RedisHistoryStore:
 
     def _read_traffic(
         self, cameras: Collection[str], links: Sequence[LinkKey], hours: Sequence[CameraHour], span: Span
-    ) -> Traffic:
+    ) -> DecidedReports:
         """Read the kept reports and the archived hours in one transaction, so none has two successors."""
         start_us, end_us = span
         before_end = f"({end_us}"
@@ -156,7 +156,7 @@ class RedisHistoryStore:
             transaction.get(self._keys.archive(camera, hour))
         replies = iter(transaction.execute())
 
-        traffic = Traffic(passes={}, earlier={}, ambiguous={})
+        traffic = DecidedReports(passes={}, earlier={}, ambiguous={})
         for camera in cameras:
             traffic.passes[camera] = [
                 Pass(time_us, report_id, camera, heading_deg)

@@ -25,7 +25,7 @@ class LinkTimes(NamedTuple):
     checked_us: int
 
 
-class Progress:
+class ProgressReader:
     """A reader of several stores' counters, which takes one round trip for each question."""
 
     def __init__(self, client: Client, keys: Keys) -> None:

@@ -19,7 +19,7 @@ from resight_service.storage.decision_indexes import reindex_decision
 from resight_service.storage.keys import Keys, first_score, index_member, member_id, pass_member
 from resight_service.storage.records import Record
 
-Outcome = Literal["accepted", "duplicate", "conflict"]
+AcceptResult = Literal["accepted", "duplicate", "conflict"]
 
 MAX_SCANNED = 5000  # for one page; a filter that few reports pass gives a short page and a cursor
 _AFTER_ALL_MEMBERS = "~"  # a bound that sorts after every member of a time index
@@ -54,7 +54,7 @@ class Reports:
         self._site = site
         self._crops = crops
 
-    def add(self, reports: Sequence[Report]) -> list[Outcome]:
+    def add(self, reports: Sequence[Report]) -> list[AcceptResult]:
         """Store reports with their crops, and queue them. Inputs call `Intake.accept`, which calls this.
 
         Each is stored whole or not at all. A report whose id is taken leaves only its crops.

@@ -25,7 +25,7 @@ from resight_service.storage.link_data import RedisLinkData
 from resight_service.storage.links import Links
 from resight_service.storage.memory import Memory
 from resight_service.storage.processes import ProcessRegistry
-from resight_service.storage.progress import Progress
+from resight_service.storage.progress import ProgressReader
 from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
 from resight_service.storage.signatures import Signatures
@@ -56,7 +56,7 @@ class Store:
         self.events = Events(client, keys)
         self.conditions = Conditions(client, keys, self.events)
         self.processes = ProcessRegistry(client, keys)
-        self.progress = Progress(client, keys)
+        self.progress = ProgressReader(client, keys)
         self.signatures = Signatures(connections, keys)
         self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
         self.to_build = Queue(client, [keys.to_build], keys.dead_letters, following=keys.to_match)

@@ -40,6 +40,10 @@ class _ScoringJob(NamedTuple):
     later: Report
     candidates: list[Report]
 
+    @property
+    def cue_ids(self) -> tuple[str, ...]:
+        return tuple(cue.id for cue in self.version.scorer.cues)
+
 
 class Matcher:
     """The worker that turns built reports into pair scores, decisions and events."""
@@ -127,13 +131,13 @@ class Matcher:
         store = self._store
         later_crops = store.crops.get(digest for job in jobs for digest in records[job.later.id].crop_digests)
 
-        # Links with the same scorer share a gallery, and so its round trips.
-        candidates_by_scorer: dict[str, list[Record]] = defaultdict(list)
+        # Links with the same cues share a gallery, and so its round trips.
+        candidates_by_cues: dict[tuple[str, ...], list[Record]] = defaultdict(list)
         for job in jobs:
-            candidates_by_scorer[job.version.scorer.id] += [records[earlier.id] for earlier in job.candidates]
+            candidates_by_cues[job.cue_ids] += [records[earlier.id] for earlier in job.candidates]
         galleries = {
-            id: StoredGallery(store.crops, store.templates, candidates)
-            for id, candidates in candidates_by_scorer.items()
+            cue_ids: StoredGallery(self._store.crops, self._store.templates, candidates)
+            for cue_ids, candidates in candidates_by_cues.items()
         }
 
         for job in jobs:
@@ -141,7 +145,7 @@ class Matcher:
             later = record.to_report(later_crops[digest] for digest in record.crop_digests)
             if not later.crops:
                 continue
-            gallery = galleries[job.version.scorer.id]
+            gallery = galleries[job.cue_ids]
             items = [StoredReport(earlier, gallery) for earlier in job.candidates]
             for pair in score_report(job.link, job.version, later, items):
                 yield _mark_if_late(pair, records)

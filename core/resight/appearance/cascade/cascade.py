@@ -78,10 +78,6 @@ class Comparison(NamedTuple):
         return float(self.batch.model_weights[self.depth, -1])
 
 
-def compare(identifier: Identifier, later: Encoding, model: Model) -> Comparison:
-    return compare_all([identifier], later, model)[0]
-
-
 def compare_all(identifiers: Sequence[Identifier], later: Encoding, model: Model) -> list[Comparison]:
     """Apply each identifier to a later crop. No result depends on the other identifiers."""
     comparisons = []

@@ -1,4 +1,7 @@
-"""One moving region over time, and the evidence for whether it is a vehicle."""
+"""One moving region over time, and the evidence for whether it is a vehicle.
+
+Working pixels are those of the shrunken picture that the detector works on.
+"""
 
 import math
 
@@ -9,24 +12,24 @@ from resight.detection import boxes
 from resight.detection.motion.blobs import Blob, merge_blobs
 from resight.detection.motion.flow import Motion
 
-# Following it.
+# Following a blob.
 SPEED_MEMORY_S = 0.2
 SHAPE_MEMORY_S = 0.4  # how slowly its box follows its share of a blob that holds several vehicles
-JITTER = 1.5  # working pixels
+JITTER_PX = 1.5  # working pixels
 MIN_FLOW_SPEED = 3  # working pixels a second
 HALT_DISTANCE = 0.15  # of its own size; within this it has not moved
 
-# Confirming it. A run is a series of steps with no jump in area and no turning back.
+# Confirming that a track is a vehicle. A run is a series of steps with no jump in area and no turning back.
 MIN_STEPS = 3
 MAX_GROWTH = 1.6  # in area, from one frame to the next
 GROWTH_INTERVAL_S = 0.1  # frames that are further apart allow that growth for each such interval
 MIN_RUN_OWN_SIZES = 0.4  # what moves less is a branch or a flicker
 MIN_RUN_SMALLEST_VEHICLES = 2.5
 MIN_FILL = 0.42  # of its box
-LARGE = 5  # times the smallest vehicle's side; shake and leaves make nothing solid of this size
+LARGE_SIDE_RATIO = 5  # times the smallest vehicle's side; shake and leaves make nothing solid of this size
 LARGE_SOLIDITY = 0.8
 
-# Reporting it.
+# Deciding that a track has travelled far enough to report.
 MIN_TRAVEL = 0.8  # of its own size
 MIN_STRAIGHTNESS = 0.5  # its greatest distance from its start, over the length of its path
 
@@ -116,7 +119,7 @@ class Track:
         """Return the shift to a new box, or the expected shift if only the outline can have jumped so far."""
         shift = boxes.centre(box) - self.centre
         expected_shift = self.velocity * elapsed_s
-        tolerance = max(2 * JITTER, self.speed * elapsed_s)
+        tolerance = max(2 * JITTER_PX, self.speed * elapsed_s)
         if self.detection_count > MIN_STEPS and math.dist(shift, expected_shift) > tolerance:
             return expected_shift
         return shift
@@ -127,7 +130,7 @@ class Track:
 
     def _extend_run(self, shift: Floats, is_steady: bool) -> None:
         """Add a step to the run, or start again. Shake and leaves jump and turn back."""
-        goes_onward = shift @ self._run_shift >= -JITTER * math.hypot(*self._run_shift)
+        goes_onward = shift @ self._run_shift >= -JITTER_PX * math.hypot(*self._run_shift)
         if is_steady and goes_onward:
             self._run_shift = self._run_shift + shift
             self._run_steps += 1
@@ -160,7 +163,7 @@ class Track:
             self.halted_since_s = self.last_seen_s
 
     def _is_large(self, smallest_vehicle: float) -> bool:
-        return self.blob.area >= (LARGE * smallest_vehicle) ** 2
+        return self.blob.area >= (LARGE_SIDE_RATIO * smallest_vehicle) ** 2
 
 
 def _is_steady_growth(before: Blob, after: Blob, elapsed_s: float) -> bool:

@@ -12,7 +12,7 @@ from resight.datasets.labelled import LabelledVehicle
 from resight.learning.keypoints.calibration import calibrate, run_trials
 from resight.learning.keypoints.fitting import Recipe, fit_descriptor
 
-MAX_VEHICLES = 600  # more would give more spots than the fit takes
+MAX_VEHICLES = 600  # that are used; more would give more keypoints than the fit takes
 
 
 def train_descriptors(
@@ -28,7 +28,7 @@ def train_descriptors(
 def split_for_calibration(
     vehicles: Sequence[LabelledVehicle],
 ) -> tuple[list[LabelledVehicle], list[LabelledVehicle]]:
-    """Return a random half of the vehicles to fit to, and the other half to calibrate on.
+    """Draw up to MAX_VEHICLES at random. Return one half to fit to, and the other to calibrate on.
 
     A descriptor matches the vehicles that it was fitted to too well, so they cannot also calibrate it.
     """

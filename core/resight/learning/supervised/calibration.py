@@ -1,8 +1,8 @@
-"""Learns what the evidence is worth at each depth, when to stop (section 6), and the cohort's weights.
+"""Learns what the evidence is worth at each depth, when to stop, and the cohort's weights.
 
-All of it is learned from *traces*. A group's trace is an array by earlier crop and later crop, with the same
-pairs on its diagonal. For each pair it holds the whole-crop features, and then the sum of the patches' log
-ratios at every depth from 0.
+Stopping is section 6 of the hyper-feature paper. Everything is learned from *traces*. A group's trace is an
+array by earlier crop and later crop, so the pairs that show one vehicle lie on its diagonal. For each pair it
+holds the whole-crop features, and then the sum of the patches' log ratios at every depth from 0.
 """
 
 from collections.abc import Iterable

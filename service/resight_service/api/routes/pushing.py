@@ -26,7 +26,7 @@ from resight_service.schemas.submission import (
     PixelBudget,
     Submission,
 )
-from resight_service.storage.reports import Outcome
+from resight_service.storage.reports import AcceptResult
 
 LARGE_BODY_BYTES = 2**18  # a body of this size or more is never checked on the event loop
 MAX_DECODING_REQUESTS = 4  # at once, as a large picture takes hundreds of megabytes
@@ -184,7 +184,7 @@ def _report_or_rejection(item: Any, build_report: ReportBuilder) -> Report | Ite
         return _rejection(item.get("id"), error.code, str(error))
 
 
-def _result_of(report: Report, outcome: Outcome) -> ItemResult:
+def _result_of(report: Report, outcome: AcceptResult) -> ItemResult:
     if outcome == "conflict":
         return _rejection(report.id, "conflict", f"the id {report.id!r} is stored with other content")
     return ItemResult(id=report.id, result=outcome)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from resight.appearance.cascade.alignment import NO_DISTORTION, align
-from resight.appearance.cascade.cascade import compare
+from resight.appearance.cascade.cascade import compare_all
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.identifier import Identifier, build_identifier
 from resight.appearance.cascade.model import COMMON_DEPTH, DEPTH
@@ -15,7 +15,7 @@ from tests.support.samples import crop
 
 
 def compare_crops(earlier, later, model):
-    return compare(build_identifier(Encoding(earlier), model), Encoding(later), model)
+    return compare_all([build_identifier(Encoding(earlier), model)], Encoding(later), model)[0]
 
 
 @pytest.mark.parametrize("shear", [0, 0.13, -0.25])
@@ -60,7 +60,7 @@ def test_an_identifier_scores_the_same_after_storage(model):
     identifier = build_identifier(Encoding(crop(2, "north")), model)
     later = Encoding(crop(2, "south"))
     restored = Identifier.from_bytes(identifier.to_bytes())
-    assert compare(restored, later, model).score == compare(identifier, later, model).score
+    assert compare_all([restored], later, model)[0].score == compare_all([identifier], later, model)[0].score
 
 
 def test_an_identifier_of_another_format_version_is_refused(model):

@@ -6,7 +6,7 @@ import pytest
 
 from resight.appearance.cascade import colour, gamma
 from resight.appearance.cascade.alignment import NO_DISTORTION, align
-from resight.appearance.cascade.cascade import compare, trace_all
+from resight.appearance.cascade.cascade import compare_all, trace_all
 from resight.appearance.cascade.dependency import DIFFERENCES, geometric_differences, order_patches
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.hyper_features import HYPER_FEATURES
@@ -126,7 +126,7 @@ def test_the_cascade_and_its_trace_for_training(vehicle, model):
     expected_ratios = references.log_ratios(identifier, later.pyramid, warp)
     expected_scores = references.cascade_scores(expected_features, expected_ratios, model)
 
-    comparison = compare(identifier, later, model)
+    comparison = compare_all([identifier], later, model)[0]
     assert comparison.cohort_score == pytest.approx(expected_scores[0], abs=0.01)
     assert comparison.score == pytest.approx(expected_scores[-1], abs=0.01)
     assert comparison.depth == COMMON_DEPTH + len(expected_scores) - 1
