@@ -62,7 +62,7 @@ export default function linkView(view) {
       card(
         "Models",
         table(["Since", "Model", "Origin", "Pairs", "Held-back reports matched", ""], models),
-        h("p", { class: "remark" }, lessons(link, history), pin("model")),
+        h("p", { class: "remark" }, describeSelfTraining(link, history), pin("model")),
       ),
       card(
         "Windows",
@@ -86,10 +86,10 @@ const windowRow = (one) => [
   count(one.samples),
 ];
 
-function lessons(link, { lessons: attempts, last_lesson }) {
+function describeSelfTraining(link, { lessons: attempts, last_lesson }) {
   if (!link.learn_model) return "The site file keeps this link from learning a model.";
   if (!attempts) return "It has not seen enough traffic to try for a model of its own.";
-  return `Lesson ${attempts}: ${last_lesson?.reason ?? "no result yet."}`;
+  return `Self-training run ${attempts}: ${last_lesson?.reason ?? "no result yet."}`;
 }
 
 function windowSource(link) {
