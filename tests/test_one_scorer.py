@@ -53,7 +53,7 @@ class BrightnessCue:
 def scorer(model, monkeypatch):
     scorer = LinkScorer(model, [BrightnessCue()])
     monkeypatch.setattr(versions, "read_scorer", lambda *files: scorer)
-    monkeypatch.setattr(resight, "load_scorer", lambda *files: scorer)
+    monkeypatch.setattr("resight.appearance.scorer.read_scorer", lambda *files: scorer)
     return scorer
 
 

@@ -9,6 +9,8 @@ from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from threading import Thread
 from typing import TypeAlias, TypeVar
 
+from resight.common.progress import Progress
+
 Result = TypeVar("Result")
 Job = Callable[[Callable[[float], None]], Result]  # its argument takes the share of the job that is done
 ShowShares = Callable[[Sequence[float]], None]  # is given each job's share that is done
@@ -49,6 +51,11 @@ def run_jobs(jobs: Sequence[Job[Result]], show: ShowShares, processes: int | Non
             for worker in set(multiprocessing.active_children()) - other_children:
                 worker.kill()
             raise
+
+
+def show_mean(stage: str, progress: Progress) -> ShowShares:
+    """Show all the jobs as one stage, by the mean of their shares."""
+    return lambda shares: progress(stage, sum(shares) / len(shares))
 
 
 def end_with_parent() -> None:

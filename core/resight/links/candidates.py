@@ -24,10 +24,16 @@ def candidates_among(
 ) -> list[Report]:
     """A report's candidates. `upstream` is what `reports_of_camera` gives for the link's first camera."""
     shortest_us, longest_us = version.window_us
-    start = bisect_left(upstream, later.time_us - longest_us, key=_time_us)
-    end = bisect_right(upstream, later.time_us - shortest_us, key=_time_us)
-    nearest = upstream[max(start, end - MAX_CANDIDATES) : end]
+    in_window = reports_between(upstream, later.time_us - longest_us, later.time_us - shortest_us)
+    nearest = in_window[-MAX_CANDIDATES:]
     return [earlier for earlier in nearest if is_candidate(link, version, earlier, later)]
+
+
+def reports_between(reports: Sequence[Report], since_us: int, until_us: int) -> Sequence[Report]:
+    """Of reports in time order, those from one time to another. Both ends are included."""
+    start = bisect_left(reports, since_us, key=_time_us)
+    end = bisect_right(reports, until_us, key=_time_us)
+    return reports[start:end]
 
 
 def reports_of_camera(camera: str, reports: Iterable[Report]) -> list[Report]:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from resight.appearance.scorer import LinkScorer
 from resight.association.link_version import LinkVersion
 from resight.common.errors import InputError
-from resight.common.pool import run_jobs
+from resight.common.pool import run_jobs, show_mean
 from resight.common.progress import Progress
 from resight.detection.playback import Segment
 from resight.learning.self_training.train import SelfTrainingResult, TrainingData, self_train
@@ -42,7 +42,7 @@ def learn_models(
         scorer = recorded.versions[link.key].scorer
         window_s = survey.histories[link.key].timings[-1].window_s
         jobs.append(partial(_train_link, link, scorer, window_s, recorded.segments, cache))
-    results = run_jobs(jobs, lambda shares: progress("Learning", sum(shares) / len(shares)), processes)
+    results = run_jobs(jobs, show_mean("Learning", progress), processes)
 
     learned = {}
     for link, result in zip(links, results, strict=True):

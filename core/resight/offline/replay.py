@@ -1,6 +1,6 @@
 """Deciding a fixed set of reports while each link follows its window, as the service does live."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
@@ -9,7 +9,7 @@ from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion, Timeline
 from resight.association.revision import decide
 from resight.common.reports import Report
-from resight.links.candidates import candidates_among, reports_of_camera
+from resight.links.candidates import candidates_among, reports_between, reports_of_camera
 from resight.links.history import History
 from resight.links.sample import BestCandidate
 from resight.links.schedule import READY_INTERVAL_US, UNREADY_INTERVAL_US, is_due
@@ -59,7 +59,7 @@ class Replay:
         return reports[index].time_us if index < len(reports) else None
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
-        reports = _between(self._by_camera[camera], since_us, until_us)
+        reports = reports_between(self._by_camera[camera], since_us, until_us)
         kept = reports[-newest:] if newest else reports
         return [(report.time_us, report.id, report.heading_deg) for report in kept]
 
@@ -67,7 +67,7 @@ class Replay:
         if self._decided_until_us < until_us:
             self._decided |= self._decide(self._decided_until_us + 1, until_us + DECIDED_AHEAD_US)
             self._decided_until_us = until_us + DECIDED_AHEAD_US
-        reports = _between(self._by_camera[link.to_camera], since_us, until_us)
+        reports = reports_between(self._by_camera[link.to_camera], since_us, until_us)
         best = {report.id: BestCandidate.of(self._decided[report.id]) for report in reports}
         return {id: candidate for id, candidate in best.items() if candidate}
 
@@ -95,11 +95,11 @@ class Replay:
         timelines = self._timelines()
         longest_trip_us = max((link.bound_us[1] for link in self._site.links), default=0)
         decisions = decide(self._pairs(timelines, since_us - longest_trip_us, until_us), timelines)
-        reports = _between(self._reports, since_us, until_us)
+        reports = reports_between(self._reports, since_us, until_us)
         return {report.id: decisions.get(report.id, UNMATCHED) for report in reports}
 
     def _pairs(self, timelines: Mapping[LinkKey, Timeline], since_us: int, until_us: int) -> Iterator[Pair]:
-        for later in _between(self._reports, since_us, until_us):
+        for later in reports_between(self._reports, since_us, until_us):
             for link in self._site.links_to(later.camera):
                 version = timelines[link.key].at(later.time_us)
                 candidates = candidates_among(self._by_camera[link.from_camera], link, version, later)
@@ -111,10 +111,3 @@ class Replay:
             key: history.timeline(self._first_versions[key].scorer, models.__getitem__)
             for key, history in self.histories.items()
         }
-
-
-def _between(reports: Sequence[Report], since_us: int, until_us: int) -> Sequence[Report]:
-    """Of reports in time order, those from one time to another. Both ends are included."""
-    return reports[
-        bisect_left(reports, since_us, key=_time_us) : bisect_right(reports, until_us, key=_time_us)
-    ]

@@ -8,7 +8,7 @@ from resight.appearance.gallery import LoadedReport
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.common.errors import InputError
-from resight.common.pool import run_jobs
+from resight.common.pool import run_jobs, show_mean
 from resight.common.progress import Progress
 from resight.common.reports import Report
 from resight.detection.playback import Segment
@@ -51,9 +51,7 @@ class SurveyScores:
             for later in self._segments
             if later.camera.id == link.to_camera
         ]
-        for pairs in run_jobs(
-            jobs, lambda shares: progress("Matching", sum(shares) / len(shares)), processes
-        ):
+        for pairs in run_jobs(jobs, show_mean("Matching", progress), processes):
             self._keep(pairs)
 
     def pairs_of(self, link: Link, later: Report, candidates: Sequence[Report]) -> list[Pair]:

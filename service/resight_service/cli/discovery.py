@@ -55,7 +55,7 @@ def discover(
 ) -> None:
     """Suggest which cameras are linked, and with what window, as TOML to paste."""
     from resight.appearance.scorer import read_scorer
-    from resight.common.pool import run_jobs
+    from resight.common.pool import run_jobs, show_mean
     from resight.links.discovery import as_toml, links_from
     from resight.site import read_site
 
@@ -72,14 +72,13 @@ def discover(
             reports_by_camera = _read_stored(site, cameras, span, data_dir or DATA_DIR, redis_url)
         else:
             reports_by_camera = _detect_in_recordings(site, cameras, span, cache_dir, progress)
+        scorer = read_scorer()
         jobs = []
         for camera, reports in reports_by_camera.items():
             if not reports:
                 log.warning("Camera %r has no reports with crops in that period", camera)
-            jobs.append(partial(links_from, camera, reports_by_camera, max_travel_time_s, read_scorer()))
-        results = run_jobs(
-            jobs, lambda shares: progress("Trying pairs of cameras", sum(shares) / len(shares))
-        )
+            jobs.append(partial(links_from, camera, reports_by_camera, max_travel_time_s, scorer))
+        results = run_jobs(jobs, show_mean("Trying pairs of cameras", progress))
 
     suggestions = list(chain.from_iterable(results))
     if not suggestions:

@@ -2,7 +2,6 @@
 
 import csv
 
-import resight
 from resight_service.cli.console import output_file, progress_bars
 from resight_service.cli.options import FromCamera, ManifestFile, ModelFile, OutCsv, ToCamera
 
@@ -15,12 +14,13 @@ def score(
     model: ModelFile = None,
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
-    # `resight.score_gallery` calls the same function, but does not pass on its count of patches.
+    # The public API calls the same functions. It gives no count of patches, and is slower to import.
     from resight.appearance.all_pairs import score_pairs
+    from resight.appearance.scorer import read_scorer
     from resight.datasets.manifest import read_manifest
 
     listed = read_manifest(manifest)
-    scorer = resight.load_scorer(model)
+    scorer = read_scorer(model)
     earlier_rows = listed.seen_by(from_camera)
     later_rows = listed.seen_by(to_camera)
     with (
