@@ -50,6 +50,7 @@ benchmark: install
 default-model: install
 	$(if $(MANIFEST),,$(error Set MANIFEST to the training manifest; docs/reference/models.md describes it))
 	$(BIN)/resight train $(MANIFEST) --from near --to far --any-camera --no-check --out core/resight/appearance/cascade/default-model.npz
+	$(BIN)/python -m resight.learning.supervised.default_whitening $(MANIFEST) near far
 
 # Run this with the oldest Python that is supported, in order to pin versions that all can install.
 constraints:

@@ -169,7 +169,7 @@ def share_undecided(cascade_scores: Floats, descriptors: LinkDescriptors) -> flo
 def measure(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, undecided_share: float) -> Figures:
     scores = score_vehicles(vehicles, scorer, silent)
     ranking = rank([scores.score[np.ix_(members, members)] for members in classes_of(vehicles).values()])
-    decisions = decide_traffic(scores, scorer)
+    decisions = decide_traffic(scores)
     return Figures(
         eer=ranking.eer,
         rank1=ranking.rank1,

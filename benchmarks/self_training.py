@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.model import Model, load_model
 from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Image
@@ -23,6 +22,7 @@ from resight.evaluation.metrics import rank
 from resight.imaging.crops import decode_crop, encode_crop
 from resight.learning.self_training.train import TrainingData, self_train
 from resight.learning.supervised.train import train
+from resight.links.all_pairs import score_pairs
 
 REPORTS_PER_S = 0.25  # at each camera, which puts 15 in a window
 TURNING_SHARE = 0.2  # of all vehicles pass only the first camera, and as many only the second
@@ -146,7 +146,7 @@ def figures(vehicles: Sequence[LabelledVehicle], model: Model) -> Figures:
     later_crops = [vehicle.later[0] for vehicle in vehicles]
     scores = score_pairs(earlier_crops, later_crops, scorer)
     ranking = rank([scores.score[np.ix_(indices, indices)] for indices in classes_of(vehicles).values()])
-    decided = decide_traffic(scores, scorer)
+    decided = decide_traffic(scores)
     return Figures(
         eer=ranking.eer, rank1=ranking.rank1, precision=decided.precision or 0, recall=decided.recall
     )

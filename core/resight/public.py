@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.evidence import Evidence
 from resight.appearance.gallery import report_of_images
 from resight.appearance.scorer import LinkScorer, read_scorer
@@ -17,6 +16,7 @@ from resight.common.progress import Progress, silent
 from resight.datasets.labelled import load_vehicles
 from resight.evaluation.accuracy import Accuracy, measure
 from resight.imaging.sources import ImageSource, load_crop, load_crops
+from resight.links.all_pairs import score_pairs
 from resight.offline.cache import ReportCache
 from resight.offline.run import match_site
 from resight.offline.survey import RecordedSite, Survey

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.keypoints.cue import KeypointCue
 from resight.appearance.keypoints.evidence import LinkDescriptors
 from resight.appearance.scorer import LinkScorer
@@ -16,6 +15,7 @@ from resight.evaluation.metrics import rank
 from resight.imaging.augmentation import misframe
 from resight.learning.keypoints.family import METHODS
 from resight.learning.keypoints.train import train_descriptors
+from resight.links.all_pairs import score_pairs
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ from functools import cache
 from types import SimpleNamespace
 
 from resight.appearance.gallery import LoadedReport
-from resight.links.step import score_report
+from resight.links.scoring import score_report
 from resight.offline.replay import Replay
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from resight.common.reports import Report
 
@@ -18,17 +18,30 @@ class CueScore:
     best_views: tuple[int, int] | None = None  # the earlier and the later view, if the cue chose any
 
 
+class BandRatios(NamedTuple):
+    """A pair's log likelihood ratios by the cues that need no alignment. A cue that abstains gives 0."""
+
+    band_direction: float = 0.0  # whether the two crops depart from their cameras' means in the same way
+    band_distance: float = 0.0  # whether their histograms are then close
+    colour_difference: float = 0.0
+
+
+ABSTAINED = BandRatios()
+
+
 @dataclass(slots=True)
 class PairScore:
-    """How alike two reports look: the sum of the cues' parts, before the cohort correction."""
+    """How alike two reports look by each cue, before the link's weights and the cohort correction."""
 
-    parts: tuple[CueScore, ...] = ()  # in the cues' order, without those that abstained
-    score: float = 0.0
+    # The cascade's part, and those of the further cues that were calibrated beside it and did not abstain.
+    parts: tuple[CueScore, ...] = ()
+    cascade: float = 0.0  # their sum
     cohort_score: float = 0.0
+    bands: BandRatios = ABSTAINED
 
     def plus(self, part: CueScore) -> "PairScore":
         return PairScore(
-            (*self.parts, part), self.score + part.log_ratio, self.cohort_score + part.cohort_score
+            (*self.parts, part), self.cascade + part.log_ratio, self.cohort_score + part.cohort_score
         )
 
     @property
@@ -41,6 +54,17 @@ class PairScore:
         return next((part.best_views for part in self.parts if part.best_views), (0, 0))
 
 
+class TemplateBuilder(Protocol):
+    """Something that prepares an earlier report ahead of time."""
+
+    @property
+    def id(self) -> str:
+        """A digest of its coefficients. Its templates are stored under this id."""
+
+    def templates(self, report: Report) -> list[bytes]:
+        """What the builder stores: one template for each view, or none at all."""
+
+
 class GalleryItem(Protocol):
     """An earlier report, as a cue sees it. It loads its templates and crops only when it is asked."""
 
@@ -48,29 +72,22 @@ class GalleryItem(Protocol):
     def report(self) -> Report:
         """The report itself. Its `crops` may be left out, so ask `crops()` for them."""
 
-    def templates(self, cue: "Cue") -> Sequence[bytes]:
-        """What `cue.templates` gives for the report. It is empty if the report's crops have expired."""
+    def templates(self, builder: TemplateBuilder) -> Sequence[bytes]:
+        """What the builder gives for the report. It is empty if the report's crops have expired."""
 
     def crops(self) -> Sequence[bytes]:
         """The encoded crop of every view, or none at all if any has expired."""
 
 
-class Cue(Protocol):
+class Cue(TemplateBuilder, Protocol):
     """One kind of evidence. Cues run in order, and each sees the score so far, as they overlap."""
 
     @property
     def name(self) -> str:
         """The kind of cue, such as "cascade"."""
 
-    @property
-    def id(self) -> str:
-        """A digest of the cue's coefficients. Its templates are stored under this id."""
-
     def fits(self, model_id: str) -> bool:
         """Whether the cue's log ratios hold beside the cascade model with this id."""
-
-    def templates(self, report: Report) -> list[bytes]:
-        """What the builder stores ahead of time: one template for each view, or none at all."""
 
     def compare(
         self, query: Report, gallery: Sequence[GalleryItem], so_far: Sequence[PairScore]

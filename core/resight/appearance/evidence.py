@@ -1,5 +1,7 @@
 """Why a pair scored as it did, cue by cue and patch by patch, in a form to show and to draw."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import BaseModel, Field
 
@@ -11,8 +13,11 @@ from resight.appearance.cascade.pyramid import BOXES, FRACTIONS, SIDES
 from resight.appearance.cue import PairScore
 from resight.appearance.keypoints.cue import KeypointScore
 from resight.appearance.keypoints.evidence import KeypointEvidence
+from resight.appearance.weights import CueWeights
 from resight.common.reports import Report
 from resight.imaging.crops import decode_crop
+
+CueName = Literal["cascade", "band_direction", "band_distance", "colour_difference"]
 
 # For each candidate patch: the side of its pyramid level in pixels, and its left, top, width and height.
 _LEVEL_SIDES = np.array(SIDES)[BOXES[:, :1]]
@@ -30,10 +35,20 @@ class PatchEvidence(BaseModel):
     contribution: float = Field(description="What it added to the score")
 
 
+class CueEvidence(BaseModel):
+    """One cue's part in a pair's score."""
+
+    cue: CueName = Field(description="`cascade` includes the keypoints, if there are any")
+    log_ratio: float = Field(description="What the cue alone makes of the pair. It is 0 if the cue abstains.")
+    weight: float = Field(description="How far the link trusted the cue")
+    contribution: float = Field(description="What it added to the score")
+
+
 class Evidence(BaseModel):
     """Why a pair scored as it did.
 
-    The score is the sum of `baseline`, `alignment`, `colour`, `other_views` and each `contribution`.
+    The score is the sum of `baseline`, `alignment`, `colour`, `other_views` and the `contribution` of each
+    patch and of the keypoints. It is also the sum of `offset` and the `contribution` of each of the `cues`.
     """
 
     model: str = Field(description="The id of the model that scored the pair")
@@ -44,38 +59,57 @@ class Evidence(BaseModel):
     later_view: int
     baseline: float
     alignment: float
-    colour: float
+    colour: float = Field(description="What all the colours and histograms added, the bands included")
     other_views: float = Field(description="What the other views that were tried took from the score")
     patches: list[PatchEvidence] = Field(description="In the cascade's order")
     keypoints: KeypointEvidence | None = Field(
         description="If the link has descriptors, and they were needed"
     )
+    cues: list[CueEvidence] = Field(description="The same score, divided by cue")
+    offset: float = Field(description="What the link adds to every pair, to keep its probabilities true")
 
 
-def explain(pair: PairScore, model: Model, later: Report) -> Evidence:
+def explain(pair: PairScore, model: Model, weights: CueWeights, later: Report) -> Evidence:
     """Break a pair's score down. `model` must be the one that scored it."""
     cascade = next(part for part in pair.parts if isinstance(part, CascadeScore))
     keypoints = next((part.evidence for part in pair.parts if isinstance(part, KeypointScore)), None)
     earlier_view, later_view = pair.best_views
     baseline, alignment, colour_layout, colour_histogram, _ = cascade.comparison.parts
-    patches = _explain_patches(cascade.comparison)
+    patches = _explain_patches(cascade.comparison, weights.cascade)
     if not model.change.is_identity:
         _undo_camera_transfer(patches, model, aspect_of(decode_crop(later.crops[later_view])))
+    if keypoints:
+        weighted = round(weights.cascade * keypoints.contribution, 4)
+        keypoints = keypoints.model_copy(update={"contribution": weighted})
+    colour = weights.cascade * (colour_layout + colour_histogram) + weights.band_total(pair.bands)
     return Evidence(
         model=model.id,
-        score=round(pair.score, 4),
+        score=round(weights.total(pair), 4),
         earlier_view=earlier_view,
         later_view=later_view,
-        baseline=round(baseline, 4),
-        alignment=round(alignment, 4),
-        colour=round(colour_layout + colour_histogram, 4),
-        other_views=round(cascade.log_ratio - cascade.comparison.score, 4),
+        baseline=round(weights.cascade * baseline + weights.offset, 4),
+        alignment=round(weights.cascade * alignment, 4),
+        colour=round(colour, 4),
+        other_views=round(weights.cascade * (cascade.log_ratio - cascade.comparison.score), 4),
         patches=patches,
         keypoints=keypoints,
+        cues=[
+            _explain_cue("cascade", pair.cascade, weights.cascade),
+            _explain_cue("band_direction", pair.bands.band_direction, weights.band_direction),
+            _explain_cue("band_distance", pair.bands.band_distance, weights.band_distance),
+            _explain_cue("colour_difference", pair.bands.colour_difference, weights.colour_difference),
+        ],
+        offset=weights.offset,
     )
 
 
-def _explain_patches(comparison: Comparison) -> list[PatchEvidence]:
+def _explain_cue(cue: CueName, log_ratio: float, weight: float) -> CueEvidence:
+    return CueEvidence(
+        cue=cue, log_ratio=round(log_ratio, 4), weight=weight, contribution=round(weight * log_ratio, 4)
+    )
+
+
+def _explain_patches(comparison: Comparison, cascade_weight: float) -> list[PatchEvidence]:
     box_numbers, steps = comparison.searched
     shifts_down, shifts_across, distances, log_ratios = steps.T
     earlier_boxes = _RELATIVE_BOXES[box_numbers]
@@ -93,7 +127,7 @@ def _explain_patches(comparison: Comparison) -> list[PatchEvidence]:
         earlier_boxes.round(3).tolist(),
         later_boxes.round(3).tolist(),
         distances.round(4).tolist(),
-        (log_ratios * comparison.patch_weight).round(4).tolist(),
+        (log_ratios * comparison.patch_weight * cascade_weight).round(4).tolist(),
         strict=True,
     )
     return [

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 
-from resight.appearance.cue import Cue
+from resight.appearance.cue import TemplateBuilder
 from resight.common.arrays import Image
 from resight.common.reports import Report
 
@@ -14,12 +14,12 @@ class LoadedReport:
 
     def __init__(self, report: Report) -> None:
         self.report = report
-        self._templates_by_cue: dict[str, list[bytes]] = {}
+        self._templates_by_builder: dict[str, list[bytes]] = {}
 
-    def templates(self, cue: Cue) -> Sequence[bytes]:
-        if cue.id not in self._templates_by_cue:
-            self._templates_by_cue[cue.id] = cue.templates(self.report)
-        return self._templates_by_cue[cue.id]
+    def templates(self, builder: TemplateBuilder) -> Sequence[bytes]:
+        if builder.id not in self._templates_by_builder:
+            self._templates_by_builder[builder.id] = builder.templates(self.report)
+        return self._templates_by_builder[builder.id]
 
     def crops(self) -> Sequence[bytes]:
         return self.report.crops

@@ -1,25 +1,56 @@
 """The one scorer. Every score of a pair, in any command or role, comes from here."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from resight.appearance import cohort
+from resight.appearance.bands.colour_cue import ColourCue
+from resight.appearance.bands.cue import BandCues
+from resight.appearance.bands.description import Describer, as_rows, mean_of_views
+from resight.appearance.cameras import UNKNOWN_CAMERAS, Cameras
+from resight.appearance.cascade.correction import Correction
 from resight.appearance.cascade.cue import CascadeCue
 from resight.appearance.cascade.model import Model, load_model
-from resight.appearance.cue import Cue, GalleryItem, PairScore
+from resight.appearance.cue import ABSTAINED, BandRatios, Cue, GalleryItem, PairScore, TemplateBuilder
 from resight.appearance.evidence import Evidence, explain
 from resight.appearance.gallery import LoadedReport
 from resight.appearance.keypoints.cue import KeypointCue
 from resight.appearance.keypoints.file import load_descriptors
+from resight.appearance.weights import WITHOUT_TRAFFIC, CueRatios, CueWeights
 from resight.common.reports import Report
 
 
 class LinkScorer:
-    """Scores how alike reports look, with a model's cascade first and then any further cues."""
+    """Scores how alike reports look: by a model's cascade, by any further cues, and by bands and colour.
 
-    def __init__(self, model: Model, further_cues: Sequence[Cue] = ()) -> None:
+    `cameras` and `weights` are what a link has learned from its traffic.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        further_cues: Sequence[Cue] = (),
+        cameras: Cameras = UNKNOWN_CAMERAS,
+        weights: CueWeights = WITHOUT_TRAFFIC,
+    ) -> None:
         self.model = model
-        self.cues: Sequence[Cue] = (CascadeCue(model), *further_cues)
+        self.cameras = cameras
+        self.weights = weights
+        earlier = Correction(cameras.earlier.overlay)
+        later = Correction(cameras.later.overlay, model.transfer)
+        self.cues: Sequence[Cue] = (CascadeCue(model, earlier, later), *further_cues)
+        self.describer = Describer(earlier, later)
+        self._colour_cue = ColourCue(cameras.earlier.bands, cameras.later.bands)
+        self._band_cues = None
+        if cameras.earlier.bands and cameras.later.bands:
+            self._band_cues = BandCues(cameras.earlier.bands, cameras.later.bands)
+
+    @property
+    def template_builders(self) -> Sequence[TemplateBuilder]:
+        return (*self.cues, self.describer)
 
     @property
     def id(self) -> str:
@@ -32,35 +63,65 @@ class LinkScorer:
         return {cue.name: cue.id for cue in self.cues}
 
     def with_model(self, model: Model) -> "LinkScorer":
-        """The same scorer with another cascade model, and without the cues that do not fit that model."""
-        return LinkScorer(model, [cue for cue in self.cues[1:] if cue.fits(model.id)])
+        """A scorer with another cascade model, without the cues and the learning that fit only this one."""
+        further_cues = [cue for cue in self.cues[1:] if cue.fits(model.id)]
+        return LinkScorer(model, further_cues, self.cameras.for_other_model())
+
+    def with_cameras(self, cameras: Cameras) -> "LinkScorer":
+        return LinkScorer(self.model, self.cues[1:], cameras, self.weights)
+
+    def with_weights(self, weights: CueWeights) -> "LinkScorer":
+        scorer = copy.copy(self)
+        scorer.weights = weights
+        return scorer
 
     def score(self, query: Report, gallery: Sequence[GalleryItem]) -> list[PairScore]:
         """Score a later report against each earlier one. They go in one call only for speed."""
-        scores = [PairScore()] * len(gallery)
+        scores = [PairScore() for _ in gallery]
         for cue in self.cues:
             parts = cue.compare(query, gallery, scores)
             scores = [
                 so_far if part is None else so_far.plus(part)
                 for so_far, part in zip(scores, parts, strict=True)
             ]
+
+        views = [item.templates(self.describer) for item in gallery]
+        usable = [index for index, score in enumerate(scores) if score.parts and views[index]]
+        if usable:
+            earlier = [mean_of_views(views[index]) for index in usable]
+            ratios = self.compare_descriptions(earlier, self.describer.of_later(query))
+            for index, band_ratios in zip(usable, ratios, strict=True):
+                scores[index].bands = band_ratios
         return scores
 
-    def normalize(
-        self, score: float, later_cohort: Sequence[float], earlier_cohort: Sequence[float]
-    ) -> float:
-        """Correct a pair's score by the cohort scores that its two reports got with other vehicles."""
-        return cohort.correct(score, later_cohort, earlier_cohort, self.model)
+    def compare_descriptions(self, earlier: Sequence[bytes], later: bytes) -> list[BandRatios]:
+        """The log ratios that need no alignment. Only these depend on the cameras' statistics."""
+        earlier_rows = as_rows(earlier)
+        later_row = as_rows([later])
+        ratios = np.zeros((len(earlier), len(ABSTAINED)))
+        if self._band_cues:
+            ratios[:, :-1] = self._band_cues.log_ratios(earlier_rows, later_row)
+        ratios[:, -1] = self._colour_cue.log_ratios(earlier_rows, later_row)
+        return [BandRatios._make(row) for row in ratios.tolist()]
 
-    @property
-    def normalize_slope(self) -> float:
-        """`normalize` is linear in the score, with this slope."""
-        return cohort.score_weight(self.model)
+    def normalize(
+        self, pair: CueRatios, later_cohort: Sequence[float], earlier_cohort: Sequence[float]
+    ) -> float:
+        """A pair's log ratio by all cues, given the cohort scores of its two reports with other vehicles."""
+        corrected = cohort.correct(pair.cascade, later_cohort, earlier_cohort, self.model)
+        return self.weights.total(pair) + self.weights.cascade * (corrected - pair.cascade)
+
+    def normalize_roughly(self, pairs: Sequence[CueRatios], later_cohort: Sequence[float]) -> list[float]:
+        """The same for all of a later report's pairs at once, without the earlier reports' cohorts."""
+        weights = self.weights
+        offset = weights.cascade * cohort.correct(0, later_cohort, [], self.model)
+        extra_slope = weights.cascade * (cohort.score_weight(self.model) - 1)
+        return [weights.total(pair) + offset + extra_slope * pair.cascade for pair in pairs]
 
     def explain(self, earlier: Report, later: Report) -> Evidence:
         """Score one pair and say why. Scoring is exact, so evidence never needs to be stored."""
         (pair,) = self.score(later, [LoadedReport(earlier)])
-        return explain(pair, self.model, later)
+        return explain(pair, self.model, self.weights, later)
 
 
 def read_scorer(model_file: Path | None = None, descriptors_file: Path | None = None) -> LinkScorer:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from resight.appearance.bands.statistics import MIN_CROPS
 from resight.appearance.gallery import LoadedReport, report_of_images
 from resight.appearance.scorer import read_scorer
 
@@ -9,4 +10,8 @@ from resight.appearance.scorer import read_scorer
 def warm_up() -> None:
     """Compile, or load from the disk cache, every kernel that building, matching and signatures use."""
     report = report_of_images(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))
-    read_scorer().score(report, [LoadedReport(report)])
+    scorer = read_scorer()
+    crops = report.crops * MIN_CROPS
+    scorer.with_cameras(scorer.cameras.measured(crops, crops, scorer.model)).score(
+        report, [LoadedReport(report)]
+    )

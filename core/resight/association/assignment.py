@@ -109,12 +109,14 @@ class _Assignment:
     def _decide(self, later: str, claims: list[Claim]) -> Decision:
         """Decide one report. Each explanation of it is as probable as its share of the total odds.
 
-        The explanations are that the report continues no candidate, which has odds of 1; that one of its
-        claims is true; and that it continues a look-alike that the shortlist had no room for.
+        The explanations are that the report continues no candidate, which has odds of 1; that it is the
+        twin of one; that one of its claims is true; and that it continues a look-alike that the shortlist
+        had no room for.
         """
         odds = {claim: to_odds(claim.log_odds) / (1 + self._rivalry(claim)) for claim in claims}
         left_out, left_out_odds = max((claim.left_out, claim.left_out_odds) for claim in claims)
-        total_odds = 1 + sum(odds.values()) + left_out_odds
+        new_vehicle_odds = 1 + sum(odds[claim] * claim.twin_odds for claim in claims if not claim.confirmed)
+        total_odds = new_vehicle_odds + sum(odds.values()) + left_out_odds
         likeliest_first = sorted(claims, key=odds.__getitem__, reverse=True)
         candidates = tuple(
             _as_candidate(claim, odds[claim] / total_odds)
@@ -124,7 +126,7 @@ class _Assignment:
         best = likeliest_first[0]
         decision = partial(Decision, candidates=candidates, candidates_left_out=left_out, model=best.model)
 
-        probability_of_any = 1 - 1 / total_odds
+        probability_of_any = 1 - new_vehicle_odds / total_odds
         if probability_of_any < AMBIGUOUS_PROBABILITY:
             return decision(status="unmatched")
         probability = round(odds[best] / total_odds, PROBABILITY_DECIMALS)

@@ -1,8 +1,9 @@
 """Turning one report's pair scores into claims: odds that it shows the same vehicle as an earlier report.
 
 A claim's log odds are the sum of three parts:
-- the pair's score, a log likelihood ratio, corrected by the cohorts of its two reports;
-- a prior that falls as the report has more candidates, and as more of them look like it;
+- the pair's score, a weighted sum of its cues' log likelihood ratios, corrected by its reports' cohorts;
+- a prior that rises with the share of vehicles that take the link, and falls as the report has more
+  candidates, and as more of them look like it;
 - the link's prior for the pair's travel time.
 
 A report's *cohort* is what it scores with other vehicles. A plain white van scores well with many, so its
@@ -13,6 +14,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from resight.appearance.cue import ABSTAINED, BandRatios
 from resight.association.link_version import LinkTimelines, LinkVersion
 from resight.site.link import MIN_PROBABILITY, LinkKey
 
@@ -22,27 +24,24 @@ MIN_LOG_ODDS = -3.0  # a shortlisted pair must have log odds above this to becom
 MAX_LOG_ODDS = 100.0  # log odds are capped here, and a claim that a person confirmed has this much
 LOG_ODDS_DECIMALS = 6
 
-# The prior odds on one candidate are this over the number of candidates. It is p / (1 - p)^2, where a share p
-# of the vehicles, about three in four, passes both cameras.
-CONTINUING_ODDS = 11.0
-
 # Scales the runners-up's likelihood ratios up to those of all false candidates. Even among false candidates,
 # the best has a few times the odds of all the rest together.
 TAIL_WEIGHT = 8.0
 
 
 class Pair(NamedTuple):
-    """Two reports whose travel time lies in a link's window, with their appearance score."""
+    """Two reports whose travel time lies in a link's window, with what each cue makes of them."""
 
     earlier: str
     later: str
     link: LinkKey
     earlier_time_us: int
     later_time_us: int
-    score: float  # the log likelihood ratio that they show one vehicle
+    cascade: float  # the log likelihood ratio that they show one vehicle, by the cascade and any further cues
     cohort_score: float  # what the pair adds to the cohorts of its two reports
     late: bool = False  # whether either report arrived late
     model: str | None = None  # the id of the scorer
+    bands: BandRatios = ABSTAINED
 
     @property
     def travel_time_s(self) -> float:
@@ -63,6 +62,8 @@ class Claim(NamedTuple):
     confirmed: bool = False  # by a person
     model: str | None = None  # the id of the scorer
     min_probability: float = MIN_PROBABILITY  # the claim must be likelier than this to become a match
+    # However alike the two reports look, the later one may be a twin. These are the odds of that, to one.
+    twin_odds: float = 0
 
 
 def to_odds(log_odds: float) -> float:
@@ -83,10 +84,17 @@ def valid_pairs(pairs: Iterable[Pair], timelines: LinkTimelines) -> list[Pair]:
     return valid
 
 
-def shortlist(incoming: Sequence[Pair]) -> list[Pair]:
+def shortlist(incoming: Sequence[Pair], timelines: LinkTimelines) -> list[Pair]:
     """Return a report's best pairs. Late pairs have places of their own, so they push no others out."""
-    ranked = [pair for pair in incoming if pair.score > MIN_SCORE]
-    ranked.sort(key=lambda pair: (-pair.score, pair.earlier))
+    links_and_times = {pair.link: pair.later_time_us for pair in incoming}
+    versions = {link: timelines[link].at(time_us) for link, time_us in links_and_times.items()}
+    scores = {}
+    for pair in incoming:
+        version = versions[pair.link]
+        score = version.scorer.weights.total(pair)
+        if score > MIN_SCORE:
+            scores[pair] = score + version.log_prior(pair.travel_time_s)
+    ranked = sorted(scores, key=lambda pair: (-scores[pair], pair.earlier))
     on_time = [pair for pair in ranked if not pair.late]
     late = [pair for pair in ranked if pair.late]
     return on_time[:SHORTLIST] + late[:SHORTLIST]
@@ -113,7 +121,7 @@ def make_claims(
     `incoming` holds all the pairs in which it is the later report. For each of its shortlisted candidates,
     `outgoing` holds all the pairs in which that candidate is the earlier report.
     """
-    shortlisted = shortlist(incoming)
+    shortlisted = shortlist(incoming, timelines)
     versions = {pair.link: timelines[pair.link].at(pair.later_time_us) for pair in shortlisted}
 
     # Pairs that agree in link and lateness have the same candidate set, so any one can stand for the rest.
@@ -131,7 +139,7 @@ def make_claims(
         earlier_cohort = [
             other.cohort_score for other in outgoing[pair.earlier] if is_in_earlier_cohort(other, pair)
         ]
-        log_ratio = version.scorer.normalize(pair.score, later_cohort, earlier_cohort)
+        log_ratio = version.scorer.normalize(pair, later_cohort, earlier_cohort)
         travel_time_s = pair.travel_time_s
         log_odds = log_ratio + candidates.log_prior + version.log_prior(travel_time_s)
         log_odds = round(log_odds, LOG_ODDS_DECIMALS)
@@ -147,6 +155,7 @@ def make_claims(
                 left_out_odds=candidates.left_out_odds,
                 model=version.scorer.id,
                 min_probability=version.min_probability,
+                twin_odds=version.twin_odds(travel_time_s, len(candidates.pairs)),
             )
             claims.append(claim)
     return claims
@@ -169,15 +178,15 @@ def _candidate_set(
 
     # These ratios are rough: they use the later report's cohort alone, as the candidates' own cohorts are
     # read only for the shortlist.
-    offset = version.scorer.normalize(0, [other.cohort_score for other in pairs], [])
-    slope = version.scorer.normalize_slope
-    log_ratios = {other: offset + slope * other.score for other in pairs}
+    rough_ratios = version.scorer.normalize_roughly(pairs, [other.cohort_score for other in pairs])
+    log_ratios = dict(zip(pairs, rough_ratios, strict=True))
 
     # Over different vehicles, true likelihood ratios average 1. Where the runners-up average more, this
     # vehicle has more look-alikes than the model expects, and its best candidate may well be just another.
-    runners_up = sorted(log_ratios.values(), reverse=True)[1:]
-    look_alike_excess = max(1, TAIL_WEIGHT * math.fsum(map(to_odds, runners_up)) / len(pairs))
-    log_prior = math.log(CONTINUING_ODDS / (len(pairs) + 1) / look_alike_excess)
+    runners_up = sorted(map(to_odds, rough_ratios), reverse=True)[1:]
+    look_alike_excess = max(1, TAIL_WEIGHT * math.fsum(runners_up) / len(pairs))
+    marked_down = version.scorer.weights.look_alikes * math.log(look_alike_excess)
+    log_prior = math.log(version.continuing_odds / (len(pairs) + 1)) - marked_down
 
     left_out = [other for other in log_ratios.keys() - shortlisted if log_ratios[other] > 0]
     left_out_odds = math.fsum(

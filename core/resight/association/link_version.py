@@ -13,6 +13,10 @@ from resight.site.link import MIN_PROBABILITY, LinkKey, to_window_us
 
 UNUSUAL_SHARE = 0.2  # of the prior is spread evenly over the window, so that a jam is still matched
 DISTRUST = 5.0  # the log odds that a claim loses on a link that is not trusted: about 150-fold
+# The share of pairs of different vehicles that no cue can tell apart, such as two vans of a fleet.
+TWIN_RATE = 1e-3
+THROUGH_ROAD_ODDS = 11.0  # the continuing odds where about three in four vehicles pass both cameras
+TWIN_ODDS_DECIMALS = 6
 _USUAL_WIDTH = 2 * NormalDist().inv_cdf(0.95)  # in standard deviations, from the 5th percentile to the 95th
 
 
@@ -25,6 +29,8 @@ class LinkVersion:
     usual_s: tuple[float, float] | None = None  # the travel times of nine trips in ten
     min_probability: float = MIN_PROBABILITY  # a claim must be likelier than this to become a match
     trusted: bool = True  # whether the two cameras are taken to share traffic
+    continuing_odds: float = THROUGH_ROAD_ODDS  # over the number of candidates, the prior odds on each
+    twin_rate: float = TWIN_RATE
 
     @property
     def ids(self) -> dict[str, str | None]:
@@ -51,14 +57,26 @@ class LinkVersion:
         `DISTRUST` taken off.
         """
         distrust = 0 if self.trusted else DISTRUST
-        if self.usual_s is None:
-            return -distrust
-        log_low, log_high = map(math.log, self.usual_s)
-        log_times = NormalDist(mu=(log_low + log_high) / 2, sigma=(log_high - log_low) / _USUAL_WIDTH)
-        usual_density = log_times.pdf(math.log(travel_time_s)) / travel_time_s
+        return math.log(self._time_ratio(travel_time_s)) - distrust
+
+    def twin_odds(self, travel_time_s: float, candidate_count: int) -> float:
+        """Return the odds that two reports which look exactly alike are twins, against one vehicle."""
+        prior_odds = self.continuing_odds / (candidate_count + 1) * self._time_ratio(travel_time_s)
+        return round(self.twin_rate / prior_odds, TWIN_ODDS_DECIMALS)
+
+    def _time_ratio(self, travel_time_s: float) -> float:
+        if self._log_times is None:
+            return 1
+        usual_density = self._log_times.pdf(math.log(travel_time_s)) / travel_time_s
         shortest_s, longest_s = self.window_s
-        ratio = UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * usual_density * (longest_s - shortest_s)
-        return math.log(ratio) - distrust
+        return UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * usual_density * (longest_s - shortest_s)
+
+    @cached_property
+    def _log_times(self) -> NormalDist | None:
+        if self.usual_s is None:
+            return None
+        log_low, log_high = map(math.log, self.usual_s)
+        return NormalDist(mu=(log_low + log_high) / 2, sigma=(log_high - log_low) / _USUAL_WIDTH)
 
 
 @dataclass(frozen=True)

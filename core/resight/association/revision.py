@@ -84,7 +84,9 @@ def revise(
     reports_to_weigh = reports_to_decide | _reports_with_changed_cohort(ledger, pairs)
     all_incoming = _merge_pairs(ledger.incoming(reports_to_weigh), pairs, attrgetter("later"))
     incoming = {later: usable(its_pairs) for later, its_pairs in all_incoming.items()}
-    shortlisted = {pair.earlier for its_pairs in incoming.values() for pair in shortlist(its_pairs)}
+    shortlisted = {
+        pair.earlier for its_pairs in incoming.values() for pair in shortlist(its_pairs, timelines)
+    }
     new_outgoing = [pair for pair in pairs if pair.earlier in shortlisted]
     all_outgoing = _merge_pairs(ledger.outgoing(shortlisted), new_outgoing, attrgetter("earlier"))
     outgoing = {earlier: usable(its_pairs) for earlier, its_pairs in all_outgoing.items()}
@@ -200,7 +202,7 @@ def _unmatched(claims: Sequence[Claim], pairs: Sequence[Pair]) -> Decision:
     if claims:
         _, scorer_id = max((claim.log_odds, claim.model or "") for claim in claims)
     elif pairs:
-        _, scorer_id = max((pair.score, pair.model or "") for pair in pairs)
+        _, scorer_id = max((pair.cascade, pair.model or "") for pair in pairs)
     else:
         return UNMATCHED
     return Decision(status="unmatched", model=scorer_id) if scorer_id else UNMATCHED

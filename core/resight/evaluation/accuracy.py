@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from resight.appearance.all_pairs import Scores, score_pairs
 from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Floats, Integers
 from resight.common.errors import InputError
@@ -13,6 +12,7 @@ from resight.common.progress import Progress, prefixed, silent
 from resight.datasets.labelled import LabelledVehicle
 from resight.evaluation.decisions import DecisionMetrics, decide_traffic
 from resight.evaluation.metrics import RankingMetrics, cmc_curve, rank, split_scores
+from resight.links.all_pairs import Scores, score_pairs
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ def measure(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, progress: P
             "same": np.bincount(same_searches.astype(int)).tolist(),
             "different": np.bincount(different_searches.astype(int)).tolist(),
         },
-        traffic=decide_traffic(scores, scorer),
-        traffic_with_prior=decide_traffic(scores, scorer, with_prior=True),
+        traffic=decide_traffic(scores),
+        traffic_with_prior=decide_traffic(scores, with_prior=True),
     )
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.dependency import Order
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.model import PatchModel
@@ -22,6 +21,7 @@ from resight.learning.supervised.calibration import WHOLE_CROP_COLUMNS, calibrat
 from resight.learning.supervised.groups import Group, Groups
 from resight.learning.supervised.patch_model import Kind, fit_patch_model, sample_patches
 from resight.learning.supervised.train import typical_distortion
+from resight.links.all_pairs import score_pairs
 
 BUDGETS = (1, 2, 3, 5, 10, 20, 50)
 RECALLS = tuple(percent / 100 for percent in range(5, 100, 5))
@@ -116,5 +116,6 @@ def _cascades(patch_model: PatchModel, traces: list[Floats], blocks: list[_Block
         scored = [score_pairs(block.earlier, block.later, LinkScorer(model)) for block in blocks]
         searches = np.concatenate([scores.searches.ravel() for scores in scored])
         patches = float(searches.mean()) - 1  # one search is the alignment
-        yield _Result(method, patches, [scores.raw for scores in scored])
-    yield _Result("Cascade, colour and cohort", patches, [scores.score for scores in scored])
+        yield _Result(method, patches, [scores.cascade for scores in scored])
+    yield _Result("Cascade, colour and cohort", patches, [scores.corrected_cascade for scores in scored])
+    yield _Result("The same, with the bands", patches, [scores.score for scores in scored])

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.appearance.all_pairs import Scores
 from resight.appearance.cohort import TYPICAL_SIZE
-from resight.appearance.scorer import LinkScorer
+from resight.appearance.cue import BandRatios
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
 from resight.common.arrays import Floats
+from resight.links.all_pairs import Scores
 
 WINDOW_S = (20, 80)
 MEDIAN_S = 42
@@ -55,10 +55,10 @@ class _Outcome(NamedTuple):
     is_matched: bool
 
 
-def decide_traffic(scores: Scores, scorer: LinkScorer, *, with_prior: bool = False) -> DecisionMetrics:
+def decide_traffic(scores: Scores, *, with_prior: bool = False) -> DecisionMetrics:
     """Send the scored vehicles along a link at random times, and judge the decisions."""
     random = np.random.default_rng(0)
-    versions = {_LINK: LinkVersion(scorer, WINDOW_S, USUAL_S if with_prior else None)}
+    versions = {_LINK: LinkVersion(scores.scorer, WINDOW_S, USUAL_S if with_prior else None)}
     vehicle_count = len(scores.raw)
     route_shares = [PASSING_SHARE, (1 - PASSING_SHARE) / 2, (1 - PASSING_SHARE) / 2]
     outcomes = []
@@ -114,6 +114,7 @@ def _pairs(scores: Scores, routes: list[str], random: np.random.Generator) -> It
                 link=_LINK,
                 earlier_time_us=int(departures_s[row] * 1e6),
                 later_time_us=int(arrivals_s[column] * 1e6),
-                score=float(scores.raw[row, column]),
+                cascade=float(scores.cascade[row, column]),
                 cohort_score=float(scores.cohort_score[row, column]),
+                bands=BandRatios._make(scores.bands[row, column].tolist()),
             )

@@ -16,7 +16,7 @@ from resight.common.directions import DirectionName, moves_towards, nearest_dire
 from resight.common.reports import Report
 from resight.links.fitting import fit_window, has_peak
 from resight.links.sample import BestCandidate, take_sample
-from resight.links.step import gallery_cache, score_link
+from resight.links.scoring import gallery_cache, score_link
 from resight.site import Link
 from resight.site.link import LinkKey
 

@@ -12,9 +12,7 @@ MIN_MATCHES = 8  # fewer never show that two cameras share traffic
 CONVINCING_SURPRISAL = 14.0  # chance gives this much about once in a million tries
 SLACK_S = 1.0  # added to ranges that are set as ratios, for links that take only a few seconds
 
-# The shares of reports that may match a look-alike by chance.
-WORST_CHANCE_SHARE = 0.3  # where most vehicles have a twin, as in a fleet
-USUAL_CHANCE_SHARE = 0.1  # in ordinary traffic
+USUAL_CHANCE_SHARE = 0.1  # of reports, which may match a look-alike by chance in ordinary traffic
 
 # The widths of the peaks that are sought, each as its longest travel time over its shortest.
 PEAK_WIDTHS = np.array([[1.7], [4], [10]])
@@ -70,15 +68,6 @@ def has_peak(sample: Sample, bound_s: tuple[float, float]) -> bool:
     is_large = others_in_peak - chance_in_peak * match_count >= MIN_PEAK_SHARE * len(sample.times_us)
     is_surprising = binomial_surprisal(others_in_peak, match_count - 1, chance_in_peak) > CONVINCING_SURPRISAL
     return bool((is_large & is_surprising).any())
-
-
-def matches_beyond_chance(sample: Sample) -> bool:
-    """Whether more of the reports match than look-alikes could explain, whatever their travel times."""
-    match_count = len(sample.matched_travel_s)
-    if match_count < MIN_MATCHES:
-        return False
-    surprisal = binomial_surprisal(match_count, len(sample.times_us), WORST_CHANCE_SHARE)
-    return bool(surprisal > CONVINCING_SURPRISAL)
 
 
 def fit_window(sample: Sample, bound_s: tuple[float, float]) -> Fit:

@@ -6,8 +6,9 @@ An opened window takes effect from where the matches began to fail, so a jam cos
 import numpy as np
 
 from resight.common.arrays import Flags
-from resight.links.fitting import binomial_surprisal, fit_window, has_peak, matches_beyond_chance
+from resight.links.fitting import MIN_MATCHES, binomial_surprisal, fit_window, has_peak
 from resight.links.history import NEVER_MATCH, WindowState
+from resight.links.learned import SharedTraffic
 from resight.links.sample import Sample
 from resight.site import Link
 
@@ -18,12 +19,12 @@ CAUTIOUS_MISSES = 4  # added to a sample, so that a lucky start sets no high mat
 ENOUGH_SAMPLES = 100  # matches, after which a window is fitted again only if the traffic has changed
 DRIFT = 0.2  # in the logarithm of either end of the usual travel times, that counts as a change
 
-# A link is no longer trusted when this many reports show no peak, and too small a share of them match.
-MIN_REPORTS_TO_DISTRUST = 60
-MIN_TRUSTED_SHARE = 0.08
+MIN_REPORTS_TO_DISTRUST = 60  # a link with no given window stops matching when this many show no peak
 
 
-def next_window(link: Link, current: WindowState, sample: Sample, now_us: int) -> WindowState | None:
+def next_window(
+    link: Link, current: WindowState, sample: Sample, now_us: int, traffic: SharedTraffic
+) -> WindowState | None:
     """The window that a sample of the traffic since `current` began calls for, or None to keep `current`."""
     if current.state == "ready":
         return _open_if_lost(link, current, sample) or _refit_if_changed(link, current, sample, now_us)
@@ -31,8 +32,9 @@ def next_window(link: Link, current: WindowState, sample: Sample, now_us: int) -
         return None
     sample_start_us = current.from_us if sample.is_whole else int(sample.times_us[0])
 
-    # A window that a person gave may be too tight to show a peak, and is some evidence itself.
-    if has_peak(sample, link.bound_s) or (link.travel_time_s and matches_beyond_chance(sample)):
+    # A window that a person gave may be too tight to show a peak, so there the calibration's finding will do.
+    has_traffic = traffic == "found" and len(sample.matched_travel_s) >= MIN_MATCHES
+    if has_peak(sample, link.bound_s) or (link.travel_time_s and has_traffic):
         # A link that was not trusted has held matches back, so it goes over its sample again.
         return _fit(link, sample, now_us + 1 if current.trusted else sample_start_us)
     return _distrust_if_no_traffic(link, current, sample, sample_start_us)
@@ -41,14 +43,10 @@ def next_window(link: Link, current: WindowState, sample: Sample, now_us: int) -
 def _distrust_if_no_traffic(
     link: Link, current: WindowState, sample: Sample, from_us: int
 ) -> WindowState | None:
-    report_count = len(sample.times_us)
-    if report_count < MIN_REPORTS_TO_DISTRUST:
-        return None
-    if link.travel_time_s and len(sample.matched_travel_s) >= MIN_TRUSTED_SHARE * report_count:
+    if link.travel_time_s or len(sample.times_us) < MIN_REPORTS_TO_DISTRUST:
         return None
     distrusted = WindowState.open(link, from_us, current.state, trusted=False)
-    if not link.travel_time_s:
-        distrusted = distrusted.model_copy(update={"min_probability": NEVER_MATCH})
+    distrusted = distrusted.model_copy(update={"min_probability": NEVER_MATCH})
     return None if distrusted.decides_as(current) else distrusted
 
 

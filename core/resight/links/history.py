@@ -1,14 +1,18 @@
-"""A link's history: which window and which model were in effect from which camera time."""
+"""A link's history: the window, model, camera profiles and calibration in effect at each camera time."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from functools import cache
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from resight.appearance.cameras import Cameras
 from resight.appearance.cascade.model import Model
 from resight.appearance.scorer import LinkScorer
-from resight.association.link_version import LinkVersion, Timeline
+from resight.appearance.weights import WITHOUT_TRAFFIC
+from resight.association.link_version import THROUGH_ROAD_ODDS, TWIN_RATE, LinkVersion, Timeline
+from resight.links.learned import FORMAT_1_CALIBRATION, Calibration, Profiles
 from resight.site import Link
 
 NEVER_MATCH = 1.0  # as a `min_probability`, this lets nothing match
@@ -80,8 +84,12 @@ class ModelUse(_Frozen):
     outcome: TrainingOutcome | None = None
 
 
+AnyEntry = WindowState | ModelUse | Profiles | Calibration
+Entry = TypeVar("Entry", bound=AnyEntry)
+
+
 class History(_Frozen):
-    """The windows and the models that a link has used. The last of each is the current one."""
+    """All that a link has learned or been given, in time order. The last of each kind is the current one."""
 
     version: int = 1  # rises with each change
     # These two record what the site file said, so that a change to it can be noticed.
@@ -89,6 +97,10 @@ class History(_Frozen):
     file_model: str  # the id of its model, which may be the default
     timings: tuple[WindowState, ...]  # the windows, in time order
     models: tuple[ModelUse, ...]
+    # A history of format version 1 has neither of these.
+    profiles: tuple[Profiles, ...] = (Profiles(),)
+    calibrations: tuple[Calibration, ...] = (FORMAT_1_CALIBRATION,)
+    has_given_window: bool = False
     model_pinned: bool = False  # whether a person has stopped self-training
     window_pinned: bool = False  # whether a person has stopped the checks of the window
 
@@ -102,24 +114,66 @@ class History(_Frozen):
             file_model=model_id,
             timings=(WindowState.open(link, from_us, trusted=trusted),),
             models=(ModelUse(from_us=from_us, model=model_id, origin=origin),),
+            profiles=(Profiles().restarted(from_us),),
+            calibrations=(Calibration().restarted(from_us),),
+            has_given_window=bool(link.travel_time_s),
         )
+
+    @property
+    def last_change_us(self) -> int:
+        newest = (self.timings[-1], self.models[-1], self.profiles[-1], self.calibrations[-1])
+        return max(entry.from_us for entry in newest)
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether a person has pinned both the model and the window, which stops all learning."""
+        return self.model_pinned and self.window_pinned
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the link has found no shared traffic in its given window, and so matches nothing."""
+        return self._stops(self.calibrations[-1])
 
     def with_window(self, window: WindowState) -> Self:
         """Add a window. It replaces any that would take effect at the same time or later."""
-        older_windows = [older for older in self.timings if older.from_us < window.from_us]
-        return self._changed(timings=(*older_windows, window))
+        return self._changed(timings=_superseded(self.timings, window))
+
+    def with_profiles(self, profiles: Profiles) -> Self:
+        return self._changed(profiles=_superseded(self.profiles, profiles))
+
+    def with_calibration(self, calibration: Calibration) -> Self:
+        return self._changed(calibrations=_superseded(self.calibrations, calibration))
 
     def with_model(self, use: ModelUse) -> Self:
         """Add a model.
 
         A link that is not ready also begins a new sample, by repeating its window from the model's time.
-        What the old model missed says nothing about the traffic that the new one will find.
+        What the old model missed says nothing about the traffic that the new one will find. The cue weights
+        and the later camera's profile hold for one model only, so they are learned afresh.
         """
         windows = self.timings
         current = windows[-1]
         if current.state != "ready" and current.from_us < use.from_us:
             windows = (*windows, current.model_copy(update={"from_us": use.from_us}))
-        return self._changed(models=(*self.models, use), timings=windows)
+        cameras = self.profiles[-1].cameras.for_other_model()
+        profiles = self.profiles[-1].restarted(use.from_us, cameras=cameras)
+        calibration = self.calibrations[-1].restarted(
+            use.from_us, weights=WITHOUT_TRAFFIC, shared_traffic="unknown", reports=0
+        )
+        return self._changed(
+            models=(*self.models, use),
+            timings=windows,
+            profiles=_superseded(self.profiles, profiles),
+            calibrations=_superseded(self.calibrations, calibration),
+        )
+
+    def learning_afresh(self, link: Link, from_us: int) -> Self:
+        """Be as cautious as a new link from a time on, and learn nothing from the reports before it."""
+        return self._changed(
+            profiles=_superseded(self.profiles, self.profiles[-1].restarted(from_us)),
+            calibrations=_superseded(self.calibrations, Calibration().restarted(from_us)),
+            has_given_window=bool(link.travel_time_s),
+        )
 
     def with_pins(self, model: bool, window: bool) -> Self:
         if model == self.model_pinned and window == self.window_pinned:
@@ -132,6 +186,7 @@ class History(_Frozen):
         current = self.timings[-1]
         history = self
         if fresh.settings != self.settings:
+            history = history.learning_afresh(link, from_us)
             history = history.with_window(fresh.timings[0])._changed(settings=fresh.settings)
         elif current.min_probability not in (link.min_probability, NEVER_MATCH):
             changes = {"from_us": from_us, "min_probability": link.min_probability}
@@ -152,38 +207,70 @@ class History(_Frozen):
         file_has_named_model = bool(link.model) or any(use.origin == "file" for use in self.models)
         return file_has_named_model or current.origin == "default"
 
-    def since(self, time_us: int) -> Self:
-        """Drop the windows and models that ended before a time, but keep the newest `KEPT_MODELS` models."""
+    def since(self, time_us: int, scored_since_us: int) -> Self:
+        """Drop the windows and models that ended before a time, but keep the newest `KEPT_MODELS` models.
+
+        Profiles and calibrations are many, and matter only to reports that still have their pairs. Those
+        begin at `scored_since_us`.
+        """
         first_window = _index_in_effect(self.timings, time_us)
         first_rollback_model = max(0, len(self.models) - KEPT_MODELS)
         first_model = min(_index_in_effect(self.models, time_us), first_rollback_model)
         return self.model_copy(
-            update={"timings": self.timings[first_window:], "models": self.models[first_model:]}
+            update={
+                "timings": self.timings[first_window:],
+                "models": self.models[first_model:],
+                "profiles": self.profiles[_index_in_effect(self.profiles, scored_since_us) :],
+                "calibrations": self.calibrations[_index_in_effect(self.calibrations, scored_since_us) :],
+            }
         )
 
     def timeline(self, scorer: LinkScorer, find_model: Callable[[str], Model]) -> Timeline:
-        """Return the link's versions. Each has the site file's `scorer`, with the model in use then."""
-        starts_us = sorted(
-            {0, *(window.from_us for window in self.timings), *(use.from_us for use in self.models)}
-        )
+        """Return the link's versions. Each has the site file's `scorer`, with what was learned by then."""
+
+        @cache
+        def scorer_of(model_id: str, cameras: Cameras) -> LinkScorer:
+            return scorer.with_model(find_model(model_id)).with_cameras(cameras)
+
+        entries: tuple[AnyEntry, ...] = (*self.timings, *self.models, *self.profiles, *self.calibrations)
+        starts_us = sorted({0, *(entry.from_us for entry in entries)})
         versions = []
         for start_us in starts_us:
-            window = self.timings[_index_in_effect(self.timings, start_us)]
-            model_use = self.models[_index_in_effect(self.models, start_us)]
+            window = _in_effect(self.timings, start_us)
+            calibration = _in_effect(self.calibrations, start_us)
+            model_id = _in_effect(self.models, start_us).model
+            cameras = _in_effect(self.profiles, start_us).cameras
+            # An open window is searching for the peak, so it must not favour the old one.
+            learned_usual_s = calibration.usual_s if self.has_given_window else None
             version = LinkVersion(
-                scorer=scorer.with_model(find_model(model_use.model)),
+                scorer=scorer_of(model_id, cameras).with_weights(calibration.weights),
                 window_s=window.window_s,
-                usual_s=window.usual_s,
-                min_probability=window.min_probability,
+                usual_s=window.usual_s or learned_usual_s,
+                min_probability=NEVER_MATCH if self._stops(calibration) else window.min_probability,
                 trusted=window.trusted,
+                # Distrust is a prior of its own.
+                continuing_odds=calibration.odds if window.trusted else THROUGH_ROAD_ODDS,
+                twin_rate=0 if calibration.is_fixed else TWIN_RATE,
             )
             versions.append(version)
         return Timeline(starts_us, versions)
+
+    def _stops(self, calibration: Calibration) -> bool:
+        return self.has_given_window and calibration.shared_traffic == "none"
 
     def _changed(self, **changes: object) -> Self:
         return self.model_copy(update={**changes, "version": self.version + 1})
 
 
-def _index_in_effect(entries: Sequence[WindowState | ModelUse], time_us: int) -> int:
+def _superseded(entries: Sequence[Entry], new: Entry) -> tuple[Entry, ...]:
+    """Return the entries with a new one, which replaces any that would take effect at its time or later."""
+    return *(older for older in entries if older.from_us < new.from_us), new
+
+
+def _in_effect(entries: Sequence[Entry], time_us: int) -> Entry:
+    return entries[_index_in_effect(entries, time_us)]
+
+
+def _index_in_effect(entries: Sequence[Entry], time_us: int) -> int:
     """Return the index of the entry in effect at a time. The first also covers all the time before it."""
     return max(0, bisect_right(entries, time_us, key=lambda entry: entry.from_us) - 1)

@@ -1,10 +1,14 @@
-"""When a link checks its window: at fixed camera times, so that the pace of arrival makes no difference."""
+"""When a link makes its checks: at fixed camera times, so that the pace of arrival makes no difference."""
 
 from resight.links.history import History
 from resight.site import Link
 
 READY_INTERVAL_US = 60_000_000
 UNREADY_INTERVAL_US = 5_000_000  # while a link is learning or degraded
+
+# A link estimates its profiles and its calibration when it has seen so many reports, and then at each step.
+EARLY_ESTIMATES = (8, 16, 32, 64)
+ESTIMATE_STEP = 128
 
 
 def horizon_us(link: Link, first_camera_us: int, second_camera_us: int, lateness_s: float) -> int:
@@ -29,8 +33,14 @@ def next_check_us(history: History, time_us: int) -> int:
 
 def is_due(history: History, checked_us: int, until_us: int) -> bool:
     """Whether a link that is checked up to one time has a check to make by another."""
-    return not history.window_pinned and last_check_us(history, until_us) > checked_us
+    return not history.is_frozen and last_check_us(history, until_us) > checked_us
+
+
+def estimates_made(seen: int) -> int:
+    """How many estimates a link has been due to make, by the time that it has seen so many reports."""
+    return sum(seen >= count for count in EARLY_ESTIMATES) + seen // ESTIMATE_STEP
 
 
 def _interval_us(history: History) -> int:
-    return READY_INTERVAL_US if history.timings[-1].state == "ready" else UNREADY_INTERVAL_US
+    is_settled = history.timings[-1].state == "ready" or history.has_stopped
+    return READY_INTERVAL_US if is_settled else UNREADY_INTERVAL_US

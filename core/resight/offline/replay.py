@@ -1,8 +1,9 @@
-"""Deciding a fixed set of reports while each link follows its window, as the service does live."""
+"""Deciding a fixed set of reports while each link learns, as the service does live."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
+from typing import Protocol
 
 from resight.association.assignment import UNMATCHED, Decision
 from resight.association.claims import Pair
@@ -10,24 +11,35 @@ from resight.association.link_version import LinkVersion, Timeline
 from resight.association.revision import decide
 from resight.common.reports import Report
 from resight.links.candidates import candidates_among, reports_between, reports_of_camera
+from resight.links.checks import check_link
+from resight.links.data import Pass
 from resight.links.history import History
 from resight.links.sample import BestCandidate
 from resight.links.schedule import READY_INTERVAL_US, UNREADY_INTERVAL_US, is_due
-from resight.links.step import Pass, update_window
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 
 DECIDED_AHEAD_US = 600_000_000  # beyond what a check needs, as each round also goes over the rivals before
 
-PairSource = Callable[[Link, Report, Sequence[Report]], list[Pair]]  # a later report's, with its candidates
-
 _time_us = attrgetter("time_us")
+
+
+class PairSource(Protocol):
+    """Where a replay gets what needs the reports' crops."""
+
+    def pairs_of(
+        self, link: Link, version: LinkVersion, later: Report, candidates: Sequence[Report]
+    ) -> list[Pair]:
+        """A later report's pairs with its candidates."""
+
+    def best_crop(self, report: Report) -> bytes:
+        """The report's first view."""
 
 
 class Replay:
     """A site's links, run through reports that are all known. The reports need no crops.
 
-    It is also the `LinkData` that the links check their windows against.
+    It is also the `LinkData` that the links learn from.
     """
 
     def __init__(
@@ -35,7 +47,7 @@ class Replay:
         site: Site,
         first_versions: Mapping[LinkKey, LinkVersion],
         reports: Sequence[Report],
-        pairs_of: PairSource,
+        source: PairSource,
     ) -> None:
         self.histories = {
             link.key: History.first(link, first_versions[link.key].scorer.id) for link in site.links
@@ -44,10 +56,12 @@ class Replay:
         self._first_versions = first_versions
         self._reports = sorted(reports, key=_time_us)
         self._by_camera = {camera: reports_of_camera(camera, reports) for camera in site.cameras_by_id}
-        self._pairs_of = pairs_of
+        self._by_id = {report.id: report for report in reports}
+        self._source = source
+        self._timelines = {key: self._timeline_of(key) for key in self.histories}
         self._decided: dict[str, Decision] = {}
         self._decided_until_us = 0
-        self._follow_windows()
+        self._make_checks()
 
     def decisions(self) -> dict[str, Decision]:
         """The final decision of every report, by id."""
@@ -57,6 +71,18 @@ class Replay:
         reports = self._by_camera[camera]
         index = bisect_right(reports, after_us, key=_time_us)
         return reports[index].time_us if index < len(reports) else None
+
+    def count(self, camera: str, since_us: int, until_us: int) -> int:
+        reports = self._by_camera[camera]
+        return max(
+            0, bisect_right(reports, until_us, key=_time_us) - bisect_left(reports, since_us, key=_time_us)
+        )
+
+    def best_crops(self, ids: Sequence[str]) -> list[bytes]:
+        return [self._source.best_crop(self._by_id[id]) for id in ids]
+
+    def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
+        return [pair for id in later_ids for pair in self._pairs_of(link, self._by_id[id])]
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
         reports = reports_between(self._by_camera[camera], since_us, until_us)
@@ -71,7 +97,7 @@ class Replay:
         best = {report.id: BestCandidate.of(self._decided[report.id]) for report in reports}
         return {id: candidate for id, candidate in best.items() if candidate}
 
-    def _follow_windows(self) -> None:
+    def _make_checks(self) -> None:
         """Links that end at one camera compete for its reports, so all links advance in time together.
 
         The service waits for reports that may still come. Here none will, so every check is made.
@@ -82,32 +108,36 @@ class Replay:
         for until_us in [*sorted(times_us), end_us]:
             for link in self._site.links:
                 while is_due(self.histories[link.key], checked_us[link.key], until_us):
-                    update = update_window(
-                        link, self.histories[link.key], checked_us[link.key], until_us, self
-                    )
-                    self.histories[link.key] = update.history
-                    checked_us[link.key] = update.checked_us
-                    if update.revisit_us is not None:
-                        self._decided_until_us = min(self._decided_until_us, update.revisit_us - 1)
+                    checked_us[link.key] = self._check(link, checked_us[link.key], until_us)
+
+    def _check(self, link: Link, checked_us: int, until_us: int) -> int:
+        """Make a link's next check, and return the time that it is then checked up to."""
+        history = self.histories[link.key]
+        check = check_link(link, history, self._timelines[link.key], checked_us, until_us, self)
+        if check.history is not history:
+            self.histories[link.key] = check.history
+            self._timelines[link.key] = self._timeline_of(link.key)
+        if check.revisit_us is not None:
+            self._decided_until_us = min(self._decided_until_us, check.revisit_us - 1)
+        return check.checked_us
 
     def _decide(self, since_us: int, until_us: int) -> dict[str, Decision]:
         """Decide a period's reports, together with the reports before it that could be their rivals."""
-        timelines = self._timelines()
         longest_trip_us = max((link.bound_us[1] for link in self._site.links), default=0)
-        decisions = decide(self._pairs(timelines, since_us - longest_trip_us, until_us), timelines)
+        decisions = decide(self._pairs_between(since_us - longest_trip_us, until_us), self._timelines)
         reports = reports_between(self._reports, since_us, until_us)
         return {report.id: decisions.get(report.id, UNMATCHED) for report in reports}
 
-    def _pairs(self, timelines: Mapping[LinkKey, Timeline], since_us: int, until_us: int) -> Iterator[Pair]:
+    def _pairs_between(self, since_us: int, until_us: int) -> Iterator[Pair]:
         for later in reports_between(self._reports, since_us, until_us):
             for link in self._site.links_to(later.camera):
-                version = timelines[link.key].at(later.time_us)
-                candidates = candidates_among(self._by_camera[link.from_camera], link, version, later)
-                yield from self._pairs_of(link, later, candidates)
+                yield from self._pairs_of(link, later)
 
-    def _timelines(self) -> dict[LinkKey, Timeline]:
-        models = {version.scorer.id: version.scorer.model for version in self._first_versions.values()}
-        return {
-            key: history.timeline(self._first_versions[key].scorer, models.__getitem__)
-            for key, history in self.histories.items()
-        }
+    def _pairs_of(self, link: Link, later: Report) -> list[Pair]:
+        version = self._timelines[link.key].at(later.time_us)
+        candidates = candidates_among(self._by_camera[link.from_camera], link, version, later)
+        return self._source.pairs_of(link, version, later, candidates)
+
+    def _timeline_of(self, link: LinkKey) -> Timeline:
+        scorer = self._first_versions[link].scorer
+        return self.histories[link].timeline(scorer, lambda _: scorer.model)

@@ -51,14 +51,18 @@ def _match(
 ) -> Survey:
     scores = SurveyScores(recorded.segments, recorded.versions, cache)
     scores.score_ahead(recorded.site.links, progress, processes)
-    replay = Replay(recorded.site, recorded.versions, reports, scores.pairs_of)
+    replay = Replay(recorded.site, recorded.versions, reports, scores.pairs)
     return Survey(reports, replay.decisions(), replay.histories)
 
 
 def _log_windows(site: Site, survey: Survey) -> None:
     for link in site.links:
         window = survey.histories[link.key].timings[-1]
-        if not window.trusted:
+        if survey.histories[link.key].has_stopped:
+            log.warning(
+                "Link %r to %r found no shared traffic in its window, so it stopped matching", *link.key
+            )
+        elif not window.trusted:
             log.warning(
                 "Link %r to %r found too little shared traffic, so only very close likenesses match",
                 *link.key,

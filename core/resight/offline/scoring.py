@@ -1,9 +1,9 @@
 """The pair scores of a survey, whose crops are in the report cache."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 
+from resight.appearance.cameras import UNKNOWN_CAMERAS
 from resight.appearance.gallery import LoadedReport
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
@@ -12,8 +12,9 @@ from resight.common.pool import run_jobs, show_mean
 from resight.common.progress import Progress
 from resight.common.reports import Report
 from resight.detection.playback import Segment
-from resight.links.step import KEPT_REPORTS, score_link, score_report
+from resight.links.scoring import KEPT_REPORTS, score_link
 from resight.offline.cache import ReportCache
+from resight.offline.pair_cache import PairCache
 from resight.site import Link
 from resight.site.link import LinkKey
 
@@ -24,7 +25,8 @@ class SurveyScores:
     """Pair scores that are worked out ahead on all cores, and then handed to the replay.
 
     Ahead of time, a report is scored against the nearest reports in its link's whole bound. If those reach
-    the limit on candidates, a learned window may hold older reports too. They are scored on request.
+    the limit on candidates, a learned window may hold older reports too. They are scored on request, as are
+    the pairs of a camera that turns out to have an overlay.
     """
 
     def __init__(
@@ -33,9 +35,8 @@ class SurveyScores:
         self._segments = segments
         self._versions = versions
         self._cache = cache
-        self._pairs: dict[tuple[LinkKey, str], dict[str, Pair]] = defaultdict(dict)  # by later, then earlier
         self._reports_of_segment = lru_cache(KEPT_SEGMENTS)(self._load_segment)
-        self._load = lru_cache(KEPT_REPORTS)(self._load_report)
+        self.pairs = PairCache(lru_cache(KEPT_REPORTS)(self._load_report))
 
     def score_ahead(self, links: Iterable[Link], progress: Progress, processes: int | None) -> None:
         jobs = [
@@ -52,18 +53,7 @@ class SurveyScores:
             if later.camera.id == link.to_camera
         ]
         for pairs in run_jobs(jobs, show_mean("Matching", progress), processes):
-            self._keep(pairs)
-
-    def pairs_of(self, link: Link, later: Report, candidates: Sequence[Report]) -> list[Pair]:
-        scored = self._pairs[link.key, later.id]
-        missing = [self._load(earlier) for earlier in candidates if earlier.id not in scored]
-        if missing:
-            self._keep(score_report(link, self._versions[link.key], self._load(later).report, missing))
-        return [scored[earlier.id] for earlier in candidates]
-
-    def _keep(self, pairs: Iterable[Pair]) -> None:
-        for pair in pairs:
-            self._pairs[pair.link, pair.later][pair.earlier] = pair
+            self.pairs.keep(pairs, UNKNOWN_CAMERAS)
 
     def _upstream(self, link: Link, later: Segment) -> list[Segment]:
         """The first camera's segments in which the vehicles of a later segment can have set out."""

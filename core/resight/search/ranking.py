@@ -35,12 +35,12 @@ def search(
     query = report_of_crops(photo)
 
     gallery_of_query = [LoadedReport(query)]
-    forward = {id: scorer.score(report, gallery_of_query)[0].score for id, report in reports.items()}
+    forward = {id: scorer.score(report, gallery_of_query)[0].cascade for id, report in reports.items()}
     finalists = sorted(forward, key=lambda id: -forward[id] - bonuses[id])[:FINALISTS]
 
     backward = scorer.score(query, [LoadedReport(reports[id]) for id in finalists])
     scores = {
-        id: round((forward[id] + pair.score) / 2 + bonuses[id], 3)
+        id: round((forward[id] + pair.cascade) / 2 + bonuses[id], 3)
         for id, pair in zip(finalists, backward, strict=True)
     }
     best = sorted(scores, key=lambda id: -scores[id])[:limit]

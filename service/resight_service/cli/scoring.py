@@ -15,9 +15,9 @@ def score(
 ) -> None:
     """Score every pair of crops from two cameras by appearance."""
     # The public API calls the same functions. It gives no count of patches, and is slower to import.
-    from resight.appearance.all_pairs import score_pairs
     from resight.appearance.scorer import read_scorer
     from resight.datasets.manifest import read_manifest
+    from resight.links.all_pairs import score_pairs
 
     listed = read_manifest(manifest)
     scorer = read_scorer(model)

@@ -17,5 +17,7 @@ def find_evidence(
     reports_by_id = {report.id: report for report in reports.with_crops([earlier_id, later_id])}
     if len(reports_by_id) < 2:
         return None
-    scorer = links.site_file_versions[pair.link].scorer.with_model(links.model(pair.model))
+    scorer = links.link_versions().timelines[pair.link].at(pair.later_time_us).scorer
+    if scorer.id != pair.model:  # the report is waiting to be scored again
+        scorer = links.site_file_versions[pair.link].scorer.with_model(links.model(pair.model))
     return scorer.explain(reports_by_id[earlier_id], reports_by_id[later_id])

@@ -82,7 +82,12 @@ class Retention:
         for link in store.site.links:
             oldest_us = store.reports.oldest_us(link.to_camera)
             _, longest_us = link.bound_us
-            store.links.forget_before(link, END_OF_TIME_US if oldest_us is None else oldest_us - longest_us)
+            scored_us = store.ledger.oldest_candidate_us(link.to_camera)
+            store.links.forget_before(
+                link,
+                END_OF_TIME_US if oldest_us is None else oldest_us - longest_us,
+                END_OF_TIME_US if scored_us is None else scored_us - longest_us,
+            )
         store.links.drop_unused_models()
 
     def _forget_watched_spans(self, before_us: int) -> None:

@@ -1,7 +1,7 @@
 """Connecting to one Redis or to a cluster, and checking that it is fit for use."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import redis
@@ -158,10 +158,16 @@ class Connections:
                 )
 
     def _check_format(self, keys: Keys) -> None:
-        """Refuse data of another format version, and mark a new site with this one."""
+        """Refuse data of a later format version, and mark the site with this one.
+
+        Data of version 1 is read as it is. The mark keeps an older resight from what is written next.
+        """
         stored = self.home.get(keys.format)  # read first, as a full Redis refuses every write
         if stored is None:
             self.home.set(keys.format, FORMAT_VERSION, nx=True)
+        elif stored == b"1":
+            with suppress(redis.OutOfMemoryError):  # then nothing else can be written either
+                self.home.set(keys.format, FORMAT_VERSION)
         elif stored.decode() != str(FORMAT_VERSION):
             raise InputError(
                 f"Redis holds data of format version {stored.decode()}, "

@@ -1,21 +1,33 @@
-"""The stored forms of pairs, claims and reviews, in format version 1.
+"""The stored forms of pairs, claims and reviews, in format version 2.
 
 Pairs and claims are stored by position. Each field is named here, so a new field in one of those
 classes changes nothing in Redis until it is added here too.
 """
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
+from resight.appearance.cue import BandRatios
 from resight.association.claims import Claim, Pair
 from resight.association.reviews import Review
 from resight.site.link import LinkKey
 
-_PAIR_FORMAT = struct.Struct("<6sqqdd?12s")
+_PAIR_FORMAT = struct.Struct("<6sqqdd?12sddd")
 
-_ClaimRow = tuple[str, str, LinkKey, float, float, bool, int, float, bool, str | None, float]
+
+def _with_twin_odds(row: Sequence[object]) -> Sequence[object]:
+    """A claim of format version 1 lacks the last field."""
+    return (*row, 0.0) if len(row) == _FORMAT_1_CLAIM_FIELDS else row
+
+
+_FORMAT_1_CLAIM_FIELDS = 11
+_ClaimRow = Annotated[
+    tuple[str, str, LinkKey, float, float, bool, int, float, bool, str | None, float, float],
+    BeforeValidator(_with_twin_odds),
+]
 _CLAIM_ROWS = TypeAdapter(list[_ClaimRow])
 
 
@@ -33,10 +45,11 @@ def encode_pair(pair: Pair, link_code: bytes) -> bytes:
         link_code,
         pair.earlier_time_us,
         pair.later_time_us,
-        pair.score,
+        pair.cascade,
         pair.cohort_score,
         pair.late,
         model_id,
+        *pair.bands,
     )
 
 
@@ -44,9 +57,9 @@ def decode_pair(
     packed: bytes, earlier: str, later: str, links_by_code: Mapping[bytes, LinkKey]
 ) -> Pair | None:
     """Unpack a pair. The result is None if its link has left the site."""
-    link_code, earlier_time_us, later_time_us, score, cohort_score, late, model_id = _PAIR_FORMAT.unpack(
-        packed
-    )
+    # Format version 1 ends before the band ratios. Zero bytes there say that those cues abstained.
+    fields = _PAIR_FORMAT.unpack(packed.ljust(_PAIR_FORMAT.size, b"\0"))
+    link_code, earlier_time_us, later_time_us, cascade, cohort_score, late, model_id, *bands = fields
     link = links_by_code.get(link_code)
     if link is None:
         return None
@@ -56,10 +69,11 @@ def decode_pair(
         link=link,
         earlier_time_us=earlier_time_us,
         later_time_us=later_time_us,
-        score=score,
+        cascade=cascade,
         cohort_score=cohort_score,
         late=late,
         model=model_id.decode(),
+        bands=BandRatios._make(bands),
     )
 
 
@@ -109,6 +123,7 @@ def _to_row(claim: Claim) -> _ClaimRow:
         claim.confirmed,
         claim.model,
         claim.min_probability,
+        claim.twin_odds,
     )
 
 
@@ -125,6 +140,7 @@ def _from_row(row: _ClaimRow) -> Claim:
         confirmed,
         model,
         min_probability,
+        twin_odds,
     ) = row
     return Claim(
         earlier=earlier,
@@ -138,4 +154,5 @@ def _from_row(row: _ClaimRow) -> Claim:
         confirmed=confirmed,
         model=model,
         min_probability=min_probability,
+        twin_odds=twin_odds,
     )

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from resight.site.link import LinkKey
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIGNATURE_VERSION = 1  # to be raised when a search signature is made another way
 HOUR_US = 3_600_000_000
 
@@ -76,6 +76,9 @@ class Keys:
 
         self.histories = self._key("histories")  # hash: link to its versions
         self.histories_version = self._key("histories-version")  # string: changes with that hash
+        self.history_stamps = self._key(
+            "history-stamps"
+        )  # hash: link to a token that changes with its history
         self.checked_until = self._key("looked")  # sorted set: links by the camera time of their last check
         self.last_trainings = self._key("lessons")  # hash: link to its last attempt at self-training
         self.models = self._key("models")  # hash: id to model
@@ -210,6 +213,12 @@ def member_id(member: bytes) -> str:
     """Return the report id in a member of a time index."""
     _, _, report_id = member.decode().partition(":")
     return report_id
+
+
+def member_time_us(member: bytes) -> int:
+    """Return the time in a member of a time index."""
+    time_us, _, _ = member.partition(b":")
+    return int(time_us)
 
 
 def first_score(scored_members: list[tuple[bytes, float]]) -> int | None:

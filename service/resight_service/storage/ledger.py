@@ -23,7 +23,7 @@ from resight_service.storage.encoding import (
     encode_review,
 )
 from resight_service.storage.events import Events
-from resight_service.storage.keys import Keys, index_member, member_id
+from resight_service.storage.keys import Keys, index_member, member_id, member_time_us
 from resight_service.storage.pairs import Pairs
 from resight_service.storage.records import DecisionChanged, Record
 from resight_service.storage.reports import Reports
@@ -85,6 +85,11 @@ class RedisLedger:
         pipeline = pipeline_of(transaction)
         for record in records:
             pipeline.zrem(self._keys.offered(record.camera), index_member(record.time_us, record.id))
+
+    def oldest_candidate_us(self, camera: str) -> int | None:
+        """The time of the camera's oldest report that still has its pairs."""
+        oldest = self._client.zrangebylex(self._keys.offered(camera), "-", "+", start=0, num=1)
+        return member_time_us(oldest[0]) if oldest else None
 
     def scored_until_us(self, links: Collection[LinkKey]) -> dict[LinkKey, int]:
         if not links:

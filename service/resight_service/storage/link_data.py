@@ -1,24 +1,49 @@
-"""Reading what a link checks its window against."""
+"""Reading what a link learns from."""
 
+from collections.abc import Sequence
+
+from resight.association.claims import Pair
+from resight.links.data import Pass
 from resight.links.sample import BestCandidate
-from resight.links.step import Pass
 from resight.site import Link, Site
 from resight_service.storage.client import Client
+from resight_service.storage.crops import CropStore
 from resight_service.storage.keys import Keys, first_score, parse_members
+from resight_service.storage.ledger import RedisLedger
+from resight_service.storage.reports import Reports
 
 
 class RedisLinkData:
     """The `LinkData` of a running service, from the indexes of reports and decisions."""
 
-    def __init__(self, client: Client, keys: Keys, site: Site) -> None:
+    def __init__(
+        self, client: Client, keys: Keys, site: Site, reports: Reports, crops: CropStore, ledger: RedisLedger
+    ) -> None:
         self._client = client
         self._keys = keys
         self._site = site
+        self._reports = reports
+        self._crops = crops
+        self._ledger = ledger
 
     def next_report_us(self, camera: str, after_us: int) -> int | None:
         key = self._keys.passes(camera)
         first = self._client.zrangebyscore(key, f"({after_us}", "+inf", start=0, num=1, withscores=True)
         return first_score(first)
+
+    def count(self, camera: str, since_us: int, until_us: int) -> int:
+        return int(self._client.zcount(self._keys.passes(camera), since_us, until_us))
+
+    def best_crops(self, ids: Sequence[str]) -> list[bytes]:
+        records = self._reports.get(ids)
+        digests = [digest for id in ids if id in records for digest in records[id].crop_digests[:1]]
+        crops = self._crops.get(digests)
+        return [crop for digest in digests if (crop := crops[digest])]
+
+    def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
+        key = link.key
+        incoming = self._ledger.incoming(later_ids)
+        return [pair for pairs in incoming.values() for pair in pairs if pair.link == key]
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
         key = self._keys.passes(camera)

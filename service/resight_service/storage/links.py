@@ -1,4 +1,4 @@
-"""Each link's versions and models, and how far its window has been checked."""
+"""Each link's versions and models, and how far it has been checked."""
 
 import secrets
 from collections.abc import Callable, Iterable
@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from resight.appearance.cascade.model import Model, model_from_bytes
 from resight.association.link_version import LinkVersion, Timeline
 from resight.common.errors import InputError
+from resight.links.checks import Check
 from resight.links.history import History, ModelUse, TrainingOutcome
 from resight.links.schedule import READY_INTERVAL_US
-from resight.links.step import WindowUpdate
 from resight.links.versions import load_versions
 from resight.site import Link, Site
 from resight.site.link import LinkKey
@@ -27,7 +27,8 @@ class LinkVersions(NamedTuple):
     version: bytes | None  # changes whenever any link gets a new version
     histories: dict[LinkKey, History]
     timelines: dict[LinkKey, Timeline]
-    stored: dict[LinkKey, bytes | None]  # each history's JSON, or None if Redis has none yet
+    stored: set[LinkKey]  # the links whose history is in Redis
+    stamps: dict[LinkKey, bytes | None]  # each changes with its history; format version 1 has none
 
 
 class LastTraining(BaseModel):
@@ -49,7 +50,9 @@ class Links:
         self._client = client
         self._keys = keys
         self._site = site
-        self._cached_versions = LinkVersions(version=b"unread", histories={}, timelines={}, stored={})
+        self._cached_versions = LinkVersions(
+            version=b"unread", histories={}, timelines={}, stored=set(), stamps={}
+        )
         # No matcher may commit between the reading and the writing of a version.
         self._watched_keys = (keys.histories_version, keys.ledger_version)
 
@@ -90,7 +93,7 @@ class Links:
         for link in self._site.links:
             model = self.site_file_versions[link.key].scorer.model
             history = versions.histories[link.key]
-            is_stored = bool(versions.stored[link.key])
+            is_stored = link.key in versions.stored
             has_changed = history.with_settings(link, model.id, 0) != history
             if has_changed:
                 changed_links.append(link)
@@ -127,11 +130,11 @@ class Links:
 
         self._change_history(link, with_choices)
 
-    def forget_before(self, link: Link, time_us: int) -> None:
-        """Drop the link's versions that apply only to reports from before this time."""
+    def forget_before(self, link: Link, time_us: int, scored_since_us: int) -> None:
+        """Drop the link's versions that apply only to reports that are gone. See `History.since`."""
         history = self.link_versions().histories[link.key]
-        if history.since(time_us) != history:
-            self._change_history(link, lambda latest, _: latest.since(time_us))
+        if history.since(time_us, scored_since_us) != history:
+            self._change_history(link, lambda latest, _: latest.since(time_us, scored_since_us))
 
     def drop_unused_models(self) -> None:
         """Delete the models that no history names. A link that has left the site file keeps its own."""
@@ -147,20 +150,20 @@ class Links:
 
         self._client.transaction(drop, self._keys.histories)
 
-    def put_window_update(self, link: Link, before: History, step: WindowUpdate) -> bool:
-        """Store the result of checking a link's window, and queue the reports to be decided again.
+    def put_check(self, link: Link, before: History, check: Check) -> bool:
+        """Store the result of checking a link, and queue the reports to be decided again.
 
         The result is False, and nothing is stored, if the link has changed since `before`.
         """
-        if step.history == before:
-            self._put_checked_time(self._client, link, step.checked_us)
+        if check.history == before:
+            self._put_checked_time(self._client, link, check.checked_us)
             return True
 
         def put(transaction: Pipeline) -> bool:
             if self.link_versions().histories[link.key] != before:
                 return False
-            self._put_history(transaction, link, step.history, step.revisit_us)
-            self._put_checked_time(transaction, link, step.checked_us)
+            self._put_history(transaction, link, check.history, check.revisit_us)
+            self._put_checked_time(transaction, link, check.checked_us)
             return True
 
         return bool(self._client.transaction(put, *self._watched_keys, value_from_callable=True))
@@ -176,28 +179,35 @@ class Links:
         self._client.hset(self._keys.last_trainings, link_member(link.key), training.model_dump_json())
 
     def _read_versions(self, cached: LinkVersions) -> LinkVersions:
-        """Read every link's history. Those that have not changed are taken from `cached` unparsed."""
+        """Read the histories that have changed. The others are taken from `cached`."""
         pipeline = self._client.pipeline(transaction=False)
         pipeline.get(self._keys.histories_version)
-        pipeline.hgetall(self._keys.histories)
-        version, stored_histories = pipeline.execute()
+        pipeline.hgetall(self._keys.history_stamps)
+        version, stored_stamps = pipeline.execute()
+        stamps = {link: stored_stamps.get(link_member(link).encode()) for link in self._site.links_by_key}
+        changed = [link for link, stamp in stamps.items() if not stamp or stamp != cached.stamps.get(link)]
+        contents = (
+            self._client.hmget(self._keys.histories, [link_member(link) for link in changed])
+            if changed
+            else []
+        )
 
-        versions = LinkVersions(version=version, histories={}, timelines={}, stored={})
-        for link in self._site.links:
-            scorer = self.site_file_versions[link.key].scorer
-            content = stored_histories.get(link_member(link.key).encode())
-            if link.key in cached.histories and content == cached.stored[link.key]:
-                history = cached.histories[link.key]
-                timeline = cached.timelines[link.key]
+        histories = dict(cached.histories)
+        timelines = dict(cached.timelines)
+        stored = cached.stored - set(changed)
+        for link, content in zip(changed, contents, strict=True):
+            scorer = self.site_file_versions[link].scorer
+            if content:
+                stored.add(link)
+                history = History.model_validate_json(content)
             else:
-                history = (
-                    History.model_validate_json(content) if content else History.first(link, scorer.model.id)
-                )
-                timeline = history.timeline(scorer, self.model)
-            versions.stored[link.key] = content
-            versions.histories[link.key] = history
-            versions.timelines[link.key] = timeline
-        return versions
+                history = History.first(self._site.links_by_key[link], scorer.model.id)
+            if history != histories.get(link):
+                histories[link] = history
+                timelines[link] = history.timeline(scorer, self.model)
+        return LinkVersions(
+            version=version, histories=histories, timelines=timelines, stored=stored, stamps=stamps
+        )
 
     def _uncache_unused_models(self, versions: LinkVersions) -> None:
         file_model_ids = {version.scorer.model.id for version in self.site_file_versions.values()}
@@ -211,13 +221,13 @@ class Links:
         def put(transaction: Pipeline) -> None:
             versions = self.link_versions()
             old = versions.histories[link.key]
-            is_stored = bool(versions.stored[link.key])
+            is_stored = link.key in versions.stored
             from_us = self._next_version_us(transaction, link, old)
             new = change(old, from_us)
             if is_stored and new == old:
                 return
             self._put_history(transaction, link, new, revisit_us=from_us)
-            if old.window_pinned or not is_stored:  # its window has not been checked up to here
+            if old.is_frozen or not is_stored:  # it has not been checked up to here
                 self._put_checked_time(transaction, link, from_us - 2 * READY_INTERVAL_US)
             if model:
                 transaction.hset(self._keys.models, model.id, model.to_bytes())
@@ -228,7 +238,7 @@ class Links:
         """Return the camera time from which a new version applies: just after the last decided report."""
         decided_us = int(commands.zscore(self._keys.decided_until, link.to_camera) or -1)
         decided_us = min(decided_us, wall_time_us())  # a camera's clock may be ahead
-        return max(history.timings[-1].from_us, history.models[-1].from_us, decided_us + 1)
+        return max(history.last_change_us, decided_us + 1)
 
     def _put_history(
         self, transaction: Pipeline, link: Link, history: History, revisit_us: int | None
@@ -248,6 +258,7 @@ class Links:
             transaction.xadd(self._keys.to_revisit, {"report": member_id(member)})
         transaction.hsetnx(self._keys.models, file_model.id, file_model.to_bytes())
         transaction.hset(self._keys.histories, link_member(link.key), history.model_dump_json())
+        transaction.hset(self._keys.history_stamps, link_member(link.key), secrets.token_hex(8))
         transaction.set(self._keys.histories_version, secrets.token_hex(8))
 
     def _put_checked_time(self, commands: Commands, link: Link, checked_us: int) -> None:

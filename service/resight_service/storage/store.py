@@ -82,11 +82,11 @@ class Store:
         self.site = site
 
         self.history: HistoryStore = RedisHistoryStore(client, keys, site, self.cameras, self.conditions)
-        self.link_data = RedisLinkData(client, keys, site)
         self.links = Links(client, keys, site)
         self.memory = Memory(connections, site.retention.memory_budget_mb)
         self.reports = Reports(connections, keys, site, self.crops)
         self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
+        self.link_data = RedisLinkData(client, keys, site, self.reports, self.crops, self.ledger)
         self.snapshots = Snapshots(connections, keys, site.retention.crops_s)
         self.templates = Templates(connections, keys, site)
         self.builds = Builds(connections, self.templates, self.signatures, self.to_build)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from resight.appearance.cascade.cue import encoding_of
-from resight.appearance.cue import Cue
+from resight.appearance.cascade.correction import NO_CORRECTION, encoding_of
+from resight.appearance.cue import TemplateBuilder
 from resight.appearance.signature import signature
 from resight.appearance.warm_up import warm_up
 from resight_service.operations.site_operations import Operations
@@ -57,10 +57,10 @@ class Builder:
                 for digest, template in zip(crops, built, strict=False):
                     templates[digest, cue.id] = template
             if best_crop := crops.get(record.crop_digests[0]):
-                signatures.append((record, signature(encoding_of(best_crop))))
+                signatures.append((record, signature(encoding_of(best_crop, NO_CORRECTION))))
         return templates, signatures
 
-    def _cues_by_camera(self, cameras: set[str]) -> dict[str, list[Cue]]:
+    def _cues_by_camera(self, cameras: set[str]) -> dict[str, list[TemplateBuilder]]:
         """The cues of the links that leave each camera, with each cue once."""
         store = self._store
         if store.memory.is_tight():  # the matcher then builds what it needs, and nothing waits in Redis
@@ -69,6 +69,6 @@ class Builder:
         cues_by_camera = {}
         for camera in cameras:
             scorers = [timelines[link.key].versions[-1].scorer for link in store.site.links_from(camera)]
-            cues_by_id = {cue.id: cue for scorer in scorers for cue in scorer.cues}
+            cues_by_id = {cue.id: cue for scorer in scorers for cue in scorer.template_builders}
             cues_by_camera[camera] = list(cues_by_id.values())
         return cues_by_camera

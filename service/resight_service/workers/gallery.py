@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from resight.appearance.cue import Cue
+from resight.appearance.cue import TemplateBuilder
 from resight.common.reports import Report
 from resight_service.storage.crops import CropStore
 from resight_service.storage.records import Record
@@ -17,12 +17,12 @@ class StoredGallery:
         self._crop_store = crops
         self._template_store = templates
         self._records = {record.id: record for record in records}
-        self._templates_by_cue: dict[str, dict[str, list[bytes]]] = {}
+        self._templates_by_builder: dict[str, dict[str, list[bytes]]] = {}
 
-    def templates(self, report_id: str, cue: Cue) -> Sequence[bytes]:
-        if cue.id not in self._templates_by_cue:
-            self._templates_by_cue[cue.id] = self._fetch_templates(cue)
-        return self._templates_by_cue[cue.id][report_id]
+    def templates(self, report_id: str, builder: TemplateBuilder) -> Sequence[bytes]:
+        if builder.id not in self._templates_by_builder:
+            self._templates_by_builder[builder.id] = self._fetch_templates(builder)
+        return self._templates_by_builder[builder.id][report_id]
 
     def crops(self, report_id: str) -> Sequence[bytes]:
         digests = self._records[report_id].crop_digests
@@ -38,18 +38,18 @@ class StoredGallery:
     def _crops_by_digest(self) -> dict[str, bytes | None]:
         return self._crop_store.get(self._digests)
 
-    def _fetch_templates(self, cue: Cue) -> dict[str, list[bytes]]:
+    def _fetch_templates(self, builder: TemplateBuilder) -> dict[str, list[bytes]]:
         """Each report's templates. One that is not stored is built again, if its crop is still there."""
-        stored = self._template_store.get((digest, cue.id) for digest in self._digests)
+        stored = self._template_store.get((digest, builder.id) for digest in self._digests)
         spare_crops = self._crop_store.get(digest for (digest, _), template in stored.items() if not template)
         templates_by_report = {}
         for record in self._records.values():
             templates = []
             for digest in record.crop_digests:
-                if template := stored[digest, cue.id]:
+                if template := stored[digest, builder.id]:
                     templates.append(template)
                 elif crop := spare_crops[digest]:
-                    templates += cue.templates(record.to_report([crop]))
+                    templates += builder.templates(record.to_report([crop]))
             templates_by_report[record.id] = templates
         return templates_by_report
 
@@ -63,8 +63,8 @@ class StoredReport:
         self.report = report
         self._gallery = gallery
 
-    def templates(self, cue: Cue) -> Sequence[bytes]:
-        return self._gallery.templates(self.report.id, cue)
+    def templates(self, builder: TemplateBuilder) -> Sequence[bytes]:
+        return self._gallery.templates(self.report.id, builder)
 
     def crops(self) -> Sequence[bytes]:
         return self._gallery.crops(self.report.id)

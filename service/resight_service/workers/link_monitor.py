@@ -1,12 +1,12 @@
-"""Following links by camera time: their windows, and whether they turn slow or stop matching."""
+"""Following links by camera time: what they learn, and whether they turn slow or stop matching."""
 
 import logging
 
 from resight.analytics.conditions import RECENT_US, STEP_US, assess
 from resight.common.directions import moves_towards
+from resight.links.checks import check_link
 from resight.links.history import History
 from resight.links.schedule import is_due
-from resight.links.step import update_window
 from resight.site import Link
 from resight_service.operations.backlog import Position, link_positions
 from resight_service.storage import Store
@@ -18,18 +18,17 @@ MAX_ASSESSMENTS = 30  # of one link at once; a longer silence is skipped
 
 
 def monitor_links(store: Store, links: list[Link]) -> None:
-    """Bring each link's window and condition up to its horizon.
+    """Bring each link's learning and condition up to its horizon.
 
     Both rest on decisions, so nothing is done while any report waits to be decided again.
     """
     positions, waiting_revisits = link_positions(store.progress, links, store.site.lateness_s)
     if waiting_revisits:
         return
-    histories = store.links.link_versions().histories
     assessments = store.conditions.get(positions)
     for link in links:
         position = positions[link.key]
-        if not _follow_window(store, link, histories[link.key], position):
+        if not _make_checks(store, link, position):
             continue
         last = assessments[link.key]
         until_us = position.horizon_us // STEP_US * STEP_US
@@ -37,23 +36,37 @@ def monitor_links(store: Store, links: list[Link]) -> None:
             store.conditions.put(link.key, last, _assess_until(store, link, last, until_us))
 
 
-def _follow_window(store: Store, link: Link, history: History, position: Position) -> bool:
+def _make_checks(store: Store, link: Link, position: Position) -> bool:
     """Make the link's checks that are due. The result says whether it has reached its horizon."""
     checked_us = position.checked_us
-    while is_due(history, checked_us, position.horizon_us):
-        update = update_window(link, history, checked_us, position.horizon_us, store.link_data)
-        if not store.links.put_window_update(link, history, update):
+    versions = store.links.link_versions()
+    while is_due(versions.histories[link.key], checked_us, position.horizon_us):
+        history = versions.histories[link.key]
+        timeline = versions.timelines[link.key]
+        check = check_link(link, history, timeline, checked_us, position.horizon_us, store.link_data)
+        if not store.links.put_check(link, history, check):
             return False
-        window = update.history.timings[-1]
-        if window.state != history.timings[-1].state:
-            log.info(
-                "Link %r to %r is %s, with a window of %g to %g s", *link.key, window.state, *window.window_s
-            )
-        if update.revisit_us is not None:
+        _log_changes(link, history, check.history)
+        if check.revisit_us is not None:
             return False
-        history = update.history
-        checked_us = update.checked_us
+        if check.history is not history:
+            versions = store.links.link_versions()
+        checked_us = check.checked_us
     return True
+
+
+def _log_changes(link: Link, before: History, after: History) -> None:
+    window = after.timings[-1]
+    if window.state != before.timings[-1].state:
+        log.info(
+            "Link %r to %r is %s, with a window of %g to %g s", *link.key, window.state, *window.window_s
+        )
+    if after.has_stopped and not before.has_stopped:
+        log.warning(
+            "Link %r to %r has no shared traffic in its window, so it has stopped matching", *link.key
+        )
+    elif before.has_stopped and not after.has_stopped:
+        log.info("Link %r to %r has shared traffic again", *link.key)
 
 
 def _assess_until(store: Store, link: Link, last: Assessment, until_us: int) -> list[Assessment]:

@@ -12,7 +12,7 @@ from resight.association.link_version import LinkVersion
 from resight.association.revision import revise
 from resight.common.reports import Report
 from resight.links.candidates import is_candidate
-from resight.links.step import score_report
+from resight.links.scoring import score_report
 from resight.site import Link
 from resight.site.link import LinkKey
 from resight_service.storage import Store, Transaction
@@ -42,7 +42,7 @@ class _ScoringJob(NamedTuple):
 
     @property
     def cue_ids(self) -> tuple[str, ...]:
-        return tuple(cue.id for cue in self.version.scorer.cues)
+        return tuple(cue.id for cue in self.version.scorer.template_builders)
 
 
 class Matcher:

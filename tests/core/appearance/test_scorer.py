@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.cascade import BATCH
 from resight.appearance.cascade.model import COMMON_DEPTH
 from resight.appearance.cue import CueScore
 from resight.appearance.gallery import LoadedReport, report_of_crops, report_of_images
 from resight.appearance.scorer import LinkScorer
+from resight.links.all_pairs import score_pairs
 from tests.support.samples import crop
 
 

@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import average_precision_score, top_k_accuracy_score
 
-from resight.appearance.all_pairs import Scores
 from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import cmc_curve, precision_at, rank
+from resight.links.all_pairs import Scores
 
 
 def test_the_figures_of_two_gaussians_are_the_known_ones():

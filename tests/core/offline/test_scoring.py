@@ -3,7 +3,7 @@ from dataclasses import replace
 from resight.association.link_version import LinkVersion
 from resight.common.progress import silent
 from resight.links import candidates
-from resight.links.step import score_link
+from resight.links.scoring import score_link
 from resight.offline.scoring import SurveyScores
 from resight.site import Link
 from tests.support.offline import cache_of_segments, segment_of

@@ -3,23 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-from resight.appearance.cascade.camera_transfer import CameraTransfer
 from resight.appearance.cascade.cascade import Comparison, compare_all
-from resight.appearance.cascade.encoding import Encoding
+from resight.appearance.cascade.correction import Correction, encoding_of
 from resight.appearance.cascade.identifier import Identifier, build_identifier
 from resight.appearance.cascade.model import Model
 from resight.appearance.cue import CueScore, GalleryItem, PairScore
-from resight.common.reports import MAX_VIEWS, Report
-from resight.imaging.crops import decode_crop
+from resight.common.reports import Report
 
 # If the two best views score between these, the other views are tried too.
 UNDECIDED_ABOVE = -6.0
 UNDECIDED_BELOW = 12.0
-
-# A report is encoded for several purposes in a row. Each encoding takes a few hundred kilobytes.
-KEPT_ENCODINGS = 2 * MAX_VIEWS
 
 ViewPair = tuple[int, int]  # the earlier report's view, and the later report's
 BEST_CROPS: ViewPair = (0, 0)
@@ -40,16 +34,18 @@ class CascadeCue:
 
     name = "cascade"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, earlier: Correction, later: Correction) -> None:
         self.model = model
-        self.id = model.id
-        self._transfer = None if model.change.is_identity else model.change
+        self.id = model.id + earlier.suffix
+        self._earlier_correction = earlier
+        self._later_correction = later
 
     def fits(self, model_id: str) -> bool:
-        return model_id == self.id
+        return model_id == self.model.id
 
     def templates(self, report: Report) -> list[bytes]:
-        return [build_identifier(encoding_of(crop), self.model).to_bytes() for crop in report.crops]
+        encodings = [encoding_of(crop, self._earlier_correction) for crop in report.crops]
+        return [build_identifier(encoding, self.model).to_bytes() for encoding in encodings]
 
     def compare(
         self, query: Report, gallery: Sequence[GalleryItem], so_far: Sequence[PairScore]
@@ -101,18 +97,7 @@ class CascadeCue:
         if not templates:
             return []
         identifiers = [Identifier.from_bytes(template) for template in templates]
-        return compare_all(identifiers, _encode(later_crop, self._transfer), self.model)
-
-
-def encoding_of(crop: bytes) -> Encoding:
-    """The encoding of a stored crop, shared with any cue that has just used the same crop."""
-    return _encode(crop, None)
-
-
-@lru_cache(KEPT_ENCODINGS)
-def _encode(crop: bytes, transfer: CameraTransfer | None) -> Encoding:
-    image = decode_crop(crop)
-    return Encoding(transfer.correct(image) if transfer else image)
+        return compare_all(identifiers, encoding_of(later_crop, self._later_correction), self.model)
 
 
 def _combine_views(by_views: Mapping[ViewPair, Comparison]) -> CascadeScore:

@@ -65,6 +65,11 @@ class Model(PatchModel):
         content = b"".join(array.tobytes() for array in self._arrays().values())
         return hashlib.sha256(content).hexdigest()[:_ID_LENGTH]
 
+    @property
+    def transfer(self) -> CameraTransfer | None:
+        """The camera transfer, or None if it leaves crops as they are."""
+        return None if self.change.is_identity else self.change
+
     def correct(self, crop: Image) -> Image:
         """Return a later crop as the earlier camera would have seen it. Encode the result, not the crop."""
         return self.change.correct(crop)

@@ -42,7 +42,7 @@ class KeypointCue:
         return [self._compare_pair(query, item, pair) for item, pair in zip(gallery, so_far, strict=True)]
 
     def _compare_pair(self, query: Report, item: GalleryItem, so_far: PairScore) -> KeypointScore | None:
-        if not self.descriptors.is_undecided(so_far.score):
+        if not self.descriptors.is_undecided(so_far.cascade):
             return None
         earlier_crops = item.crops()
         if not earlier_crops:
@@ -50,7 +50,7 @@ class KeypointCue:
         earlier_view, later_view = so_far.best_views
         earlier = _describe(self.descriptors, earlier_crops[earlier_view])
         later = _describe(self.descriptors, query.crops[later_view])
-        evidence = self.descriptors.weigh(earlier, later, so_far.score)
+        evidence = self.descriptors.weigh(earlier, later, so_far.cascade)
         return KeypointScore(evidence.contribution, evidence=evidence) if evidence else None
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.cascade.model import Model
 from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.gallery import LoadedReport, report_of_images
 from resight.appearance.keypoints.description import Descriptor, describe
 from resight.appearance.keypoints.evidence import Calibration
 from resight.appearance.keypoints.matching import agreeing_matches
@@ -42,7 +42,9 @@ def run_trials(
     match_counts = []
     is_same = []
     for earlier_crops, later_crops in with_progress(list(_crop_groups(vehicles)), "Calibrating", progress):
-        scores = score_pairs(earlier_crops, later_crops, scorer).raw
+        gallery = [LoadedReport(report_of_images(crop)) for crop in earlier_crops]
+        by_later = [scorer.score(report_of_images(crop), gallery) for crop in later_crops]
+        scores = np.array([[pair.cascade for pair in pairs] for pairs in by_later]).T
         earlier = [describe(crop, descriptor) for crop in earlier_crops]
         later = [describe(crop, descriptor) for crop in later_crops]
         for row, column in np.ndindex(scores.shape):

@@ -63,7 +63,7 @@ def confident_matches(traffic: UnlabelledTraffic, cache: ScoreCache, pair_budget
             link=_LINK,
             earlier_time_us=candidate.earlier.report.time_us,
             later_time_us=candidate.later.report.time_us,
-            score=scores[candidate].score,
+            cascade=scores[candidate].cascade,
             cohort_score=scores[candidate].cohort_score,
         )
         for (earlier_id, later_id), candidate in candidates_by_ids.items()
@@ -113,7 +113,7 @@ def different_among(
     Two vehicles differ if time rules out a trip from either one's earlier report to the other's later report.
     The exception is two that score as high as a same pair, which may be one vehicle that came back.
     """
-    same_scores = [raw.score for raw in cache.scores(pairs).values()]
+    same_scores = [raw.cascade for raw in cache.scores(pairs).values()]
     returned_score = max(float(np.quantile(same_scores, RETURNED_QUANTILE)), 0)
 
     def different(vehicle: int, others: Sequence[int]) -> bool:
@@ -121,6 +121,6 @@ def different_among(
         to_others = [CandidatePair(pairs[vehicle].earlier, pairs[other].later) for other in others]
         if any(traffic.allows(pair) for pair in from_others + to_others):
             return False
-        return all(raw.score < returned_score for raw in cache.scores(from_others).values())
+        return all(raw.cascade < returned_score for raw in cache.scores(from_others).values())
 
     return different

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.appearance.cohort import TYPICAL_SIZE
+from resight.appearance.cue import BandRatios
 from resight.appearance.gallery import LoadedReport, report_of_crops
 from resight.appearance.scorer import LinkScorer
 from resight.common.reports import Report
@@ -15,10 +16,11 @@ from resight.learning.self_training.unlabelled_traffic import CandidatePair
 
 
 class RawScore(NamedTuple):
-    """The two numbers of a `PairScore`. Its parts are dropped, as many thousands of these are kept."""
+    """The numbers of a `PairScore`. Its parts are dropped, as many thousands of these are kept."""
 
-    score: float
+    cascade: float
     cohort_score: float
+    bands: BandRatios
 
 
 class ScoreCache:
@@ -54,7 +56,7 @@ class ScoreCache:
             return [scores[other].cohort_score for other in drawn_pairs[report] if other != pair]
 
         return {
-            pair: self.scorer.normalize(raw.score, cohort(pair.later, pair), cohort(pair.earlier, pair))
+            pair: self.scorer.normalize(raw, cohort(pair.later, pair), cohort(pair.earlier, pair))
             for pair, raw in scores.items()
         }
 
@@ -63,7 +65,9 @@ class ScoreCache:
         new = [earlier for earlier in candidates if (earlier.picture, later.picture) not in known]
         scores = self.scorer.score(_best_view(later), [self._gallery_item(earlier) for earlier in new])
         for earlier, pair in zip(new, scores, strict=True):
-            known[earlier.picture, later.picture] = RawScore(pair.score, pair.cohort_score)
+            known[earlier.picture, later.picture] = RawScore(
+                cascade=pair.cascade, cohort_score=pair.cohort_score, bands=pair.bands
+            )
 
     def _gallery_item(self, earlier: UnlabelledReport) -> LoadedReport:
         if earlier.picture not in self._gallery_by_picture:

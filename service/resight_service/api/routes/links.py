@@ -8,10 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from resight.analytics.conditions import Condition
 from resight.analytics.network import bridged_cameras
+from resight.appearance.weights import CueWeights
 from resight.common.directions import DirectionName
 from resight.common.errors import InputError
 from resight.common.times import to_datetime
 from resight.links.history import ModelUse, Origin, State, TrainingOutcome, WindowState
+from resight.links.learned import SharedTraffic
 from resight.site import Link
 from resight_service.api.auth.roles import OPERATOR, VIEWER, Operator
 from resight_service.api.context import Context
@@ -73,9 +75,24 @@ class LinkView(Window):
     )
     min_probability: float = Field(examples=[0.8])
     length_m: float | None = Field(examples=[600])
-    version: int = Field(description="Counts the changes of its window and model", examples=[4])
+    version: int = Field(description="Counts the changes of what it has learned", examples=[4])
     model: str = Field(description="The id of the link's model")
     descriptors: str | None = Field(description="The id of its descriptors, if it has any")
+    shared_traffic: SharedTraffic = Field(
+        description="Whether vehicles pass both cameras. With `none`, a given window matches nothing."
+    )
+    continuing_share: float | None = Field(
+        description="Of the first camera's vehicles, the share that now reach the second. Null at first.",
+        examples=[0.62],
+    )
+    arriving_share: float | None = Field(
+        description="Of the second camera's vehicles, the share that now come from the first", examples=[0.48]
+    )
+    share_reports: int = Field(description="The number of reports that the shares rest on", examples=[512])
+    cue_weights: CueWeights
+    overlays: list[str] = Field(
+        description="Those of its cameras whose crops have a mask, a caption or padding"
+    )
     learn_model: bool
     model_pinned: bool
     window_pinned: bool
@@ -205,11 +222,13 @@ def _link_views(store: Store, links: list[Link]) -> list[LinkView]:
         history = link_versions.histories[link.key]
         window = history.timings[-1]
         version = link_versions.timelines[link.key].versions[-1]
+        calibration = history.calibrations[-1]
+        overlays = version.scorer.cameras.overlays
         assessment = assessments[link.key]
         view = LinkView(
             state=window.state,
             window_s=window.window_s,
-            usual_travel_time_s=window.usual_s,
+            usual_travel_time_s=version.usual_s,
             samples=window.samples,
             from_camera=link.from_camera,
             to_camera=link.to_camera,
@@ -221,6 +240,12 @@ def _link_views(store: Store, links: list[Link]) -> list[LinkView]:
             version=history.version,
             model=version.scorer.model.id,
             descriptors=version.ids["descriptors"],
+            shared_traffic=calibration.shared_traffic,
+            continuing_share=calibration.continuing_share if calibration.reports else None,
+            arriving_share=calibration.arriving_share if calibration.reports else None,
+            share_reports=calibration.reports,
+            cue_weights=calibration.weights,
+            overlays=[camera for camera, overlay in zip(link.key, overlays, strict=True) if overlay],
             learn_model=link.self_trains,
             model_pinned=history.model_pinned,
             window_pinned=history.window_pinned,

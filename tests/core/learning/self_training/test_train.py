@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from resight.appearance.all_pairs import score_pairs
 from resight.appearance.scorer import LinkScorer
 from resight.evaluation.metrics import rank
 from resight.imaging.crops import decode_crop, encode_crop
 from resight.learning.self_training.train import TrainingData, self_train
 from resight.learning.supervised import warp_search
+from resight.links.all_pairs import score_pairs
 from tests.support.samples import crop, report, traffic
 
 WINDOW_S = (20, 80)

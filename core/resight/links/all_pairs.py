@@ -1,0 +1,112 @@
+"""Scoring every pair of two sets of crops, with no times and no labels.
+
+The scorer first learns from the crops what a live link would learn from its traffic: each camera's profile,
+and the cues' weights.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from resight.appearance import cohort
+from resight.appearance.cue import ABSTAINED, BandRatios
+from resight.appearance.gallery import LoadedReport, report_of_images
+from resight.appearance.scorer import LinkScorer
+from resight.common.arrays import Floats, Image, Integers
+from resight.common.progress import Progress, silent, with_progress
+from resight.common.reports import Report
+from resight.links.mixture import UnlabelledPairs, fit_mixture
+
+MAX_PROFILE_CROPS = 256  # of each camera
+MAX_FITTED_PAIRS = 100_000
+
+
+class Scores(NamedTuple):
+    """Matrices with one row for each earlier crop, and one column for each later crop."""
+
+    score: Floats  # by all cues, after the cohort correction
+    raw: Floats  # the same before it
+    corrected_cascade: Floats  # the cascade alone, after the cohort correction
+    cascade: Floats  # this and the next two are the fields of `PairScore`
+    cohort_score: Floats
+    bands: Floats  # with a third axis for the fields of `BandRatios`
+    searches: Integers
+    scorer: LinkScorer  # with what it learned from the crops
+
+
+def score_pairs(
+    earlier: Sequence[Image], later: Sequence[Image], scorer: LinkScorer, progress: Progress = silent
+) -> Scores:
+    earlier_reports = [report_of_images(crop) for crop in earlier]
+    later_reports = [report_of_images(crop) for crop in later]
+    cameras = scorer.cameras.measured(
+        _even_spread(earlier_reports), _even_spread(later_reports), scorer.model
+    )
+    scorer = scorer.with_cameras(cameras)
+
+    gallery = [LoadedReport(report) for report in earlier_reports]
+    shape = (len(earlier), len(later))
+    cascade = np.zeros(shape)
+    cohort_scores = np.zeros(shape)
+    bands = np.zeros((*shape, len(ABSTAINED)))
+    searches = np.zeros(shape, int)
+    for column, report in enumerate(with_progress(later_reports, "Scoring", progress)):
+        for row, pair in enumerate(scorer.score(report, gallery)):
+            cascade[row, column] = pair.cascade
+            cohort_scores[row, column] = pair.cohort_score
+            bands[row, column] = pair.bands
+            searches[row, column] = pair.searches
+
+    corrected = _correct_by_cohorts(cascade, cohort_scores, scorer)
+    if cameras.earlier.bands and cameras.later.bands:
+        scorer = scorer.with_weights(fit_mixture(_as_unlabelled(np.dstack([corrected, bands]))).weights)
+    weights = scorer.weights
+    others = bands @ [getattr(weights, cue) for cue in BandRatios._fields] + weights.offset
+    return Scores(
+        score=weights.cascade * corrected + others,
+        raw=weights.cascade * cascade + others,
+        corrected_cascade=corrected,
+        cascade=cascade,
+        cohort_score=cohort_scores,
+        bands=bands,
+        searches=searches,
+        scorer=scorer,
+    )
+
+
+def _even_spread(reports: Sequence[Report]) -> list[bytes]:
+    """A fixed draw of the crops. A manifest may be sorted, so neither its start nor its end would do."""
+    drawn = np.random.default_rng(0).permutation(len(reports))[:MAX_PROFILE_CROPS]
+    return [reports[index].crops[0] for index in drawn]
+
+
+def _as_unlabelled(ratios: Floats) -> UnlabelledPairs:
+    """Every earlier crop, paired with as many of the later crops as there is room for."""
+    earlier_count, later_count, cue_count = ratios.shape
+    stride = earlier_count * later_count // MAX_FITTED_PAIRS + 1
+    sampled = ratios[:, :: min(stride, later_count)]
+    rows, columns = np.indices(sampled.shape[:2])
+    return UnlabelledPairs(
+        earlier=rows.ravel(),
+        later=columns.ravel(),
+        ratios=sampled.reshape(-1, cue_count),
+    )
+
+
+def _correct_by_cohorts(cascade: Floats, cohort_scores: Floats, scorer: LinkScorer) -> Floats:
+    other_rows = _draw_cohorts(cascade.shape[0])
+    other_columns = _draw_cohorts(cascade.shape[1])
+    corrected = np.empty_like(cascade)
+    for row, column in np.ndindex(cascade.shape):
+        later_cohort = cohort_scores[other_rows[row], column].tolist()
+        earlier_cohort = cohort_scores[row, other_columns[column]].tolist()
+        score = float(cascade[row, column])
+        corrected[row, column] = cohort.correct(score, later_cohort, earlier_cohort, scorer.model)
+    return corrected
+
+
+def _draw_cohorts(count: int) -> list[list[int]]:
+    """For each crop, the others that stand in for its traffic: a fixed draw, no larger than a live link's."""
+    drawn = np.random.default_rng(0).permutation(count)[: cohort.TYPICAL_SIZE + 1].tolist()
+    return [[other for other in drawn if other != index][: cohort.TYPICAL_SIZE] for index in range(count)]

@@ -1,0 +1,183 @@
+"""A link's next calibration: its cue weights and its shares, fitted to the pairs of its newest reports."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from resight.appearance import cohort
+from resight.appearance.cascade.model import Model
+from resight.association.claims import Pair
+from resight.association.link_version import Timeline
+from resight.common.arrays import Floats, Integers
+from resight.links.fitting import MIN_MATCHES, binomial_surprisal
+from resight.links.learned import Calibration, SharedTraffic
+from resight.links.mixture import (
+    WEIGHT_SPREADS,
+    Mixture,
+    Times,
+    UnlabelledPairs,
+    fit_mixture,
+)
+
+MAX_REPORTS = 600
+MAX_PAIRS = 50_000
+MIN_COMMON_WIDTH = 0.7  # of the present window, which an earlier window must hold for its pairs to be used
+YOUNG_REPORTS = 300  # until a link has seen more, each calibration also decides the reports before it again
+
+# The share has changed if a run of the newest reports is this surprising. It is then fitted to that run.
+CHANGE_SURPRISAL = 8.0
+MIN_RUN = 20
+
+LOOK_ALIKE_SHARE = 0.03  # of reports, which may seem to continue on a link that has no traffic at all
+FOUND_SURPRISAL = 4.0
+MIN_REPORTS_TO_STOP = 100
+
+# A change smaller than all of these is not worth a new version.
+LOG_ODDS_STEP = 0.25
+WEIGHT_STEP = 0.3  # in each weight's spread between links
+LOG_TIME_STEP = 0.1
+
+_USUAL_DEVIATIONS = NormalDist().inv_cdf(0.95)
+
+
+def next_calibration(
+    current: Calibration, pairs: Sequence[Pair], timeline: Timeline, now_us: int, seen: int
+) -> Calibration | None:
+    """The calibration that the pairs call for, or None to keep `current`.
+
+    The pairs are those of the second camera's newest reports, of which it has made `seen` since `current`
+    began to learn.
+    """
+    ordered, window_s = _in_common_window(pairs, timeline)
+    if not ordered:
+        return None
+    model = timeline.versions[-1].scorer.model
+    unlabelled = as_unlabelled(ordered, window_s, model)
+    mixture = fit_mixture(unlabelled)
+
+    first_report = _start_of_newest_run(mixture.continues)
+    run = ordered[int(np.searchsorted(unlabelled.later, first_report)) :]
+    if first_report:
+        mixture = fit_mixture(as_unlabelled(run, window_s, model), mixture.weights)
+
+    fitted = Calibration(
+        from_us=now_us + 1,
+        since_us=current.since_us,
+        fitted_us=now_us,
+        seen=seen,
+        weights=mixture.weights,
+        continuing_share=round(mixture.continuing_share, 4),
+        arriving_share=round(mixture.arriving_share, 4),
+        usual_s=_usual_times_s(mixture),
+        shared_traffic=_shared_traffic(mixture.continues, current.shared_traffic),
+        reports=len(mixture.continues),
+    )
+    if not _differs(fitted, current):
+        return None
+    # The reports that showed a change were decided without knowing of it.
+    run_start_us = run[0].later_time_us
+    has_changed_traffic = fitted.shared_traffic != current.shared_traffic
+    is_new_run = first_report > 0 and run_start_us > current.from_us
+    if seen <= YOUNG_REPORTS or has_changed_traffic or is_new_run:
+        return fitted.model_copy(update={"from_us": run_start_us})
+    return fitted
+
+
+def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[Pair], tuple[float, float]]:
+    """Return the pairs in order of their later report, and a window that was searched for them all.
+
+    They go back as far as the link's window has held most of the present one.
+    """
+    shortest_s, longest_s = timeline.versions[-1].window_s
+    min_width_s = MIN_COMMON_WIDTH * (longest_s - shortest_s)
+    oldest_us = min((pair.later_time_us for pair in pairs), default=0)
+    since_us = timeline.starts_us[-1]
+    for start_us, version in zip(reversed(timeline.starts_us), reversed(timeline.versions), strict=True):
+        common_shortest_s = max(shortest_s, version.window_s[0])
+        common_longest_s = min(longest_s, version.window_s[1])
+        if common_longest_s - common_shortest_s < min_width_s:
+            break
+        shortest_s = common_shortest_s
+        longest_s = common_longest_s
+        since_us = start_us
+        if start_us <= oldest_us:
+            break
+    kept = [
+        pair
+        for pair in pairs
+        if pair.later_time_us >= since_us and shortest_s <= pair.travel_time_s <= longest_s
+    ]
+    kept.sort(key=lambda pair: (pair.later_time_us, pair.later, pair.earlier))
+    return kept, (shortest_s, longest_s)
+
+
+def as_unlabelled(pairs: Sequence[Pair], window_s: tuple[float, float], model: Model) -> UnlabelledPairs:
+    """Arrange pairs that are in order of their later report, and correct their cascade scores by cohorts."""
+    earlier = _numbered([pair.earlier for pair in pairs])
+    later = _numbered([pair.later for pair in pairs])
+    earlier_us = np.array([pair.earlier_time_us for pair in pairs])
+    later_us = np.array([pair.later_time_us for pair in pairs])
+    ratios = np.array([(pair.cascade, *pair.bands) for pair in pairs])
+    cohort_scores = np.array([pair.cohort_score for pair in pairs])
+
+    ratios[:, 0] = cohort.correct_all(ratios[:, 0], cohort_scores, earlier, later, model)
+
+    start_us = later_us[0]
+    times = Times((earlier_us - start_us) / 1e6, (later_us - start_us) / 1e6, window_s)
+    return UnlabelledPairs(earlier=earlier, later=later, ratios=ratios, times=times)
+
+
+def _numbered(ids: Sequence[str]) -> Integers:
+    """Number the ids in the order in which they first appear."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(id, len(numbers)) for id in ids])
+
+
+def _start_of_newest_run(continues: Floats) -> int:
+    """Return the report from which the share has clearly been another than before it, or else 0."""
+    count = len(continues)
+    starts = np.arange(MIN_RUN, count - MIN_RUN + 1)
+    if not len(starts):
+        return 0
+    before = np.cumsum(continues)[starts - 1]
+    after = continues.sum() - before
+    share = float(continues.mean())
+    surprisals = np.abs(binomial_surprisal(before, starts.astype(float), share))
+    surprisals += np.abs(binomial_surprisal(after, (count - starts).astype(float), share))
+    if surprisals.max() < CHANGE_SURPRISAL:
+        return 0
+    start = int(starts[surprisals.argmax()])
+    return start + _start_of_newest_run(continues[start:])
+
+
+def _usual_times_s(mixture: Mixture) -> tuple[float, float] | None:
+    if not mixture.peak or mixture.continues.sum() < MIN_MATCHES:
+        return None
+    log_median, log_spread = mixture.peak
+    reach = _USUAL_DEVIATIONS * log_spread
+    return float(f"{math.exp(log_median - reach):.4g}"), float(f"{math.exp(log_median + reach):.4g}")
+
+
+def _shared_traffic(continues: Floats, before: SharedTraffic) -> SharedTraffic:
+    """Between clearly having traffic and seeming to have none, a link stays as it was."""
+    if binomial_surprisal(float(continues.sum()), len(continues), LOOK_ALIKE_SHARE) > FOUND_SURPRISAL:
+        return "found"
+    if len(continues) >= MIN_REPORTS_TO_STOP and continues.mean() < LOOK_ALIKE_SHARE:
+        return "none"
+    return before
+
+
+def _differs(fitted: Calibration, current: Calibration) -> bool:
+    if fitted.shared_traffic != current.shared_traffic or not current.reports:
+        return True
+    if (fitted.usual_s is None) != (current.usual_s is None):
+        return True
+    time_change = np.abs(np.log(np.divide(fitted.usual_s or 1, current.usual_s or 1))).max()
+    weight_change = max(
+        abs(getattr(fitted.weights, name) - getattr(current.weights, name)) / spread
+        for name, spread in WEIGHT_SPREADS
+    )
+    odds_change = abs(math.log(fitted.odds / current.odds))
+    return bool(odds_change > LOG_ODDS_STEP or weight_change > WEIGHT_STEP or time_change > LOG_TIME_STEP)

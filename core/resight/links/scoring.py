@@ -1,0 +1,61 @@
+"""Scoring a report against its candidates on a link, which live and offline matching share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from resight.appearance.cue import GalleryItem
+from resight.appearance.gallery import LoadedReport
+from resight.association.claims import Pair
+from resight.association.link_version import LinkVersion
+from resight.common.reports import Report
+from resight.links.candidates import MAX_CANDIDATES, candidates_among, reports_of_camera
+from resight.site import Link
+
+KEPT_REPORTS = 2 * MAX_CANDIDATES  # whose templates stay in memory
+
+
+def score_report(
+    link: Link, version: LinkVersion, later: Report, gallery: Sequence[GalleryItem]
+) -> list[Pair]:
+    """Score a report against its candidates. A candidate on which every cue abstains gives no pair."""
+    link_key = link.key
+    scorer_id = version.scorer.id
+    scores = version.scorer.score(later, gallery)
+    return [
+        Pair(
+            earlier=item.report.id,
+            later=later.id,
+            link=link_key,
+            earlier_time_us=item.report.time_us,
+            later_time_us=later.time_us,
+            cascade=score.cascade,
+            cohort_score=score.cohort_score,
+            model=scorer_id,
+            bands=score.bands,
+        )
+        for item, score in zip(gallery, scores, strict=True)
+        if score.parts
+    ]
+
+
+def score_link(
+    link: Link,
+    version: LinkVersion,
+    earlier: Sequence[Report],
+    later: Sequence[Report],
+    gallery_item: Callable[[Report], GalleryItem] | None = None,
+) -> Iterator[Pair]:
+    """Score reports that are in memory, in time order. Reports of other cameras are passed over.
+
+    Calls that pass the same `gallery_cache()` as `gallery_item` share the earlier reports' templates.
+    """
+    gallery_item = gallery_item or gallery_cache()
+    upstream = reports_of_camera(link.from_camera, earlier)
+    for report in reports_of_camera(link.to_camera, later):
+        candidates = candidates_among(upstream, link, version, report)
+        yield from score_report(link, version, report, [gallery_item(candidate) for candidate in candidates])
+
+
+def gallery_cache() -> Callable[[Report], GalleryItem]:
+    """A function that gives a report's gallery item, and keeps the recent items with their templates."""
+    return lru_cache(KEPT_REPORTS)(LoadedReport)
