@@ -144,6 +144,7 @@ def make_claims(
         log_odds = log_ratio + candidates.log_prior + version.log_prior(travel_time_s)
         log_odds = round(log_odds, LOG_ODDS_DECIMALS)
         if log_odds > MIN_LOG_ODDS:
+            prior_odds = candidates.prior_odds * version.time_ratio(travel_time_s)
             claim = Claim(
                 earlier=pair.earlier,
                 later=pair.later,
@@ -155,7 +156,7 @@ def make_claims(
                 left_out_odds=candidates.left_out_odds,
                 model=version.scorer.id,
                 min_probability=version.min_probability,
-                twin_odds=version.twin_odds(travel_time_s, len(candidates.pairs)),
+                twin_odds=round(version.twin_rate / prior_odds, LOG_ODDS_DECIMALS),
             )
             claims.append(claim)
     return claims
@@ -165,7 +166,8 @@ class _CandidateSet(NamedTuple):
     """All of a report's candidates on one link, shortlisted or not."""
 
     pairs: list[Pair]
-    log_prior: float  # the log odds on any one of them, before its looks and its travel time are known
+    prior_odds: float  # on any one of them, before its looks and its travel time are known
+    log_prior: float  # their logarithm, marked down for the report's look-alikes
     left_out: int  # how many look like the report, but are not on the shortlist
     left_out_odds: float  # the sum of their odds
 
@@ -186,12 +188,19 @@ def _candidate_set(
     runners_up = sorted(map(to_odds, rough_ratios), reverse=True)[1:]
     look_alike_excess = max(1, TAIL_WEIGHT * math.fsum(runners_up) / len(pairs))
     marked_down = version.scorer.weights.look_alikes * math.log(look_alike_excess)
-    log_prior = math.log(version.continuing_odds / (len(pairs) + 1)) - marked_down
+    # Traffic comes in platoons, so a candidate counts for as much as its travel time is usual.
+    count = 1 + math.fsum(version.time_ratio(other.travel_time_s) for other in pairs)
+    prior_odds = version.continuing_odds / count
+    log_prior = math.log(prior_odds) - marked_down
 
     left_out = [other for other in log_ratios.keys() - shortlisted if log_ratios[other] > 0]
     left_out_odds = math.fsum(
         to_odds(log_ratios[other] + log_prior + version.log_prior(other.travel_time_s)) for other in left_out
     )
     return _CandidateSet(
-        pairs=pairs, log_prior=log_prior, left_out=len(left_out), left_out_odds=left_out_odds
+        pairs=pairs,
+        prior_odds=prior_odds,
+        log_prior=log_prior,
+        left_out=len(left_out),
+        left_out_odds=left_out_odds,
     )

@@ -14,9 +14,8 @@ from resight.site.link import MIN_PROBABILITY, LinkKey, to_window_us
 UNUSUAL_SHARE = 0.2  # of the prior is spread evenly over the window, so that a jam is still matched
 DISTRUST = 5.0  # the log odds that a claim loses on a link that is not trusted: about 150-fold
 # The share of pairs of different vehicles that no cue can tell apart, such as two vans of a fleet.
-TWIN_RATE = 1e-3
+TWIN_RATE = 4e-4
 THROUGH_ROAD_ODDS = 11.0  # the continuing odds where about three in four vehicles pass both cameras
-TWIN_ODDS_DECIMALS = 6
 _USUAL_WIDTH = 2 * NormalDist().inv_cdf(0.95)  # in standard deviations, from the 5th percentile to the 95th
 
 
@@ -50,23 +49,20 @@ class LinkVersion:
         return shortest_us <= travel_us <= longest_us
 
     def log_prior(self, travel_time_s: float) -> float:
-        """Return the log of how much likelier a travel time is for one vehicle than for two different ones.
+        """Return the log of `time_ratio`. A link that is not trusted has `DISTRUST` taken off."""
+        distrust = 0 if self.trusted else DISTRUST
+        return math.log(self.time_ratio(travel_time_s)) - distrust
+
+    def time_ratio(self, travel_time_s: float) -> float:
+        """Return how much likelier a travel time is for one vehicle than for two different ones.
 
         The times between different vehicles are spread evenly over the window. Those of one vehicle are
-        mostly log-normal, with `usual_s` as the 5th and 95th percentiles. A link that is not trusted has
-        `DISTRUST` taken off.
+        mostly log-normal, with `usual_s` as the 5th and 95th percentiles.
         """
-        distrust = 0 if self.trusted else DISTRUST
-        return math.log(self._time_ratio(travel_time_s)) - distrust
-
-    def twin_odds(self, travel_time_s: float, candidate_count: int) -> float:
-        """Return the odds that two reports which look exactly alike are twins, against one vehicle."""
-        prior_odds = self.continuing_odds / (candidate_count + 1) * self._time_ratio(travel_time_s)
-        return round(self.twin_rate / prior_odds, TWIN_ODDS_DECIMALS)
-
-    def _time_ratio(self, travel_time_s: float) -> float:
         if self._log_times is None:
             return 1
+        if travel_time_s <= 0:
+            return UNUSUAL_SHARE
         usual_density = self._log_times.pdf(math.log(travel_time_s)) / travel_time_s
         shortest_s, longest_s = self.window_s
         return UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * usual_density * (longest_s - shortest_s)

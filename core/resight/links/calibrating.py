@@ -12,7 +12,7 @@ from resight.association.claims import Pair
 from resight.association.link_version import Timeline
 from resight.common.arrays import Floats, Integers
 from resight.links.fitting import MIN_MATCHES, binomial_surprisal
-from resight.links.learned import Calibration, SharedTraffic
+from resight.links.learned import Calibration, Estimate, SharedTraffic
 from resight.links.mixture import (
     WEIGHT_SPREADS,
     Mixture,
@@ -24,15 +24,18 @@ from resight.links.mixture import (
 MAX_REPORTS = 600
 MAX_PAIRS = 50_000
 MIN_COMMON_WIDTH = 0.7  # of the present window, which an earlier window must hold for its pairs to be used
-YOUNG_REPORTS = 300  # until a link has seen more, each calibration also decides the reports before it again
+YOUNG_REPORTS = 200
 
 # The share has changed if a run of the newest reports is this surprising. It is then fitted to that run.
 CHANGE_SURPRISAL = 8.0
 MIN_RUN = 20
 
-LOOK_ALIKE_SHARE = 0.03  # of reports, which may seem to continue on a link that has no traffic at all
+LOOK_ALIKE_SHARE = 0.04  # of reports, which may seem to continue on a link that has no traffic at all
 FOUND_SURPRISAL = 4.0
+FOUND_PEAK_EVIDENCE = 8.0
 MIN_REPORTS_TO_STOP = 100
+STOPPING_SHARE = 0.06
+STOPPING_SHARE_ONCE_FOUND = 0.03
 
 # A change smaller than all of these is not worth a new version.
 LOG_ODDS_STEP = 0.25
@@ -71,7 +74,7 @@ def next_calibration(
         continuing_share=round(mixture.continuing_share, 4),
         arriving_share=round(mixture.arriving_share, 4),
         usual_s=_usual_times_s(mixture),
-        shared_traffic=_shared_traffic(mixture.continues, current.shared_traffic),
+        shared_traffic=_shared_traffic(mixture, current.shared_traffic),
         reports=len(mixture.continues),
     )
     if not _differs(fitted, current):
@@ -80,9 +83,16 @@ def next_calibration(
     run_start_us = run[0].later_time_us
     has_changed_traffic = fitted.shared_traffic != current.shared_traffic
     is_new_run = first_report > 0 and run_start_us > current.from_us
-    if seen <= YOUNG_REPORTS or has_changed_traffic or is_new_run:
+    if is_young(current, seen) and not first_report:
+        return fitted.model_copy(update={"from_us": current.since_us})
+    if has_changed_traffic or is_new_run:
         return fitted.model_copy(update={"from_us": run_start_us})
     return fitted
+
+
+def is_young(current: Estimate, seen: int) -> bool:
+    """Whether an estimate rests on so few reports that a new one should go over them all again."""
+    return current.seen < YOUNG_REPORTS and seen <= MAX_REPORTS
 
 
 def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[Pair], tuple[float, float]]:
@@ -160,11 +170,16 @@ def _usual_times_s(mixture: Mixture) -> tuple[float, float] | None:
     return float(f"{math.exp(log_median - reach):.4g}"), float(f"{math.exp(log_median + reach):.4g}")
 
 
-def _shared_traffic(continues: Floats, before: SharedTraffic) -> SharedTraffic:
-    """Between clearly having traffic and seeming to have none, a link stays as it was."""
-    if binomial_surprisal(float(continues.sum()), len(continues), LOOK_ALIKE_SHARE) > FOUND_SURPRISAL:
+def _shared_traffic(mixture: Mixture, before: SharedTraffic) -> SharedTraffic:
+    """Traffic shows in more matches than look-alikes would give, or in a peak of their travel times."""
+    matches = float(mixture.continues.sum())
+    reports = len(mixture.continues)
+    is_many = binomial_surprisal(matches, reports, LOOK_ALIKE_SHARE) > FOUND_SURPRISAL
+    if is_many or mixture.peak_evidence > FOUND_PEAK_EVIDENCE:
         return "found"
-    if len(continues) >= MIN_REPORTS_TO_STOP and continues.mean() < LOOK_ALIKE_SHARE:
+    # A link that has had traffic needs more to stop it, or a thin flow would start and stop it by turns.
+    stopping_share = STOPPING_SHARE_ONCE_FOUND if before == "found" else STOPPING_SHARE
+    if reports >= MIN_REPORTS_TO_STOP and matches / reports < stopping_share:
         return "none"
     return before
 

@@ -92,7 +92,7 @@ def _next_profiles(
 
     # A first profile, or a new overlay, also holds for the crops that showed it.
     from_us = now_us + 1
-    if seen <= calibrating.YOUNG_REPORTS and not _rests_on_enough(current):
+    if calibrating.is_young(current, seen) and not _rests_on_enough(current):
         from_us = current.since_us
     elif later and cameras.overlays != current.cameras.overlays:
         from_us = max(later[0][0], current.since_us)

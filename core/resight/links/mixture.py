@@ -31,8 +31,6 @@ USUAL_LOG_SPREAD = 0.4
 USUAL_SPREAD_MATCHES = 3
 FLAT_MATCHES = 10
 MIN_LOG_SPREAD = 0.03
-TIME_BINS = 24
-EVEN_PAIRS_PER_BIN = 5  # added, so that a few false pairs are taken to be spread evenly
 
 FIRST_GUESS_SHARE = 0.5
 MAX_ROUNDS = 40
@@ -73,6 +71,7 @@ class Mixture(NamedTuple):
 
     weights: CueWeights
     peak: Peak | None
+    peak_evidence: float  # the log of how much better the peak explains the likely matches than chance does
     continuing_share: float
     arriving_share: float
     continues: Floats  # for each later report, the probability that one of its candidates is true
@@ -101,7 +100,6 @@ def fit_mixture(pairs: UnlabelledPairs, known_weights: CueWeights | None = None)
     pair_count = len(pairs.ratios)
     features = np.column_stack([pairs.ratios, np.zeros(pair_count), np.ones(pair_count)])
     weights = _as_array(known_weights or USUAL_WEIGHTS)
-    candidate_counts = np.bincount(pairs.later)[pairs.later] + 1
     _, first_pair_of_earlier = np.unique(pairs.earlier, return_index=True)
     continuing_share = FIRST_GUESS_SHARE
     arriving_share = FIRST_GUESS_SHARE
@@ -111,6 +109,7 @@ def fit_mixture(pairs: UnlabelledPairs, known_weights: CueWeights | None = None)
     for _ in range(MAX_ROUNDS):
         features[:, _LOOK_ALIKES] = 0
         features[:, _LOOK_ALIKES] = -_look_alike_excess(features @ weights, pairs.later)
+        candidate_counts = np.bincount(pairs.later, timing.ratios)[pairs.later] + 1  # as in `claims`
         prior_odds = continuing_odds(continuing_share * timing.covered, arriving_share) / candidate_counts
         odds = prior_odds * timing.ratios * np.exp(np.minimum(features @ weights, MAX_LOG_RATIO))
         probabilities = _pair_probabilities(odds, pairs.earlier, pairs.later)
@@ -128,9 +127,11 @@ def fit_mixture(pairs: UnlabelledPairs, known_weights: CueWeights | None = None)
         weight_change = np.abs((weights - last_weights) / _as_array(WEIGHT_SPREADS)).max()
         if max(weight_change, abs(math.log(arriving_share / last_share))) < SETTLED_CHANGE:
             break
+    by_looks_alone = probabilities / (probabilities + (1 - probabilities) * timing.ratios)
     return Mixture(
         weights=_as_weights(weights),
         peak=timing.peak,
+        peak_evidence=float(by_looks_alone @ np.log(timing.ratios)),
         continuing_share=continuing_share,
         arriving_share=arriving_share,
         continues=continues,
@@ -166,25 +167,13 @@ def _fit_timing(times: Times, probabilities: Floats, last: _Timing) -> _Timing:
     in_peak = probabilities * (1 - last.unusual_share / last.ratios)
     peak = _fit_peak(travel_s, in_peak)
     unusual_share = float(1 - (1 - UNUSUAL_SHARE) * in_peak.sum() / (in_peak.sum() + FLAT_MATCHES))
-    false_density = _histogram_density(travel_s, 1 - probabilities, times.window_s)
-    ratios = unusual_share + (1 - unusual_share) * _density(peak, travel_s) / false_density
+    shortest_s, longest_s = times.window_s
+    ratios = unusual_share + (1 - unusual_share) * _density(peak, travel_s) * (longest_s - shortest_s)
     arrives_by_end = _share_faster(peak, times.later_s.max() - times.earlier_s)
     arrives_before_start = _share_faster(peak, times.later_s.min() - times.earlier_s)
     return _Timing(
         peak=peak, ratios=ratios, unusual_share=unusual_share, covered=arrives_by_end - arrives_before_start
     )
-
-
-def _histogram_density(travel_s: Floats, weights: Floats, window_s: tuple[float, float]) -> Floats:
-    """Return the density of the weighted travel times at each of them.
-
-    Traffic comes in platoons, so even false pairs gather at some travel times. That must not pass for a peak.
-    """
-    shortest_s, longest_s = window_s
-    bin_width_s = (longest_s - shortest_s) / TIME_BINS
-    bins = np.clip((travel_s - shortest_s) / bin_width_s, 0, TIME_BINS - 1).astype(int)
-    counts = np.bincount(bins, weights, TIME_BINS) + EVEN_PAIRS_PER_BIN
-    return np.asarray(counts[bins] / (counts.sum() * bin_width_s))
 
 
 def _fit_peak(travel_s: Floats, in_peak: Floats) -> Peak:
