@@ -194,7 +194,8 @@ def _candidate_set(
     log_prior = math.log(prior_odds) - marked_down
 
     left_out = [other for other in log_ratios.keys() - shortlisted if log_ratios[other] > 0]
-    left_out_odds = math.fsum(
+    # A claim's odds are cut by its rivals later. These have none to be cut by, so the usual cut is made here.
+    left_out_odds = version.free_share * math.fsum(
         to_odds(log_ratios[other] + log_prior + version.log_prior(other.travel_time_s)) for other in left_out
     )
     return _CandidateSet(

@@ -29,6 +29,7 @@ class LinkVersion:
     min_probability: float = MIN_PROBABILITY  # a claim must be likelier than this to become a match
     trusted: bool = True  # whether the two cameras are taken to share traffic
     continuing_odds: float = THROUGH_ROAD_ODDS  # over the number of candidates, the prior odds on each
+    free_share: float = 1  # of the candidates, those that no report continues
     twin_rate: float = TWIN_RATE
 
     @property

@@ -250,6 +250,7 @@ class History(_Frozen):
                 trusted=window.trusted,
                 # Distrust is a prior of its own.
                 continuing_odds=calibration.odds if window.trusted else THROUGH_ROAD_ODDS,
+                free_share=calibration.free_share,
                 twin_rate=0 if calibration.is_fixed else TWIN_RATE,
             )
             versions.append(version)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from resight.appearance.cameras import UNKNOWN_CAMERAS, Cameras
 from resight.appearance.weights import WITHOUT_TRAFFIC, CueWeights
 from resight.association.link_version import THROUGH_ROAD_ODDS
-from resight.links.mixture import CAUTIOUS_SHARE, continuing_odds
+from resight.links.mixture import CAUTIOUS_SHARE, MAX_SHARE, continuing_odds
 
 SharedTraffic = Literal["unknown", "found", "none"]
 
@@ -44,6 +44,10 @@ class Calibration(Estimate):
     shared_traffic: SharedTraffic = "unknown"
     reports: int = 0  # how many the shares rest on
     is_fixed: bool = False  # true for the decisions of format version 1, which learned none of this
+
+    @property
+    def free_share(self) -> float:
+        return 1 if self.is_fixed else 1 - min(self.continuing_share, MAX_SHARE)
 
     @property
     def odds(self) -> float:
