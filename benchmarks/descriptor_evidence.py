@@ -176,7 +176,7 @@ def measure(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer, undecided_s
         precision=decisions.precision or 0,
         recall=decisions.recall,
         undecided_share=undecided_share,
-        report_time_ms=median_report_time_ms(vehicles, scorer),
+        report_time_ms=median_report_time_ms(vehicles, scores.scorer),
     )
 
 
@@ -188,8 +188,8 @@ def median_report_time_ms(vehicles: Sequence[LabelledVehicle], scorer: LinkScore
     """
     gallery = [LoadedReport(unseen_report(vehicle.earlier[0])) for vehicle in vehicles]
     for item in gallery:
-        for cue in scorer.cues:
-            item.templates(cue)  # a builder has stored these by the time that the later report arrives
+        for builder in scorer.template_builders:
+            item.templates(builder)  # the service has stored these by the time that the later report arrives
 
     window_size = min(TYPICAL_SIZE, len(vehicles))
     times_s = []
@@ -197,8 +197,8 @@ def median_report_time_ms(vehicles: Sequence[LabelledVehicle], scorer: LinkScore
         report = unseen_report(vehicle.later[0])
         window = [gallery[index - offset] for offset in range(window_size)]
         start_s = time.perf_counter()
-        for cue in scorer.cues:
-            cue.templates(report)  # for the next link
+        for builder in scorer.template_builders:
+            builder.templates(report)  # for the next link
         scorer.score(report, window)
         times_s.append(time.perf_counter() - start_s)
     return 1000 * float(np.median(times_s))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from resight.appearance.cameras import PROFILE_CROPS
 from resight.appearance.cascade.correlation import best_match
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.identifier import build_identifier
@@ -16,6 +17,7 @@ from resight.appearance.cascade.model import Model
 from resight.appearance.cue import PairScore
 from resight.appearance.gallery import LoadedReport, report_of_crops, report_of_images
 from resight.appearance.scorer import LinkScorer
+from resight.appearance.weights import USUAL_WEIGHTS
 from resight.common.arrays import Floats, Image, Integers
 from resight.datasets.labelled import LabelledVehicle
 from resight.imaging.crops import encode_crop
@@ -68,12 +70,13 @@ def opencv_reports_per_s(search: Timing) -> float:
 
 
 def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timing:
-    """Time a report from its JPEG to its identifier and scores, against ResNet-18 on a ready input."""
+    """Time a report from its JPEG to its templates and scores, against ResNet-18 on a ready input."""
     from resnet import SHAPE, embedders  # only this needs the benchmark extra
 
     if len(vehicles) < CANDIDATES:
         raise ValueError(f"{CANDIDATES} vehicles are needed")
     random = np.random.default_rng(0)
+    scorer = _as_on_a_working_link(scorer, vehicles)
     stored = [LoadedReport(report_of_images(vehicle.earlier[0])) for vehicle in vehicles]
     scorer.score(stored[0].report, stored)  # builds their templates, as the builder would have
 
@@ -96,10 +99,18 @@ def identifier_bytes(crop: Image, model: Model) -> int:
     return len(build_identifier(Encoding(crop), model).to_bytes())
 
 
+def _as_on_a_working_link(scorer: LinkScorer, vehicles: Sequence[LabelledVehicle]) -> LinkScorer:
+    """Return the scorer with both cameras measured. Until then the band cues abstain, and cost less."""
+    earlier = [encode_crop(vehicle.earlier[0]) for vehicle in vehicles[:PROFILE_CROPS]]
+    later = [encode_crop(vehicle.later[0]) for vehicle in vehicles[:PROFILE_CROPS]]
+    cameras = scorer.cameras.measured(earlier, later, scorer.model)
+    return scorer.with_cameras(cameras).with_weights(USUAL_WEIGHTS)
+
+
 def _handle_report(jpeg: bytes, candidates: list[LoadedReport], scorer: LinkScorer) -> list[PairScore]:
     report = report_of_crops(jpeg)
-    for cue in scorer.cues:
-        cue.templates(report)  # for the next link
+    for builder in scorer.template_builders:
+        builder.templates(report)  # for the next link
     return scorer.score(report, candidates)
 
 

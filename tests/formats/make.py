@@ -14,9 +14,9 @@ from unittest.mock import patch
 import numpy as np
 import redis
 
-from resight.appearance.cascade.cue import CascadeCue
 from resight.appearance.cascade.model import load_model
 from resight.appearance.keypoints.file import save_descriptors
+from resight.appearance.scorer import LinkScorer
 from resight.datasets.labelled import LabelledVehicle
 from resight.learning.keypoints.train import train_descriptors
 from resight.learning.supervised.train import train
@@ -89,7 +89,7 @@ def write_files(folder):
     train(vehicles).save(folder / "model.npz")
     model = load_model(folder / "model.npz")
     write_descriptors(folder / "descriptors.npz", vehicles, model)
-    (identifier,) = CascadeCue(model).templates(report(100, "north", 0))
+    (identifier,) = LinkScorer(model).cues[0].templates(report(100, "north", 0))
     (folder / "identifier.bin").write_bytes(identifier)
     (folder / "later.jpg").write_bytes(report(100, "south", 0).crops[0])
     (folder / "site.toml").write_text(SITE)

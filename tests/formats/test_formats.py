@@ -34,11 +34,12 @@ def without_new_fields(answer, recorded):
 
 def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
     scorer = load_versions(read_site(folder / "site.toml"))["south", "north"].scorer
-    stored = SimpleNamespace(templates=lambda cue: [(folder / "identifier.bin").read_bytes()], crops=tuple)
+    templates = {scorer.id: [(folder / "identifier.bin").read_bytes()]}
+    stored = SimpleNamespace(templates=lambda builder: templates.get(builder.id, []), crops=tuple)
 
     def score(later):
         mirrored = cv2.flip(later, 1)  # the model was trained on mirrored later crops
-        return scorer.score(report_of_images(mirrored), [stored])[0].score
+        return scorer.score(report_of_images(mirrored), [stored])[0].cascade
 
     same_vehicle = decode_crop((folder / "later.jpg").read_bytes())
     other_vehicle = crop(101, "south")

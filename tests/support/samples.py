@@ -7,6 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from resight.appearance.weights import USUAL_WEIGHTS
 from resight.common.reports import Report
 from resight.common.times import to_microseconds
 from resight.imaging.crops import encode_crop
@@ -77,6 +78,14 @@ def traffic(vehicle_count):
         if not turns_off:
             reports.append(report(vehicle, "south", time_s + travel_time_s))
     return sorted(reports, key=lambda report: report.time_us)
+
+
+def with_measured_cameras(scorer):
+    """Return the scorer of a link that has seen traffic at both cameras, so that no cue abstains."""
+    north = [encode_crop(crop(vehicle, "north")) for vehicle in range(24)]
+    south = [encode_crop(crop(vehicle, "south")) for vehicle in range(24)]
+    cameras = scorer.cameras.measured(north, south, scorer.model)
+    return scorer.with_cameras(cameras).with_weights(USUAL_WEIGHTS)
 
 
 def write_manifest(folder, vehicles):

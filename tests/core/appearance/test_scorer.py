@@ -10,7 +10,7 @@ from resight.appearance.cue import CueScore
 from resight.appearance.gallery import LoadedReport, report_of_crops, report_of_images
 from resight.appearance.scorer import LinkScorer
 from resight.links.all_pairs import score_pairs
-from tests.support.samples import crop
+from tests.support.samples import crop, with_measured_cameras
 
 
 @dataclass
@@ -28,7 +28,7 @@ class DoublingCue:
         return []
 
     def compare(self, query, gallery, so_far):
-        return [CueScore(pair.score) if pair.score > 0 else None for pair in so_far]
+        return [CueScore(pair.cascade) if pair.cascade > 0 else None for pair in so_far]
 
 
 def gallery_of(*vehicles):
@@ -45,9 +45,9 @@ def test_a_further_cue_sees_the_score_so_far_and_may_abstain(scorer):
     query = report_of_images(crop(1, "south"))
     same, different = scorer.score(query, gallery_of(1, 2))
     doubled, abstained = LinkScorer(scorer.model, [DoublingCue(scorer.id)]).score(query, gallery_of(1, 2))
-    assert [part.log_ratio for part in doubled.parts] == [same.score, same.score]
-    assert (doubled.score, doubled.cohort_score) == (2 * same.score, same.cohort_score)
-    assert (abstained.score, len(abstained.parts)) == (different.score, 1)
+    assert [part.log_ratio for part in doubled.parts] == [same.cascade, same.cascade]
+    assert (doubled.cascade, doubled.cohort_score) == (2 * same.cascade, same.cohort_score)
+    assert (abstained.cascade, len(abstained.parts)) == (different.cascade, 1)
 
 
 def test_another_model_keeps_only_the_cues_that_fit_it(model):
@@ -61,7 +61,7 @@ def test_a_report_whose_crops_have_expired_gets_no_part(scorer):
     gallery = [LoadedReport(report_of_crops()), *gallery_of(1)]
     expired, kept = scorer.score(report_of_images(crop(1, "south")), gallery)
     assert expired.parts == ()
-    assert kept.score > 0
+    assert kept.cascade > 0
 
 
 def test_a_further_view_settles_a_pair_that_the_best_views_leave_open(scorer):
@@ -69,7 +69,7 @@ def test_a_further_view_settles_a_pair_that_the_best_views_leave_open(scorer):
     clear = crop(3, "south")
 
     def score(*views):
-        return scorer.score(report_of_images(*views), [earlier])[0].score
+        return scorer.score(report_of_images(*views), [earlier])[0].cascade
 
     hidden_score = score(half_hidden(clear))
     both_score = score(half_hidden(clear), clear)
@@ -78,7 +78,8 @@ def test_a_further_view_settles_a_pair_that_the_best_views_leave_open(scorer):
 
     evidence = scorer.explain(earlier.report, report_of_images(half_hidden(clear), clear))
     assert evidence.later_view == 1
-    assert evidence.score - evidence.other_views == pytest.approx(score(clear), abs=0.001)
+    by_cue = {cue.cue: cue.contribution for cue in evidence.cues}
+    assert by_cue["cascade"] - evidence.other_views == pytest.approx(score(clear), abs=0.001)
 
 
 def test_a_score_does_not_depend_on_the_other_candidates(scorer):
@@ -88,12 +89,15 @@ def test_a_score_does_not_depend_on_the_other_candidates(scorer):
         views = images[number % len(images) :][: 1 + number % 3]
         gallery.append(LoadedReport(report_of_images(*views)))
     query = report_of_images(half_hidden(crop(3, "south")), crop(3, "south"))
+    scorer = with_measured_cameras(scorer)
 
     scores = scorer.score(query, gallery)
+    assert any(together.bands.band_direction for together in scores)
     assert len({together.best_views for together in scores}) > 1
     for item, together in zip(gallery, scores, strict=True):
         (alone,) = scorer.score(query, [item])
-        assert (together.score, together.cohort_score) == (alone.score, alone.cohort_score)
+        assert (together.cascade, together.cohort_score) == (alone.cascade, alone.cohort_score)
+        assert together.bands == alone.bands
         assert together.best_views == alone.best_views
         assert together.parts[0].comparison.parts == alone.parts[0].comparison.parts
     assert scorer.score(query, []) == []

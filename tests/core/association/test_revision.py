@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resight.appearance.cascade.model import load_model
+from resight.appearance.cue import BandRatios
 from resight.appearance.scorer import LinkScorer
+from resight.appearance.weights import USUAL_WEIGHTS
 from resight.association.assignment import REACH, UNMATCHED
 from resight.association.claims import MAX_LOG_ODDS, Claim, Pair
 from resight.association.link_version import LinkVersion
@@ -14,7 +16,7 @@ from resight.association.reviews import Review
 from resight.association.revision import decide, revise
 
 LONGEST_TRAVEL_US = 3
-VERSION = LinkVersion(LinkScorer(load_model()), window_s=(0, LONGEST_TRAVEL_US / 1e6))
+VERSION = LinkVersion(LinkScorer(load_model(), weights=USUAL_WEIGHTS), window_s=(0, LONGEST_TRAVEL_US / 1e6))
 VERSIONS = dict.fromkeys([("a", "b"), ("b", "c"), ("a", "c")], VERSION)
 
 
@@ -65,7 +67,7 @@ def numbered_pair(earlier, later, score):
         link=("a", "b"),
         earlier_time_us=earlier,
         later_time_us=later + 2,
-        score=score,
+        cascade=score,
         cohort_score=-4,
     )
 
@@ -84,9 +86,10 @@ def random_pairs(random, times_us, alike_share, late_share):
                 link=link,
                 earlier_time_us=times_us[earlier],
                 later_time_us=times_us[later],
-                score=random.normal(mean_score, 3),
+                cascade=random.normal(mean_score, 3),
                 cohort_score=random.normal(-4, 2),
                 late=is_late[earlier] or is_late[later],
+                bands=BandRatios._make(random.normal(0, 2, len(BandRatios._fields)).tolist()),
             )
             pairs.append(pair)
     return pairs

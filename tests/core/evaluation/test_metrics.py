@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import average_precision_score, top_k_accuracy_score
 
+from resight.appearance.cue import ABSTAINED
 from resight.evaluation.decisions import decide_traffic
 from resight.evaluation.metrics import cmc_curve, precision_at, rank
 from resight.links.all_pairs import Scores
@@ -38,7 +39,17 @@ def test_the_cmc_curve_ranks_each_crop_within_its_own_class():
 def test_traffic_counts_right_and_wrong_decisions(scorer):
     def outcome(best):
         raw = np.where(best, 15.0, -8.0)
-        return decide_traffic(Scores(raw, raw, np.full(raw.shape, -4.0), best.astype(int)), scorer)
+        scores = Scores(
+            score=raw,
+            raw=raw,
+            corrected_cascade=raw,
+            cascade=raw,
+            cohort_score=np.full(raw.shape, -4.0),
+            bands=np.zeros((*raw.shape, len(ABSTAINED))),
+            searches=best.astype(int),
+            scorer=scorer,
+        )
+        return decide_traffic(scores)
 
     perfect = outcome(np.eye(20, dtype=bool))
     mistaken = outcome(np.eye(20, k=1, dtype=bool))

@@ -10,6 +10,7 @@ from resight.appearance.scorer import LinkScorer
 from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.common.reports import Report
+from resight.imaging.crops import encode_crop
 from resight.links.history import WindowState
 from resight.offline.replay import Replay
 from resight.site import Link, Site
@@ -17,12 +18,27 @@ from resight.site import Link, Site
 MODEL = load_model()
 LINK_KEY = ("a", "b")
 START_S = 1000
+BLANK_CROP = encode_crop(np.zeros((32, 32, 3), np.uint8))
 
 
 class Result(NamedTuple):
     windows: tuple[WindowState, ...]
+    has_stopped: bool
     wrong_matches: int
     recall: float
+
+
+class DrawnPairs:
+    """A `PairSource` with no pictures. Every crop is the same blank one, from which no cue learns."""
+
+    def __init__(self, pairs):
+        self._pairs = pairs
+
+    def pairs_of(self, link, version, later, candidates):
+        return [self._pairs[earlier.id, later.id] for earlier in candidates]
+
+    def best_crop(self, report):
+        return BLANK_CROP
 
 
 def vehicle_of(report_id):
@@ -67,7 +83,7 @@ def draw_pairs(random, link, reports, twin_share):
                     link=LINK_KEY,
                     earlier_time_us=earlier.time_us,
                     later_time_us=later.time_us,
-                    score=draw_score(random, earlier, later, twin_share),
+                    cascade=draw_score(random, earlier, later, twin_share),
                     cohort_score=MODEL.cohort_prior[0],
                 )
     return pairs
@@ -84,11 +100,10 @@ def follow(typical_s, is_shared=lambda _: True, vehicles=400, gap_s=5, twin_shar
     reports = draw_reports(random, typical_s, is_shared, vehicles, gap_s)
     pairs = draw_pairs(random, link, reports, twin_share)
 
-    def pairs_of(link, later, candidates):
-        return [pairs[earlier.id, later.id] for earlier in candidates]
-
     site = Site.model_validate({"cameras": [{"id": camera} for camera in LINK_KEY], "links": [link]})
-    replay = Replay(site, {LINK_KEY: LinkVersion(LinkScorer(MODEL), link.bound_s)}, reports, pairs_of)
+    replay = Replay(
+        site, {LINK_KEY: LinkVersion(LinkScorer(MODEL), link.bound_s)}, reports, DrawnPairs(pairs)
+    )
     decisions = replay.decisions()
     matches = {id: decision.matched_report for id, decision in decisions.items() if decision.matched_report}
     right_matches = sum(vehicle_of(later) == vehicle_of(earlier) for later, earlier in matches.items())
@@ -96,6 +111,7 @@ def follow(typical_s, is_shared=lambda _: True, vehicles=400, gap_s=5, twin_shar
     true_trips = sum(id.startswith("b") and f"a{vehicle_of(id)}" in ids for id in ids)
     return Result(
         windows=replay.histories[LINK_KEY].timings,
+        has_stopped=replay.histories[LINK_KEY].has_stopped,
         wrong_matches=len(matches) - right_matches,
         recall=right_matches / max(true_trips, 1),
     )
@@ -150,7 +166,11 @@ def test_an_empty_road_with_one_vehicle_at_a_time_is_learned_too():
 @pytest.mark.parametrize("settings", [{}, {"travel_time_s": (20, 600)}, {"travel_time_s": (20, 80)}])
 def test_cameras_that_share_no_traffic_are_never_ready(settings):
     result = follow(lambda _: 42, is_shared=lambda _: False, **settings)
-    assert {(window.state, window.trusted) for window in result.windows} == {("learning", False)}
+    assert {window.state for window in result.windows} == {"learning"}
+    if "travel_time_s" in settings:
+        assert result.has_stopped
+    else:
+        assert not any(window.trusted for window in result.windows)
     later_reports = 320
     assert result.wrong_matches < 0.01 * later_reports
 

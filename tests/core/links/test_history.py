@@ -31,6 +31,6 @@ def test_old_versions_are_forgotten_but_not_the_last_models():
     for time_us in range(1, 50):
         history = history.with_window(history.timings[0].model_copy(update={"from_us": time_us}))
         history = history.with_model(ModelUse(from_us=time_us, model=str(time_us), origin="learned"))
-    assert [window.from_us for window in history.since(48).timings] == [48, 49]
-    assert len(history.since(48).models) == KEPT_MODELS
-    assert len(history.since(10).models) == 40
+    assert [window.from_us for window in history.since(48, 48).timings] == [48, 49]
+    assert len(history.since(48, 48).models) == KEPT_MODELS
+    assert len(history.since(10, 10).models) == 40

@@ -24,7 +24,7 @@ def test_the_limit_on_candidates_applies_to_the_window_and_not_to_the_whole_boun
 
     without_crops = [replace(earlier, crops=()) for earlier in upstream]
     in_window = candidates.candidates_among(without_crops, LINK, learned, later)
-    pairs = scores.pairs_of(LINK, replace(later, crops=()), in_window)
+    pairs = scores.pairs.pairs_of(LINK, learned, replace(later, crops=()), in_window)
 
     assert [pair.earlier for pair in pairs] == ["north-2", "north-3", "north-4"]
     assert pairs == list(score_link(LINK, learned, upstream, [later]))

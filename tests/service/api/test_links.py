@@ -162,10 +162,11 @@ def test_a_new_model_decides_the_reports_to_come_and_can_be_rolled_back_and_pinn
         assert decisions[f"south-{vehicle}"]["matched_report"] == f"north-{vehicle}"
         assert decisions[f"south-{vehicle}"]["model"] == model_id
     pairs = store.ledger.incoming(["south-30"])["south-30"]
-    (stored_score,) = [pair.score for pair in pairs if pair.earlier == "north-30"]
+    (stored,) = [pair for pair in pairs if pair.earlier == "north-30"]
     evidence = api.get("/v1/evidence/south-30").json()
     assert evidence["model"] == learned.id
-    assert evidence["score"] == round(stored_score, 4)
+    by_cue = {cue["cue"]: cue["log_ratio"] for cue in evidence["cues"]}
+    assert by_cue == pytest.approx({"cascade": stored.cascade, **stored.bands._asdict()}, abs=1e-4)
 
     past_models = api.get(f"{LINK_PATH}/history").json()["models"]
     assert [(past["model"], past["origin"]) for past in past_models] == [

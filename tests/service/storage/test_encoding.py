@@ -1,7 +1,8 @@
-"""The stored bytes below were written by version 0.1.0, and must never change."""
+"""The stored bytes below were written in format versions 1 and 2, and must never change."""
 
 import pytest
 
+from resight.appearance.cue import BandRatios
 from resight.association.claims import Claim, Pair
 from resight.association.reviews import Review
 from resight_service.storage.encoding import (
@@ -21,7 +22,7 @@ PAIR = Pair(
     link=LINK,
     earlier_time_us=1_767_600_000_000_000,
     later_time_us=1_767_600_042_500_000,
-    score=7.25,
+    cascade=7.25,
     cohort_score=-1.1,
     late=True,
     model="4dd879dd31c3",
@@ -44,41 +45,66 @@ CONFIRMED = Claim(
 )
 REVIEW = Review(confirmed=CONFIRMED, rejected=("north-3",), overruled=(SCORED,))
 
-STORED_PAIR = bytes.fromhex(
+FORMAT_1_PAIR = bytes.fromhex(
     "61626364656600e01a729f470600a05fa3749f4706000000000000001d409a9999999999f1bf01346464383739646433316333"
 )
-STORED_CLAIMS = (
+FORMAT_1_CLAIMS = (
     '[["nörth \\"2\\"","south-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879'
     'dd31c3",0.75],["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null'
     ",0.8]]"
 )
-STORED_REVIEW = (
+FORMAT_1_REVIEW = (
     '{"confirmed":["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null,'
     '0.8],"rejected":["north-3"],"continues_none":false,"overruled":[["nörth \\"2\\"","south'
     '-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879dd31c3",0.75]]}'
 )
 STORED_REJECTION = '{"confirmed":null,"rejected":[],"continues_none":true,"overruled":[]}'
 
+# Format version 2 adds a pair's band ratios and a claim's twin odds.
+PAIR_WITH_BANDS = PAIR._replace(
+    bands=BandRatios(band_direction=1.5, band_distance=-2, colour_difference=-0.25)
+)
+SCORED_WITH_TWIN = SCORED._replace(twin_odds=0.002)
+REVIEW_WITH_TWIN = Review(confirmed=CONFIRMED, rejected=("north-3",), overruled=(SCORED_WITH_TWIN,))
 
-def test_a_pair_is_stored_as_in_the_first_release():
-    assert encode_pair(PAIR, LINK_CODE) == STORED_PAIR
-    assert decode_pair(STORED_PAIR, "north-1", "south-1", {LINK_CODE: LINK}) == PAIR
+FORMAT_2_PAIR = FORMAT_1_PAIR + bytes.fromhex("000000000000f83f00000000000000c0000000000000d0bf")
+FORMAT_2_CLAIMS = (
+    '[["nörth \\"2\\"","south-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879'
+    'dd31c3",0.75,0.002],["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null'
+    ",0.8,0.0]]"
+)
+FORMAT_2_REVIEW = (
+    '{"confirmed":["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null,'
+    '0.8,0.0],"rejected":["north-3"],"continues_none":false,"overruled":[["nörth \\"2\\"","south'
+    '-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879dd31c3",0.75,0.002]]}'
+)
+
+
+def test_a_pair_is_stored_in_format_2():
+    assert encode_pair(PAIR_WITH_BANDS, LINK_CODE) == FORMAT_2_PAIR
+    assert decode_pair(FORMAT_2_PAIR, "north-1", "south-1", {LINK_CODE: LINK}) == PAIR_WITH_BANDS
 
 
 def test_a_pair_whose_link_has_left_the_site_is_not_read():
-    assert decode_pair(STORED_PAIR, "north-1", "south-1", {}) is None
+    assert decode_pair(FORMAT_2_PAIR, "north-1", "south-1", {}) is None
 
 
-def test_claims_are_stored_as_in_the_first_release():
-    assert encode_claims([SCORED, CONFIRMED]) == STORED_CLAIMS.encode()
-    assert decode_claims(STORED_CLAIMS.encode()) == [SCORED, CONFIRMED]
+def test_claims_are_stored_in_format_2():
+    assert encode_claims([SCORED_WITH_TWIN, CONFIRMED]) == FORMAT_2_CLAIMS.encode()
+    assert decode_claims(FORMAT_2_CLAIMS.encode()) == [SCORED_WITH_TWIN, CONFIRMED]
 
 
 @pytest.mark.parametrize(
     ("review", "stored"),
-    [(REVIEW, STORED_REVIEW), (Review(continues_none=True), STORED_REJECTION)],
+    [(REVIEW_WITH_TWIN, FORMAT_2_REVIEW), (Review(continues_none=True), STORED_REJECTION)],
     ids=["confirmation", "rejection"],
 )
-def test_a_review_is_stored_as_in_the_first_release(review, stored):
+def test_a_review_is_stored_in_format_2(review, stored):
     assert encode_review(review) == stored
     assert decode_review(stored.encode()) == review
+
+
+def test_format_1_is_read_with_no_band_ratios_and_no_twin_odds():
+    assert decode_pair(FORMAT_1_PAIR, "north-1", "south-1", {LINK_CODE: LINK}) == PAIR
+    assert decode_claims(FORMAT_1_CLAIMS.encode()) == [SCORED, CONFIRMED]
+    assert decode_review(FORMAT_1_REVIEW.encode()) == REVIEW

@@ -50,21 +50,25 @@ def jammed():
 @pytest.mark.parametrize(
     ("traffic", "states"), [(steady, {"ready"}), (jammed, {"ready", "degraded"})], ids=["steady", "jam"]
 )
-def test_both_learn_the_same_windows_and_decide_alike(traffic, states, reports_at_once, store):
+def test_both_learn_the_same_and_decide_alike(traffic, states, reports_at_once, store):
     reports = traffic() + LAST_MINUTE
     for start in range(0, len(reports), reports_at_once):
         accept(store, reports[start : start + reports_at_once])
         drain(store)
-    live_windows = store.links.link_versions().histories[LINK].timings
+    live_history = store.links.link_versions().histories[LINK]
     records = store.reports.get(report.id for report in reports)
     live = {report_id: record.decision for report_id, record in records.items()}
 
     replay = replay_reports(store.site, reports, load_versions(store.site))
     offline = replay.decisions()
 
-    assert {window.state for window in live_windows} == states
+    assert {window.state for window in live_history.timings} == states
     assert sum(decision.status == "matched" for decision in live.values()) > len(reports) / 3
-    assert live_windows == replay.histories[LINK].timings
+    assert live_history.profiles[-1].cameras.later.bands
+    assert live_history.calibrations[-1].shared_traffic == "found"
+    assert live_history.profiles == replay.histories[LINK].profiles
+    assert live_history.calibrations == replay.histories[LINK].calibrations
+    assert live_history.timings == replay.histories[LINK].timings
     assert live == offline
 
 

@@ -279,12 +279,13 @@ def test_a_links_descriptors_weigh_undecided_pairs_and_show_in_the_evidence(site
 
     descriptors = load_versions(store.site)["north", "south"].scorer.cues[1].descriptors
     for evidence in all_evidence:
-        assert evidence.keypoints or not descriptors.is_undecided(evidence.score)
+        assert evidence.keypoints or not descriptors.is_undecided(evidence.cues[0].log_ratio)
 
     evidence = next(evidence for evidence in all_evidence if evidence.keypoints)
     keypoints = evidence.keypoints
     assert keypoints.descriptors == descriptors.id
-    assert keypoints.contribution == pytest.approx(1 + 0.5 * math.sqrt(len(keypoints.matches)), abs=1e-3)
+    unweighted = 1 + 0.5 * math.sqrt(len(keypoints.matches))
+    assert keypoints.contribution == pytest.approx(evidence.cues[0].weight * unweighted, abs=1e-3)
     parts = [evidence.baseline, evidence.alignment, evidence.colour, evidence.other_views]
     parts += [scored_patch.contribution for scored_patch in evidence.patches]
     assert sum(parts) + keypoints.contribution == pytest.approx(evidence.score, abs=0.01)
