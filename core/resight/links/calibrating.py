@@ -98,16 +98,19 @@ def is_young(current: Estimate, seen: int) -> bool:
 def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[Pair], tuple[float, float]]:
     """Return the pairs in order of their later report, and a window that was searched for them all.
 
-    They go back as far as the link's window has held most of the present one.
+    They go back as far as the link's window has held most of the present one, and all its usual times.
     """
     shortest_s, longest_s = timeline.versions[-1].window_s
+    # A short peak is a small part of a wide window. Were it cut off, the link would seem to have no traffic.
+    usual_from_s, usual_to_s = np.clip(timeline.versions[-1].usual_s or (0, np.inf), shortest_s, longest_s)
     min_width_s = MIN_COMMON_WIDTH * (longest_s - shortest_s)
     oldest_us = min((pair.later_time_us for pair in pairs), default=0)
     since_us = timeline.starts_us[-1]
     for start_us, version in zip(reversed(timeline.starts_us), reversed(timeline.versions), strict=True):
         common_shortest_s = max(shortest_s, version.window_s[0])
         common_longest_s = min(longest_s, version.window_s[1])
-        if common_longest_s - common_shortest_s < min_width_s:
+        holds_usual = common_shortest_s <= usual_from_s and usual_to_s <= common_longest_s
+        if not holds_usual or common_longest_s - common_shortest_s < min_width_s:
             break
         shortest_s = common_shortest_s
         longest_s = common_longest_s
