@@ -7,7 +7,7 @@ scores or the decisions that the one before it gives, so a check that changes on
 from typing import NamedTuple
 
 from resight.appearance.cameras import PROFILE_CROPS
-from resight.association.claims import Pair, valid_pairs
+from resight.association.claims import Pair
 from resight.association.link_version import Timeline
 from resight.common.directions import DirectionName, moves_towards
 from resight.links import calibrating
@@ -16,7 +16,13 @@ from resight.links.following import next_window
 from resight.links.history import History, WindowState
 from resight.links.learned import Calibration, Estimate, Profiles
 from resight.links.sample import REPORTS_TO_READ, Sample, take_sample
-from resight.links.schedule import estimates_made, last_check_us, next_check_us
+from resight.links.schedule import (
+    CALIBRATION_STEP,
+    PROFILE_STEP,
+    estimates_made,
+    last_check_us,
+    next_check_us,
+)
 from resight.site import Link
 
 REPORTS_PER_READ = 50  # whose pairs are read at once
@@ -47,19 +53,19 @@ def check_link(
 
     new_reports = data.count(link.to_camera, checked_us + 1, now_us)
 
-    def seen_if_due(estimate: Estimate) -> int:
+    def seen_if_due(estimate: Estimate, step: int) -> int:
         """How many reports the estimate could now rest on, or 0 if it is not yet time to make it again."""
         unseen = data.count(link.to_camera, estimate.fitted_us + 1, now_us)
         seen = estimate.seen + unseen
         seen_before = seen - min(new_reports, unseen)
-        return seen if estimates_made(seen) > estimates_made(seen_before) else 0
+        return seen if estimates_made(seen, step) > estimates_made(seen_before, step) else 0
 
-    if seen := seen_if_due(history.profiles[-1]):
+    if seen := seen_if_due(history.profiles[-1], PROFILE_STEP):
         profiles = _next_profiles(link, history.profiles[-1], timeline, now_us, seen, data)
         if profiles:
             return Check(history.with_profiles(profiles), checked_us, profiles.from_us)
 
-    if seen := seen_if_due(history.calibrations[-1]):
+    if seen := seen_if_due(history.calibrations[-1], CALIBRATION_STEP):
         calibration = _next_calibration(link, history.calibrations[-1], timeline, now_us, seen, data)
         if calibration:
             return Check(history.with_calibration(calibration), checked_us, calibration.from_us)
@@ -111,12 +117,13 @@ def _next_calibration(
         data, link.to_camera, link.to_direction, current.since_us, now_us, calibrating.MAX_REPORTS
     )
     newest_first = [id for _, id, _ in reversed(later)]
+    scorer_id = timeline.versions[-1].scorer.id
     pairs: list[Pair] = []
     for start in range(0, len(newest_first), REPORTS_PER_READ):
         if len(pairs) >= calibrating.MAX_PAIRS:
             break
         stored = data.pairs(link, newest_first[start : start + REPORTS_PER_READ])
-        pairs += valid_pairs(stored, {link.key: timeline})
+        pairs += [pair for pair in stored if pair.model in (None, scorer_id)]
     return calibrating.next_calibration(current, pairs, timeline, now_us, seen)
 
 

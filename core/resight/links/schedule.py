@@ -5,10 +5,12 @@ from resight.site import Link
 
 READY_INTERVAL_US = 60_000_000
 UNREADY_INTERVAL_US = 5_000_000  # while a link is learning or degraded
+NEW_INTERVAL_US = 1_000_000  # until its first estimates, without which it cannot see a mask
 
 # A link estimates its profiles and its calibration when it has seen so many reports, and then at each step.
 EARLY_ESTIMATES = (8, 16, 32, 64)
-ESTIMATE_STEP = 128
+CALIBRATION_STEP = 128
+PROFILE_STEP = 384  # light changes more slowly than traffic, and measuring it costs more
 
 
 def horizon_us(link: Link, first_camera_us: int, second_camera_us: int, lateness_s: float) -> int:
@@ -36,11 +38,14 @@ def is_due(history: History, checked_us: int, until_us: int) -> bool:
     return not history.is_frozen and last_check_us(history, until_us) > checked_us
 
 
-def estimates_made(seen: int) -> int:
+def estimates_made(seen: int, step: int) -> int:
     """How many estimates a link has been due to make, by the time that it has seen so many reports."""
-    return sum(seen >= count for count in EARLY_ESTIMATES) + seen // ESTIMATE_STEP
+    return sum(seen >= count for count in EARLY_ESTIMATES) + seen // step
 
 
 def _interval_us(history: History) -> int:
+    is_new = not history.calibrations[-1].reports and history.profiles[-1].seen < EARLY_ESTIMATES[1]
+    if is_new and not history.calibrations[-1].is_fixed:
+        return NEW_INTERVAL_US
     is_settled = history.timings[-1].state == "ready" or history.has_stopped
     return READY_INTERVAL_US if is_settled else UNREADY_INTERVAL_US

@@ -15,7 +15,7 @@ from resight.links.checks import check_link
 from resight.links.data import Pass
 from resight.links.history import History
 from resight.links.sample import BestCandidate
-from resight.links.schedule import READY_INTERVAL_US, UNREADY_INTERVAL_US, is_due
+from resight.links.schedule import NEW_INTERVAL_US, READY_INTERVAL_US, is_due
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 
@@ -103,7 +103,7 @@ class Replay:
         The service waits for reports that may still come. Here none will, so every check is made.
         """
         checked_us = dict.fromkeys(self.histories, 0)
-        times_us = {report.time_us - report.time_us % UNREADY_INTERVAL_US for report in self._reports}
+        times_us = {report.time_us - report.time_us % NEW_INTERVAL_US for report in self._reports}
         end_us = max(times_us, default=0) + READY_INTERVAL_US
         for until_us in [*sorted(times_us), end_us]:
             for link in self._site.links:
