@@ -73,6 +73,16 @@ def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timi
     """Time a report from its JPEG to its templates and scores, against ResNet-18 on a ready input."""
     from resnet import SHAPE, embedders  # only this needs the benchmark extra
 
+    images = np.random.default_rng(0).standard_normal((EMBEDDINGS_PER_ROUND, *SHAPE), np.float32)
+    peers = {
+        f"ResNet-18, {runtime}": [partial(embed, image) for image in images]
+        for runtime, embed in embedders().items()
+    }
+    return _time_against_fastest(report_jobs(vehicles, scorer), peers, REPORT_ROUNDS)
+
+
+def report_jobs(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Callable[[], list[Job]]:
+    """Return a function that makes one round of new reports, each ready to be handled."""
     if len(vehicles) < CANDIDATES:
         raise ValueError(f"{CANDIDATES} vehicles are needed")
     random = np.random.default_rng(0)
@@ -85,14 +95,7 @@ def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timi
         jpeg = encode_crop(_with_noise(vehicles[drawn[0]].later[0], random))
         return partial(_handle_report, jpeg, [stored[index] for index in drawn], scorer)
 
-    images = random.standard_normal((EMBEDDINGS_PER_ROUND, *SHAPE), np.float32)
-    peers = {
-        f"ResNet-18, {runtime}": [partial(embed, image) for image in images]
-        for runtime, embed in embedders().items()
-    }
-    return _time_against_fastest(
-        lambda: [new_report() for _ in range(REPORTS_PER_ROUND)], peers, REPORT_ROUNDS
-    )
+    return lambda: [new_report() for _ in range(REPORTS_PER_ROUND)]
 
 
 def identifier_bytes(crop: Image, model: Model) -> int:
