@@ -98,7 +98,7 @@ class LinkScorer:
         """The log ratios that need no alignment. Only these depend on the cameras' statistics."""
         earlier_rows = as_rows(earlier)
         later_row = as_rows([later])
-        ratios = np.zeros((len(earlier), len(ABSTAINED)))
+        ratios = np.zeros((len(earlier), len(ABSTAINED)), np.float32)  # the precision that is stored
         if self._band_cues:
             ratios[:, :-1] = self._band_cues.log_ratios(earlier_rows, later_row)
         ratios[:, -1] = self._colour_cue.log_ratios(earlier_rows, later_row)

@@ -4,17 +4,22 @@ import json
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from resight.appearance.cameras import PROFILE_CROPS
 from resight.appearance.scorer import LinkScorer
 from resight.association.assignment import UNMATCHED
+from resight.association.claims import Pair
 from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
 from resight.common.directions import DirectionName, moves_towards, nearest_direction
 from resight.common.reports import Report
+from resight.links.calibrating import as_unlabelled
 from resight.links.fitting import fit_window, has_peak
+from resight.links.mixture import fit_mixture
 from resight.links.sample import BestCandidate, take_sample
 from resight.links.scoring import gallery_cache, score_link
 from resight.site import Link
@@ -64,6 +69,17 @@ class _Origin:
         self._scorer = scorer
         self._gallery_item = gallery_cache()
 
+    def _score(self, link: Link, later: Sequence[Report]) -> tuple[LinkVersion, list[Pair]]:
+        """Score a link's pairs, and return them with the version that it would learn from them."""
+        scorer = self._scorer
+        cameras = scorer.cameras.measured(_newest_crops(self._reports), _newest_crops(later), scorer.model)
+        version = LinkVersion(scorer.with_cameras(cameras), link.bound_s, trusted=False)
+        pairs = list(score_link(link, version, self._reports, later, self._gallery_item))
+        if not pairs:
+            return version, pairs
+        mixture = fit_mixture(as_unlabelled(pairs, link.bound_s, scorer.model))
+        return replace(version, scorer=version.scorer.with_weights(mixture.weights)), pairs
+
     def try_link(self, later: Sequence[Report], longest_s: float) -> Suggestion | None:
         """Suggest a link to another camera, if the matches with its reports have a peak in travel time."""
         earlier = self._reports
@@ -77,8 +93,7 @@ class _Origin:
         reachable = [report for report in later if earlier[0].time_us < report.time_us <= last_arrival_us]
         later = reachable[-TRIED_REPORTS:]
 
-        version = LinkVersion(self._scorer, link.bound_s, trusted=False)
-        pairs = score_link(link, version, earlier, later, self._gallery_item)
+        version, pairs = self._score(link, later)
         decisions = decide(pairs, {link.key: version})
         arrivals = [
             (report.time_us, BestCandidate.of(decisions.get(report.id, UNMATCHED))) for report in later
@@ -108,6 +123,10 @@ class _Origin:
             usual_s=fit.usual_s,
             directions=(_direction(usual_earlier, earlier), _direction(usual_later, later)),
         )
+
+
+def _newest_crops(reports: Sequence[Report]) -> list[bytes]:
+    return [report.crops[0] for report in reports[-PROFILE_CROPS:]]
 
 
 def _direction(matched: Sequence[Report], all_reports: Sequence[Report]) -> DirectionName | None:

@@ -15,7 +15,8 @@ from resight.association.claims import Claim, Pair
 from resight.association.reviews import Review
 from resight.site.link import LinkKey
 
-_PAIR_FORMAT = struct.Struct("<6sqqdd?12sddd")
+# This is 63 bytes. Beyond 64, Redis would keep a report's pairs in a form that takes far more memory.
+_PAIR_FORMAT = struct.Struct("<6sqqdd?12sfff")
 
 
 def _with_twin_odds(row: Sequence[object]) -> Sequence[object]:
