@@ -46,6 +46,9 @@ class BrightnessCue:
     def fits(self, model_id):
         return True
 
+    def with_overlays(self, earlier, later):
+        return self
+
     def templates(self, report):
         return [bytes([round(decode_crop(crop).mean())]) for crop in report.crops]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from resight.common.reports import Report
+from resight.imaging.overlay import Overlay
 
 
 @dataclass(slots=True)
@@ -88,6 +89,9 @@ class Cue(TemplateBuilder, Protocol):
 
     def fits(self, model_id: str) -> bool:
         """Whether the cue's log ratios hold beside the cascade model with this id."""
+
+    def with_overlays(self, earlier: Overlay | None, later: Overlay | None) -> "Cue":
+        """The cue for cameras with these overlays, which it must not take for evidence."""
 
     def compare(
         self, query: Report, gallery: Sequence[GalleryItem], so_far: Sequence[PairScore]

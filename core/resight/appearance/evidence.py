@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from resight.appearance.cascade.camera_transfer import RelativeBox, aspect_of
+from resight.appearance.cascade.camera_transfer import RelativeBox
 from resight.appearance.cascade.cascade import Comparison
 from resight.appearance.cascade.cue import CascadeScore
 from resight.appearance.cascade.model import Model
@@ -16,8 +16,10 @@ from resight.appearance.keypoints.evidence import KeypointEvidence
 from resight.appearance.weights import CueWeights
 from resight.common.reports import Report
 from resight.imaging.crops import decode_crop
+from resight.imaging.overlay import NO_OVERLAY, Overlay
 
 CueName = Literal["cascade", "band_direction", "band_distance", "colour_difference"]
+Overlays = tuple[Overlay | None, Overlay | None]  # of the earlier camera and of the later one
 
 # For each candidate patch: the side of its pyramid level in pixels, and its left, top, width and height.
 _LEVEL_SIDES = np.array(SIDES)[BOXES[:, :1]]
@@ -69,15 +71,17 @@ class Evidence(BaseModel):
     offset: float = Field(description="What the link adds to every pair, to keep its probabilities true")
 
 
-def explain(pair: PairScore, model: Model, weights: CueWeights, later: Report) -> Evidence:
-    """Break a pair's score down. `model` must be the one that scored it."""
+def explain(
+    pair: PairScore, model: Model, weights: CueWeights, overlays: Overlays, earlier: Report, later: Report
+) -> Evidence:
+    """Break a pair's score down. `model` and `overlays` must be those that scored it."""
     cascade = next(part for part in pair.parts if isinstance(part, CascadeScore))
     keypoints = next((part.evidence for part in pair.parts if isinstance(part, KeypointScore)), None)
     earlier_view, later_view = pair.best_views
     baseline, alignment, colour_layout, colour_histogram, _ = cascade.comparison.parts
     patches = _explain_patches(cascade.comparison, weights.cascade)
-    if not model.change.is_identity:
-        _undo_camera_transfer(patches, model, aspect_of(decode_crop(later.crops[later_view])))
+    if any(overlays) or not model.change.is_identity:
+        _undo_corrections(patches, model, overlays, earlier.crops[earlier_view], later.crops[later_view])
     if keypoints:
         weighted = round(weights.cascade * keypoints.contribution, 4)
         keypoints = keypoints.model_copy(update={"contribution": weighted})
@@ -136,7 +140,13 @@ def _explain_patches(comparison: Comparison, cascade_weight: float) -> list[Patc
     ]
 
 
-def _undo_camera_transfer(patches: list[PatchEvidence], model: Model, later_aspect: float) -> None:
-    """Move the later boxes from the corrected crop, which was searched, to the stored one, which is shown."""
+def _undo_corrections(
+    patches: list[PatchEvidence], model: Model, overlays: Overlays, earlier_crop: bytes, later_crop: bytes
+) -> None:
+    """Move the boxes from the corrected crops, which were searched, to the stored ones, which are shown."""
+    earlier_overlay, later_overlay = overlays
+    earlier = (earlier_overlay or NO_OVERLAY).kept_part(decode_crop(earlier_crop))
+    later = (later_overlay or NO_OVERLAY).kept_part(decode_crop(later_crop))
     for patch in patches:
-        patch.later_box = model.uncorrected_box(patch.later_box, later_aspect)
+        patch.earlier_box = earlier.stored_box(patch.earlier_box)
+        patch.later_box = later.stored_box(model.uncorrected_box(patch.later_box, later.aspect))

@@ -41,6 +41,7 @@ class LinkScorer:
         self.weights = weights
         earlier = Correction(cameras.earlier.overlay)
         later = Correction(cameras.later.overlay, model.transfer)
+        further_cues = [cue.with_overlays(*cameras.overlays) for cue in further_cues]
         self.cues: Sequence[Cue] = (CascadeCue(model, earlier, later), *further_cues)
         self.describer = Describer(earlier, later)
         self._colour_cue = ColourCue(cameras.earlier.bands, cameras.later.bands)
@@ -121,7 +122,7 @@ class LinkScorer:
     def explain(self, earlier: Report, later: Report) -> Evidence:
         """Score one pair and say why. Scoring is exact, so evidence never needs to be stored."""
         (pair,) = self.score(later, [LoadedReport(earlier)])
-        return explain(pair, self.model, self.weights, later)
+        return explain(pair, self.model, self.weights, self.cameras.overlays, earlier, later)
 
 
 def read_scorer(model_file: Path | None = None, descriptors_file: Path | None = None) -> LinkScorer:

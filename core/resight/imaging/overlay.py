@@ -5,7 +5,7 @@ Left in, it makes different vehicles match, because their crops agree there perf
 
 import zlib
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ from resight.common.arrays import Flags, Floats, Image
 from resight.imaging.constant_parts import (
     MIN_PICTURES,
     Box,
+    Region,
     distinct_pictures,
     find_boxes,
     inside_padding,
@@ -30,6 +31,47 @@ BLOTCH_LEVELS = 9.0  # their standard deviation
 BLOTCHES_PER_SIDE = 24
 ALIKE_TOLERANCE = 5  # how far a box's edge may move between alike overlays, in pixels of COMPARED_SIDE
 COMPARED_SIDE = 160
+POSITION_DECIMALS = 3
+
+
+class KeptPart(NamedTuple):
+    """What is left of a stored crop once its overlay is removed, and where that lies in the stored crop."""
+
+    crop_width: int
+    crop_height: int
+    rows: range
+    columns: range
+    hidden: Image | None = None  # of the size of the part, and not 0 where it is filled in
+
+    @property
+    def region(self) -> Region:
+        return slice(self.rows.start, self.rows.stop), slice(self.columns.start, self.columns.stop)
+
+    @property
+    def aspect(self) -> float:
+        return len(self.columns) / len(self.rows)
+
+    def hides(self, points: Floats) -> Flags:
+        """Whether each point is filled in. A row holds x and y, as fractions of the part."""
+        if self.hidden is None:
+            return np.zeros(len(points), bool)
+        size = np.array([len(self.columns), len(self.rows)])
+        x, y = np.clip((points * size).astype(int), 0, size - 1).T
+        return np.asarray(self.hidden[y, x] > 0)
+
+    def stored_point(self, point: tuple[float, float]) -> tuple[float, float]:
+        """Turn x and y from fractions of the part into fractions of the stored crop."""
+        x, y = point
+        stored_x = (self.columns.start + x * len(self.columns)) / self.crop_width
+        stored_y = (self.rows.start + y * len(self.rows)) / self.crop_height
+        return round(stored_x, POSITION_DECIMALS), round(stored_y, POSITION_DECIMALS)
+
+    def stored_box(self, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+        """The same for a box's left, top, width and height."""
+        left, top, width, height = box
+        stored_width = round(width * len(self.columns) / self.crop_width, POSITION_DECIMALS)
+        stored_height = round(height * len(self.rows) / self.crop_height, POSITION_DECIMALS)
+        return *self.stored_point((left, top)), stored_width, stored_height
 
 
 class Overlay(BaseModel):
@@ -42,19 +84,36 @@ class Overlay(BaseModel):
 
     def remove(self, crop: Image) -> Image:
         """Return a BGR crop with its padding cut off, and its masks and captions filled in."""
+        kept = self.kept_part(crop)
+        if kept.hidden is None:
+            return np.ascontiguousarray(crop[kept.region])
+        return _fill(crop[kept.region], kept.hidden)
+
+    def kept_part(self, crop: Image) -> KeptPart:
+        """Return the part of a BGR crop that `remove` keeps."""
+        crop_height, crop_width = crop.shape[:2]
+        inside = np.s_[:, :]
         if self.padded:
-            crop = crop[inside_padding(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY))]
+            inside = inside_padding(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY))
+        rows = range(crop_height)[inside[0]]
+        columns = range(crop_width)[inside[1]]
         if not self.boxes:
-            return np.ascontiguousarray(crop)
-        height, width = crop.shape[:2]
-        hidden = self._mask(width, height, BOX_MARGIN)
+            return KeptPart(crop_width, crop_height, rows, columns)
+        hidden = self._mask(len(columns), len(rows), BOX_MARGIN)
 
         # A bar along a whole side has the picture on one side only, so it is cut off like padding.
         left, top, shown_width, shown_height = cv2.boundingRect(cv2.bitwise_not(hidden))
         if min(shown_width, shown_height) < MIN_SIDE:
-            return np.ascontiguousarray(crop)
-        shown = np.s_[top : top + shown_height, left : left + shown_width]
-        return _fill(crop[shown], hidden[shown])
+            return KeptPart(crop_width, crop_height, rows, columns)
+        shown_rows = slice(top, top + shown_height)
+        shown_columns = slice(left, left + shown_width)
+        return KeptPart(
+            crop_width,
+            crop_height,
+            rows[shown_rows],
+            columns[shown_columns],
+            hidden[shown_rows, shown_columns],
+        )
 
     def is_like(self, other: Self) -> bool:
         """Whether the two remove so nearly the same that changing from one to the other gains nothing."""
@@ -70,6 +129,9 @@ class Overlay(BaseModel):
         for box in self.boxes:
             mask[box.pixels(width, height, margin)] = 255
         return mask
+
+
+NO_OVERLAY = Overlay()
 
 
 def find_overlay(crops: Sequence[Image]) -> Overlay | None:

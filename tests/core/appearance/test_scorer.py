@@ -24,6 +24,9 @@ class DoublingCue:
     def fits(self, model_id):
         return model_id == self.model_id
 
+    def with_overlays(self, earlier, later):
+        return self
+
     def templates(self, report):
         return []
 

@@ -10,6 +10,7 @@ from resight.appearance.cascade.identifier import Identifier, build_identifier
 from resight.appearance.cascade.model import Model
 from resight.appearance.cue import CueScore, GalleryItem, PairScore
 from resight.common.reports import Report
+from resight.imaging.overlay import Overlay
 
 # If the two best views score between these, the other views are tried too.
 UNDECIDED_ABOVE = -6.0
@@ -42,6 +43,9 @@ class CascadeCue:
 
     def fits(self, model_id: str) -> bool:
         return model_id == self.model.id
+
+    def with_overlays(self, earlier: Overlay | None, later: Overlay | None) -> "CascadeCue":
+        return CascadeCue(self.model, Correction(earlier), Correction(later, self.model.transfer))
 
     def templates(self, report: Report) -> list[bytes]:
         encodings = [encoding_of(crop, self._earlier_correction) for crop in report.crops]
