@@ -1,6 +1,7 @@
 """Simulated crops and reports."""
 
 import base64
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -10,7 +11,7 @@ import numpy as np
 from resight.appearance.weights import USUAL_WEIGHTS
 from resight.common.reports import Report
 from resight.common.times import to_microseconds
-from resight.imaging.crops import encode_crop
+from resight.imaging.crops import decode_crop, encode_crop
 from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
 
@@ -54,6 +55,14 @@ def report(vehicle, camera, time_s, report_id=None):
     return Report(id=report_id or f"{camera}-{vehicle}", camera=camera, time_us=time_us, crops=(jpeg,))
 
 
+def masked(original):
+    """Return a report with a black privacy mask over the windscreen."""
+    image = decode_crop(original.crops[0]).copy()
+    height, width = image.shape[:2]
+    image[round(0.15 * height) : round(0.45 * height), round(0.2 * width) : round(0.8 * width)] = 0
+    return replace(original, crops=(encode_crop(image),))
+
+
 def submission(vehicle, camera, time_s, **changes):
     """Return the JSON that a gateway would push for the same report, with any fields changed."""
     return {
@@ -78,6 +87,15 @@ def traffic(vehicle_count):
         if not turns_off:
             reports.append(report(vehicle, "south", time_s + travel_time_s))
     return sorted(reports, key=lambda report: report.time_us)
+
+
+def unrelated_traffic(vehicle_count):
+    """Return the reports of two cameras that have no vehicle in common, in time order."""
+    reports = []
+    for number in range(vehicle_count):
+        reports.append(report(1000 + number, "north", 8 * number))
+        reports.append(report(2000 + number, "south", 8 * number + 3))
+    return reports
 
 
 def with_measured_cameras(scorer):

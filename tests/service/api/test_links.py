@@ -138,10 +138,26 @@ def test_a_link_added_to_running_cameras_leaves_their_past_alone(store):
     assert not any(reloaded.ledger.incoming([f"north-{n}" for n in range(80)]).values())
 
 
-def test_a_pinned_window_stays(api, store):
-    assert api.patch(LINK_PATH, json={"window_pinned": True}).json()["window_pinned"]
+def test_a_pinned_window_stays_while_the_link_learns_its_shares(api, store):
+    api.patch(LINK_PATH, json={"window_pinned": True})
+    reports = traffic(40)
+    push(store, reports[:40])
+    link = get_link(api)
+    assert link["state"] == "learning"
+    assert link["window_s"] == [0, 600]
+    assert link["continuing_share"] > 0.5
+
+    api.patch(LINK_PATH, json={"window_pinned": False})
+    push(store, reports[40:])
+    assert get_link(api)["state"] == "ready"
+
+
+def test_a_link_with_both_pins_learns_nothing(api, store):
+    pins = {"window_pinned": True, "model_pinned": True}
+    assert api.patch(LINK_PATH, json=pins).json()["window_pinned"]
     push(store, traffic(40))
     assert get_link(api)["state"] == "learning"
+    assert get_link(api)["continuing_share"] is None
     api.patch(LINK_PATH, json={"window_pinned": False})
     assert api.get("/v1/status").json()["backlog"] == 1
     drain(store)

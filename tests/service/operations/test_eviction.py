@@ -79,11 +79,12 @@ def test_matching_goes_on_while_what_cannot_be_dropped_keeps_memory_tight(site_f
         redis.Redis.from_url(store.url) as client,
     ):
         client.set("another site", bytes(round(0.81 * LIMIT_BYTES) - store.memory.usage().used))
-        for sent in traffic(12):
+        # The last report takes the link far enough to learn its share, and to stop being cautious.
+        for sent in [*traffic(12), report(900, "north", 120)]:
             accept(store, [sent])
             drain(store)
         assert store.memory.usage().share > 0.8
-        assert store.reports.totals() == (20, 8)
+        assert store.reports.totals() == (21, 8)
 
 
 def test_crops_are_dropped_even_when_redis_refuses_every_write(site_file, tmp_path):

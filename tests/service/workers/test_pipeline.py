@@ -13,7 +13,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from resight.appearance.keypoints.file import save_descriptors
@@ -28,7 +28,7 @@ from resight_service.storage.keys import Keys
 from resight_service.workers import loop
 from resight_service.workers.builder import Builder
 from resight_service.workers.matcher import Matcher
-from tests.support.offline import match_reports
+from tests.support.offline import match_reports, match_under_history
 from tests.support.running import accept, drain, eventually
 from tests.support.samples import TWO_CAMERAS, crop, report, traffic
 
@@ -63,7 +63,8 @@ def store_with_settings(site_file, redis_url, settings_text):
 
 
 def assert_decided_as_offline(store, reports):
-    expected = match_reports(store.site, reports, load_versions(store.site))
+    """Offline links learn up to the last report, while live ones wait for more. So the history is given."""
+    expected = match_under_history(store.site, reports, store.links.link_versions().timelines)
     assert sum(decision.status == "matched" for decision in expected.values()) > len(reports) / 4
     decisions = {report_id: record.decision for report_id, record in store.reports.get(expected).items()}
     assert decisions == expected
@@ -96,15 +97,18 @@ def work_in_parallel(store, worker_count):
         future.result()
 
 
-@settings(max_examples=6)
-@given(reports=st.permutations(traffic(24)), worker_count=st.integers(1, 3), batch_size=st.integers(1, 8))
+@settings(max_examples=6, phases=[Phase.generate])  # shrinking a failure would take minutes
+@given(random=st.randoms(use_true_random=True), worker_count=st.integers(1, 3), batch_size=st.integers(1, 8))
 def test_decisions_depend_neither_on_arrival_order_nor_on_workers(
-    reports, worker_count, batch_size, redis_url
+    random, worker_count, batch_size, redis_url
 ):
+    reports = traffic(24)
+    random.shuffle(reports)
     site = Site.model_validate(tomllib.loads(TWO_CAMERAS) | {"name": uuid.uuid4().hex})
     with closing(Store(redis_url, site)) as store, patch.object(loop, "BATCH_SIZE", batch_size):
         accept(store, reports)
         work_in_parallel(store, worker_count)
+        assert store.links.link_versions().histories["north", "south"].calibrations[-1].reports
         assert_decided_as_offline(store, reports)
 
 
