@@ -49,3 +49,8 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: "The link from {{ $labels.from }} to {{ $labels.to }} has lost its traffic" }
+      - alert: LinkStopped
+        expr: resight_link_stopped == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "The link from {{ $labels.from }} to {{ $labels.to }} has no shared traffic" }

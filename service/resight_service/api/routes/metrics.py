@@ -93,7 +93,9 @@ def _process_count_metric(processes: list[ProcessHeartbeat]) -> Metric:
 
 def _link_metrics(store: Store) -> list[Metric]:
     states = _labelled_gauge("link_state", "1 for the state that a link is in", ["from", "to", "state"])
+    stopped = _labelled_gauge("link_stopped", "1 if its given window has no shared traffic", ["from", "to"])
     for link, history in store.links.link_versions().histories.items():
+        stopped.add_metric(link, history.has_stopped)
         current_state = history.timings[-1].state
         for state in get_args(State):
             states.add_metric([*link, state], state == current_state)
@@ -101,7 +103,7 @@ def _link_metrics(store: Store) -> list[Metric]:
     lags = _labelled_gauge("link_lag_seconds", "Camera time that is not decided yet", ["from", "to"])
     for link, lag_s in link_lags_s(store).items():
         lags.add_metric(link, lag_s)
-    return [states, lags]
+    return [states, stopped, lags]
 
 
 def _camera_metrics(store: Store) -> list[Metric]:
