@@ -8,7 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from resight.imaging.crops import encode_crop, encode_snapshot
+from resight.links.checks import Check
 from resight.links.history import TrainingOutcome
+from resight.links.learned import Calibration
 from resight.site import Camera
 from resight_service.operations.site_operations import Operations
 from tests.support.drawn import ROAD
@@ -83,6 +85,9 @@ def test_the_feed_follows_matches_and_leads_to_their_evidence_and_journey(page, 
     expect(page.locator(".evidence img")).to_have_count(2)
     evidence = Operations(store).evidence("south-1", "north-1")
     expect(page.locator(".patches .bar")).to_have_count(len(evidence.patches))
+    cue_names = ["Details", "Overall look", "Closeness", "Colour clash", "This link"]
+    expect(page.locator(".cues .bar > :first-child")).to_have_text(cue_names)
+    expect(page.locator(".cues .bar").first).to_contain_text(f"{evidence.cues[0].contribution:+.1f}")
     page.get_by_role("slider").fill("2")
     expect(page.locator(".patch:visible")).to_have_text(["1", "2", "1", "2"])
     page.get_by_role("link", name="Journey", exact=True).click()
@@ -178,6 +183,21 @@ def test_every_view_fits_the_window_empty_and_full_and_names_stay_text(width, pa
     address = urldefrag(page.url).url
     page.goto(f"{address}#journeys?report={quote(MARKUP, safe='')}")
     expect(page.locator(".chain .stop strong")).to_have_text(["north", "south", MARKUP])
+
+
+def test_a_link_that_has_stopped_says_why_wherever_it_is_shown(page, store):
+    link = store.site.links[0]
+    history = store.links.link_versions().histories[link.key]
+    no_traffic = Calibration(shared_traffic="none", continuing_share=0.01, reports=128)
+    store.links.put_check(link, history, Check(history.with_calibration(no_traffic), checked_us=0))
+    page.reload()
+    expect(page.locator(".alerts")).to_contain_text("it has stopped, because its cameras share no traffic")
+    open_view(page, "Network")
+    row = page.get_by_role("row").filter(has_text="stopped: no shared traffic")
+    expect(row.get_by_role("cell", name="1%")).to_be_visible()
+    row.get_by_role("link", name="20\u201380").click()
+    expect(page.locator(".tile").first).to_contain_text("It matches nothing")
+    expect(page.locator(".tile").filter(has_text="Continuing")).to_contain_text("1%")
 
 
 def test_a_links_self_training_is_shown_and_its_model_can_be_rolled_back(page, store, model):

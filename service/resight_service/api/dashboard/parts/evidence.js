@@ -6,6 +6,19 @@ import { crop } from "./crop.js";
 
 const FIRST_SHOWN = 6;
 
+const CUES = {
+  cascade: ["Details", "Whether small parts of the two vehicles agree once they are lined up"],
+  band_direction: [
+    "Overall look",
+    "Whether both stand out from their camera's usual traffic in the same way",
+  ],
+  band_distance: ["Closeness", "How close their colours, shades and edges are, from roof to road"],
+  colour_difference: [
+    "Colour clash",
+    "A clear difference of body colour. It only ever counts against a match",
+  ],
+};
+
 const colour = (index) => `hsl(${(index * 67 + 35) % 360} 95% 66%)`;
 
 // `sides` are the earlier and the later crop, each as its source and caption.
@@ -71,6 +84,8 @@ export function evidence(found, sides) {
     "div",
     { class: "parts" },
     h("h3", {}, `Appearance score ${signed(found.score)}`),
+    cueBars(found),
+    h("h4", {}, "The same score, part by part"),
     [...whole, ["Patches", total]].map(([name, value]) =>
       bar(name, value, Math.max(largest, Math.abs(total))),
     ),
@@ -78,6 +93,14 @@ export function evidence(found, sides) {
     h("div", { class: "patches" }, patchBars),
   );
   return h("div", { class: "evidence" }, figures, parts);
+}
+
+function cueBars({ cues, offset }) {
+  const rows = cues.map(({ cue, contribution }) => [...CUES[cue], contribution]);
+  rows.push(["This link", "What the link adds to every pair, to keep its probabilities true", offset]);
+  const largest = Math.max(...rows.map(([, , value]) => Math.abs(value)), 1);
+  const bars = rows.map(([name, title, value]) => bar(name, value, largest, { title }));
+  return h("div", { class: "cues" }, bars);
 }
 
 function box([left, top, width, height], index) {

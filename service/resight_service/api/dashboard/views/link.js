@@ -3,12 +3,13 @@
 import { get, send } from "../api.js";
 import { badge, card, failure, h, show, table, tile } from "../dom.js";
 import { count, dateAndTime, percent, range } from "../format.js";
-import { linkName } from "../parts/roads.js";
+import { linkName, linkState, STOPPED_REASON } from "../parts/roads.js";
 
 const STATES = {
   learning: "It has not found its traffic yet.",
   ready: "It has found its traffic, and follows it.",
   degraded: "It has lost its traffic, and searches its whole bound.",
+  stopped: `It matches nothing, because ${STOPPED_REASON}. It resumes by itself when they do.`,
 };
 const ORIGINS = {
   default: "the default",
@@ -54,7 +55,12 @@ export default function linkView(view) {
       h(
         "div",
         { class: "tiles" },
-        tile(linkName(link), badge(link.state), STATES[link.state]),
+        tile(linkName(link), badge(linkState(link)), STATES[linkState(link)]),
+        tile(
+          "Continuing",
+          percent(link.continuing_share),
+          `of the vehicles at ${link.from} reach ${link.to}`,
+        ),
         tile("Window", range(link.window_s), windowSource(link)),
         tile("Nine trips in ten", range(link.usual_travel_time_s)),
         tile("Samples", count(link.samples), "confident matches"),

@@ -7,7 +7,7 @@ import { chart } from "../parts/chart.js";
 import { crop } from "../parts/crop.js";
 import { map } from "../parts/map.js";
 import { lastMinutes } from "../parts/period.js";
-import { linkName, loadRoads, RECENT_MINUTES } from "../parts/roads.js";
+import { hasStopped, linkName, loadRoads, RECENT_MINUTES, STOPPED_REASON } from "../parts/roads.js";
 
 const SHOWN = 12;
 const DRAW_MS = 400;
@@ -58,7 +58,9 @@ async function loadOverview() {
   ];
 }
 
-function explain({ traffic, condition, figures }) {
+function explain(one) {
+  const { traffic, condition, figures } = one;
+  if (hasStopped(one)) return `it has stopped, because ${STOPPED_REASON}`;
   if (traffic === "slow")
     return `${duration(condition.median_s)} now, against a usual ${duration(condition.usual_s)}`;
   return figures.unknown ? REASONS[figures.unknown] : "few of its vehicles are matched";

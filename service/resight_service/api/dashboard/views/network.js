@@ -3,7 +3,7 @@
 import { badge, card, h, link, table } from "../dom.js";
 import { count, dateAndTime, duration, percent, REASONS, range, speed } from "../format.js";
 import { map } from "../parts/map.js";
-import { linkName, loadRoads, RECENT_MINUTES } from "../parts/roads.js";
+import { hasStopped, linkName, linkState, loadRoads, RECENT_MINUTES } from "../parts/roads.js";
 
 export default (view) => view.livePanel(load, 5000, "link", "camera");
 
@@ -18,6 +18,7 @@ async function load() {
     "Trips",
     "Matched",
     "Coverage",
+    "Continuing",
     "Learning",
   ];
   const cameraColumns = [
@@ -39,17 +40,19 @@ async function load() {
 
 function linkRow(one) {
   const { unknown, median_s, p85_s, speed_kmh, count: trips, match_rate, coverage } = one.figures;
+  const reason = hasStopped(one) ? "stopped: no shared traffic" : REASONS[unknown];
   const name = link("travel-times", { route: JSON.stringify([one.from, one.to]) }, linkName(one));
   return [
     [name, one.bridges.length > 0 && h("small", {}, ` when missed at ${one.bridges.join(", ")}`)],
     badge(one.traffic),
-    unknown ? h("small", {}, REASONS[unknown]) : duration(median_s),
+    reason ? h("small", {}, reason) : duration(median_s),
     duration(p85_s),
     speed(speed_kmh),
     count(trips),
     percent(match_rate),
     percent(coverage),
-    [badge(one.state), " ", link("link", { from: one.from, to: one.to }, range(one.window_s))],
+    percent(one.continuing_share),
+    [badge(linkState(one)), " ", link("link", { from: one.from, to: one.to }, range(one.window_s))],
   ];
 }
 
