@@ -1,6 +1,7 @@
 """What a link knows of its two cameras' pictures, which it learns from their crops alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -10,6 +11,8 @@ from resight.appearance.bands.statistics import BandStatistics
 from resight.appearance.cascade.camera_transfer import CameraTransfer
 from resight.appearance.cascade.correction import Correction
 from resight.appearance.cascade.model import Model
+from resight.common.arrays import Image
+from resight.common.errors import InputError
 from resight.imaging.crops import decode_crop
 from resight.imaging.overlay import Overlay, find_overlay
 
@@ -28,11 +31,12 @@ class CameraProfile(BaseModel):
     def of(cls, crops: Sequence[bytes], transfer: CameraTransfer | None, known: Self | None = None) -> Self:
         """Measure crops that are in time order. Whatever has not clearly changed is kept from `known`."""
         known = known or cls()
-        overlay = find_overlay([decode_crop(crop) for crop in crops[-PROFILE_CROPS:]])
+        readable = _decode_readable(crops)
+        overlay = find_overlay([image for _, image in readable[-PROFILE_CROPS:]])
         if overlay and known.overlay and overlay.is_like(known.overlay):
             overlay = known.overlay
         correction = Correction(overlay, transfer)
-        bands = BandStatistics.of(as_rows([describe(crop, correction) for crop in crops]))
+        bands = BandStatistics.of(as_rows([describe(crop, correction) for crop, _ in readable]))
         if bands is None:
             return known
         if overlay == known.overlay and known.bands and known.bands.is_like(bands):
@@ -65,3 +69,12 @@ class Cameras(BaseModel):
 
 
 UNKNOWN_CAMERAS = Cameras()
+
+
+def _decode_readable(crops: Sequence[bytes]) -> list[tuple[bytes, Image]]:
+    """Each crop with its picture. A broken one is left out, or it would fail every check of its link."""
+    readable = []
+    for crop in crops:
+        with suppress(InputError):
+            readable.append((crop, decode_crop(crop)))
+    return readable

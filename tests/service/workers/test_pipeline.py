@@ -157,6 +157,13 @@ def test_a_report_that_cannot_be_handled_is_set_aside_and_holds_up_no_other(stor
     assert match_of(store, "south-1") == "north-1"
 
 
+def test_a_broken_crop_does_not_keep_a_link_from_measuring_its_cameras(store):
+    damaged = replace(report(50, "south", 1), crops=(b"not a JPEG",))
+    push(store, damaged, *traffic(40))
+    assert_only_a_dead_letter_is_left(store)
+    assert store.links.link_versions().histories["north", "south"].profiles[-1].cameras.later.bands
+
+
 def test_a_report_that_kills_every_worker_is_set_aside(store, monkeypatch):
     monkeypatch.setattr(queues, "RECLAIM_AFTER_MS", 0)
     accept(store, [report(1, "north", 0)])
