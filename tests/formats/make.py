@@ -26,8 +26,8 @@ from resight_service.storage import Store
 from resight_service.storage.keys import Keys
 from resight_service.storage.processes import SiteFile
 from resight_service.storage.server import private_redis
-from tests.support.running import KEY, accept, api_on, drain, unsigned
-from tests.support.samples import crop, report, traffic
+from tests.support.running import KEY, accept_and_drain, api_on, unsigned
+from tests.support.samples import crop, masked, report, traffic
 
 SITE = """\
 name = "kept"
@@ -65,6 +65,8 @@ to_direction = "up"
 model = "model.npz"
 descriptors = "descriptors.npz"
 """
+# A new model starts a link's learning again, so most of the traffic comes after it.
+REPORTS_BEFORE_LEARNED_MODEL = 14
 ROUTES = (
     "reports",
     "matches",
@@ -81,7 +83,7 @@ ROUTES = (
 
 
 def write_files(folder):
-    """Write a site file with its model and descriptors, an identifier, and a crop to score against it."""
+    """Write a site file with its model and descriptors, each kind of template, and a crop to score."""
     vehicles = []
     for number in range(100, 132):
         mirrored = crop(number, "south")[:, ::-1].copy()
@@ -89,7 +91,10 @@ def write_files(folder):
     train(vehicles).save(folder / "model.npz")
     model = load_model(folder / "model.npz")
     write_descriptors(folder / "descriptors.npz", vehicles, model)
-    (identifier,) = LinkScorer(model).cues[0].templates(report(100, "north", 0))
+    cascade, describer = LinkScorer(model).template_builders
+    (identifier,) = cascade.templates(report(100, "north", 0))
+    (description,) = describer.templates(report(1, "north", 0))
+    (folder / "bands.bin").write_bytes(description)
     (folder / "identifier.bin").write_bytes(identifier)
     (folder / "later.jpg").write_bytes(report(100, "south", 0).crops[0])
     (folder / "site.toml").write_text(SITE)
@@ -115,15 +120,19 @@ def write_redis(folder, url):
     with closing(Store(url, site)) as store, redis.Redis.from_url(url) as client:
         store.processes.publish(file.model_copy(update={"path": Path("site.toml")}))
         dead_letter = replace(report(50, "south", 1), crops=(b"spoilt",))
-        accept(store, [*traffic(30), dead_letter])
-        drain(store)
-        archive_first_vehicle(store, client)
+        reports = [with_overlay_at_north(sent) for sent in traffic(30)]
+        accept_and_drain(store, [*reports[:REPORTS_BEFORE_LEARNED_MODEL], dead_letter])
         use_a_learned_model(store)
-        accept(store, [report(40, "north", 200)])
-        drain(store)
+        accept_and_drain(store, [*reports[REPORTS_BEFORE_LEARNED_MODEL:], masked(report(40, "north", 200))])
+        archive_first_vehicle(store, client)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
         write_answers(folder / "answers.json", store)
         store.database.back_up(folder / "redis.rdb")
+
+
+def with_overlay_at_north(sent):
+    """Search knows of no overlay, so the report that the test searches for stays bare."""
+    return masked(sent) if sent.camera == "north" and sent.id != "north-7" else sent
 
 
 def archive_first_vehicle(store, client):

@@ -15,12 +15,36 @@ from resight.site import read_site
 from resight_service.storage import Store, server
 from resight_service.storage.backup import restore
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
-from tests.support.running import Api, api_on, drain, receive, unsigned
-from tests.support.samples import crop, submission
+from tests.support.running import Api, accept_and_drain, api_on, drain, receive, unsigned
+from tests.support.samples import crop, report, submission
 
-pytestmark = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).parent.glob("version-*")), ids=lambda folder: folder.name
-)
+LINK = ("north", "south")
+FOLDERS = sorted(Path(__file__).parent.glob("version-*"))
+FOLDER_NAMES = [folder.name for folder in FOLDERS]
+in_every_format = pytest.mark.parametrize("folder", FOLDERS, ids=FOLDER_NAMES)
+
+
+@pytest.fixture
+def known(folder):
+    """The keys of the folder's site, and what its API answered when the sample was made."""
+    return json.loads((folder / "answers.json").read_text())
+
+
+@pytest.fixture
+def store(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "find_redis_server", lambda: fetch_program("redis-server", PINNED_VERSION))
+    restore(folder / "redis.rdb", tmp_path / "data")
+    with (
+        server.private_redis(tmp_path / "data") as redis,
+        closing(Store(redis.url, read_site(folder / "site.toml"))) as store,
+    ):
+        yield store
+
+
+@pytest.fixture
+def api(store, known):
+    with api_on(store, known["admin_key"]) as api:
+        yield api
 
 
 def without_new_fields(answer, recorded):
@@ -32,6 +56,7 @@ def without_new_fields(answer, recorded):
     return answer
 
 
+@in_every_format
 def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
     scorer = load_versions(read_site(folder / "site.toml"))["south", "north"].scorer
     templates = {scorer.id: [(folder / "identifier.bin").read_bytes()]}
@@ -48,31 +73,75 @@ def test_a_site_file_with_its_model_descriptors_and_an_identifier(folder):
     assert len(keypoint_cue.descriptors.describe(crop(1, "north")).keypoints)
 
 
-def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(server, "find_redis_server", lambda: fetch_program("redis-server", PINNED_VERSION))
-    known = json.loads((folder / "answers.json").read_text())
-    restore(folder / "redis.rdb", tmp_path / "data")
-    with (
-        server.private_redis(tmp_path / "data") as redis,
-        closing(Store(redis.url, read_site(folder / "site.toml"))) as store,
-        api_on(store, known["admin_key"]) as api,
-    ):
-        for route, recorded in known["answers"].items():
-            answer = unsigned(api.get(f"/v1/{route}").json())
-            assert without_new_fields(answer, recorded) == recorded, route
-        assert store.processes.site_file().text == (folder / "site.toml").read_text()
-        assert api.get("/v1/evidence/south-7").json()["candidate"] == "north-7"
-        search_results = api.post("/v1/search", json={"report": "south-7"}).json()["items"]
-        assert search_results[0]["report"]["id"] == "north-7"
-        with api.events("after=0") as socket:
-            while receive(socket)["type"] != "resight.reports.deleted":
-                pass
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
+def test_a_band_template(folder, scorer):
+    """Only its colour is judged, because the rest depends on the whitening that it was built with."""
+    stored = (folder / "bands.bin").read_bytes()
 
-        # A new report matches a restored one, under the restored model.
-        with Api(api.base_url, known["gateway_key"]) as gateway:
-            assert gateway.post("/v1/reports", json=submission(40, "south", 242)).status_code == 202
-        drain(store)
-        decision = api.decisions()["south-40"]
-        assert decision["matched_report"] == "north-40"
-        assert decision["model"] == known["answers"]["links"]["items"][0]["model"]
-        assert api.delete("/v1/reviews/south-4").json()["decision"]["matched_report"] == "north-4"
+    def colour_difference(vehicle):
+        later = scorer.describer.of_later(report(vehicle, "south", 0))
+        (ratios,) = scorer.compare_descriptions([stored], later)
+        return ratios.colour_difference
+
+    assert colour_difference(1) == 0
+    assert colour_difference(6) < 0
+
+
+@in_every_format
+def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, known, store, api):
+    for route, recorded in known["answers"].items():
+        answer = unsigned(api.get(f"/v1/{route}").json())
+        assert without_new_fields(answer, recorded) == recorded, route
+    assert store.processes.site_file().text == (folder / "site.toml").read_text()
+    assert api.get("/v1/evidence/south-7").json()["candidate"] == "north-7"
+    search_results = api.post("/v1/search", json={"report": "south-7"}).json()["items"]
+    assert search_results[0]["report"]["id"] == "north-7"
+    with api.events("after=0") as socket:
+        while receive(socket)["type"] != "resight.reports.deleted":
+            pass
+
+    # A new report matches a restored one, under the restored model.
+    with Api(api.base_url, known["gateway_key"]) as gateway:
+        assert gateway.post("/v1/reports", json=submission(40, "south", 242)).status_code == 202
+    drain(store)
+    decision = api.decisions()["south-40"]
+    assert decision["matched_report"] == "north-40"
+    assert decision["model"] == known["answers"]["links"]["items"][0]["model"]
+    assert api.delete("/v1/reviews/south-4").json()["decision"]["matched_report"] == "north-4"
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
+def test_what_a_link_has_learned_is_read_with_its_pairs_and_claims(store):
+    history = store.links.link_versions().histories[LINK]
+    cameras = history.profiles[-1].cameras
+    assert cameras.earlier.overlay.boxes
+    assert cameras.later.overlay is None
+    assert len(cameras.earlier.bands.axes)
+    assert history.calibrations[-1].shared_traffic == "found"
+
+    (pair,) = [pair for pair in store.ledger.incoming(["south-20"])["south-20"] if pair.earlier == "north-20"]
+    assert pair.bands.band_direction > 0
+    claims = store.ledger.claims(["south-20"])["south-20"]
+    assert claims
+    assert all(claim.twin_odds > 0 for claim in claims)
+
+
+@pytest.mark.parametrize("folder", FOLDERS[:1], ids=FOLDER_NAMES[:1])
+def test_a_link_of_version_1_starts_to_learn_and_leaves_its_old_decisions_alone(store, api):
+    old_decisions = api.decisions()
+    assert api.items("/v1/links")[0]["continuing_share"] is None
+
+    vehicles = range(60, 100)
+    reports = [report(n, "north", 4 * n) for n in vehicles]
+    reports += [report(n, "south", 4 * n + 35 + 3 * (n % 7)) for n in vehicles]
+    accept_and_drain(store, sorted(reports, key=lambda sent: sent.time_us))
+
+    link = api.items("/v1/links")[0]
+    assert link["shared_traffic"] == "found"
+    assert link["continuing_share"] > 0.5
+    assert store.links.link_versions().histories[LINK].profiles[-1].cameras.later.bands
+    decisions = api.decisions()
+    assert {id: decisions[id] for id in old_decisions} == old_decisions
+    assert sum(decisions[f"south-{n}"]["matched_report"] == f"north-{n}" for n in vehicles) > 0.9 * len(
+        vehicles
+    )

@@ -67,7 +67,7 @@ PAIR_WITH_BANDS = PAIR._replace(
 SCORED_WITH_TWIN = SCORED._replace(twin_odds=0.002)
 REVIEW_WITH_TWIN = Review(confirmed=CONFIRMED, rejected=("north-3",), overruled=(SCORED_WITH_TWIN,))
 
-FORMAT_2_PAIR = FORMAT_1_PAIR + bytes.fromhex("000000000000f83f00000000000000c0000000000000d0bf")
+FORMAT_2_PAIR = FORMAT_1_PAIR + bytes.fromhex("0000c03f000000c0000080be")
 FORMAT_2_CLAIMS = (
     '[["nörth \\"2\\"","south-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879'
     'dd31c3",0.75,0.002],["north-1","south-1",["north","south"],40.0,100.0,false,0,0.0,true,null'
