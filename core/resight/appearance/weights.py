@@ -46,5 +46,5 @@ WITHOUT_TRAFFIC = CueWeights(
 )
 # The cues overlap, so none counts in full beside the others. Learned weights are shrunk towards these.
 USUAL_WEIGHTS = CueWeights(
-    cascade=0.8, band_direction=0.6, band_distance=0.4, colour_difference=1, look_alikes=0.6, offset=-0.5
+    cascade=0.8, band_direction=0.45, band_distance=0.65, colour_difference=1, look_alikes=0.6, offset=-0.5
 )

@@ -13,6 +13,7 @@ from resight.appearance import cohort
 from resight.appearance.cue import ABSTAINED, BandRatios
 from resight.appearance.gallery import LoadedReport, report_of_images
 from resight.appearance.scorer import LinkScorer
+from resight.appearance.weights import CueWeights
 from resight.common.arrays import Floats, Image, Integers
 from resight.common.progress import Progress, silent, with_progress
 from resight.common.reports import Report
@@ -20,6 +21,9 @@ from resight.links.mixture import UnlabelledPairs, fit_mixture
 
 MAX_PROFILE_CROPS = 256  # of each camera
 MAX_FITTED_PAIRS = 100_000
+# With no times, a blind cue looks just like two cameras that share no vehicles. So the fit assumes that this
+# share of the smaller set has a partner.
+MIN_SHARED = 0.5
 
 
 class Scores(NamedTuple):
@@ -60,7 +64,7 @@ def score_pairs(
 
     corrected = _correct_by_cohorts(cascade, cohort_scores, scorer)
     if cameras.earlier.bands and cameras.later.bands:
-        scorer = scorer.with_weights(fit_mixture(_as_unlabelled(np.dstack([corrected, bands]))).weights)
+        scorer = scorer.with_weights(_fit_weights(np.dstack([corrected, bands])))
     weights = scorer.weights
     others = bands @ [getattr(weights, cue) for cue in BandRatios._fields] + weights.offset
     return Scores(
@@ -81,17 +85,18 @@ def _even_spread(reports: Sequence[Report]) -> list[bytes]:
     return [reports[index].crops[0] for index in drawn]
 
 
-def _as_unlabelled(ratios: Floats) -> UnlabelledPairs:
-    """Every earlier crop, paired with as many of the later crops as there is room for."""
+def _fit_weights(ratios: Floats) -> CueWeights:
+    """Fit to every earlier crop, paired with as many of the later crops as there is room for."""
     earlier_count, later_count, cue_count = ratios.shape
     stride = earlier_count * later_count // MAX_FITTED_PAIRS + 1
     sampled = ratios[:, :: min(stride, later_count)]
     rows, columns = np.indices(sampled.shape[:2])
-    return UnlabelledPairs(
-        earlier=rows.ravel(),
-        later=columns.ravel(),
-        ratios=sampled.reshape(-1, cue_count),
+    pairs = UnlabelledPairs(
+        earlier=rows.ravel(), later=columns.ravel(), ratios=sampled.reshape(-1, cue_count)
     )
+    sampled_share = sampled.shape[1] / later_count
+    min_matches = MIN_SHARED * min(earlier_count, later_count) * sampled_share
+    return fit_mixture(pairs, min_matches=min_matches).weights
 
 
 def _correct_by_cohorts(cascade: Floats, cohort_scores: Floats, scorer: LinkScorer) -> Floats:

@@ -95,8 +95,13 @@ def continuing_odds(continuing_share: Floats | float, arriving_share: float) -> 
     return np.asarray(arriving_share / (1 - arriving_share) / (1 - np.minimum(continuing_share, MAX_SHARE)))
 
 
-def fit_mixture(pairs: UnlabelledPairs, known_weights: CueWeights | None = None) -> Mixture:
-    """Fit the pairs. Given `known_weights`, only the shares and the peak are fitted."""
+def fit_mixture(
+    pairs: UnlabelledPairs, known_weights: CueWeights | None = None, min_matches: float = 0
+) -> Mixture:
+    """Fit the pairs. Given `known_weights`, only the shares and the peak are fitted.
+
+    The shares are worked out from no fewer than `min_matches` true pairs.
+    """
     pair_count = len(pairs.ratios)
     features = np.column_stack([pairs.ratios, np.zeros(pair_count), np.ones(pair_count)])
     weights = _as_array(known_weights or USUAL_WEIGHTS)
@@ -121,8 +126,9 @@ def fit_mixture(pairs: UnlabelledPairs, known_weights: CueWeights | None = None)
             timing = _fit_timing(pairs.times, probabilities, timing)
         if not known_weights:
             weights = _improve_weights(weights, features, probabilities)
-        continuing_share = _share(continues.sum(), timing.covered[first_pair_of_earlier].sum())
-        arriving_share = _share(continues.sum(), len(continues))
+        matches = max(float(continues.sum()), min_matches)
+        continuing_share = _share(matches, timing.covered[first_pair_of_earlier].sum())
+        arriving_share = _share(matches, len(continues))
 
         weight_change = np.abs((weights - last_weights) / _as_array(WEIGHT_SPREADS)).max()
         if max(weight_change, abs(math.log(arriving_share / last_share))) < SETTLED_CHANGE:
