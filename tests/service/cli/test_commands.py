@@ -34,7 +34,7 @@ def test_evaluate_prints_every_variant_and_draws_its_plots(tmp_path):
     assert result["vehicles"] == 60
     assert result["comparison"]["tested_on"] == 30
     errors = {(row["method"], row["patches"]): row["eer"] for row in result["comparison"]["rows"]}
-    assert len({method for method, _ in errors}) == 11
+    assert len({method for method, _ in errors}) == 12
     assert errors["GLM, conditional information", 20] < errors["No hyper-features", 1]
     assert len(list(plots.glob("*.png"))) == 6
     few = resight("evaluate", write_manifest(tmp_path, range(4)), *CAMERA_PAIR, "--plots", plots)
