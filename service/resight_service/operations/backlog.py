@@ -1,9 +1,9 @@
 """How much work the service has left, and how far each link's window may be checked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from resight.links.schedule import horizon_us, is_due
+from resight.links.schedule import READY_INTERVAL_US, horizon_us, is_due
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.cameras import Cameras
@@ -40,9 +40,10 @@ def read_backlog(site: Site, cameras: Cameras, links: Links, progress: ProgressR
     recordings = cameras.health(camera.id for camera in site.cameras_of_kind("recording"))
     to_play = sum(health.state not in ("finished", "failed") for health in recordings.values())
     waiting = progress.waiting()
+    ended = ended_cameras(site, cameras, progress)
 
     histories = links.link_versions().histories
-    positions, revisits = link_positions(progress, site.links, site.lateness_s)
+    positions, revisits = link_positions(progress, site.links, site.lateness_s, ended)
     links_due = sum(
         is_due(histories[link], position.checked_us, position.horizon_us)
         for link, position in positions.items()
@@ -60,8 +61,20 @@ def read_backlog(site: Site, cameras: Cameras, links: Links, progress: ProgressR
     )
 
 
+def ended_cameras(site: Site, cameras: Cameras, progress: ProgressReader) -> set[str]:
+    """Return the cameras whose recordings have been played to their end, once all reports are decided."""
+    recordings = site.cameras_of_kind("recording")
+    if not recordings:
+        return set()
+    healths = cameras.health(camera.id for camera in recordings)
+    waiting = progress.waiting()
+    if waiting.to_build or waiting.to_match:
+        return set()
+    return {camera for camera, health in healths.items() if health.state == "finished"}
+
+
 def link_positions(
-    progress: ProgressReader, links: Sequence[Link], lateness_s: float
+    progress: ProgressReader, links: Sequence[Link], lateness_s: float, ended: Collection[str] = ()
 ) -> tuple[dict[LinkKey, Position], int]:
     """Return each link's position, and how many reports wait to be decided again."""
     times_by_link, revisits = progress.link_times([link.key for link in links])
@@ -70,6 +83,9 @@ def link_positions(
     for link in links:
         times = times_by_link[link.key]
         link_horizon_us = horizon_us(link, times.from_camera_us, times.to_camera_us, lateness_s)
+        if link.from_camera in ended and link.to_camera in ended:
+            # Nothing more will come, so the link makes its last checks, as it does in `resight match`.
+            link_horizon_us = times.to_camera_us + -times.to_camera_us % READY_INTERVAL_US
         # No further than now, or one report from a clock that is ahead would make it skip an hour.
         positions[link.key] = Position(min(link_horizon_us, now_us), times.checked_us)
     return positions, revisits

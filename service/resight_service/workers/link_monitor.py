@@ -8,7 +8,7 @@ from resight.links.checks import check_link
 from resight.links.history import History
 from resight.links.schedule import is_due
 from resight.site import Link
-from resight_service.operations.backlog import Position, link_positions
+from resight_service.operations.backlog import Position, ended_cameras, link_positions
 from resight_service.storage import Store
 from resight_service.storage.records import Assessment
 
@@ -22,7 +22,8 @@ def monitor_links(store: Store, links: list[Link]) -> None:
 
     Both rest on decisions, so nothing is done while any report waits to be decided again.
     """
-    positions, waiting_revisits = link_positions(store.progress, links, store.site.lateness_s)
+    ended = ended_cameras(store.site, store.cameras, store.progress)
+    positions, waiting_revisits = link_positions(store.progress, links, store.site.lateness_s, ended)
     if waiting_revisits:
         return
     assessments = store.conditions.get(positions)
