@@ -44,7 +44,7 @@ def test_keypoints_cut_the_errors_on_turned_and_misframed_vehicles_by_a_third(sh
     earlier = [vehicle.earlier[0] for vehicle in vehicles]
     later = [misframe(vehicle.later[0], random, 20) for vehicle in vehicles]
 
-    cascade_alone = rank([score_pairs(earlier, later, LinkScorer(model)).raw])
-    with_keypoints = rank([score_pairs(earlier, later, LinkScorer(model, [keypoint_cue])).raw])
+    cascade_alone = rank([score_pairs(earlier, later, LinkScorer(model)).cascade])
+    with_keypoints = rank([score_pairs(earlier, later, LinkScorer(model, [keypoint_cue])).cascade])
     assert with_keypoints.eer <= 2 / 3 * cascade_alone.eer
     assert 1 - with_keypoints.rank1 <= 2 / 3 * (1 - cascade_alone.rank1)
