@@ -1,15 +1,15 @@
 """Labelling unlabelled traffic for training: which pairs show the same vehicle, and which do not."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from resight.association.claims import Pair
-from resight.association.link_version import LinkVersion
 from resight.association.revision import decide
 from resight.datasets.labelled import LabelledVehicle
-from resight.learning.self_training.score_cache import ScoreCache
+from resight.learning.self_training.adaptation import AdaptedLink
+from resight.learning.self_training.score_cache import LINK, ScoreCache
 from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
 from resight.learning.supervised.groups import Different
 
@@ -21,8 +21,6 @@ CONFIDENT_PROBABILITY = 0.6
 # A pair that scores above this quantile of the same pairs' scores may be a vehicle that came back. A lower
 # quantile would hide real look-alikes from training.
 RETURNED_QUANTILE = 0.25
-
-_LINK = ("earlier", "later")
 
 
 def mutual_bests(
@@ -48,30 +46,14 @@ def mutual_bests(
     return bests
 
 
-def confident_matches(traffic: UnlabelledTraffic, cache: ScoreCache, pair_budget: int) -> list[CandidatePair]:
+def confident_matches(traffic: UnlabelledTraffic, link: AdaptedLink, pair_budget: int) -> list[CandidatePair]:
     """Return the matches that the link would make, newest first, less those of held-out reports."""
-    candidates_by_ids = {}
-    for candidate in chain.from_iterable(traffic.latest_windows(pair_budget)):
-        # The prefixes keep the two cameras' ids apart.
-        ids = (f"earlier {candidate.earlier.report.id}", f"later {candidate.later.report.id}")
-        candidates_by_ids[ids] = candidate
-    scores = cache.scores(candidates_by_ids.values())
-    pairs = [
-        Pair(
-            earlier=earlier_id,
-            later=later_id,
-            link=_LINK,
-            earlier_time_us=candidate.earlier.report.time_us,
-            later_time_us=candidate.later.report.time_us,
-            cascade=scores[candidate].cascade,
-            cohort_score=scores[candidate].cohort_score,
-        )
-        for (earlier_id, later_id), candidate in candidates_by_ids.items()
-    ]
-    version = LinkVersion(cache.scorer, traffic.search_window_s, min_probability=CONFIDENT_PROBABILITY)
+    pairs = link.cache.link_pairs(chain.from_iterable(traffic.latest_windows(pair_budget)))
+    candidates_by_ids = {(pair.earlier, pair.later): candidate for pair, candidate in pairs.items()}
+    version = replace(link.version, min_probability=CONFIDENT_PROBABILITY)
 
     matches = []
-    for later_id, decision in decide(pairs, {_LINK: version}).items():
+    for later_id, decision in decide(pairs, {LINK: version}).items():
         if decision.matched_report:
             match = candidates_by_ids[decision.matched_report, later_id]
             if not match.earlier.held_out:
@@ -113,7 +95,8 @@ def different_among(
     Two vehicles differ if time rules out a trip from either one's earlier report to the other's later report.
     The exception is two that score as high as a same pair, which may be one vehicle that came back.
     """
-    same_scores = [raw.cascade for raw in cache.scores(pairs).values()]
+    weights = cache.scorer.weights
+    same_scores = [weights.total(raw) for raw in cache.scores(pairs).values()]
     returned_score = max(float(np.quantile(same_scores, RETURNED_QUANTILE)), 0)
 
     def different(vehicle: int, others: Sequence[int]) -> bool:
@@ -121,6 +104,6 @@ def different_among(
         to_others = [CandidatePair(pairs[vehicle].earlier, pairs[other].later) for other in others]
         if any(traffic.allows(pair) for pair in from_others + to_others):
             return False
-        return all(raw.cascade < returned_score for raw in cache.scores(from_others).values())
+        return all(weights.total(raw) < returned_score for raw in cache.scores(from_others).values())
 
     return different

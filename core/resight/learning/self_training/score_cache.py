@@ -1,8 +1,9 @@
 """Scoring candidate pairs by their reports' best views, with each pair of pictures scored once."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,9 +11,13 @@ from resight.appearance.cohort import TYPICAL_SIZE
 from resight.appearance.cue import BandRatios
 from resight.appearance.gallery import LoadedReport, report_of_crops
 from resight.appearance.scorer import LinkScorer
+from resight.appearance.weights import CueWeights
+from resight.association.claims import Pair
 from resight.common.reports import Report
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 from resight.learning.self_training.unlabelled_traffic import CandidatePair
+
+LINK = ("earlier", "later")  # the key of the link in `link_pairs`
 
 
 class RawScore(NamedTuple):
@@ -31,6 +36,12 @@ class ScoreCache:
         self._gallery_by_picture: dict[int, LoadedReport] = {}
         self._scores_by_pictures: dict[tuple[int, int], RawScore] = {}
 
+    def with_weights(self, weights: CueWeights) -> Self:
+        """Return a cache that weighs the cues differently. It shares this one's memory."""
+        cache = copy.copy(self)
+        cache.scorer = self.scorer.with_weights(weights)
+        return cache
+
     def scores(self, pairs: Iterable[CandidatePair]) -> dict[CandidatePair, RawScore]:
         pairs_by_later: dict[UnlabelledReport, list[CandidatePair]] = defaultdict(list)
         for pair in pairs:
@@ -41,6 +52,24 @@ class ScoreCache:
             for pair in its_pairs:
                 scores[pair] = self._scores_by_pictures[pair.earlier.picture, later.picture]
         return scores
+
+    def link_pairs(self, candidates: Iterable[CandidatePair]) -> dict[Pair, CandidatePair]:
+        """Score candidates, and key each by the pair that a link would store. One report's are adjacent."""
+        pairs = {}
+        for candidate, raw in self.scores(candidates).items():
+            # The prefixes keep the two cameras' ids apart.
+            pair = Pair(
+                earlier=f"earlier {candidate.earlier.report.id}",
+                later=f"later {candidate.later.report.id}",
+                link=LINK,
+                earlier_time_us=candidate.earlier.report.time_us,
+                later_time_us=candidate.later.report.time_us,
+                cascade=raw.cascade,
+                cohort_score=raw.cohort_score,
+                bands=raw.bands,
+            )
+            pairs[pair] = candidate
+        return pairs
 
     def corrected(self, pairs: Sequence[CandidatePair]) -> dict[CandidatePair, float]:
         """Each pair's score after the cohort correction. The cohorts are drawn from these same pairs."""

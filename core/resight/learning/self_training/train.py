@@ -2,7 +2,8 @@
 
 The attempt finds a model to start from (`bootstrap`), takes that model's confident matches as labels
 (`pseudo_labels`) and trains on them. It keeps the result only if that clearly beats the current model on
-held-out reports (`validation`).
+held-out reports, and is not overconfident (`validation`). At every step a model scores as the link would
+use it, beside the other cues and with weights of its own (`adaptation`).
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,20 +13,19 @@ from resight.appearance.cascade.model import Model
 from resight.appearance.scorer import LinkScorer
 from resight.common.progress import Progress, prefixed, silent
 from resight.common.reports import Report
-from resight.learning.self_training.bootstrap import find_starting_point
+from resight.learning.self_training.adaptation import adapt, adapt_to_find_pairs, with_profiles
+from resight.learning.self_training.bootstrap import choose_transfer, find_starting_point
 from resight.learning.self_training.pseudo_labels import (
     as_vehicles,
     confident_matches,
     different_among,
     same_pairs,
 )
-from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport, read_unlabelled
 from resight.learning.self_training.unlabelled_traffic import CandidatePair, UnlabelledTraffic
-from resight.learning.self_training.validation import compare_models, held_out_trials
+from resight.learning.self_training.validation import Comparison, compare_models, held_out_trials
 from resight.learning.supervised.groups import TooFewDifferentError
 from resight.learning.supervised.train import MIN_VEHICLES, train_with_transfer
-from resight.learning.supervised.transfer_fit import refine_transfer
 
 MIN_HELD_OUT = 20  # the fewest reports that a new model can be judged on
 ROUNDS = 2  # of matching and training. The second finds harder pairs than the starting model could.
@@ -49,12 +49,13 @@ class SelfTrainingResult(NamedTuple):
     if the attempt ended before validation.
     """
 
-    model: Model | None  # the new model, only if it clearly beats the current one
+    model: Model | None  # the new model, only if it passed validation
     same_pairs: int  # how many pairs it was trained on
     held_out: int  # how many reports it was judged on
     current_figure: float | None
     new_figure: float | None
     reason: str  # why the new model was taken or not, for people to read
+    refused: Model | None = None  # the new model, if it failed validation
 
 
 def self_train(data: TrainingData, current: LinkScorer, progress: Progress = silent) -> SelfTrainingResult:
@@ -64,16 +65,25 @@ def self_train(data: TrainingData, current: LinkScorer, progress: Progress = sil
     if usable < MIN_VEHICLES + MIN_HELD_OUT:
         return _given_up(0, f"Too little traffic: one camera has only {usable} distinct, usable crops.")
 
-    scorer, traffic = find_starting_point(traffic, current, progress)
+    current = with_profiles(current, traffic.earlier, traffic.later)
+    traffic = traffic.with_overlays(*current.cameras.overlays)
+    start = find_starting_point(traffic, current, progress)
+    scorer = start.cache.scorer
+    traffic = start.traffic
     for round_number in range(1, ROUNDS + 1):
-        cache = ScoreCache(scorer)
-        matches = confident_matches(traffic, cache, PAIR_BUDGET)
+        link = adapt_to_find_pairs(scorer, traffic, PAIR_BUDGET)
+        matches = confident_matches(traffic, link, PAIR_BUDGET)
         pairs = same_pairs(traffic, matches)
         traffic = traffic.narrowed(matches)
         if len(pairs) < MIN_VEHICLES:
             return _given_up(len(pairs), f"Too few confident matches: {len(pairs)} of {MIN_VEHICLES} needed.")
+        vehicles = as_vehicles(pairs)
+        # A second refit would cost as much as the first, and gains nothing.
+        transfer = choose_transfer(vehicles, scorer, traffic) if round_number == 1 else scorer.model.change
+        different = different_among(pairs, traffic, link.cache)
+        round_progress = prefixed(f"Round {round_number}", progress)
         try:
-            model = _train_on(pairs, traffic, cache, prefixed(f"Round {round_number}", progress))
+            model = train_with_transfer(transfer, vehicles, different=different, progress=round_progress)
         except TooFewDifferentError:
             return _given_up(len(pairs), "Too few vehicles are far enough apart in time to be told apart.")
         scorer = current.with_model(model)
@@ -111,35 +121,38 @@ def _count_pictures(reports: Sequence[UnlabelledReport]) -> int:
     return len({report.picture for report in reports})
 
 
-def _train_on(
-    pairs: list[CandidatePair], traffic: UnlabelledTraffic, cache: ScoreCache, progress: Progress
-) -> Model:
-    """Train a model on same pairs. `cache` has the scorer that found them, whose transfer is refined."""
-    vehicles = as_vehicles(pairs)
-    different = different_among(pairs, traffic, cache)
-    transfer = refine_transfer(vehicles, cache.scorer.model.change)
-    return train_with_transfer(transfer, vehicles, different=different, progress=progress)
-
-
 def _validate(
     new: LinkScorer, current: LinkScorer, pairs: list[CandidatePair], traffic: UnlabelledTraffic
 ) -> SelfTrainingResult:
     trials = held_out_trials(traffic, trained_on=pairs)
     if len(trials) < MIN_HELD_OUT:
         return _given_up(len(pairs), f"Too few reports to judge by: {len(trials)} of {MIN_HELD_OUT} needed.")
-    comparison = compare_models(trials, current, new)
-    verb = "is clearly" if comparison.new_is_better else "is not clearly"
-    reason = (
-        f"The new model {verb} better: it matches {comparison.new:.0%} of {len(trials)} held-back reports, "
-        f"and the current one {comparison.current:.0%}."
+    comparison = compare_models(
+        trials, current=adapt(current, traffic, PAIR_BUDGET), new=adapt(new, traffic, PAIR_BUDGET)
     )
+    is_taken = comparison.new_is_better and not comparison.overconfidence
     return SelfTrainingResult(
-        model=new.model if comparison.new_is_better else None,
+        model=new.model if is_taken else None,
         same_pairs=len(pairs),
         held_out=len(trials),
         current_figure=round(comparison.current, 4),
         new_figure=round(comparison.new, 4),
-        reason=reason,
+        reason=_reason(comparison, len(trials)),
+        refused=None if is_taken else new.model,
+    )
+
+
+def _reason(comparison: Comparison, trial_count: int) -> str:
+    excess = comparison.overconfidence
+    if comparison.new_is_better and excess:
+        return (
+            f"The new model is overconfident: of {excess.impostors} pairs that time rules out, it gives "
+            f"{excess.found} odds of {excess.ratio} to 1 or more, and true odds allow {excess.allowed:.0f}."
+        )
+    verb = "is clearly" if comparison.new_is_better else "is not clearly"
+    return (
+        f"The new model {verb} better: it matches {comparison.new:.0%} of {trial_count} held-back reports, "
+        f"and the current one {comparison.current:.0%}."
     )
 
 

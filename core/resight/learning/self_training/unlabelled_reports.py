@@ -12,6 +12,7 @@ from resight.common.arrays import Floats, Image
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.imaging.crops import decode_crop
+from resight.imaging.overlay import Overlay
 
 HELD_OUT_ONE_IN = 3
 THUMBNAIL_SIDE = 24
@@ -25,6 +26,7 @@ class UnlabelledReport:
 
     report: Report
     picture: int  # shared by reports that show the same picture, even if it was compressed again
+    overlay: Overlay | None = None  # its camera's, which the scorer removes, so training must too
 
     @property
     def time_s(self) -> float:
@@ -40,11 +42,15 @@ class UnlabelledReport:
 
     def crop(self) -> Image:
         """Decode the best view."""
-        return decode_crop(self.report.crops[0])
+        return self._decode(self.report.crops[0])
 
     def small_crops(self) -> list[Image]:
         """Decode every view, and shrink it to the size that training needs."""
-        return [_shrunk(decode_crop(crop)) for crop in self.report.crops]
+        return [_shrunk(self._decode(crop)) for crop in self.report.crops]
+
+    def _decode(self, crop: bytes) -> Image:
+        image = decode_crop(crop)
+        return self.overlay.remove(image) if self.overlay else image
 
 
 def read_unlabelled(reports: Sequence[Report]) -> dict[str, UnlabelledReport]:

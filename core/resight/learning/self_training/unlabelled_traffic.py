@@ -3,10 +3,12 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from resight.imaging.overlay import Overlay
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 
 MAX_CANDIDATES = 200  # of one report: those with the shortest travel times
@@ -93,6 +95,24 @@ class UnlabelledTraffic:
         shortest_s, longest_s = self.link_window_s
         window_s = (max(centre_s - reach_s, shortest_s), min(centre_s + reach_s, longest_s))
         return replace(self, search_window_s=window_s)
+
+    def with_overlays(self, earlier_overlay: Overlay | None, later_overlay: Overlay | None) -> Self:
+        """Return the traffic with reports that remove their camera's overlay when they are decoded."""
+
+        @cache  # Reports compare by identity, so a confirmed one must stay the same as in its camera's list.
+        def with_overlay(report: UnlabelledReport, overlay: Overlay | None) -> UnlabelledReport:
+            return replace(report, overlay=overlay)
+
+        confirmed = [
+            CandidatePair(with_overlay(earlier, earlier_overlay), with_overlay(later, later_overlay))
+            for earlier, later in self.confirmed
+        ]
+        return replace(
+            self,
+            earlier=[with_overlay(report, earlier_overlay) for report in self.earlier],
+            later=[with_overlay(report, later_overlay) for report in self.later],
+            confirmed=confirmed,
+        )
 
     def _not_rejected(self, pairs: list[CandidatePair]) -> list[CandidatePair]:
         return [pair for pair in pairs if (pair.earlier.report.id, pair.later.report.id) not in self.rejected]

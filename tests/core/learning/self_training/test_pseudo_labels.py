@@ -4,6 +4,7 @@ import cv2
 
 from resight.appearance.scorer import LinkScorer
 from resight.imaging.crops import decode_crop
+from resight.learning.self_training.adaptation import adapt
 from resight.learning.self_training.pseudo_labels import confident_matches, different_among
 from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.train import PAIR_BUDGET
@@ -14,6 +15,10 @@ from tests.support.samples import report, traffic
 
 def ids(pairs):
     return {(pair.earlier.report.id, pair.later.report.id) for pair in pairs}
+
+
+def matches_in(link_traffic, model):
+    return confident_matches(link_traffic, adapt(LinkScorer(model), link_traffic, PAIR_BUDGET), PAIR_BUDGET)
 
 
 def trip(vehicle, departure_s):
@@ -32,10 +37,9 @@ def test_a_picture_is_known_after_it_is_compressed_again():
 
 
 def test_a_rejected_pair_is_never_a_match(as_traffic, model):
-    cache = ScoreCache(LinkScorer(model))
-    matches = ids(confident_matches(as_traffic(traffic(30)), cache, PAIR_BUDGET))
+    matches = ids(matches_in(as_traffic(traffic(30)), model))
     rejected = {min(matches)}
-    remaining = ids(confident_matches(as_traffic(traffic(30), rejected=rejected), cache, PAIR_BUDGET))
+    remaining = ids(matches_in(as_traffic(traffic(30), rejected=rejected), model))
     assert matches - remaining == rejected
 
 
@@ -54,7 +58,7 @@ def test_vehicles_differ_only_if_time_says_so_and_they_did_not_come_back(as_traf
 
 def test_a_wide_window_is_narrowed_to_the_trips(as_traffic, model):
     link_traffic = as_traffic(traffic(70), window_s=(1, 600))
-    matches = confident_matches(link_traffic, ScoreCache(LinkScorer(model)), PAIR_BUDGET)
+    matches = matches_in(link_traffic, model)
     shortest_s, longest_s = link_traffic.narrowed(matches).search_window_s
     assert 10 < shortest_s <= 35
     assert 53 <= longest_s < 80
