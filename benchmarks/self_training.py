@@ -1,7 +1,13 @@
-"""Measure how near self-training comes to training with labels, under strong changes of camera."""
+"""Measure how near self-training comes to training with labels, under strong changes of camera.
+
+The changes are synthetic, except for `--change real`. That takes a manifest of two different cameras as it
+is, trains on half of its identities, and measures on the other half.
+"""
 
 import argparse
 import time
+import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -16,9 +22,11 @@ from resight.appearance.scorer import LinkScorer
 from resight.common.arrays import Image
 from resight.common.reports import Report
 from resight.datasets.labelled import LabelledVehicle, load_vehicles
+from resight.datasets.manifest import read_manifest
 from resight.evaluation.accuracy import classes_of
 from resight.evaluation.decisions import WINDOW_S, decide_traffic, draw_travel_times_s
 from resight.evaluation.metrics import rank
+from resight.imaging.augmentation import change_camera_keeping_shape
 from resight.imaging.crops import decode_crop, encode_crop
 from resight.learning.self_training.train import TrainingData, self_train
 from resight.learning.supervised.train import train
@@ -29,6 +37,7 @@ TURNING_SHARE = 0.2  # of all vehicles pass only the first camera, and as many o
 ROUND_GAP_S = 600
 START_US = 1_767_600_000_000_000
 NOISE_LEVELS = 3.0  # the standard deviation of the sensor's noise
+UNEVEN_STRENGTH = 2.0  # twice a typical change of camera
 
 Change = Callable[[Image], Image]
 
@@ -69,7 +78,13 @@ def opposite(crop: Image) -> Image:
     return _recoloured(seen, [(0.5, 0.25, 0.15), (0.2, 0.3, 0.15), (0.15, 0.15, 0.2)], 1.3)
 
 
-CHANGES: dict[str, Change] = {"rolled": rolled, "oblique": oblique, "opposite": opposite}
+def uneven(crop: Image) -> Image:
+    """Show a crop mirrored, and in a view and light of its own, so that no one warp undoes the change."""
+    random = np.random.default_rng(zlib.crc32(crop.tobytes()))
+    return change_camera_keeping_shape(cv2.flip(crop, 1), random, UNEVEN_STRENGTH)
+
+
+CHANGES: dict[str, Change] = {"rolled": rolled, "oblique": oblique, "opposite": opposite, "uneven": uneven}
 
 
 def _recoloured(crop: Image, matrix: ArrayLike, gamma: float) -> Image:
@@ -94,6 +109,24 @@ def unrelated(vehicles: Sequence[LabelledVehicle]) -> list[LabelledVehicle]:
     return [first._replace(later=second.later) for first, second in halves]
 
 
+def load_every_crop(path: Path, from_camera: str, to_camera: str) -> list[LabelledVehicle]:
+    """Load the identities that both cameras saw, each with all its crops."""
+    manifest = read_manifest(path, labelled=True)
+    earlier: dict[str, list[Image]] = defaultdict(list)
+    later: dict[str, list[Image]] = defaultdict(list)
+    for camera, crops in ((from_camera, earlier), (to_camera, later)):
+        for row in manifest.seen_by(camera):
+            crops[row.vehicle].append(manifest.load(row))
+    return [LabelledVehicle(earlier[name], later[name]) for name in sorted(earlier.keys() & later.keys())]
+
+
+def _in_round(vehicle: LabelledVehicle, round_number: int) -> LabelledVehicle:
+    """Keep only the crop that each camera takes in a round."""
+    earlier = vehicle.earlier[round_number % len(vehicle.earlier)]
+    later = vehicle.later[round_number % len(vehicle.later)]
+    return vehicle._replace(earlier=[earlier], later=[later])
+
+
 def make_traffic(
     vehicles: Sequence[LabelledVehicle],
     cameras: tuple[str, str] = ("from", "to"),
@@ -103,7 +136,7 @@ def make_traffic(
 ) -> tuple[list[Report], list[Report]]:
     """Return each camera's reports, in time order.
 
-    An id is CAMERA-ROUND-VEHICLE. Every round sends the same crops again.
+    An id is CAMERA-ROUND-VEHICLE. Every round sends each vehicle again, with its next crop if it has several.
     """
     random = np.random.default_rng(seed)
     from_camera, to_camera = cameras
@@ -122,10 +155,11 @@ def make_traffic(
         routes = random.random(len(vehicles))
         for index, vehicle in enumerate(vehicles):
             name = f"{round_number}-{index}"
+            seen = _in_round(vehicle, round_number)
             if routes[index] >= TURNING_SHARE:
-                earlier.append(report(from_camera, name, departures_s[index], vehicle.earlier[0]))
+                earlier.append(report(from_camera, name, departures_s[index], seen.earlier[0]))
             if routes[index] < 1 - TURNING_SHARE:
-                later.append(report(to_camera, name, arrivals_s[index], vehicle.later[0]))
+                later.append(report(to_camera, name, arrivals_s[index], seen.later[0]))
     earlier.sort(key=attrgetter("time_us"))
     later.sort(key=attrgetter("time_us"))
     return earlier, later
@@ -141,6 +175,16 @@ class Figures(NamedTuple):
 
 
 def figures(vehicles: Sequence[LabelledVehicle], model: Model) -> Figures:
+    """Return the mean figures of one round for each of the vehicles' later crops."""
+    rounds = max(len(vehicle.later) for vehicle in vehicles)
+    by_round = [
+        _figures_of_round([_in_round(vehicle, round_number) for vehicle in vehicles], model)
+        for round_number in range(rounds)
+    ]
+    return Figures._make(np.mean(by_round, axis=0).tolist())
+
+
+def _figures_of_round(vehicles: Sequence[LabelledVehicle], model: Model) -> Figures:
     scorer = LinkScorer(model)
     earlier_crops = [vehicle.earlier[0] for vehicle in vehicles]
     later_crops = [vehicle.later[0] for vehicle in vehicles]
@@ -159,12 +203,17 @@ def _gap_closed(default: float, self_trained: float, labelled: float) -> str:
     return f"{(self_trained - default) / (labelled - default):z.0%}"
 
 
+def _print_row(label: str, row: Figures) -> None:
+    print(
+        f"  {label:12} EER {row.eer:5.1%}, rank-1 {row.rank1:6.1%}, "
+        f"decisions' precision {row.precision:6.1%}, recall {row.recall:5.1%}"
+    )
+
+
 def _print_figures(default: Figures, self_trained: Figures, labelled: Figures) -> None:
-    for label, row in {"default": default, "self-trained": self_trained, "labelled": labelled}.items():
-        print(
-            f"  {label:12} EER {row.eer:5.1%}, rank-1 {row.rank1:6.1%}, "
-            f"decisions' precision {row.precision:6.1%}, recall {row.recall:5.1%}"
-        )
+    _print_row("default", default)
+    _print_row("self-trained", self_trained)
+    _print_row("labelled", labelled)
     eer = _gap_closed(default.eer, self_trained.eer, labelled.eer)
     rank1 = _gap_closed(default.rank1, self_trained.rank1, labelled.rank1)
     print(f"  gap closed: {eer} in EER, {rank1} in rank-1", flush=True)
@@ -173,26 +222,41 @@ def _print_figures(default: Figures, self_trained: Figures, labelled: Figures) -
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path, help="the manifest that becomes the link's traffic")
-    parser.add_argument("test", type=Path, help="the manifest that the models are judged on")
+    parser.add_argument("test", type=Path, nargs="?", help="the manifest that the models are judged on")
     parser.add_argument("--from", dest="from_camera", required=True)
     parser.add_argument("--to", dest="to_camera", required=True)
-    parser.add_argument("--change", choices=[*CHANGES, "none"], action="append", help="by default the three")
+    parser.add_argument(
+        "--change", choices=[*CHANGES, "none", "real"], action="append", help="by default the synthetic ones"
+    )
     parser.add_argument("--unrelated", action="store_true", help="let the cameras share no traffic")
     parser.add_argument("--window", type=float, nargs=2, default=WINDOW_S, metavar="SECONDS")
     parser.add_argument("--rounds", type=int, default=1, help="times that each vehicle is sent")
-    parser.add_argument("--seed", type=int, default=0, help="of the traffic")
-    return parser.parse_args()
+    parser.add_argument("--seed", type=int, default=0, help="of the traffic, and of the split of identities")
+    arguments = parser.parse_args()
+    if arguments.test is None and arguments.change != ["real"]:
+        parser.error("a synthetic change needs a test manifest")
+    return arguments
+
+
+def _load(name: str, arguments: argparse.Namespace) -> tuple[list[LabelledVehicle], list[LabelledVehicle]]:
+    """Return the vehicles to train on and those to measure on, under the change with this name."""
+    cameras = (arguments.from_camera, arguments.to_camera)
+    if name == "real":
+        vehicles = load_every_crop(arguments.train, *cameras)
+        order = np.random.default_rng(arguments.seed).permutation(len(vehicles))
+        shuffled = [vehicles[index] for index in order]
+        return shuffled[::2], shuffled[1::2]
+    change = CHANGES.get(name, np.copy)
+    training = under_change(load_vehicles(arguments.train, *cameras), change)
+    testing = under_change(load_vehicles(arguments.test, *cameras), change)
+    return training, testing
 
 
 def main() -> None:
     arguments = _parse_arguments()
     default = load_model()
-    unchanged_training = load_vehicles(arguments.train, arguments.from_camera, arguments.to_camera)
-    unchanged_testing = load_vehicles(arguments.test, arguments.from_camera, arguments.to_camera)
     for name in arguments.change or CHANGES:
-        change = CHANGES.get(name, np.copy)
-        training = under_change(unchanged_training, change)
-        testing = under_change(unchanged_testing, change)
+        training, testing = _load(name, arguments)
         sent = unrelated(training) if arguments.unrelated else training
         earlier, later = make_traffic(sent, rounds=arguments.rounds, seed=arguments.seed)
 
@@ -205,6 +269,8 @@ def main() -> None:
             self_trained=figures(testing, result.model or default),
             labelled=figures(testing, train(training)),
         )
+        if result.refused:
+            _print_row("refused", figures(testing, result.refused))
 
 
 if __name__ == "__main__":
