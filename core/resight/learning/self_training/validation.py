@@ -208,8 +208,9 @@ class _TrialScores:
         `least_ratio`. With no labels, each pair in a window counts as far as it is likely to be true.
         """
         share = self._continuing_share
-        true_pairs = 0.0
-        inverse_ratios = 0.0
+        # A sharp model has few true pairs near the ratio, and by chance none. So one is added right at it.
+        true_pairs = 1.0
+        inverse_ratios = 1 / least_ratio
         for scores in self._window_scores:
             ratios = np.exp(np.minimum(scores, MAX_LOG_ODDS))
             odds = share / (1 - share) * ratios / len(ratios)
