@@ -18,8 +18,10 @@ from resight.links.learned import Calibration, Estimate, Profiles
 from resight.links.sample import REPORTS_TO_READ, Sample, take_sample
 from resight.links.schedule import (
     CALIBRATION_STEP,
+    MIN_HOURLY_REPORTS,
     PROFILE_STEP,
     estimates_made,
+    hour_start_us,
     last_check_us,
     next_check_us,
 )
@@ -52,13 +54,15 @@ def check_link(
         return Check(history.learning_afresh(link, now_us + 1), checked_us, now_us + 1)
 
     new_reports = data.count(link.to_camera, checked_us + 1, now_us)
+    is_new_hour = not data.count(link.to_camera, hour_start_us(link, now_us), checked_us)
 
     def seen_if_due(estimate: Estimate, step: int) -> int:
         """How many reports the estimate could now rest on, or 0 if it is not yet time to make it again."""
         unseen = data.count(link.to_camera, estimate.fitted_us + 1, now_us)
         seen = estimate.seen + unseen
         seen_before = seen - min(new_reports, unseen)
-        return seen if estimates_made(seen, step) > estimates_made(seen_before, step) else 0
+        has_stepped = estimates_made(seen, step) > estimates_made(seen_before, step)
+        return seen if has_stepped or (is_new_hour and unseen >= MIN_HOURLY_REPORTS) else 0
 
     if seen := seen_if_due(history.profiles[-1], PROFILE_STEP):
         profiles = _next_profiles(link, history.profiles[-1], timeline, now_us, seen, data)

@@ -1,5 +1,7 @@
 """When a link makes its checks: at fixed camera times, so that the pace of arrival makes no difference."""
 
+import zlib
+
 from resight.links.history import History
 from resight.site import Link
 
@@ -11,6 +13,9 @@ NEW_INTERVAL_US = 1_000_000  # until its first estimates, without which it canno
 EARLY_ESTIMATES = (8, 16, 32, 64)
 CALIBRATION_STEP = 128
 PROFILE_STEP = 384  # light changes more slowly than traffic, and measuring it costs more
+# On a quiet road those steps take too long, so it also makes both each hour, if it has so many new reports.
+HOUR_US = 3_600_000_000
+MIN_HOURLY_REPORTS = 32
 
 
 def horizon_us(link: Link, first_camera_us: int, second_camera_us: int, lateness_s: float) -> int:
@@ -41,6 +46,12 @@ def is_due(history: History, checked_us: int, until_us: int) -> bool:
 def estimates_made(seen: int, step: int) -> int:
     """How many estimates a link has been due to make, by the time that it has seen so many reports."""
     return sum(seen >= count for count in EARLY_ESTIMATES) + seen // step
+
+
+def hour_start_us(link: Link, time_us: int) -> int:
+    """The start of the link's present hour. Links' hours are staggered, so that they do not all work at once."""
+    stagger_us = zlib.crc32(repr(link.key).encode()) % HOUR_US
+    return time_us - (time_us - stagger_us) % HOUR_US
 
 
 def _interval_us(history: History) -> int:
