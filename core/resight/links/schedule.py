@@ -49,7 +49,7 @@ def estimates_made(seen: int, step: int) -> int:
 
 
 def hour_start_us(link: Link, time_us: int) -> int:
-    """The start of the link's present hour. Links' hours are staggered, so that they do not all work at once."""
+    """The start of the link's present hour. Hours are staggered, so that links do not all work at once."""
     stagger_us = zlib.crc32(repr(link.key).encode()) % HOUR_US
     return time_us - (time_us - stagger_us) % HOUR_US
 
