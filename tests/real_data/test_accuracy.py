@@ -8,8 +8,13 @@ from itertools import islice
 
 import pytest
 
+from resight.common.reports import Report
+from resight.imaging.crops import prepare_crop
+from resight.links.versions import load_versions
+from resight.site import read_site
 from resight.video.files import VideoFile
 from resight.video.writing import write_mp4
+from tests.support.offline import match_reports
 from tests.support.running import assert_serve_decides_as_match, judge, read_csv, resight, serving
 from tests.support.videos import cut_losslessly
 
@@ -74,7 +79,7 @@ def judge_gateway_traffic(shared, camera, late_s, data_dir):
     return result
 
 
-@pytest.mark.parametrize(("camera", "precision", "recall"), [("far", 0.99, 0.97), ("altered", 0.98, 0.93)])
+@pytest.mark.parametrize(("camera", "precision", "recall"), [("far", 0.99, 0.97), ("altered", 0.98, 0.96)])
 def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(
     camera, precision, recall, shared, tmp_path
 ):
@@ -87,7 +92,7 @@ def test_gateway_traffic_is_matched_whether_or_not_one_gateway_lags(
         assert judge_gateway_traffic(shared, camera, 0, tmp_path / "prompt") == result
 
 
-@pytest.mark.parametrize(("camera", "eer", "rank1"), [("far", 0.025, 0.975), ("altered", 0.025, 0.95)])
+@pytest.mark.parametrize(("camera", "eer", "rank1"), [("far", 0.025, 0.975), ("altered", 0.015, 0.985)])
 def test_the_default_model_ranks_real_vehicles(camera, eer, rank1, shared, tmp_path):
     manifest = shared / "data/vehicles/test.csv"
     cameras = ("--from", "near", "--to", camera)
@@ -107,3 +112,55 @@ def test_the_default_model_ranks_real_vehicles(camera, eer, rank1, shared, tmp_p
     assert evaluated["rank1"] >= evaluated["all_patches"]["rank1"] - one_vehicle
     assert evaluated["eer"] <= evaluated["all_patches"]["eer"] + one_vehicle
     assert evaluated["traffic"]["right_at_90"] >= 0.97
+
+
+def test_people_are_ranked_across_a_real_change_of_camera(shared, tmp_path):
+    manifest = shared / "data/camera-change/pairs.csv"
+    cameras = ("--from", "a", "--to", "b")
+    resight("score", manifest, *cameras, "--out", tmp_path / "scores.csv")
+    result = judge(shared / "tools/score_pairs.py", manifest, tmp_path / "scores.csv", *cameras)
+    assert result["eer"] <= 0.1
+    assert result["rank1"] >= 0.62
+
+
+def match_planned_traffic(shared, manifest, cameras, rounds, through_share):
+    """Decide the judge's traffic offline. Return each match's probability and truth, and the trips' count."""
+    plan_traffic = runpy.run_path(shared / "tools/replay.py")["plan_traffic"]
+    planned = plan_traffic(shared / "data" / manifest, *cameras, rounds, 0, through_share)
+    reports = [
+        Report(
+            id=plan.id,
+            camera=plan.camera,
+            time_us=round((plan.seconds - planned[0].seconds) * 1e6),
+            crops=(prepare_crop(plan.image.read_bytes()),),
+        )
+        for plan in planned
+    ]
+    site = read_site(shared / "tools/replay.toml")
+    decisions = match_reports(site, reports, load_versions(site))
+    matched = [plan for plan in planned if decisions[plan.id].matched_report]
+    probabilities = [decisions[plan.id].probability for plan in matched]
+    are_right = [decisions[plan.id].matched_report == plan.partner for plan in matched]
+    return probabilities, are_right, sum(plan.partner is not None for plan in planned)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cameras", "rounds", "through_share", "precision", "recall"),
+    [
+        ("camera-change/traffic.csv", ("a", "b"), 12, 0.75, 0.92, 0.6),
+        ("vehicles/test.csv", ("near", "far"), 10, 0.3, 0.95, 0.8),
+        ("vehicles/test.csv", ("near", "far"), 30, 0.1, 0.91, 0.77),
+    ],
+)
+def test_matches_state_how_often_they_are_right(
+    shared, manifest, cameras, rounds, through_share, precision, recall
+):
+    probabilities, are_right, trips = match_planned_traffic(shared, manifest, cameras, rounds, through_share)
+    assert statistics.mean(are_right) >= precision
+    assert sum(are_right) / trips >= recall
+    assert statistics.mean(probabilities) == pytest.approx(statistics.mean(are_right), abs=0.035)
+
+
+def test_real_cameras_that_share_no_vehicles_match_none(shared):
+    probabilities, _, _ = match_planned_traffic(shared, "vehicles/test.csv", ("near", "far"), 10, 0)
+    assert len(probabilities) <= 2
