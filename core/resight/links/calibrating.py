@@ -8,6 +8,7 @@ import numpy as np
 
 from resight.appearance import cohort
 from resight.appearance.cascade.model import Model
+from resight.appearance.weights import CueWeights
 from resight.association.claims import Pair
 from resight.association.link_version import Timeline
 from resight.common.arrays import Floats, Integers
@@ -37,6 +38,12 @@ MIN_REPORTS_TO_STOP = 100
 STOPPING_SHARE = 0.06
 STOPPING_SHARE_ONCE_FOUND = 0.03
 
+# A second start for the fit. It counts only if it finds far more traffic than look-alikes would explain.
+BANDS_ALONE = CueWeights(
+    cascade=0, band_direction=1, band_distance=0, colour_difference=0, look_alikes=0.6, offset=1.5
+)
+MIN_SHARE_BY_BANDS = 0.15
+
 # A change smaller than all of these is not worth a new version.
 LOG_ODDS_STEP = 0.25
 WEIGHT_STEP = 0.3  # in each weight's spread between links
@@ -58,7 +65,7 @@ def next_calibration(
         return None
     model = timeline.versions[-1].scorer.model
     unlabelled = as_unlabelled(ordered, window_s, model)
-    mixture = fit_mixture(unlabelled)
+    mixture = _fit_from_either_start(unlabelled)
 
     first_report = _start_of_newest_run(mixture.continues)
     run = ordered[int(np.searchsorted(unlabelled.later, first_report)) :]
@@ -93,6 +100,15 @@ def next_calibration(
 def is_young(current: Estimate, seen: int) -> bool:
     """Whether an estimate rests on so few reports that a new one should go over them all again."""
     return current.seen < YOUNG_REPORTS and seen <= MAX_REPORTS
+
+
+def _fit_from_either_start(pairs: UnlabelledPairs) -> Mixture:
+    """A blind cascade rejects true pairs too, and leaves the fit none to learn that from."""
+    mixture = fit_mixture(pairs)
+    if mixture.arriving_share >= STOPPING_SHARE or len(mixture.continues) < MIN_REPORTS_TO_STOP:
+        return mixture
+    by_bands = fit_mixture(pairs, first_weights=BANDS_ALONE)
+    return by_bands if by_bands.arriving_share >= MIN_SHARE_BY_BANDS else mixture
 
 
 def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[Pair], tuple[float, float]]:

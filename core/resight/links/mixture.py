@@ -96,7 +96,10 @@ def continuing_odds(continuing_share: Floats | float, arriving_share: float) -> 
 
 
 def fit_mixture(
-    pairs: UnlabelledPairs, known_weights: CueWeights | None = None, min_matches: float = 0
+    pairs: UnlabelledPairs,
+    known_weights: CueWeights | None = None,
+    min_matches: float = 0,
+    first_weights: CueWeights = USUAL_WEIGHTS,
 ) -> Mixture:
     """Fit the pairs. Given `known_weights`, only the shares and the peak are fitted.
 
@@ -104,7 +107,7 @@ def fit_mixture(
     """
     pair_count = len(pairs.ratios)
     features = np.column_stack([pairs.ratios, np.zeros(pair_count), np.ones(pair_count)])
-    weights = _as_array(known_weights or USUAL_WEIGHTS)
+    weights = _as_array(known_weights or first_weights)
     _, first_pair_of_earlier = np.unique(pairs.earlier, return_index=True)
     continuing_share = FIRST_GUESS_SHARE
     arriving_share = FIRST_GUESS_SHARE
