@@ -132,7 +132,7 @@ def run_experiment(experiment: Experiment, with_variants: bool) -> Iterator[tupl
     cascade = LinkScorer(model)
     candidates = list(train_candidates(experiment.training, model, with_variants))
     for condition, vehicles in experiment.held_out_by_condition.items():
-        yield condition, "cascade alone", measure(vehicles, cascade, undecided_share=0)
+        yield condition, "no descriptors", measure(vehicles, cascade, undecided_share=0)
         cascade_scores = score_vehicles(vehicles, cascade, silent).cascade
         for descriptors in candidates:
             scorer = LinkScorer(model, [KeypointCue(descriptors)])

@@ -80,7 +80,7 @@ def next_calibration(
         weights=mixture.weights,
         continuing_share=round(mixture.continuing_share, 4),
         arriving_share=round(mixture.arriving_share, 4),
-        usual_s=_usual_times_s(mixture),
+        usual_s=usual_times_s(mixture),
         shared_traffic=_shared_traffic(mixture, current.shared_traffic),
         reports=len(mixture.continues),
     )
@@ -181,7 +181,8 @@ def _start_of_newest_run(continues: Floats) -> int:
     return start + _start_of_newest_run(continues[start:])
 
 
-def _usual_times_s(mixture: Mixture) -> tuple[float, float] | None:
+def usual_times_s(mixture: Mixture) -> tuple[float, float] | None:
+    """The travel times of nine trips in ten, or None if the matches are too few to tell."""
     if not mixture.peak or mixture.continues.sum() < MIN_MATCHES:
         return None
     log_median, log_spread = mixture.peak

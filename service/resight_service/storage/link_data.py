@@ -37,8 +37,9 @@ class RedisLinkData:
     def best_crops(self, ids: Sequence[str]) -> list[bytes]:
         records = self._reports.get(ids)
         digests = [digest for id in ids if id in records for digest in records[id].crop_digests[:1]]
-        crops = self._crops.get(digests)
-        return [crop for digest in digests if (crop := crops[digest])]
+        stored = self._crops.get(digests)
+        crops = [stored[digest] for digest in digests]
+        return [crop for crop in crops if crop]
 
     def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
         key = link.key

@@ -3,10 +3,8 @@
 A model is only ever used with these, so it is also searched for, trained and judged with them.
 """
 
-import math
 from collections.abc import Sequence
 from itertools import chain
-from statistics import NormalDist
 from typing import NamedTuple
 
 from resight.appearance.cameras import PROFILE_CROPS
@@ -16,10 +14,9 @@ from resight.association.link_version import LinkVersion
 from resight.learning.self_training.score_cache import ScoreCache
 from resight.learning.self_training.unlabelled_reports import UnlabelledReport
 from resight.learning.self_training.unlabelled_traffic import UnlabelledTraffic
-from resight.links.calibrating import LOOK_ALIKE_SHARE, as_unlabelled
-from resight.links.fitting import MIN_MATCHES
+from resight.links.calibrating import LOOK_ALIKE_SHARE, as_unlabelled, usual_times_s
 from resight.links.learned import Calibration
-from resight.links.mixture import CAUTIOUS_SHARE, Mixture, fit_mixture
+from resight.links.mixture import CAUTIOUS_SHARE, fit_mixture
 
 USUAL_QUANTILES = (0.05, 0.95)  # of the travel times, as `LinkVersion.usual_s` has them
 
@@ -67,7 +64,7 @@ def _fit(
     version = LinkVersion(
         scorer=cache.scorer,
         window_s=window_s,
-        usual_s=_usual_times_s(mixture),
+        usual_s=usual_times_s(mixture),
         continuing_odds=shares.odds,
         free_share=shares.free_share,
     )
@@ -84,11 +81,3 @@ def with_profiles(
 
 def _newest_crops(reports: Sequence[UnlabelledReport]) -> list[bytes]:
     return [unlabelled.report.crops[0] for unlabelled in reports[-PROFILE_CROPS:]]
-
-
-def _usual_times_s(mixture: Mixture) -> tuple[float, float] | None:
-    if not mixture.peak or mixture.continues.sum() < MIN_MATCHES:
-        return None
-    log_times = NormalDist(mu=mixture.peak.log_median, sigma=mixture.peak.log_spread)
-    shortest_s, longest_s = (math.exp(log_times.inv_cdf(quantile)) for quantile in USUAL_QUANTILES)
-    return shortest_s, longest_s
