@@ -141,10 +141,10 @@ def make_claims(
         ]
         log_ratio = version.scorer.normalize(pair, later_cohort, earlier_cohort)
         travel_time_s = pair.travel_time_s
-        log_odds = log_ratio + candidates.log_prior + version.log_prior(travel_time_s)
+        prior_odds = _prior_odds(pair, candidates.time_ratio_sum, version)
+        log_odds = log_ratio - candidates.marked_down + math.log(prior_odds) - version.distrust
         log_odds = round(log_odds, LOG_ODDS_DECIMALS)
         if log_odds > MIN_LOG_ODDS:
-            prior_odds = candidates.prior_odds * version.time_ratio(travel_time_s)
             claim = Claim(
                 earlier=pair.earlier,
                 later=pair.later,
@@ -166,10 +166,20 @@ class _CandidateSet(NamedTuple):
     """All of a report's candidates on one link, shortlisted or not."""
 
     pairs: list[Pair]
-    prior_odds: float  # on any one of them, before its looks and its travel time are known
-    log_prior: float  # their logarithm, marked down for the report's look-alikes
+    time_ratio_sum: float  # their number, with each counted for as much as its travel time is usual
+    marked_down: float  # the log odds that each loses for the report's look-alikes
     left_out: int  # how many look like the report, but are not on the shortlist
     left_out_odds: float  # the sum of their odds
+
+
+def _prior_odds(pair: Pair, time_ratio_sum: float, version: LinkVersion) -> float:
+    """Return the odds on a candidate before its looks are known.
+
+    Traffic comes in platoons, so other candidates dilute them only as far as their travel times are usual.
+    """
+    time_ratio = version.time_ratio(pair.travel_time_s)
+    others = time_ratio_sum - time_ratio
+    return version.continuing_odds * time_ratio / (others + 2)
 
 
 def _candidate_set(
@@ -188,20 +198,19 @@ def _candidate_set(
     runners_up = sorted(map(to_odds, rough_ratios), reverse=True)[1:]
     look_alike_excess = max(1, TAIL_WEIGHT * math.fsum(runners_up) / len(pairs))
     marked_down = version.scorer.weights.look_alikes * math.log(look_alike_excess)
-    # Traffic comes in platoons, so a candidate counts for as much as its travel time is usual.
-    count = 1 + math.fsum(version.time_ratio(other.travel_time_s) for other in pairs)
-    prior_odds = version.continuing_odds / count
-    log_prior = math.log(prior_odds) - marked_down
+    time_ratio_sum = math.fsum(version.time_ratio(other.travel_time_s) for other in pairs)
 
     left_out = [other for other in log_ratios.keys() - shortlisted if log_ratios[other] > 0]
     # A claim's odds are cut by its rivals later. These have none to be cut by, so the usual cut is made here.
     left_out_odds = version.free_share * math.fsum(
-        to_odds(log_ratios[other] + log_prior + version.log_prior(other.travel_time_s)) for other in left_out
+        to_odds(log_ratios[other] - marked_down - version.distrust)
+        * _prior_odds(other, time_ratio_sum, version)
+        for other in left_out
     )
     return _CandidateSet(
         pairs=pairs,
-        prior_odds=prior_odds,
-        log_prior=log_prior,
+        time_ratio_sum=time_ratio_sum,
+        marked_down=marked_down,
         left_out=len(left_out),
         left_out_odds=left_out_odds,
     )

@@ -49,10 +49,13 @@ class LinkVersion:
         shortest_us, longest_us = self.window_us
         return shortest_us <= travel_us <= longest_us
 
+    @property
+    def distrust(self) -> float:
+        return 0 if self.trusted else DISTRUST
+
     def log_prior(self, travel_time_s: float) -> float:
         """Return the log of `time_ratio`. A link that is not trusted has `DISTRUST` taken off."""
-        distrust = 0 if self.trusted else DISTRUST
-        return math.log(self.time_ratio(travel_time_s)) - distrust
+        return math.log(self.time_ratio(travel_time_s)) - self.distrust
 
     def time_ratio(self, travel_time_s: float) -> float:
         """Return how much likelier a travel time is for one vehicle than for two different ones.

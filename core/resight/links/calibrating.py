@@ -108,7 +108,9 @@ def _fit_from_either_start(pairs: UnlabelledPairs) -> Mixture:
     if mixture.arriving_share >= STOPPING_SHARE or len(mixture.continues) < MIN_REPORTS_TO_STOP:
         return mixture
     by_bands = fit_mixture(pairs, first_weights=BANDS_ALONE)
-    return by_bands if by_bands.arriving_share >= MIN_SHARE_BY_BANDS else mixture
+    # If the bands are blind too, any share fits equally well.
+    has_found_traffic = by_bands.recognized >= MIN_MATCHES and by_bands.arriving_share >= MIN_SHARE_BY_BANDS
+    return by_bands if has_found_traffic else mixture
 
 
 def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[Pair], tuple[float, float]]:

@@ -1,8 +1,8 @@
 """Fitting the cues' weights and the continuing share to pairs that have no labels.
 
 The pairs in a window are a mixture. A report has at most one true partner, and true pairs gather at the usual
-travel time, while false ones do not. Expectation-maximization turns that into labels. It works out
-how likely each pair is to be true, fits the weights, the share and the travel times to that, and repeats.
+travel time, while false ones do not. Expectation-maximization turns that into labels. It works out how likely
+each pair is to be true, fits the weights, the share and the travel times to that, and repeats.
 """
 
 import math
@@ -38,6 +38,7 @@ SETTLED_CHANGE = 0.01  # of any weight in its spreads, and of the logarithm of t
 RIVALRY_PASSES = 4
 MAX_LOG_RATIO = 25.0  # so that sums of odds keep their precision
 MAX_STEP_HALVINGS = 10
+ALIKE_LOG_RATIO = 3.0
 
 _LOOK_ALIKES = list(CueWeights.model_fields).index("look_alikes")
 
@@ -74,6 +75,7 @@ class Mixture(NamedTuple):
     peak_evidence: float  # the log of how much better the peak explains the likely matches than chance does
     continuing_share: float
     arriving_share: float
+    recognized: int  # how many pairs are likely to be true because they look alike
     continues: Floats  # for each later report, the probability that one of its candidates is true
 
 
@@ -117,7 +119,8 @@ def fit_mixture(
     for _ in range(MAX_ROUNDS):
         features[:, _LOOK_ALIKES] = 0
         features[:, _LOOK_ALIKES] = -_look_alike_excess(features @ weights, pairs.later)
-        candidate_counts = np.bincount(pairs.later, timing.ratios)[pairs.later] + 1  # as in `claims`
+        # Counting candidates by their time ratios keeps platoons of false pairs from passing for a peak.
+        candidate_counts = np.bincount(pairs.later, timing.ratios)[pairs.later] + 1
         prior_odds = continuing_odds(continuing_share * timing.covered, arriving_share) / candidate_counts
         odds = prior_odds * timing.ratios * np.exp(np.minimum(features @ weights, MAX_LOG_RATIO))
         probabilities = _pair_probabilities(odds, pairs.earlier, pairs.later)
@@ -143,6 +146,7 @@ def fit_mixture(
         peak_evidence=float(by_looks_alone @ np.log(timing.ratios)),
         continuing_share=continuing_share,
         arriving_share=arriving_share,
+        recognized=int(((probabilities > 0.5) & (features @ weights > ALIKE_LOG_RATIO)).sum()),
         continues=continues,
     )
 
