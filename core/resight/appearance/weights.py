@@ -42,7 +42,7 @@ class CueWeights(BaseModel):
 
 # With no traffic there are no camera means, so the bands abstain and the cascade counts in full.
 WITHOUT_TRAFFIC = CueWeights(
-    cascade=1, band_direction=0, band_distance=0, colour_difference=1, look_alikes=1, offset=0
+    cascade=1, band_direction=0, band_distance=0, colour_difference=1, look_alikes=0.6, offset=0
 )
 # The cues overlap, so none counts in full beside the others. Learned weights are shrunk towards these.
 USUAL_WEIGHTS = CueWeights(

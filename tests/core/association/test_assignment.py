@@ -5,6 +5,7 @@ import pytest
 
 from resight.appearance.cascade.model import load_model
 from resight.appearance.scorer import LinkScorer
+from resight.appearance.weights import WITHOUT_TRAFFIC
 from resight.association.assignment import assign
 from resight.association.claims import SHORTLIST, Claim, Pair
 from resight.association.link_version import LinkVersion
@@ -15,7 +16,7 @@ LINK = ("a", "b")
 WINDOW_S = (20, 600)
 
 
-def decide_report(*candidates, usual_s=None):
+def decide_report(*candidates, usual_s=None, weights=WITHOUT_TRAFFIC):
     """Decide one report. Each candidate is a score and a travel time, and their ids are a0, a1 and so on."""
     pairs = [
         Pair(
@@ -29,7 +30,7 @@ def decide_report(*candidates, usual_s=None):
         )
         for number, (score, travel_time_s) in enumerate(candidates)
     ]
-    return decide(pairs, {LINK: LinkVersion(LinkScorer(MODEL), WINDOW_S, usual_s)})["b"]
+    return decide(pairs, {LINK: LinkVersion(LinkScorer(MODEL, weights=weights), WINDOW_S, usual_s)})["b"]
 
 
 def claim(earlier, later, log_odds, **fields):
@@ -110,10 +111,15 @@ def test_look_alikes_beyond_the_shortlist_are_counted_and_lower_the_probability(
 
 
 def test_the_best_of_many_look_alikes_may_be_just_another():
-    alone = decide_report((9, 40), *[(-3, 40)] * 4)
-    among_look_alikes = decide_report((9, 40), *[(8, 40)] * 4)
+    in_full = WITHOUT_TRAFFIC.model_copy(update={"look_alikes": 1})
+    alone = decide_report((9, 40), *[(-3, 40)] * 4, weights=in_full)
+    among_look_alikes = decide_report((9, 40), *[(8, 40)] * 4, weights=in_full)
     assert probability_of_none(alone) < 0.01
     assert probability_of_none(among_look_alikes) > 0.05
+
+    # A new link marks look-alikes down only in part.
+    on_a_new_link = decide_report((9, 40), *[(8, 40)] * 4)
+    assert probability_of_none(on_a_new_link) > 5 * probability_of_none(alone)
 
 
 def test_the_travel_time_prior_averages_one_over_the_window():
