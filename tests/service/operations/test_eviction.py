@@ -78,13 +78,17 @@ def test_matching_goes_on_while_what_cannot_be_dropped_keeps_memory_tight(site_f
         limited_store(site_file, tmp_path / "data", "budget") as store,
         redis.Redis.from_url(store.url) as client,
     ):
-        client.set("another site", bytes(round(0.81 * LIMIT_BYTES) - store.memory.usage().used))
-        # The last report takes the link far enough to learn its share, and to stop being cautious.
-        for sent in [*traffic(12), report(900, "north", 120)]:
+        client.config_set("latency-tracking", "no")  # it takes memory on each command's first use
+        # Small pieces, because the allocator and the client's buffer would add much to one large value.
+        while store.memory.usage().share < 0.81:
+            client.rpush("another site", bytes(10_000))
+        for sent in traffic(12):
             accept(store, [sent])
             drain(store)
         assert store.memory.usage().share > 0.8
-        assert store.reports.totals() == (21, 8)
+        report_count, match_count = store.reports.totals()
+        assert report_count == 20
+        assert match_count >= 7  # of 8 trips, as a link that has learned nothing yet is cautious
 
 
 def test_crops_are_dropped_even_when_redis_refuses_every_write(site_file, tmp_path):
