@@ -19,6 +19,7 @@ from resight.site.link_end import LinkEnd
 from resight.site.map import Map
 from resight.site.outputs import MAX_OUTPUTS, Output, check_filters, name_outputs
 from resight.site.service import Origin, Retention
+from resight.site.storage import Storage
 from resight.site.table import Name, Table, TimeZone
 
 
@@ -32,6 +33,7 @@ class Site(Table):
     lateness_s: Annotated[float, Field(ge=0, le=86_400)] = 600
     allowed_origins: tuple[Origin, ...] = ()
     retention: Retention = Retention()
+    storage: Storage | None = None
     map: Map | None = None
     cameras: Annotated[tuple[Camera, ...], Field(min_length=1)]
     links: tuple[Link, ...] = ()

@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 
 from resight.common.errors import InputError
 from resight_service.storage import StorageError
+from resight_service.storage.blobs import BlobStoreError
 from resight_service.storage.memory import StorageFullError
 
 MEDIA_TYPE = "application/problem+json"
@@ -72,6 +73,8 @@ async def _handle_error(connection: HTTPConnection, error: Exception) -> JSONRes
             return problem_response(error.status_code, error.detail, code, error.headers)
         case StorageFullError():
             return problem_response(503, str(error), "storage_full", {"Retry-After": "5"})
+        case BlobStoreError():
+            return problem_response(503, str(error), "storage_unavailable", {"Retry-After": "5"})
         case StorageError():
             return problem_response(
                 503, "Redis is down or full; try again", "service_unavailable", {"Retry-After": "1"}

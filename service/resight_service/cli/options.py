@@ -8,7 +8,7 @@ from typer import Argument, Option
 Config = Annotated[Path, Option("--config", metavar="SITE", envvar="RESIGHT_CONFIG", help="The site file.")]
 DATA_DIR = Path("resight-data")
 DataDir = Annotated[
-    Path, Option(envvar="RESIGHT_DATA_DIR", metavar="DIR", help="Where the service's own Redis keeps data.")
+    Path, Option(envvar="RESIGHT_DATA_DIR", metavar="DIR", help="Where the service keeps its data.")
 ]
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]

@@ -47,7 +47,7 @@ def serve(
     with (
         listen(host, port) as listener,
         nullcontext(None) if redis_url else private_redis(data_dir) as redis,
-        closing(Store(redis.url if redis else str(redis_url), site)) as store,
+        closing(Store(redis.url, site, data_dir) if redis else Store(str(redis_url), site)) as store,
     ):
         _check_start_times(store, recordings)
         _warn_if_not_durable(store)
@@ -71,7 +71,8 @@ def api(config: Config, redis_url: RedisUrl, host: Host = "127.0.0.1", port: Por
         run_api(
             site,
             redis_url,
-            listener,
+            data_dir=None,
+            listener=listener,
             workers_are_warm=lambda: True,
             stop=stop_on_signals(),
             warm=lambda: log.info("Ready at %s", address),
@@ -176,4 +177,12 @@ def _run_worker(role: "Worker", config: Path, redis_url: str, stay: bool = True)
     from resight_service.runtime.processes import run_worker, stop_on_signals
 
     site = _join_service(role, config, redis_url)
-    run_worker(role, site, redis_url, stop_on_signals(), lambda: log.info("The %s is ready", role), stay)
+    run_worker(
+        role,
+        site,
+        redis_url,
+        data_dir=None,
+        stop=stop_on_signals(),
+        warm=lambda: log.info("The %s is ready", role),
+        stay=stay,
+    )

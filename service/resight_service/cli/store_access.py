@@ -22,18 +22,21 @@ def open_store(site: "Site | Path", data_dir: Path, redis_url: str | None) -> It
     if isinstance(site, Path):
         site = read_site(site)
     server = nullcontext(redis_url) if redis_url else redis_of(data_dir)
-    with server as url, connect_store(site, url) as store:
+    with server as url, connect_store(site, url, None if redis_url else data_dir) as store:
         yield store
 
 
 @contextmanager
-def connect_store(site: "Site", redis_url: str) -> Iterator["Store"]:
+def connect_store(site: "Site", redis_url: str, data_dir: Path | None = None) -> Iterator["Store"]:
     """Open a site's store, and turn a failure of Redis into an error that the command line prints."""
     from resight_service.storage import StorageError, Store
+    from resight_service.storage.blobs import BlobStoreError
 
-    with closing(Store(redis_url, site)) as store:
+    with closing(Store(redis_url, site, data_dir)) as store:
         try:
             yield store
+        except BlobStoreError as error:
+            raise InputError(str(error)) from error
         except StorageError as error:
             raise InputError(f"cannot use Redis: {error}") from error
 

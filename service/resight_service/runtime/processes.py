@@ -9,6 +9,7 @@ import socket
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from threading import Event, Thread
 from typing import Literal
 
@@ -54,14 +55,20 @@ def address_of(listener: socket.socket) -> str:
 
 
 def run_worker(
-    role: Worker, site: Site, redis_url: str, stop: Event, warm: Callable[[], None], stay: bool = True
+    role: Worker,
+    site: Site,
+    redis_url: str,
+    data_dir: Path | None,
+    stop: Event,
+    warm: Callable[[], None],
+    stay: bool = True,
 ) -> None:
     """Run a worker until `stop` is set, and call `warm` once it is ready for work.
 
     Without `stay`, an ingest worker also ends when it has no stream, input or recording left.
     """
     on_ready = partial(_finish_start_up, warm)
-    with closing(Store(redis_url, site)) as store:
+    with closing(Store(redis_url, site, data_dir)) as store:
         if role == "ingest":
             from resight_service.ingest.worker import run_ingest
 
@@ -83,6 +90,7 @@ def run_worker(
 def run_api(
     site: Site,
     redis_url: str,
+    data_dir: Path | None,
     listener: socket.socket,
     workers_are_warm: Callable[[], bool],
     stop: Event,
@@ -91,7 +99,7 @@ def run_api(
     """Serve the API until `stop` is set, and call `warm` just before serving begins."""
     from resight_service.api.app import create_app, serve_app
 
-    with closing(Store(redis_url, site)) as store:
+    with closing(Store(redis_url, site, data_dir)) as store:
         app = create_app(store, workers_are_warm)
         _finish_start_up(warm)
         serve_app(app, listener, stop)

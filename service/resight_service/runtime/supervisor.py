@@ -46,7 +46,7 @@ class Supervisor:
         self._start_worker("matcher", site)
         self._fit_workers_to(site)
         workers_are_warm = partial(_all_set, self._warm_flags())
-        run = partial(run_api, site, self._store.url, listener, workers_are_warm)
+        run = partial(run_api, site, self._store.url, self._store.data_dir, listener, workers_are_warm)
         self._children.append(Child("api", run))
 
     def wait_until_ready(self, stop: Event) -> bool:
@@ -111,7 +111,8 @@ class Supervisor:
             self._start_worker("ingest", site)
 
     def _start_worker(self, role: Worker, site: Site) -> None:
-        self._children.append(Child(role, partial(run_worker, role, site, self._store.url)))
+        run = partial(run_worker, role, site, self._store.url, self._store.data_dir)
+        self._children.append(Child(role, run))
 
     def _warm_flags(self) -> list[ctypes.c_bool]:
         return [child.warm_flag for child in self._children]

@@ -67,6 +67,11 @@ class Keys:
         self.rewritten = self._key("rewritten")  # string: expires when a regular rewrite is due
         self.archived = self._key("archived")  # sorted set: each camera's archived hours, by last arrival
 
+        self.storage_id = self._key("storage-id")  # string: what the blob store's `owner` must hold
+        self.storage_in_use = self._key("storage-in-use")  # string: exists once a blob has been stored
+        self.storage_health = self._key("storage-health")  # string: expires unless a mover renews it
+        self.storage_backups = self._key("storage-backups")  # string: exists while a backup copies blobs
+
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
         self.decided_until = self._key("reached")  # sorted set: cameras by their newest decided time
         self.health = self._key("health")  # hash: camera to its health

@@ -11,7 +11,7 @@ from resight_service.storage.keys import Keys
 LEASE_S = 4.0
 
 # Renews a worker's lease, and returns its pieces of work.
-_RENEW = """#!lua
+_RENEW = """#!lua flags=allow-oom
 local workers, owners = unpack(KEYS)
 local this_worker = ARGV[1]
 local lease_ms = ARGV[2]

@@ -1,12 +1,14 @@
-"""One site's data in Redis."""
+"""One site's data, in Redis and in its blob store."""
 
 import copy
+from pathlib import Path
 from typing import Self
 
 from resight.site import Site
 from resight_service.storage.access import AccessKeys
 from resight_service.storage.arrivals import Arrivals
 from resight_service.storage.audit import Audit
+from resight_service.storage.blobs.location import open_blobs, storage_settings
 from resight_service.storage.builds import Builds
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.conditions import Conditions
@@ -26,6 +28,7 @@ from resight_service.storage.link_data import RedisLinkData
 from resight_service.storage.links import Links
 from resight_service.storage.memory import Memory
 from resight_service.storage.outputs import Outputs
+from resight_service.storage.owned_blobs import OwnedBlobs
 from resight_service.storage.picture_warnings import PictureWarnings
 from resight_service.storage.plate_secret import PlateSecret
 from resight_service.storage.processes import ProcessRegistry
@@ -34,6 +37,7 @@ from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
 from resight_service.storage.signatures import Signatures
 from resight_service.storage.snapshots import Snapshots
+from resight_service.storage.storage_health import StorageHealth
 from resight_service.storage.templates import Templates
 from resight_service.storage.validations import Validations
 from resight_service.storage.watch_alerts import WatchAlerts
@@ -43,11 +47,13 @@ from resight_service.storage.watchlist import Watchlist
 class Store:
     """All of one site's stores, on shared connections. It only builds them."""
 
-    def __init__(self, url: str, site: Site) -> None:
+    def __init__(self, url: str, site: Site, data_dir: Path | None = None) -> None:
+        """`data_dir` is the data folder, if the Redis at `url` is the one that runs on it."""
         keys = Keys(site.name)
         connections = Connections(url, keys)
         client = connections.home
         self.url = url
+        self.data_dir = data_dir
         self._keys = keys
         self._connections = connections
 
@@ -67,6 +73,7 @@ class Store:
         self.processes = ProcessRegistry(client, keys, self.outputs)
         self.progress = ProgressReader(client, keys)
         self.signatures = Signatures(connections, keys)
+        self.storage_health = StorageHealth(client, keys)
         self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
         self.to_build = Queue(client, [keys.to_build], keys.dead_letters, following=keys.to_match)
         self.watchlist = Watchlist(client, keys)
@@ -91,6 +98,9 @@ class Store:
         connections = self._connections
         client = connections.home
         self.site = site
+
+        settings = storage_settings(site, self.data_dir)
+        self.blobs = OwnedBlobs(open_blobs(settings, site.name), client, keys) if settings else None
 
         self.history: HistoryStore = RedisHistoryStore(client, keys, site, self.cameras, self.conditions)
         self.inputs = Inputs(client, keys, site)

@@ -12,6 +12,7 @@ from resight_service.storage.queues import Entry
 from resight_service.workers.builder import Builder
 from resight_service.workers.loop import BATCH_SIZE, work_once
 from resight_service.workers.matcher import Matcher
+from resight_service.workers.mover import run_mover
 from resight_service.workers.upkeep import run_upkeep
 from resight_service.workers.watchlist import run_calibration
 
@@ -23,16 +24,19 @@ MATCHER_OBJECTS_PER_COLLECTION = 30_000
 
 def run_builder(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:
     builder = Reloading(store, "builder", Builder)
-    upkeep = Thread(target=run_upkeep, args=(lambda: builder.value.operations, stop))
-    calibration = Thread(target=run_calibration, args=(lambda: builder.store, stop))
-    upkeep.start()
-    calibration.start()
+    threads = [
+        Thread(target=run_upkeep, args=(lambda: builder.value.operations, stop)),
+        Thread(target=run_mover, args=(lambda: builder.value.operations, stop)),
+        Thread(target=run_calibration, args=(lambda: builder.store, stop)),
+    ]
+    for thread in threads:
+        thread.start()
     try:
         _work_until_stopped(builder, stop, on_ready)
     finally:
         stop.set()
-        upkeep.join()
-        calibration.join()
+        for thread in threads:
+            thread.join()
 
 
 def run_matcher(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:

@@ -65,7 +65,7 @@ class SelfTrainingScheduler:
         newest_us = store.reports.newest_us(decided=True)[link.to_camera]
         store.links.put_training(link, LastTraining(time_us=newest_us, attempts=previous.attempts + 1))
         self._process = multiprocessing.get_context("spawn").Process(
-            target=run_training_process, args=(store.url, store.site, link)
+            target=run_training_process, args=(store.url, store.data_dir, store.site, link)
         )
         self._process.start()
 

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Mapping
 from contextlib import closing
+from pathlib import Path
 
 from resight.association.reviews import Review
 from resight.common.pool import end_with_parent
@@ -24,14 +25,14 @@ _LOWEST_PRIORITY = 19
 _END_OF_TIME_US = 2**59
 
 
-def run_training_process(redis_url: str, site: Site, link: Link) -> None:
+def run_training_process(redis_url: str, data_dir: Path | None, site: Site, link: Link) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the builder gets Ctrl-C too, and ends this process
     os.nice(_LOWEST_PRIORITY)
     end_with_parent()
     name_role(LOG_ROLE)
     set_up_logging()
     try:
-        with closing(Store(redis_url, site)) as store:
+        with closing(Store(redis_url, site, data_dir)) as store:
             outcome = train_link(store, link)
             log.info("Link %r to %r: %s", link.from_camera, link.to_camera, outcome.reason)
     except Exception:

@@ -48,7 +48,7 @@ def run_demo(
         road.site_file.write_text(f'name = "Simulated demo"\n{district_tables()}\n{road_tables}')
     site = read_site(road.site_file)
     key = key or secrets.token_urlsafe(12)
-    with private_redis(data_dir) as redis, closing(Store(redis.url, site)) as store:
+    with private_redis(data_dir) as redis, closing(Store(redis.url, site, data_dir)) as store:
         store.access.set_up(key)
         stop = stop_on_signals()
         with (
