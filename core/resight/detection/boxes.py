@@ -1,4 +1,7 @@
-"""Geometry of boxes. A box is an array of its left, top, right and bottom."""
+"""Geometry of boxes. A box is an array of its left, top, right and bottom.
+
+The functions for one box work on plain numbers, which is several times as fast as NumPy for so few.
+"""
 
 import numpy as np
 
@@ -6,7 +9,8 @@ from resight.common.arrays import Floats
 
 
 def centre(box: Floats) -> Floats:
-    return (box[:2] + box[2:]) / 2
+    left, top, right, bottom = box.tolist()
+    return np.array([(left + right) / 2, (top + bottom) / 2])
 
 
 def size(box: Floats) -> Floats:
@@ -14,17 +18,22 @@ def size(box: Floats) -> Floats:
 
 
 def area(box: Floats) -> float:
-    return float((box[2] - box[0]) * (box[3] - box[1]))
+    left, top, right, bottom = box.tolist()
+    return float((right - left) * (bottom - top))
 
 
 def around(point: Floats, box_size: Floats) -> Floats:
     """Return the box of a given width and height that is centred on a point."""
-    return np.concatenate([point - box_size / 2, point + box_size / 2])
+    x, y = point.tolist()
+    width, height = box_size.tolist()
+    return np.array([x - width / 2, y - height / 2, x + width / 2, y + height / 2])
 
 
 def shared_area(first: Floats, second: Floats) -> float:
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
+    left, top, right, bottom = first.tolist()
+    other_left, other_top, other_right, other_bottom = second.tolist()
+    width = min(right, other_right) - max(left, other_left)
+    height = min(bottom, other_bottom) - max(top, other_top)
     return float(max(width, 0) * max(height, 0))
 
 

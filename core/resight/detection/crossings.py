@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from resight.common.arrays import Floats, Image
+from resight.common.arrays import Floats
 from resight.common.classes import is_person
 from resight.common.directions import heading_of_step
 from resight.detection import boxes
 from resight.detection.lines import Moment, Movement, distance_to, intersect, signed_distance
 from resight.detection.track_source import Detection
 from resight.detection.views import BestViews
+from resight.imaging.framing import Framing
+from resight.video.frames import Frame
 
 VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays every report
 
@@ -40,10 +42,10 @@ class _TrackHistory:
     first: Moment
     last: Moment
     movement: Movement  # across the named lines
+    views: BestViews
     is_vehicle: bool = False
     on_line: Moment | None = None  # the camera's single line
     best_view: Moment | None = None
-    views: BestViews = field(default_factory=BestViews)
     class_votes: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     reported: bool = False
 
@@ -68,10 +70,13 @@ class CrossingFinder:
     so it has `longest_wait_s` from its latest.
     """
 
-    def __init__(self, line: Floats | None, lines: Mapping[str, Floats], longest_wait_s: float) -> None:
+    def __init__(
+        self, line: Floats | None, lines: Mapping[str, Floats], longest_wait_s: float, framing: Framing
+    ) -> None:
         self._line = line
         self._lines = lines
         self._longest_wait_s = longest_wait_s
+        self._framing = framing
         self._histories: dict[int, _TrackHistory] = {}
 
     @property
@@ -85,11 +90,11 @@ class CrossingFinder:
         return earliest_s
 
     def step(
-        self, picture: Image, time_s: float, detections: Iterable[Detection], live_tracks: Collection[int]
+        self, frame: Frame, time_s: float, detections: Iterable[Detection], live_tracks: Collection[int]
     ) -> list[Crossing]:
         """Take one frame's detections, and return the crossings that are now complete."""
         for detection in detections:
-            self._observe(detection, picture, time_s)
+            self._observe(detection, frame, time_s)
         due = {}
         for track, history in list(self._histories.items()):
             if track not in live_tracks:
@@ -104,11 +109,13 @@ class CrossingFinder:
         self._histories = {}
         return crossings
 
-    def _observe(self, detection: Detection, picture: Image, time_s: float) -> None:
+    def _observe(self, detection: Detection, frame: Frame, time_s: float) -> None:
         now = Moment(time_s, boxes.centre(detection.box))
         history = self._histories.get(detection.track)
         if history is None:
-            history = _TrackHistory(first=now, last=now, movement=Movement(self._lines))
+            history = _TrackHistory(
+                first=now, last=now, movement=Movement(self._lines), views=BestViews(self._framing)
+            )
             self._histories[detection.track] = history
         if history.reported:
             return
@@ -127,7 +134,7 @@ class CrossingFinder:
             history.class_votes[detection.vehicle_class] += detection.class_confidence
         if distance < MAX_VIEW_DISTANCE or not history.best_view:
             quality = detection.quality / (1 + (distance / HALF_QUALITY_DISTANCE) ** 2)
-            history.views.offer(picture, time_s, detection.outline, detection.centroid, quality)
+            history.views.offer(frame, time_s, detection.outline, detection.centroid, quality)
             if history.views.best_time_s == time_s:
                 history.best_view = now
 
@@ -162,5 +169,5 @@ class CrossingFinder:
                 )
                 crossings.append(crossing)
             history.reported = True
-            history.views = BestViews()  # frees the pictures while the track goes on
+            history.views = BestViews(self._framing)  # frees the pictures while the track goes on
         return crossings

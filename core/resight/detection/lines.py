@@ -1,5 +1,6 @@
 """Works out where a track crosses a line, and which of a camera's named lines make its movement."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -93,10 +94,11 @@ def crossing_pairs(lines: Mapping[str, Line]) -> list[tuple[str, str]]:
 
 def signed_distance(line: Floats, point: Floats) -> float:
     """Return a point's distance from the endless line through two ends. The sign tells the side."""
-    start, end = line
-    along = end - start
-    offset = point - start
-    return float((along[0] * offset[1] - along[1] * offset[0]) / np.hypot(*along))
+    (start_x, start_y), (end_x, end_y) = line.tolist()
+    x, y = point.tolist()
+    along_x = end_x - start_x
+    along_y = end_y - start_y
+    return float(along_x * (y - start_y) - along_y * (x - start_x)) / math.hypot(along_x, along_y)
 
 
 def distance_to(line: Floats, point: Floats) -> float:

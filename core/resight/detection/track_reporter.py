@@ -32,8 +32,8 @@ class TrackReporter:
         self._origin_us = origin_us
         self._source = source
         self._observer = observer
-        self._crossing_finder = CrossingFinder(zone.line, zone.lines, camera.longest_wait_s)
-        self._framing = Framing(zone.rectify, camera.mirror)
+        framing = Framing(zone.rectify, camera.mirror)
+        self._crossing_finder = CrossingFinder(zone.line, zone.lines, camera.longest_wait_s, framing)
         self._last_tracked_us: int | None = None
 
     @property
@@ -62,7 +62,7 @@ class TrackReporter:
             if self._observer:
                 self._observer(frame, detections)
             time_s = (frame.time_us - self._origin_us) / 1e6
-            crossings = self._crossing_finder.step(frame.image, time_s, detections, live_tracks)
+            crossings = self._crossing_finder.step(frame, time_s, detections, live_tracks)
             reports += [self._report(crossing) for crossing in crossings]
             self._last_tracked_us = frame.time_us
         return reports
@@ -70,7 +70,7 @@ class TrackReporter:
     def _report(self, crossing: Crossing) -> Report:
         time_us = self._origin_us + _TIME_STEP_US * round(crossing.moment.time_s * 1000)
         x, y = (crossing.moment.centre / self.zone.drawn_scale).round(1).tolist()
-        crops = crossing.views.crops(self._framing, self.zone.inside)
+        crops = crossing.views.crops(self.zone.inside)
         return Report(
             # The same recording always gives the same ids, so playing it again stores nothing twice.
             id=f"{self._camera_id}-{to_datetime(time_us):%Y%m%dT%H%M%S}-{crossing.track}",

@@ -9,7 +9,7 @@ from resight.common.arrays import Floats, Image
 from resight.common.errors import InputError
 from resight.imaging.framing import MIN_SIDE
 from resight.site import Camera
-from resight.video.frames import Size
+from resight.video.frames import Frame, Size
 
 # A zone's side is the square root of its bounding box's area.
 DEFAULT_SMALLEST_VEHICLE = 0.025  # of the zone's side; lowering it costs time
@@ -77,14 +77,9 @@ class Zone:
         width, height = self.size
         return bool(0 <= x < width and 0 <= y < height and self.inside[y, x])
 
-    def shrink(self, picture: Image) -> Image:
+    def shrink(self, frame: Frame) -> Image:
         """Return the zone's part of a frame, at the working size."""
-        image = picture[self._window]
-        working_width, working_height = self._working_size
-        # Halving first is many times as fast as one exact step.
-        while image.shape[1] >= 2 * working_width and image.shape[0] >= 2 * working_height:
-            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return cv2.resize(image, self._working_size)
+        return frame.shrunk(self._window, self._working_size)
 
     def to_picture(self, points: Floats) -> Floats:
         """Convert working pixels to the frame's."""

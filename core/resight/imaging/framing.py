@@ -45,9 +45,17 @@ class Framing:
         size = np.maximum(np.rint(2 * half_size), MIN_SIDE).astype(int)
 
         top_left = np.rint(warped_centre - size / 2)
-        patch_to_crop = _translation(-top_left) @ rectification @ _translation(corner)
-        crop = cv2.warpPerspective(patch, patch_to_crop, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
-        is_seen = cv2.warpPerspective(seen, patch_to_crop, size.tolist(), flags=cv2.INTER_NEAREST) > 0
+        start = top_left - corner
+        end = start + size
+        # Without rectification, most crops are simply a part of the patch.
+        if not self.rectifies and (start >= 0).all() and (end <= patch.shape[1::-1]).all():
+            left, top, right, bottom = np.concatenate([start, end]).astype(int).tolist()
+            crop = patch[top:bottom, left:right].copy()
+            is_seen = seen[top:bottom, left:right] > 0
+        else:
+            patch_to_crop = _translation(-top_left) @ rectification @ _translation(corner)
+            crop = cv2.warpPerspective(patch, patch_to_crop, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+            is_seen = cv2.warpPerspective(seen, patch_to_crop, size.tolist(), flags=cv2.INTER_NEAREST) > 0
         if not is_seen.all():
             crop[~is_seen] = _background_colour(crop, is_seen)
         return cv2.flip(crop, 1) if self.mirrors else crop

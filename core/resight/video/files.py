@@ -15,7 +15,7 @@ import av
 from av.container import InputContainer
 
 from resight.common.errors import InputError
-from resight.video.frames import LENIENT_TAGS, Converter, Frame, Packet
+from resight.video.frames import LENIENT_TAGS, Converter, DecodedFrame, Frame, Packet
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _MIN_RESTART_US = 2_000_000  # a shorter step back is reordering, where the fram
 _DURATION_TOLERANCE_US = 1_000_000
 
 
-class _DecodedFrame(NamedTuple):
+class _TimedPicture(NamedTuple):
     timestamp_us: int
     picture: av.VideoFrame
 
@@ -64,7 +64,7 @@ class VideoFile:
             if first is None:
                 raise InputError(f"{path} is not a readable video: no frame of it can be decoded")
             self._origin_us = first.timestamp_us
-            self.size = Frame(0, Converter().upright(first.picture)).size
+            self.size = DecodedFrame(0, first.picture, Converter()).size
         status = path.stat()
         self.size_bytes = status.st_size
         self.modified_ns = status.st_mtime_ns
@@ -90,7 +90,7 @@ class VideoFile:
             packets = _from_keyframe(self._packets(container), start_us)
             for timestamp_us, picture in self._decode(container, packets):
                 if timestamp_us >= start_us:
-                    yield Frame(timestamp_us - self._origin_us, converter.upright(picture))
+                    yield DecodedFrame(timestamp_us - self._origin_us, picture, converter)
         if self._damaged or self.cut_short:
             log.warning("%s is damaged or cut short; used what is readable", self.path)
 
@@ -137,7 +137,7 @@ class VideoFile:
         except av.FFmpegError:
             self._damaged = True
 
-    def _decode(self, container: InputContainer, packets: Iterator[Packet]) -> Iterator[_DecodedFrame]:
+    def _decode(self, container: InputContainer, packets: Iterator[Packet]) -> Iterator[_TimedPicture]:
         """Decode packets, and yield the frames with rising timestamps.
 
         B-frames from an AVI come in the right order, but carry each other's timestamps. A few frames are
@@ -158,7 +158,7 @@ class VideoFile:
             if packet is None:
                 held_count = 0
             while len(pictures) > held_count:
-                yield _DecodedFrame(heapq.heappop(timestamps_us), pictures.popleft())
+                yield _TimedPicture(heapq.heappop(timestamps_us), pictures.popleft())
 
     def _open(self) -> InputContainer:
         try:

@@ -53,7 +53,7 @@ class Footage:
             if clip.until_us > from_us:
                 skipped_us = max(from_us, clip.from_us) - clip.start_us
                 for frame in clip.file.frames(skipped_us):
-                    yield Frame(clip.start_us + frame.time_us, frame.image)
+                    yield frame.at(clip.start_us + frame.time_us)
 
     def share_before(self, time_us: int) -> float:
         """Return the share of all the video that comes before a time."""

@@ -1,12 +1,18 @@
 """The frame type, and the conversion of a decoder's output to its pixels."""
 
-from typing import Any, NamedTuple, TypeAlias
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from resight.common.arrays import Image
+from resight.imaging.shrinking import Window, can_halve, shrink
+from resight.video.yuv import Planes, planes_of
 
 _PYAV_VERSION = int(av.__version__.split(".")[0])
 
@@ -17,15 +23,40 @@ Packet: TypeAlias = "av.Packet[av.VideoStream]"  # generic only in its type stub
 Size = tuple[int, int]  # width and height
 
 
-class Frame(NamedTuple):
+class Frame:
     """One picture of a video, with its time."""
 
-    time_us: int
-    image: Image
+    def __init__(self, time_us: int, image: Image) -> None:
+        self.time_us = time_us
+        self._image = image
+
+    @property
+    def image(self) -> Image:
+        """The whole picture in BGR. The methods that take a window may cost much less."""
+        return self._image
 
     @property
     def size(self) -> Size:
         return self.image.shape[1], self.image.shape[0]
+
+    def at(self, time_us: int) -> Self:
+        """Return the same picture with another time."""
+        frame = copy.copy(self)
+        frame.time_us = time_us
+        return frame
+
+    def shrunk(self, window: Window, size: Size) -> Image:
+        """Return a part of the picture in BGR, at a size that is no larger."""
+        return shrink(self.image[window], size)
+
+    def grey(self, window: Window, size: Size) -> Image:
+        """Return the brightness of a part of the picture, resized."""
+        return cv2.cvtColor(cv2.resize(self.image[window], size), cv2.COLOR_BGR2GRAY)
+
+    def keep(self, window: Window) -> Callable[[], Image]:
+        """Copy a part of the picture, and return a function that gives it in BGR."""
+        part = self.image[window].copy()
+        return lambda: part
 
 
 class Converter:
@@ -40,5 +71,47 @@ class Converter:
     def upright(self, decoded: av.VideoFrame) -> Image:
         """Return a frame's pixels, turned as its rotation tag says."""
         pixels = self._reformatter.reformat(decoded, format="bgr24", threads=1).to_ndarray()
-        quarter_turns = round(decoded.rotation / 90)
-        return np.ascontiguousarray(np.rot90(pixels, quarter_turns))
+        return np.ascontiguousarray(np.rot90(pixels, _quarter_turns(decoded)))
+
+
+class DecodedFrame(Frame):
+    """A frame as its decoder gave it. Only the pixels that are asked for are converted to BGR."""
+
+    def __init__(self, time_us: int, decoded: av.VideoFrame, converter: Converter) -> None:
+        self.time_us = time_us
+        self._decoded = decoded
+        self._converter = converter
+
+    @cached_property
+    def image(self) -> Image:
+        return self._converter.upright(self._decoded)
+
+    @cached_property
+    def size(self) -> Size:
+        width = self._decoded.width
+        height = self._decoded.height
+        return (height, width) if _quarter_turns(self._decoded) % 2 else (width, height)
+
+    def shrunk(self, window: Window, size: Size) -> Image:
+        # Chroma has half the resolution, so its planes serve only for half the size or less.
+        if self._planes and can_halve(self._planes.luma[window], size):
+            return self._planes.part(window).to_shrunk_bgr(size)
+        return super().shrunk(window, size)
+
+    def grey(self, window: Window, size: Size) -> Image:
+        if self._planes:
+            return cv2.resize(self._planes.luma[window], size)
+        return super().grey(window, size)
+
+    def keep(self, window: Window) -> Callable[[], Image]:
+        if self._planes:
+            return self._planes.part(window).copy().to_bgr
+        return super().keep(window)
+
+    @cached_property
+    def _planes(self) -> Planes | None:
+        return None if _quarter_turns(self._decoded) else planes_of(self._decoded)
+
+
+def _quarter_turns(decoded: av.VideoFrame) -> int:
+    return round(decoded.rotation / 90)

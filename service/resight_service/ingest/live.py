@@ -180,7 +180,7 @@ class LiveCamera:
         try:
             with closing(stream.frames()) as frames:
                 for frame in frames:
-                    self._detect(Frame(frame.time_us + self.camera.clock_offset_us, frame.image))
+                    self._detect(frame.at(frame.time_us + self.camera.clock_offset_us))
         finally:
             self._add_reports(self._reporter.finish())
 

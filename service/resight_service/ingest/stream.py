@@ -11,7 +11,7 @@ from threading import Event, Thread
 import av
 from av.container import InputContainer
 
-from resight.video.frames import LENIENT_TAGS, Converter, Frame, Packet
+from resight.video.frames import LENIENT_TAGS, Converter, DecodedFrame, Frame, Packet
 from resight.video.stream_clock import StreamClock
 from resight_service.ingest.packet_queue import DroppedFrames, PacketQueue
 from resight_service.telemetry.clock import wall_time_us
@@ -114,7 +114,7 @@ class Stream:
                 if last_decoded_at - queued.arrived_at > SKIP_AFTER_S:
                     self._dropped.undetected += 1
                 elif picture.pts is not None:
-                    yield Frame(picture.pts, converter.upright(picture))
+                    yield DecodedFrame(picture.pts, picture, converter)
 
 
 def _decode_packet(codec: av.VideoCodecContext, packet: Packet) -> list[av.VideoFrame]:

@@ -94,7 +94,7 @@ class Background:
         allowed_step = np.maximum((1 - waiting) * slow_step, free * fast_step)
         self._candidate_progress += repeated * allowed_step - (1 - repeated) * fast_step
         absorbed = as_mask(self._candidate_progress >= 1)
-        self._candidate_progress = self._candidate_progress.clip(0) * (differing & (1 - absorbed))
+        self._candidate_progress *= differing & (1 - absorbed) & (self._candidate_progress > 0)
         cv2.copyTo(image, as_mask(self._candidate_progress == 0), self._candidate)
 
         gains = self._blend(image, elapsed_s, free, absorbed)
@@ -117,14 +117,14 @@ class Background:
         """Move each pixel's noise a step towards the `NOISE_QUANTILE` of its differences."""
         direction = as_mask(self._difference > self._noise) - np.float32(1 - NOISE_QUANTILE)
         self._noise += direction * where * np.float32(NOISE_RATE * elapsed_s)
-        self._noise = self._noise.clip(0, MAX_NOISE)
+        self._noise = cv2.min(cv2.max(self._noise, 0), MAX_NOISE)  # several times as fast as `clip`
 
     def _follow_exposure(self, image: Image) -> None:
         """Measure the change of exposure, where there was no vehicle in the previous frame."""
         ratios = self._probes.ratios(image, self.image)
         clear = self._probes.are_outside(self._foreground)
-        if clear.mean() > MIN_CLEAR_SHARE:
-            ratios = ratios[clear]
+        if np.count_nonzero(clear) > MIN_CLEAR_SHARE * len(clear):
+            ratios = ratios.compress(clear, axis=0)
         self._drift = common_gains(ratios)
         if np.abs(self._drift - 1).max() > MAX_DRIFT:
             self._set_gains((self._gains * self._drift).clip(MIN_GAIN, MAX_GAIN))

@@ -1,7 +1,7 @@
 """Turns a foreground mask into solid regions, one for each vehicle where they can be told apart."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
 
@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Flags, Floats, Image, Integers
-from resight.detection.motion.pixels import fill_contour, outer_contours, square_kernel
+from resight.detection.motion.pixels import as_mask, fill_contour, outer_contours, square_kernel
+from resight.imaging.shrinking import Window
 
 MIN_AREA = 30  # working pixels
 
@@ -28,31 +29,54 @@ _DEFECT_DEPTH_SCALE = 256  # OpenCV gives the depth of a convexity defect in fix
 _Point = tuple[int, int]
 
 
-@dataclass(frozen=True, eq=False)
 class Blob:
-    """A set of foreground pixels, in working pixels."""
+    """A set of foreground pixels, in working pixels.
 
-    xs: Integers
-    ys: Integers
-    shared: bool = False  # it was cut from a region that also holds another vehicle
+    It is made from a mask whose top left corner is at `left` and `top`, and keeps the box around its pixels.
+    """
+
+    def __init__(self, mask: Image, left: int, top: int, shared: bool = False) -> None:
+        x, y, width, height = cv2.boundingRect(mask)
+        self.mask = mask[y : y + height, x : x + width]
+        self.left = left + x
+        self.top = top + y
+        self.box: Floats = np.array([self.left, self.top, self.left + width, self.top + height], float)
+        self.area = int(np.count_nonzero(mask))
+        self.shared = shared  # it was cut from a region that also holds another vehicle
 
     @property
-    def area(self) -> int:
-        return len(self.xs)
+    def window(self) -> Window:
+        """Where its mask lies in the working picture."""
+        height, width = self.mask.shape
+        return slice(self.top, self.top + height), slice(self.left, self.left + width)
 
-    @cached_property
-    def box(self) -> Floats:
-        """Its left, top, right and bottom."""
-        return np.array([self.xs.min(), self.ys.min(), self.xs.max() + 1, self.ys.max() + 1], float)
+    @property
+    def centroid(self) -> tuple[float, float]:
+        moments = cv2.moments(self.mask)
+        return self.left + moments["m10"] / self.area, self.top + moments["m01"] / self.area
+
+    def grid(self) -> tuple[Integers, Integers]:
+        """Return the x of its mask's pixels as a row, and their y as a column."""
+        rows, columns = self.window
+        return np.arange(columns.start, columns.stop), np.arange(rows.start, rows.stop)[:, None]
+
+    def part(self, selected: Flags, shared: bool = False) -> "Blob":
+        """Return the pixels that are selected by an array of its mask's shape."""
+        return Blob(self.mask & as_mask(selected), self.left, self.top, shared)
 
     @cached_property
     def outline(self) -> Integers:
         """The boundary pixels of its largest piece."""
-        return max(self._contours, key=len).reshape(-1, 2)
+        return max(self._find_contours(cv2.CHAIN_APPROX_NONE), key=len).reshape(-1, 2)
+
+    @cached_property
+    def corners(self) -> Sequence[Image]:
+        """The corners of each piece's boundary, which are far fewer than its pixels."""
+        return self._find_contours(cv2.CHAIN_APPROX_SIMPLE)
 
     @cached_property
     def hull(self) -> Integers:
-        return np.asarray(cv2.convexHull(np.vstack(self._contours)), np.int32).reshape(-1, 2)
+        return np.asarray(cv2.convexHull(np.concatenate(self.corners)), np.int32).reshape(-1, 2)
 
     @cached_property
     def solidity(self) -> float:
@@ -61,15 +85,12 @@ class Blob:
         return self.area / pixels_in_hull
 
     def touches(self, zone_edge: Flags) -> bool:
-        return bool(zone_edge[self.hull[:, 1], self.hull[:, 0]].any())
+        return any(zone_edge.item(y, x) for x, y in self.hull.tolist())
 
-    @cached_property
-    def _contours(self) -> list[Integers]:
-        left, top, right, bottom = self.box.astype(int).tolist()
-        mask = np.zeros((bottom - top, right - left), np.uint8)
-        mask[self.ys - top, self.xs - left] = 1
-        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))
-        return [np.asarray(contour, np.int32) for contour in contours]
+    def _find_contours(self, method: int) -> Sequence[Image]:
+        corner = (self.left, self.top)
+        contours, _ = cv2.findContours(self.mask, cv2.RETR_EXTERNAL, method, offset=corner)
+        return contours
 
 
 def find_blobs(foreground: Image) -> list[Blob]:
@@ -84,16 +105,21 @@ def find_blobs(foreground: Image) -> list[Blob]:
             continue
         region = fill_contour(contour, (height, width), left, top)
         for part in _trim_thin_parts(region):
-            ys, xs = np.nonzero(part)
-            if len(xs) >= MIN_AREA:
-                blobs += _split_at_waist(Blob(xs + left, ys + top))
+            blob = Blob(part, left, top)
+            if blob.area >= MIN_AREA:
+                blobs += _split_at_waist(blob)
     return blobs
 
 
 def merge_blobs(blobs: list[Blob]) -> Blob:
-    xs = np.concatenate([blob.xs for blob in blobs])
-    ys = np.concatenate([blob.ys for blob in blobs])
-    return Blob(xs, ys, shared=any(blob.shared for blob in blobs))
+    left = min(blob.left for blob in blobs)
+    top = min(blob.top for blob in blobs)
+    right, bottom = np.max([blob.box[2:] for blob in blobs], axis=0).astype(int).tolist()
+    mask = np.zeros((bottom - top, right - left), np.uint8)
+    for blob in blobs:
+        height, width = blob.mask.shape
+        mask[blob.top - top :, blob.left - left :][:height, :width] |= blob.mask
+    return Blob(mask, left, top, shared=any(blob.shared for blob in blobs))
 
 
 def divide_among_boxes(blob: Blob, boxes: list[Floats], max_distance: float = math.inf) -> list[Blob]:
@@ -101,14 +127,17 @@ def divide_among_boxes(blob: Blob, boxes: list[Floats], max_distance: float = ma
 
     Distance is 0 at a box's centre and 1 at its edge. A pixel beyond `max_distance` goes to no box.
     """
-    distances = []
-    for left, top, right, bottom in boxes:
-        across = np.abs(2 * blob.xs - left - right) / (right - left)
-        down = np.abs(2 * blob.ys - top - bottom) / (bottom - top)
-        distances.append(np.maximum(across, down))
-    owners = np.where(np.min(distances, axis=0) <= max_distance, np.argmin(distances, axis=0), -1)
-    selections = [owners == index for index in range(len(boxes))]
-    return [Blob(blob.xs[selected], blob.ys[selected], shared=True) for selected in selections]
+    xs, ys = blob.grid()
+    nearest = np.full(blob.mask.shape, math.inf)
+    owners = np.full(blob.mask.shape, -1)
+    for index, (left, top, right, bottom) in enumerate(boxes):
+        across = np.abs(2 * xs - left - right) / (right - left)
+        down = np.abs(2 * ys - top - bottom) / (bottom - top)
+        distances = np.maximum(across, down)
+        owners[distances < nearest] = index
+        nearest = np.minimum(nearest, distances)
+    owners[nearest > max_distance] = -1
+    return [blob.part(owners == index, shared=True) for index in range(len(boxes))]
 
 
 def _trim_thin_parts(region: Image) -> list[Image]:
@@ -120,7 +149,10 @@ def _trim_thin_parts(region: Image) -> list[Image]:
     trimmed = cv2.morphologyEx(region, cv2.MORPH_OPEN, square_kernel(radius), borderValue=0)
     if cv2.countNonZero(trimmed) < MIN_TRIMMED_SHARE * area:
         return [region]
-    return [fill_contour(contour, trimmed.shape) for contour in outer_contours(trimmed)]
+    contours = outer_contours(trimmed)
+    if len(contours) == 1:
+        return [trimmed]
+    return [fill_contour(contour, trimmed.shape) for contour in contours]
 
 
 def _split_at_waist(blob: Blob) -> list[Blob]:
@@ -146,13 +178,14 @@ def _cut(blob: Blob, start: _Point, end: _Point) -> tuple[Blob, Blob]:
     """Cut a blob in two along the line through two points."""
     start_x, start_y = start
     end_x, end_y = end
-    one_side = (end_x - start_x) * (blob.ys - start_y) > (end_y - start_y) * (blob.xs - start_x)
-    return Blob(blob.xs[one_side], blob.ys[one_side]), Blob(blob.xs[~one_side], blob.ys[~one_side])
+    xs, ys = blob.grid()
+    one_side = (end_x - start_x) * (ys - start_y) > (end_y - start_y) * (xs - start_x)
+    return blob.part(one_side), blob.part(~one_side)
 
 
 def _notches(blob: Blob) -> list[_Point]:
     """Return the deepest point of each large concavity in a blob's outline."""
-    outline = blob.outline
+    outline = max(blob.corners, key=len).reshape(-1, 2)
     if len(outline) < 4:  # too few points to be concave
         return []
     hull_indices = np.sort(cv2.convexHull(outline, returnPoints=False), axis=0)

@@ -12,11 +12,12 @@ from resight.detection.motion.blobs import find_blobs
 from resight.detection.motion.false_positives import is_ghost, opacity_vote
 from resight.detection.motion.pixels import smooth
 from resight.detection.motion.shadows import Shadows
-from resight.detection.motion.stabilizer import Stabilizer, stabilize, stabilize_together
+from resight.detection.motion.stabilizer import NO_WARP, Stabilizer, stabilize, stabilize_together
 from resight.detection.motion.track import Track
 from resight.detection.motion.tracking import Tracker
 from resight.detection.track_source import Detection, partial_view_factor
 from resight.detection.zone import Zone
+from resight.video.frames import Frame
 
 SHADOW_INTERVAL_S = 0.5  # how often the shadow model learns from a frame
 WAITING_AFTER_S = 0.6  # a vehicle that has not moved for this long is waiting
@@ -52,9 +53,9 @@ class Detector:
     def drop_tracks(self) -> None:
         self._tracker.tracks.clear()
 
-    def step(self, picture: Image, time_s: float) -> list[Detection]:
+    def step(self, frame: Frame, time_s: float) -> list[Detection]:
         """Return the detections in the next frame."""
-        image = smooth(self._zone.shrink(picture))
+        image = smooth(self._zone.shrink(frame))
         warp = self._stabilizer.locate(image, self._background.image, time_s)
         image = stabilize(image, warp, self._background.image)
         foreground = self._background.foreground(image)
@@ -107,9 +108,10 @@ class Detector:
         and centroid are where it is in the frame, which the crop is cut from.
         """
         blob = track.blob
-        pixel_centres = blob.hull + 0.5
-        outline = np.column_stack([pixel_centres, np.ones(len(pixel_centres))]) @ warp.T
-        centroid = warp @ (blob.xs.mean() + 0.5, blob.ys.mean() + 0.5, 1)
+        points = np.concatenate([blob.hull, [blob.centroid]]) + 0.5  # the centres of the pixels
+        if warp is not NO_WARP:
+            points = points @ warp[:, :2].T + warp[:, 2]
+        in_frame = self._zone.to_picture(points)
         if track.is_pieced_together:
             quality = boxes.area(blob.box)
         else:
@@ -118,8 +120,8 @@ class Detector:
         return Detection(
             track=track.number,
             box=self._zone.to_picture(track.box.reshape(2, 2)).ravel(),
-            outline=self._zone.to_picture(outline),
-            centroid=self._zone.to_picture(centroid),
+            outline=in_frame[:-1],
+            centroid=in_frame[-1],
             quality=quality * partial_view_factor(is_cut_off=track.at_zone_edge, is_occluded=blob.shared),
             is_vehicle=moves_like_a_vehicle and (self._zone.has_line or track.has_travelled),
         )

@@ -18,13 +18,13 @@ class Probes:
         self._indices = np.flatnonzero(mask)[::step]
 
     def colours(self, image: Image) -> Floats:
-        return np.asarray(image.reshape(-1, 3)[self._indices] + DARK_OFFSET)
+        return np.asarray(image.reshape(-1, 3).take(self._indices, axis=0) + DARK_OFFSET)
 
     def ratios(self, image: Image, reference: Image) -> Floats:
         return self.colours(image) / self.colours(reference)
 
     def are_outside(self, mask: Image) -> Image:
-        return np.asarray(mask.ravel()[self._indices] == 0)
+        return np.asarray(mask.take(self._indices) == 0)
 
 
 def common_gains(ratios: Floats) -> Floats:
@@ -50,4 +50,5 @@ def common_gains(ratios: Floats) -> Floats:
     is_large_change = abs(band_start + GAIN_TOLERANCE) > band_width
     if is_large_change and unchanged.sum() > band_counts.max() / 2:
         chosen = unchanged
-    return np.asarray(np.median(ratios[chosen], axis=0))
+    ordered = np.sort(ratios[chosen], axis=0)  # `np.median` takes several times as long
+    return np.asarray((ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2)

@@ -1,11 +1,13 @@
 """Tests for blobs that are nothing solid: ghosts, shadows and beams of light."""
 
+import math
+
 import cv2
 import numpy as np
 
-from resight.common.arrays import Image, Integers
+from resight.common.arrays import Floats, Image, Integers
 from resight.detection.motion.blobs import Blob
-from resight.detection.motion.pixels import erode
+from resight.detection.motion.pixels import pixel_indices, square_kernel
 
 CONTRAST_RADIUS = 2  # working pixels, to each side of an outline
 TRANSPARENT_CORRELATION = 0.8  # a blob that correlates more with the background lets it show through
@@ -25,18 +27,20 @@ def is_ghost(blob: Blob, image: Image, background: Image) -> bool:
 
 def opacity_vote(blob: Blob, image: Image, background: Image) -> int:
     """Return 1 if a blob hides the background, -1 if that shows through, and 0 if the blob is too small."""
-    ys, xs = _inner_pixels(blob)
-    if len(xs) < MIN_INNER_PIXELS:
+    inner = _inner_pixels(blob)
+    if len(inner) < MIN_INNER_PIXELS:
         return 0
-    step = max(1, len(xs) // SAMPLED_PIXELS)
-    sampled = (ys[::step], xs[::step])
-    covariances = np.cov(image[sampled].mean(axis=1), background[sampled].mean(axis=1))
-    image_variance = covariances[0, 0]
-    background_variance = covariances[1, 1]
-    shows_through = covariances[0, 1] > TRANSPARENT_CORRELATION * np.sqrt(
-        image_variance * background_variance
-    )
+    sampled = inner[:: max(1, len(inner) // SAMPLED_PIXELS)]
+    seen = _deviations(image[blob.window], sampled)
+    behind = _deviations(background[blob.window], sampled)
+    shows_through = seen @ behind > TRANSPARENT_CORRELATION * math.sqrt((seen @ seen) * (behind @ behind))
     return -1 if shows_through else 1
+
+
+def _deviations(image: Image, pixels: Integers) -> Floats:
+    """Return how far each of some pixels is from their mean brightness."""
+    brightness = image.reshape(-1, 3).take(pixels, axis=0) @ np.ones(3)
+    return np.asarray(brightness - brightness.sum() / len(pixels))
 
 
 def _contrast_along(outline: Integers, image: Image) -> float:
@@ -50,12 +54,7 @@ def _contrast_along(outline: Integers, image: Image) -> float:
     return float(contrasts.max(axis=1).mean())
 
 
-def _inner_pixels(blob: Blob) -> tuple[Integers, Integers]:
-    """Return the rows and the columns of a blob's pixels, without its border."""
-    left, top, right, bottom = blob.box.astype(int).tolist()
-    # The mask has an empty pixel on each side, for the erosion to start from.
-    mask = np.zeros((bottom - top + 2, right - left + 2), np.uint8)
-    mask[blob.ys - top + 1, blob.xs - left + 1] = 1
+def _inner_pixels(blob: Blob) -> Integers:
+    """Return the flat indices in a blob's mask of its pixels, without its border."""
     border = max(MIN_BORDER, round(BORDER_SHARE * blob.area**0.5))
-    ys, xs = np.nonzero(erode(mask, border))
-    return ys + top - 1, xs + left - 1
+    return pixel_indices(cv2.erode(blob.mask, square_kernel(border), borderValue=0))

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from resight.common.arrays import Floats, Image
-from resight.detection import boxes
+from resight.common.arrays import Flags, Floats, Image
 from resight.detection.motion.blobs import Blob
-from resight.detection.motion.pixels import square_kernel, to_grey
+from resight.detection.motion.pixels import pixel_indices, square_kernel, to_grey
 
 POINTS_PER_BLOB = 10
 CANDIDATES_PER_POINT = 12
@@ -54,8 +53,7 @@ class OpticalFlow:
         if previous is None or not blobs:
             return [None] * len(blobs)
 
-        gradient = cv2.morphologyEx(previous, cv2.MORPH_GRADIENT, square_kernel(1))
-        starts = np.array([_choose_points(blob, gradient) for blob in blobs], np.float32)
+        starts = _choose_points(blobs, previous)
         expected_ends = (starts + np.array(expected_shifts)[:, None]).astype(np.float32)
         ends, statuses, errors = cv2.calcOpticalFlowPyrLK(
             previous,
@@ -69,37 +67,52 @@ class OpticalFlow:
         )
         ends = ends.reshape(starts.shape)
         tracked = ((statuses > 0) & (errors < MAX_ERROR)).reshape(-1, POINTS_PER_BLOB)
-        return [
-            _consensus(blob_starts[usable], blob_ends[usable], blob)
-            for blob, blob_starts, blob_ends, usable in zip(blobs, starts, ends, tracked, strict=True)
-        ]
+        return _consensus(starts, ends - starts, tracked, blobs)
 
 
-def _choose_points(blob: Blob, gradient: Image) -> Floats:
-    """Return the point with the steepest gradient in each of several bands of a blob."""
-    candidates = (_CANDIDATE_POSITIONS * blob.area).astype(int)
-    steepest = gradient[blob.ys[candidates], blob.xs[candidates]].argmax(axis=1)
-    chosen = candidates[np.arange(POINTS_PER_BLOB), steepest]
-    return np.column_stack([blob.xs[chosen], blob.ys[chosen]])
+def _choose_points(blobs: Sequence[Blob], grey: Image) -> Floats:
+    """Return the point with the steepest gradient in each of several bands of each blob."""
+    indices = np.array(
+        [pixel_indices(blob.mask)[(_CANDIDATE_POSITIONS * blob.area).astype(int)] for blob in blobs]
+    )
+    lefts, tops, widths = np.array([(blob.left, blob.top, blob.mask.shape[1]) for blob in blobs]).T[
+        ..., None, None
+    ]
+    rows, columns = np.divmod(indices, widths)
+    xs = (columns + lefts).reshape(-1, CANDIDATES_PER_POINT)
+    ys = (rows + tops).reshape(-1, CANDIDATES_PER_POINT)
+    gradient = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square_kernel(1))
+    steepest = (np.arange(len(xs)), gradient[ys, xs].argmax(axis=1))
+    return np.column_stack([xs[steepest], ys[steepest]]).astype(np.float32).reshape(-1, POINTS_PER_BLOB, 2)
 
 
-def _consensus(starts: Floats, ends: Floats, blob: Blob) -> Motion | None:
-    """Fit a shift and a zoom to the largest group of points that moved alike."""
-    if len(starts) < MIN_AGREEING_POINTS:
-        return None
-    shifts = ends - starts
-    differences = np.abs(shifts[:, None] - shifts).max(axis=2)
-    tolerances = 1 + SHIFT_TOLERANCE * np.abs(shifts).max(axis=1)
-    agreements = differences <= tolerances[:, None]
-    agreeing = agreements[agreements.sum(axis=1).argmax()]
-    if agreeing.sum() < MIN_AGREEING_POINTS:
-        return None
+def _consensus(starts: Floats, shifts: Floats, tracked: Flags, blobs: Sequence[Blob]) -> list[Motion | None]:
+    """Fit a shift and a zoom to each blob's largest group of points that moved alike.
 
-    starts = starts[agreeing]
-    shifts = shifts[agreeing]
-    mean_start = starts.sum(axis=0) / len(starts)
-    mean_shift = shifts.sum(axis=0) / len(starts)
-    offsets = starts - mean_start
-    growth = float((offsets * (shifts - mean_shift)).sum() / ((offsets**2).sum() + ZOOM_DAMPING))
-    centre_shift = mean_shift + growth * (boxes.centre(blob.box) - mean_start)
-    return Motion(centre_shift, 1 + growth)
+    The arrays have a row for each blob, and a column for each of its points.
+    """
+    shifts = np.where(tracked[..., None], shifts, 0)  # a lost point may have gone anywhere
+    differences = _longer_axis(shifts[:, :, None] - shifts[:, None])
+    tolerances = 1 + SHIFT_TOLERANCE * _longer_axis(shifts)
+    agreements = (differences <= tolerances[..., None]) & tracked[:, None] & tracked[..., None]
+    agreeing = agreements[np.arange(len(blobs)), agreements.sum(axis=2).argmax(axis=1)]
+    counts = agreeing.sum(axis=1)
+
+    weights = agreeing[:, None] / np.maximum(counts, 1)[:, None, None]
+    mean_starts = weights @ starts
+    mean_shifts = weights @ shifts
+    offsets = (starts - mean_starts) * agreeing[..., None]
+    spreads = (offsets**2).sum(axis=(1, 2)) + ZOOM_DAMPING
+    growths = (offsets * (shifts - mean_shifts)).sum(axis=(1, 2)) / spreads
+    blob_boxes = np.array([blob.box for blob in blobs])
+    centres = (blob_boxes[:, :2] + blob_boxes[:, 2:]) / 2
+    centre_shifts = mean_shifts[:, 0] + growths[:, None] * (centres - mean_starts[:, 0])
+    return [
+        Motion(shift, 1 + growth) if count >= MIN_AGREEING_POINTS else None
+        for shift, growth, count in zip(centre_shifts, growths.tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def _longer_axis(vectors: Floats) -> Floats:
+    lengths = np.abs(vectors)
+    return np.asarray(np.maximum(lengths[..., 0], lengths[..., 1]))

@@ -5,6 +5,7 @@ Only its windows and bumpers are then foreground. They show as thin strips, one 
 
 import math
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -62,19 +63,23 @@ def pairs_of_one_vehicle(tracks: list[Track]) -> Iterator[tuple[Track, Track]]:
     # At the zone's edge, a whole vehicle would pass for a strip.
     candidates = [track for track in tracks if track.has_flow and not track.at_zone_edge]
     candidates.sort(key=lambda track: -track.blob.area)
-    track_boxes = np.array([track.box for track in candidates]).reshape(-1, 4)
-    sizes = track_boxes[:, 2:] - track_boxes[:, :2]
-    margins = MAX_GAP * sizes[:, ::-1]  # the gap along each axis depends on the breadth along the other
-    search_boxes = track_boxes + np.hstack([-margins, margins])
-    near = boxes.shared_areas(search_boxes, track_boxes) > 0
-    for larger_index, smaller_index in np.argwhere(np.triu(near, 1)):
-        larger = candidates[larger_index]
-        smaller = candidates[smaller_index]
+    for larger, smaller in combinations(candidates, 2):
+        if not _is_near(larger.box, smaller.box):
+            continue
         if math.dist(larger.velocity, smaller.velocity) > SPEED_TOLERANCE * larger.speed:
             continue
         needs_strip = not (larger.is_pieced_together and smaller.is_pieced_together)
         if _are_in_line(larger.blob, smaller.blob, larger.velocity, MAX_GAP, needs_strip):
             yield larger, smaller
+
+
+def _is_near(box: Floats, other_box: Floats) -> bool:
+    left, top, right, bottom = box.tolist()
+    other_left, other_top, other_right, other_bottom = other_box.tolist()
+    gap_x = max(other_left - right, left - other_right)
+    gap_y = max(other_top - bottom, top - other_bottom)
+    # The gap along each axis depends on the breadth along the other.
+    return bool(gap_x < MAX_GAP * (bottom - top) and gap_y < MAX_GAP * (right - left))
 
 
 def _are_in_line(first: Blob, second: Blob, velocity: Floats, max_gap: float, needs_strip: bool) -> bool:

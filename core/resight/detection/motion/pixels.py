@@ -1,16 +1,22 @@
 """Small operations on whole images. A mask holds 0 and 1."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
 
-from resight.common.arrays import Flags, Floats, Image
+from resight.common.arrays import Flags, Floats, Image, Integers
 
 
 def as_mask(flags: Flags) -> Image:
     """View booleans as a mask that OpenCV accepts, without copying them."""
     return flags.view(np.uint8)
+
+
+def pixel_indices(mask: Image) -> Integers:
+    """Return the flat indices of a mask's pixels. NumPy finds them much faster in booleans."""
+    return np.flatnonzero(mask.view(bool))
 
 
 def smooth(image: Image) -> Image:
@@ -36,6 +42,7 @@ def apply_gains(image: Image, gains: Floats) -> Image:
     return cv2.transform(image, np.diag(gains))
 
 
+@cache
 def square_kernel(radius: int) -> Image:
     side = 2 * radius + 1
     return np.ones((side, side), np.uint8)
@@ -62,10 +69,13 @@ def fill_contour(contour: Image, shape: tuple[int, ...], left: int = 0, top: int
 def seeded_regions(mask: Image, seeds: Image) -> Image:
     """Keep the connected regions of a mask that contain a seed."""
     count, labels = cv2.connectedComponents(mask)
+    pixels = pixel_indices(mask)
+    pixel_labels = np.asarray(labels, np.int32).take(pixels)
     has_seed = np.zeros(count, np.uint8)
-    has_seed[np.asarray(labels, np.int32)[seeds > 0]] = 1
-    has_seed[0] = 0  # the label of everything outside the mask
-    return np.asarray(has_seed.take(np.asarray(labels)))
+    has_seed[pixel_labels[seeds.take(pixels) > 0]] = 1
+    seeded = np.zeros(mask.size, np.uint8)
+    seeded[pixels] = has_seed.take(pixel_labels)
+    return seeded.reshape(mask.shape)
 
 
 def weighted_quantile(images: Sequence[Image], weights: Sequence[Image], share: float) -> Image:

@@ -16,6 +16,7 @@ from resight.detection.motion.pixels import (
     fill_contour,
     largest_channel,
     outer_contours,
+    pixel_indices,
     seeded_regions,
     square_kernel,
     to_grey,
@@ -80,30 +81,32 @@ class Shadows:
     def _vote(self, image: Image, background: Image, region: Image) -> None:
         """Add a region's votes, for the shades that lie flat along one side of its outline."""
         inner = erode(region, _penumbra_width(region) - 1)
-        outline = inner > erode(inner, 1)
-        weight = float(outline.sum())
+        outline = np.divmod(pixel_indices(inner - erode(inner, 1)), region.shape[1])  # rows and columns
+        weight = float(len(outline[0]))
         if weight < 2:
             return
         self._total_weight += weight
 
         gains = (image[outline] + 1.0) / (background[outline] + 1.0)
-        brightness = gains.mean(axis=1)
-        is_untinted = np.ptp(gains, axis=1) < MAX_TINT * brightness
+        blue, green, red = gains.T
+        brightness = (blue + green + red) / 3
+        tint = np.maximum(np.maximum(blue, green), red) - np.minimum(np.minimum(blue, green), red)
+        is_untinted = tint < MAX_TINT * brightness
         could_be_shadow = _is_flat(to_grey(image))[outline] & is_untinted
-        steps_from_shade = np.log(brightness / SHADES[:, None]) / math.log(SHADES[1] / SHADES[0])
+        steps_from_shade = (np.log(brightness) - np.log(SHADES)[:, None]) / math.log(SHADES[1] / SHADES[0])
         pixels_by_shade = (np.abs(steps_from_shade) <= SHADE_BAND + 0.5) & could_be_shadow
 
-        points = np.argwhere(outline)[:, ::-1]
+        points = np.column_stack(outline[::-1])
         offsets = points - points.mean(axis=0)
         offsets /= np.sqrt((offsets**2).sum(axis=1).mean())
-        for shade in np.flatnonzero(pixels_by_shade.mean(axis=1) > MIN_OUTLINE_SHARE):
-            pixels = pixels_by_shade[shade]
-            offset = offsets[pixels].mean(axis=0)
-            distance = math.hypot(*offset)
-            if distance > MIN_OFFSET:
-                self._weights[shade] += weight
-                self._gain_sums[shade] += weight * gains[pixels].mean(axis=0)
-                self._direction_sums[shade] += weight * offset / distance
+        counts = np.count_nonzero(pixels_by_shade, axis=1)
+        averaging = pixels_by_shade / np.maximum(counts, 1)[:, None]
+        mean_offsets = averaging @ offsets
+        distances = np.hypot(*mean_offsets.T)
+        shades = np.flatnonzero((counts / weight > MIN_OUTLINE_SHARE) & (distances > MIN_OFFSET))
+        self._weights[shades] += weight
+        self._gain_sums[shades] += weight * averaging[shades] @ gains
+        self._direction_sums[shades] += weight * mean_offsets[shades] / distances[shades, None]
 
     def _choose_shade(self) -> None:
         support = np.hypot(*self._direction_sums.T)  # votes that point different ways cancel

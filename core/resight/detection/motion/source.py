@@ -51,7 +51,7 @@ class MotionSource:
         self._held_jpegs.append((frame.time_us, jpeg))
         interval = int(self._time_s(frame) / SAMPLE_INTERVAL_S + _ROUNDING_SLACK)
         if interval not in self._samples_by_interval:
-            self._samples_by_interval[interval] = self._zone.shrink(frame.image)
+            self._samples_by_interval[interval] = self._zone.shrink(frame)
 
     def _catch_up(self) -> Iterator[TrackedFrame]:
         """Learn the background, and track the held frames, decoding one at a time."""
@@ -65,7 +65,7 @@ class MotionSource:
             yield self._track(detector, Frame(time_us, image))
 
     def _track(self, detector: Detector, frame: Frame) -> TrackedFrame:
-        detections = detector.step(frame.image, self._time_s(frame))
+        detections = detector.step(frame, self._time_s(frame))
         return TrackedFrame(frame, detections, detector.live_tracks)
 
     def _time_s(self, frame: Frame) -> float:

@@ -14,10 +14,13 @@ MIN_LANDMARKS = 8
 MIN_CORNER_QUALITY = 0.01  # of the best corner's
 LANDMARK_CROWDING = 2.5  # landmarks may lie this many times closer than on an even grid
 WINDOW = (15, 15)
+PYRAMID_LEVELS = 3
 MAX_ERROR = 25  # mean grey levels around a landmark; more means that traffic hides it
 
 MIN_SHIFT = 0.7  # working pixels
 STILL_SHARE = 0.3  # the camera is still if this share of the landmarks has shifted less than that
+QUICK_CHECK_STEP = 2  # a calm camera is first checked by one in so many landmarks
+SURELY_STILL_SHARE = 0.5  # of those, which must have shifted by less than half of `MIN_SHIFT`
 MIN_AGREEING_SHARE = 0.5  # of the landmarks in view
 MAX_DISTORTION = 0.1  # of any element of the warp's linear part
 MAX_SHIFT = 0.12  # of the zone's longer side
@@ -35,27 +38,26 @@ class Landmarks:
 
     def __init__(self, reference: Image, mask: Image) -> None:
         self._grey = to_grey(reference)
+        self._brightness = _brightness(self._grey)
         spacing = (self._grey.size / MAX_LANDMARKS) ** 0.5 / LANDMARK_CROWDING
         self._points = cv2.goodFeaturesToTrack(
             self._grey, MAX_LANDMARKS, MIN_CORNER_QUALITY, spacing, mask=mask
         )
 
-    def locate(self, image: Image) -> Floats:
+    def locate(self, image: Image, expects_still: bool = False) -> Floats:
         """Return the warp from the reference to an image, or `NO_WARP` unless the landmarks agree on one."""
         if self._points is None or len(self._points) < MIN_LANDMARKS:
             return NO_WARP
         grey = to_grey(image)
-        grey = cv2.convertScaleAbs(grey, alpha=_brightness(self._grey) / _brightness(grey))
-        positions, statuses, errors = cv2.calcOpticalFlowPyrLK(
-            self._grey, grey, self._points, self._points.copy(), winSize=WINDOW, criteria=STOP_CRITERIA
-        )
-        in_view = ((statuses > 0) & (errors < MAX_ERROR)).ravel()
-        starts = self._points[in_view]
-        ends = positions[in_view]
+        grey = cv2.convertScaleAbs(grey, alpha=self._brightness / _brightness(grey))
+        points = np.asarray(self._points, np.float32)
+        if expects_still and self._is_surely_still(grey, points):
+            return NO_WARP
+        starts, ends = self._follow(grey, points, PYRAMID_LEVELS)
         if len(starts) < MIN_LANDMARKS:
             return NO_WARP
-        shifts = np.abs(ends - starts).max(axis=2)
-        if np.quantile(shifts, STILL_SHARE) < MIN_SHIFT:
+        shifts = np.abs(ends - starts).max(axis=2).ravel()
+        if _quantile(shifts, STILL_SHARE) < MIN_SHIFT:
             return NO_WARP
 
         warp, agreeing = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=2, maxIters=100)
@@ -66,6 +68,27 @@ class Landmarks:
         if distortion <= MAX_DISTORTION and shift < MAX_SHIFT * max(grey.shape):
             return np.asarray(warp)
         return NO_WARP
+
+    def _is_surely_still(self, grey: Image, points: Floats) -> bool:
+        """Return whether most of a sample of the landmarks are in their places, which is quick to see."""
+        sample = points[::QUICK_CHECK_STEP].copy()
+        starts, ends = self._follow(grey, sample, pyramid_levels=0)
+        still_count = np.count_nonzero(np.abs(ends - starts).max(axis=2) < MIN_SHIFT / 2)
+        return bool(still_count >= SURELY_STILL_SHARE * len(sample))
+
+    def _follow(self, grey: Image, points: Floats, pyramid_levels: int) -> tuple[Floats, Floats]:
+        """Return the points that are in view, and where they are now."""
+        positions, statuses, errors = cv2.calcOpticalFlowPyrLK(
+            self._grey,
+            grey,
+            points,
+            points.copy(),
+            winSize=WINDOW,
+            maxLevel=pyramid_levels,
+            criteria=STOP_CRITERIA,
+        )
+        in_view = ((statuses > 0) & (errors < MAX_ERROR)).ravel()
+        return points[in_view], np.asarray(positions, np.float32)[in_view]
 
 
 class Stabilizer:
@@ -86,7 +109,7 @@ class Stabilizer:
         is_calm = time_s - self._last_shake_s > ALERT_S
         if is_calm and time_s - self._last_check_s < CALM_INTERVAL_S:
             return NO_WARP
-        warp = self._landmarks.locate(image)
+        warp = self._landmarks.locate(image, expects_still=is_calm)
         self._last_check_s = time_s
         if warp is not NO_WARP:
             self._last_shake_s = time_s
@@ -113,4 +136,9 @@ def stabilize_together(images: Sequence[Image], mask: Image) -> list[Image]:
 
 def _brightness(grey: Image) -> float:
     """Return the median grey level plus 1, which is safe to divide by."""
-    return float(np.median(grey[::SUBSAMPLING, ::SUBSAMPLING])) + 1
+    return _quantile(grey[::SUBSAMPLING, ::SUBSAMPLING].ravel().astype(np.float32), 0.5) + 1
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """Do what `np.quantile` does, in a fraction of its time for so few values."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))

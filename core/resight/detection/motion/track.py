@@ -69,7 +69,7 @@ class Track:
 
     @property
     def speed(self) -> float:
-        return math.hypot(*self.velocity)
+        return math.hypot(*self.velocity.tolist())
 
     def is_vehicle(self, *, may_turn: bool) -> bool:
         min_straightness = MIN_TURNING_STRAIGHTNESS if may_turn else MIN_STRAIGHTNESS
@@ -140,12 +140,15 @@ class Track:
             self._run_steps = 0
 
     def _has_run_like_a_vehicle(self, smallest_vehicle: float) -> bool:
-        size = boxes.size(self.box)
-        fills_box = self.is_pieced_together or self.blob.area >= MIN_FILL * size.prod()
-        if size.min() < smallest_vehicle or not fills_box:
+        width, height = boxes.size(self.box).tolist()
+        fills_box = self.is_pieced_together or self.blob.area >= MIN_FILL * (width * height)
+        if min(width, height) < smallest_vehicle or not fills_box:
             return False
-        min_run = np.maximum(MIN_RUN_OWN_SIZES * size, MIN_RUN_SMALLEST_VEHICLES * smallest_vehicle)
-        if not (np.abs(self._run_shift) >= min_run).any():
+        min_run = MIN_RUN_SMALLEST_VEHICLES * smallest_vehicle
+        run_x, run_y = np.abs(self._run_shift).tolist()
+        has_run_across = run_x >= max(min_run, MIN_RUN_OWN_SIZES * width)
+        has_run_down = run_y >= max(min_run, MIN_RUN_OWN_SIZES * height)
+        if not (has_run_across or has_run_down):
             return False
         if self._run_steps >= MIN_STEPS:
             return True
@@ -153,12 +156,13 @@ class Track:
 
     def _update_path(self, smallest_vehicle: float) -> None:
         centre = self.centre
-        size = boxes.size(self.box)
+        width, height = boxes.size(self.box).tolist()
         self._max_distance = max(self._max_distance, math.dist(centre, self._start))
         may_be_sliver = self.at_zone_edge and not self._is_large(smallest_vehicle)  # of something outside
-        if not may_be_sliver and self._max_distance >= MIN_TRAVEL * size.max():
+        if not may_be_sliver and self._max_distance >= MIN_TRAVEL * max(width, height):
             self.has_travelled = True
-        if (np.abs(centre - self._last_waypoint) > HALT_DISTANCE * size).any():
+        step_x, step_y = (centre - self._last_waypoint).tolist()
+        if abs(step_x) > HALT_DISTANCE * width or abs(step_y) > HALT_DISTANCE * height:
             self._path_length += math.dist(centre, self._last_waypoint)
             self._last_waypoint = centre
             self.halted_since_s = self.last_seen_s

@@ -136,11 +136,12 @@ def _match_by_overlap(predicted: dict[Track, Floats], blobs: list[Blob]) -> dict
         return {}
     overlaps = boxes.shared_areas(np.array(list(predicted.values())), np.array([blob.box for blob in blobs]))
     tracks_by_blob: dict[Blob, list[Track]] = defaultdict(list)
-    for (track, box), track_overlaps in zip(predicted.items(), overlaps, strict=True):
-        blob = blobs[track_overlaps.argmax()]
+    for (track, box), track_overlaps in zip(predicted.items(), overlaps.tolist(), strict=True):
+        overlap = max(track_overlaps)
+        blob = blobs[track_overlaps.index(overlap)]
         has_faded = not track.confirmed and track.blob.area > MAX_AREA_RATIO * blob.area
         min_overlap = MIN_OVERLAP * min(boxes.area(box), boxes.area(blob.box))
-        if not has_faded and track_overlaps.max() >= min_overlap:
+        if not has_faded and overlap >= min_overlap:
             tracks_by_blob[blob].append(track)
     return tracks_by_blob
 

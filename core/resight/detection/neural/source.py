@@ -76,7 +76,7 @@ class NeuralSource:
 
     def _track(self, frame: Frame) -> TrackedFrame:
         time_s = self._time_s(frame)
-        scene = cv2.blur(self._zone.shrink(frame.image), (3, 3))
+        scene = cv2.blur(self._zone.shrink(frame), (3, 3))
         has_changed = self._has_changed(scene)
         if has_changed:
             self._observations = self._observe(frame.image)
