@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+import hiredis
 import redis
 from redis.connection import parse_url
 from redis.exceptions import AskError, ClusterDownError, ReadOnlyError, RedisClusterException, TryAgainError
@@ -33,6 +34,42 @@ def ask_each(client: Client, items: Iterable[Item], ask: Ask[Item]) -> dict[Item
     return {item: replies[index] for item, index in first_reply_index.items()}
 
 
+def read_hashes(
+    client: Client, items: Iterable[Item], key_of: Callable[[Item], str]
+) -> dict[Item, dict[bytes, bytes]]:
+    """Return the fields of each item's hash. One that does not exist has none."""
+    return {
+        item: dict(zip(reply[::2], reply[1::2], strict=True)) if reply else {}
+        for item, reply in _read_each(client, "HGETALL", items, key_of).items()
+    }
+
+
+def read_sets(
+    client: Client, items: Iterable[Item], key_of: Callable[[Item], str]
+) -> dict[Item, list[bytes]]:
+    """Return the members of each item's set."""
+    return _read_each(client, "SMEMBERS", items, key_of)
+
+
+def _read_each(
+    client: Client, command: str, items: Iterable[Item], key_of: Callable[[Item], str]
+) -> dict[Item, list[bytes]]:
+    """Do as `ask_each`, with no pipeline. Its bookkeeping would take most of the time of such plain reads."""
+    commands = {item: (command, key_of(item)) for item in items}
+    if not commands:
+        return {}
+    pool: Any = client.connection_pool
+    connection = pool.get_connection()
+    try:
+        connection.send_packed_command(connection.pack_commands(commands.values()))
+        return {item: connection.read_response() for item in commands}
+    except BaseException:
+        connection.disconnect()  # or its next user would get the unread replies
+        raise
+    finally:
+        pool.release(connection)
+
+
 def now_ms(client: Client) -> int:
     """Return the time by Redis's clock, which all machines share."""
     seconds, microseconds = client.time()
@@ -48,7 +85,7 @@ class Connections:
 
     def __init__(self, url: str, keys: Keys) -> None:
         try:
-            self.home = as_client(redis.Redis.from_url(url, **_CONNECTION_OPTIONS))
+            self.home = _connect(_options_of(url))
         except ValueError as error:  # its text may repeat a password
             raise InputError(
                 "the Redis URL must look like redis://host:port, rediss://... or unix:///path"
@@ -129,9 +166,9 @@ class Connections:
         with _as_storage_error():
             cluster = redis.RedisCluster.from_url(url, **_CONNECTION_OPTIONS)
         self._cluster = cluster
-        options = parse_url(url) | _CONNECTION_OPTIONS
+        options = _options_of(url)
 
-        class HomeConnection(options.get("connection_class", redis.Connection)):  # type: ignore[misc]
+        class HomeConnection(options["connection_class"]):  # type: ignore[misc]
             """A connection that finds the slot's owner as it connects, and hangs up if the slot moves."""
 
             def _connect(self) -> Any:
@@ -150,8 +187,7 @@ class Connections:
                     raise redis.ConnectionError(f"the cluster is changing: {error}") from error
 
         self.home.close()
-        pool = redis.ConnectionPool(**options | {"connection_class": HomeConnection})
-        self.home = as_client(redis.Redis.from_pool(pool))
+        self.home = _connect(options | {"connection_class": HomeConnection})
 
     def _check_servers(self) -> None:
         for info in self.on_masters(lambda master: master.info()):
@@ -182,6 +218,29 @@ class Connections:
                 f"Redis holds data of format version {stored.decode()}, "
                 f"but this resight reads {FORMAT_VERSION}"
             )
+
+
+def _options_of(url: str) -> dict[str, Any]:
+    """Return the options of a pool of connections to the server at a URL."""
+    options: dict[str, Any] = _CONNECTION_OPTIONS | parse_url(url)
+    options["protocol"] = 2  # whatever the URL says, as `read_hashes` takes replies in that form
+
+    class PackingConnection(options.get("connection_class", redis.Connection)):  # type: ignore[misc]
+        """A connection that packs a pipeline in C and sends it whole.
+
+        redis-py's own encodes each argument in Python, and wakes Redis for every few kilobytes.
+        """
+
+        def pack_commands(self, commands: Iterable[tuple[Any, ...]]) -> list[bytes]:
+            # A name may be two words, as in "SCRIPT LOAD".
+            packed = [hiredis.pack_command((*command[0].split(), *command[1:])) for command in commands]
+            return [b"".join(packed)]
+
+    return options | {"connection_class": PackingConnection}
+
+
+def _connect(options: dict[str, Any]) -> Client:
+    return as_client(redis.Redis.from_pool(redis.ConnectionPool(**options)))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Pair scores, claims and decisions, which change in whole transactions."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from resight.links.candidates import MAX_CANDIDATES
 from resight.site import Link, Site
 from resight.site.link import LinkKey
 from resight_service.storage.client import Client, Pipeline, Transaction, pipeline_of
-from resight_service.storage.connection import ask_each
+from resight_service.storage.connection import read_sets
 from resight_service.storage.encoding import (
     decode_claims,
     decode_review,
@@ -52,7 +53,7 @@ class RedisLedger:
         self._pairs = Pairs(client, keys, site)
 
     def offer(
-        self, records: Iterable[Record], timelines: Mapping[LinkKey, Timeline]
+        self, records: Collection[Record], timelines: Mapping[LinkKey, Timeline]
     ) -> list[tuple[Link, str, str]]:
         """Enter reports as candidates, and return the pairs they may form with those already entered.
 
@@ -61,14 +62,19 @@ class RedisLedger:
         """
         transaction = self._client.pipeline()
         lookups = []
+        members_by_camera: dict[str, dict[str, int]] = defaultdict(dict)
+        for record in records:
+            for link in self._site.links_from(record.camera):
+                lookups.append(_Lookup(len(transaction), link, record.id, is_later=False))
+                self._look_for_later(transaction, link, timelines[link.key], record.time_us)
+            members_by_camera[record.camera][index_member(record.time_us, record.id)] = 0
+        for camera, members in members_by_camera.items():
+            transaction.zadd(self._keys.offered(camera), members)
+        # These searches come last, so they also find the pairs within the batch.
         for record in records:
             for link in self._site.links_to(record.camera):
                 lookups.append(_Lookup(len(transaction), link, record.id, is_later=True))
                 self._look_for_earlier(transaction, link, timelines[link.key], record.time_us)
-            for link in self._site.links_from(record.camera):
-                lookups.append(_Lookup(len(transaction), link, record.id, is_later=False))
-                self._look_for_later(transaction, link, timelines[link.key], record.time_us)
-            transaction.zadd(self._keys.offered(record.camera), {index_member(record.time_us, record.id): 0})
         replies = transaction.execute()
 
         links_by_pair = {}
@@ -110,11 +116,7 @@ class RedisLedger:
         return {later_id: decode_claims(content) for later_id, content in zip(later, stored, strict=True)}
 
     def claimants(self, earlier: Collection[str]) -> dict[str, set[str]]:
-        stored = ask_each(
-            self._client,
-            earlier,
-            lambda pipeline, earlier_id: pipeline.smembers(self._keys.claimants(earlier_id)),
-        )
+        stored = read_sets(self._client, earlier, self._keys.claimants)
         return {earlier_id: {member.decode() for member in members} for earlier_id, members in stored.items()}
 
     def reviews(self, later: Collection[str]) -> dict[str, Review]:

@@ -7,7 +7,7 @@ from typing import Literal
 from resight.association.claims import Pair
 from resight.site import Site
 from resight_service.storage.client import Client, Transaction, pipeline_of
-from resight_service.storage.connection import ask_each
+from resight_service.storage.connection import read_hashes
 from resight_service.storage.encoding import decode_pair, encode_pair
 from resight_service.storage.keys import Keys, index_end, index_member, link_member, member_id, short_code
 from resight_service.storage.records import Record
@@ -29,9 +29,7 @@ class Pairs:
         self._links_by_code = {code: link for link, code in self._codes_by_link.items()}
 
     def incoming(self, later: Collection[str]) -> dict[str, list[Pair]]:
-        stored = ask_each(
-            self._client, later, lambda pipeline, later_id: pipeline.hgetall(self._keys.incoming(later_id))
-        )
+        stored = read_hashes(self._client, later, self._keys.incoming)
         pairs: dict[str, list[Pair]] = {later_id: [] for later_id in stored}
         for later_id, fields in stored.items():
             for earlier_id, packed in fields.items():
@@ -41,11 +39,7 @@ class Pairs:
         return pairs
 
     def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]:
-        stored = ask_each(
-            self._client,
-            earlier,
-            lambda pipeline, earlier_id: pipeline.hgetall(self._keys.outgoing(earlier_id)),
-        )
+        stored = read_hashes(self._client, earlier, self._keys.outgoing)
         pairs: dict[str, list[Pair]] = {earlier_id: [] for earlier_id in stored}
         for earlier_id, fields in stored.items():
             for later_id, packed in fields.items():
@@ -55,14 +49,17 @@ class Pairs:
         return pairs
 
     def put(self, transaction: Transaction, pairs: Iterable[Pair]) -> None:
-        fields_by_key: dict[str, dict[str, bytes]] = defaultdict(dict)
+        incoming: dict[str, dict[str, bytes]] = defaultdict(dict)
+        outgoing: dict[str, dict[str, bytes]] = defaultdict(dict)
         for pair in pairs:
             packed = encode_pair(pair, self._codes_by_link[pair.link])
-            fields_by_key[self._keys.incoming(pair.later)][pair.earlier] = packed
-            fields_by_key[self._keys.outgoing(pair.earlier)][pair.later] = packed
+            incoming[pair.later][pair.earlier] = packed
+            outgoing[pair.earlier][pair.later] = packed
         pipeline = pipeline_of(transaction)
-        for key, fields in fields_by_key.items():
-            pipeline.hset(key, mapping=fields)
+        for later_id, fields in incoming.items():
+            pipeline.hset(self._keys.incoming(later_id), mapping=fields)
+        for earlier_id, fields in outgoing.items():
+            pipeline.hset(self._keys.outgoing(earlier_id), mapping=fields)
 
     def drop(self, transaction: Transaction, ids: Collection[str]) -> None:
         """Delete the reports' own copies of their pairs. Their partners keep theirs."""

@@ -12,7 +12,7 @@ from resight.common.spans import Span
 from resight.site import Site
 from resight_service.storage.acceptance import load_script, queue_acceptance
 from resight_service.storage.client import Pipeline, Transaction, pipeline_of
-from resight_service.storage.connection import Connections, ask_each
+from resight_service.storage.connection import Connections, ask_each, read_hashes
 from resight_service.storage.crops import CropStore, crop_digest
 from resight_service.storage.decision_indexes import reindex_decision
 from resight_service.storage.keys import Keys, first_score, index_member, member_id, member_time_us
@@ -83,9 +83,7 @@ class Reports:
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """Return the records of those reports that exist."""
-        stored = ask_each(
-            self._client, ids, lambda pipeline, report_id: pipeline.hgetall(self._keys.report(report_id))
-        )
+        stored = read_hashes(self._client, ids, self._keys.report)
         return {
             report_id: parse_record(fields) for report_id, fields in stored.items() if b"record" in fields
         }
