@@ -37,6 +37,7 @@ class Check(NamedTuple):
     history: History
     checked_us: int  # the camera time that the link is now checked up to
     revisit_us: int | None = None  # the reports from this time on must be decided again before the next check
+    keeps_scores: bool = False  # whether their pairs' scores still hold
 
 
 def check_link(
@@ -65,7 +66,8 @@ def check_link(
         has_stepped = estimates_made(seen, step) > estimates_made(seen_before, step)
         return seen if has_stepped or (is_new_hour and unseen >= MIN_HOURLY_REPORTS) else 0
 
-    if seen := seen_if_due(history.profiles[-1], PROFILE_STEP):
+    is_made_again = history.calibrations[-1].fitted_us == now_us  # and so is past the profiles
+    if not is_made_again and (seen := seen_if_due(history.profiles[-1], PROFILE_STEP)):
         profiles = _next_profiles(link, history.profiles[-1], timeline, now_us, seen, data)
         if profiles:
             return Check(history.with_profiles(profiles), checked_us, profiles.from_us)
@@ -73,7 +75,9 @@ def check_link(
     if seen := seen_if_due(history.calibrations[-1], CALIBRATION_STEP):
         calibration = _next_calibration(link, history.calibrations[-1], timeline, now_us, seen, data)
         if calibration:
-            return Check(history.with_calibration(calibration), checked_us, calibration.from_us)
+            return Check(
+                history.with_calibration(calibration), checked_us, calibration.from_us, keeps_scores=True
+            )
 
     if history.window_pinned:
         return Check(history, now_us)

@@ -162,7 +162,7 @@ class Links:
         def put(transaction: Pipeline) -> bool:
             if self.link_versions().histories[link.key] != before:
                 return False
-            self._put_history(transaction, link, check.history, check.revisit_us)
+            self._put_history(transaction, link, check.history, check.revisit_us, check.keeps_scores)
             self._put_checked_time(transaction, link, check.checked_us)
             return True
 
@@ -241,7 +241,12 @@ class Links:
         return max(history.last_change_us, decided_us + 1)
 
     def _put_history(
-        self, transaction: Pipeline, link: Link, history: History, revisit_us: int | None
+        self,
+        transaction: Pipeline,
+        link: Link,
+        history: History,
+        revisit_us: int | None,
+        keeps_scores: bool = False,
     ) -> None:
         """Store a history, and queue the link's reports from `revisit_us` on to be decided again.
 
@@ -254,8 +259,9 @@ class Links:
             members_to_revisit = transaction.zrangebylex(offered, f"[{index_member(revisit_us)}", "+")
 
         transaction.multi()
+        mark = {"scored": 1} if keeps_scores else {}
         for member in members_to_revisit:
-            transaction.xadd(self._keys.to_revisit, {"report": member_id(member)})
+            transaction.xadd(self._keys.to_revisit, {"report": member_id(member), **mark})
         transaction.hsetnx(self._keys.models, file_model.id, file_model.to_bytes())
         transaction.hset(self._keys.histories, link_member(link.key), history.model_dump_json())
         transaction.hset(self._keys.history_stamps, link_member(link.key), secrets.token_hex(8))

@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     id: bytes
     report_id: str
     stream: str
+    is_scored: bool = False  # its stored pairs still hold, so it needs only to be decided again
 
 
 class Queue:
@@ -138,4 +139,5 @@ class Queue:
 
 def _parse_entry(stream: str, stream_entry: StreamEntry) -> Entry:
     entry_id, fields = stream_entry
-    return Entry(id=entry_id, report_id=fields[b"report"].decode(), stream=stream)
+    report_id = fields[b"report"].decode()
+    return Entry(id=entry_id, report_id=report_id, stream=stream, is_scored=b"scored" in fields)

@@ -88,7 +88,8 @@ class Matcher:
     ) -> None:
         store = self._store
         ledger = store.ledger
-        jobs, records = self._find_candidates(arrived, versions)
+        jobs, records = self._find_candidates(_needing_scores(entries, arrived), versions)
+        records |= arrived
         scored = list(self._score(jobs, records))
 
         def commit(transaction: Transaction) -> None:
@@ -152,6 +153,14 @@ class Matcher:
             scores = self._recent_scores.score(job.link.key, job.version.scorer, later, items, records)
             for pair in as_pairs(job.link, job.version, later, job.candidates, scores):
                 yield _mark_if_late(pair, records)
+
+
+def _needing_scores(entries: Sequence[Entry], arrived: Mapping[str, Record]) -> dict[str, Record]:
+    """Leave out the reports that need only to be decided again. One that is pending has no pairs yet."""
+    unscored = {entry.report_id for entry in entries if not entry.is_scored}
+    return {
+        id: record for id, record in arrived.items() if id in unscored or record.decision.status == "pending"
+    }
 
 
 def _mark_if_late(pair: Pair, records: Mapping[str, Record]) -> Pair:
