@@ -9,8 +9,15 @@ from resight.links.sample import BestCandidate
 from resight.site import Link
 
 
+class UnavailableError(Exception):
+    """Crops or pairs that are kept elsewhere cannot be read just now."""
+
+
 class LinkData(Protocol):
-    """A site's reports, pairs and decisions. Periods include both their ends."""
+    """A site's reports, pairs and decisions. Periods include both their ends.
+
+    `best_crops` and `pairs` may raise an `UnavailableError`.
+    """
 
     def next_report_us(self, camera: str, after_us: int) -> int | None:
         """The time of a camera's first report after a time."""

@@ -71,24 +71,30 @@ def backup(
     data_dir: DataDir = DATA_DIR,
     redis_url: OptionalRedisUrl = None,
 ) -> None:
-    """Save all that Redis holds at one instant, while the service runs or not."""
+    """Save all the data as it is at one instant, while the service runs or not."""
     with open_store(config, data_dir, redis_url) as store, output_file(out) as draft:
         is_device = draft == out  # such as /dev/stdout, whose permissions are not ours to change
         if not is_device:
             draft.chmod(0o600)
+        store.require_storage()
         audit(store, "backup", file=str(out))
-        store.database.back_up(draft)
+        store.backups.write(draft)
     print(f"Saved: {out}")
 
 
 def restore(
     file: Annotated[Path, Argument(metavar="FILE", help="From 'resight backup'.")],
     data_dir: DataDir = DATA_DIR,
+    config: Annotated[
+        Path | None,
+        Option(metavar="SITE", envvar="RESIGHT_CONFIG", help="The site file, if it names the storage."),
+    ] = None,
 ) -> None:
-    """Fill an empty data folder from a backup."""
-    from resight_service.storage import backup
+    """Fill an empty data folder, and empty storage, from a backup."""
+    from resight.site import read_site
+    from resight_service.storage.restore import restore
 
-    backup.restore(file, data_dir)
+    restore(file, data_dir, read_site(config) if config else None)
     print(
         f"Restored into {data_dir}. Revoke and delete again whatever was revoked or deleted since the backup."
     )

@@ -115,7 +115,8 @@ class Erasure:
                 ledger, affected, pairs=[], timelines=timelines, new_reviews=reviews, deleted=gone
             )
             ledger.put_revision(transaction, revision, gone)
-            ledger.drop_from_partners(transaction, records)
+            partners = ledger.drop_from_partners(transaction, records)
+            store.catalogue.taint(transaction, gone | partners)
             self._removal.drop_reports(transaction, ids, records)
             store.validations.delete_items_naming(transaction, gone)
             self._requests.mark_erased(transaction, ids)

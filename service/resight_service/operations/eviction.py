@@ -1,7 +1,7 @@
 """Freeing memory when Redis is nearly full, by dropping the oldest crops and pair scores early."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from resight.site import Site
@@ -11,6 +11,7 @@ from resight_service.storage.dead_letters import DeadLetters
 from resight_service.storage.links import Links
 from resight_service.storage.memory import FULL, ROOMY, Memory, StorageFullError
 from resight_service.storage.reports import Reports
+from resight_service.storage.storage_health import StorageHealth
 
 EXAMINED_AT_ONCE = 100  # reports
 EVICTED_AT_ONCE = 10  # reports, between readings of the memory in use
@@ -32,6 +33,7 @@ class Eviction:
     memory: Memory
     reports: Reports
     removal: Removal
+    storage_health: StorageHealth
     _paused_until_s: float = field(default=0.0, init=False)
 
     def make_room(self, adding_bytes: int) -> None:
@@ -50,7 +52,7 @@ class Eviction:
             return False
         is_paused = time.monotonic() < self._paused_until_s
         if not is_paused:
-            made_room = self._evict_oldest()
+            made_room = self._evict_stranded() or self._evict(self.arrivals.oldest_fresh)
             if not made_room:
                 self._paused_until_s = time.monotonic() + PAUSE_S
         return True
@@ -58,11 +60,15 @@ class Eviction:
     def _is_full(self) -> bool:
         return self.memory.usage().share > FULL
 
-    def _evict_oldest(self) -> bool:
+    def _evict_stranded(self) -> bool:
+        """While the blob store fails, begin with what cannot move. Each frees far more than a moved one."""
+        return self.storage_health.get().state == "failing" and self._evict(self.arrivals.oldest_unmoved)
+
+    def _evict(self, oldest: Callable[[int, int], dict[str, float]]) -> bool:
         """Retire the oldest reports that can go, and return whether that made enough room."""
         passed_over = 0
         while passed_over < MAX_PASSED_OVER:
-            arrived_ms = self.arrivals.oldest_fresh(skip=passed_over, limit=EXAMINED_AT_ONCE)
+            arrived_ms = oldest(passed_over, EXAMINED_AT_ONCE)
             if not arrived_ms:
                 break
             needed = self._still_needed(arrived_ms)

@@ -43,6 +43,7 @@ class Reloading(Generic[Made]):
         if self.beat.refused:  # on its own file it would disagree with the other roles
             _, reason = self.beat.refused
             raise InputError(f"the site that is in effect cannot be used: {reason}")
+        store.require_storage()
         self.value = make(store)  # no site file has been published
 
     def current(self) -> Made:
@@ -86,6 +87,7 @@ class Reloading(Generic[Made]):
         """Switch to a site file, or else record why it is refused. Return whether it was taken up."""
         try:
             store = self.store.with_site(parse_site(file.text, file.path))
+            store.require_storage()
             made = self._make(store)
         except InputError as error:
             log.error("The %s cannot take up the new site file: %s", self.beat.role, error)

@@ -5,6 +5,7 @@ from resight_service.operations.erasure import Erasure
 from resight_service.operations.eviction import Eviction
 from resight_service.operations.evidence import PairEvidence, find_evidence
 from resight_service.operations.intake import Intake
+from resight_service.operations.moving import Moving
 from resight_service.operations.picture_checks import PictureChecks
 from resight_service.operations.removal import Removal
 from resight_service.operations.retention import Retention
@@ -38,6 +39,7 @@ class Operations:
             memory=store.memory,
             reports=store.reports,
             removal=self.removal,
+            storage_health=store.storage_health,
         )
         self.intake = Intake(
             arrivals=store.arrivals,
@@ -49,6 +51,7 @@ class Operations:
         self.watches = Watches(store)
         self.retention = Retention(store, self.removal, eviction, self.watches)
         self.erasure = Erasure(store, self.removal, self.watches)
+        self.moving = Moving(store, store.segments) if store.segments else None
         self.picture_checks = PictureChecks(store.picture_warnings)
         self.validating = Validating(store, self.retention)
         self.reviews = Reviews(

@@ -9,7 +9,8 @@ from resight_service.storage.passes import pass_member
 from resight_service.storage.records import Record
 
 _SCRIPT = """#!lua
-local report, all_reports, camera_reports, newest, to_build, passes, arrivals, fresh = unpack(KEYS)
+local report, all_reports, camera_reports, newest, to_build, passes, arrivals, fresh = unpack(KEYS, 1, 8)
+local to_move = KEYS[9]
 local id, fingerprint, record, index_member, camera, time_us, lateness_us, pass_member = unpack(ARGV, 1, 8)
 local plate_hash = ARGV[9]
 local linked_cameras = {unpack(ARGV, 10)}
@@ -39,6 +40,7 @@ local now_ms = now[1] * 1000 + now[2] / 1000
 redis.call('XADD', to_build, '*', 'report', id)
 redis.call('ZADD', arrivals, now_ms, id)
 redis.call('ZADD', fresh, now_ms, id)
+redis.call('ZADD', to_move, now_ms, id)
 redis.call('ZADD', all_reports, 0, index_member)
 redis.call('ZADD', camera_reports, 0, index_member)
 redis.call('ZADD', passes, time_us, pass_member)
@@ -73,6 +75,7 @@ def queue_acceptance(pipeline: Pipeline, keys: Keys, site: Site, record: Record,
         keys.passes(camera),
         keys.arrivals,
         keys.fresh,
+        keys.to_move,
     ]
     arguments = [
         record.id,

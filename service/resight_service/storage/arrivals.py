@@ -1,10 +1,17 @@
 """When each report arrived, by Redis's clock. Retention goes by this time, and not by the camera's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 from resight_service.storage.client import Client, Transaction, pipeline_of
 from resight_service.storage.connection import now_ms
 from resight_service.storage.keys import Keys
+
+_POSTPONE_MOVES = """#!lua flags=allow-oom
+for index = 1, #ARGV, 2 do
+    redis.call('ZADD', KEYS[1], 'XX', ARGV[index + 1], ARGV[index])
+end
+"""
 
 
 class Arrivals:
@@ -42,6 +49,40 @@ class Arrivals:
         listed = self._client.zrange(self._keys.fresh, skip, skip + limit - 1, withscores=True)
         return {report_id.decode(): arrived_ms for report_id, arrived_ms in listed}
 
+    def fresh_times_ms(self, ids: Collection[str]) -> dict[str, float]:
+        """Return when each of the reports that are fresh arrived."""
+        if not ids:
+            return {}
+        times_ms = zip(ids, self._client.zmscore(self._keys.fresh, list(ids)), strict=True)
+        return {report_id: arrived_ms for report_id, arrived_ms in times_ms if arrived_ms}
+
+    def with_crops(self, ids: Collection[str]) -> set[str]:
+        """Return those of the reports that are fresh or spared."""
+        return self.fresh_times_ms(ids).keys() | self.spared(list(ids)) if ids else set()
+
+    def oldest_unmoved(self, skip: int, limit: int) -> dict[str, float]:
+        """Do as `oldest_fresh`, for the reports that have not moved to the blob store."""
+        listed = self._client.zrange(self._keys.to_move, skip, skip + limit - 1)
+        return self.fresh_times_ms([report_id.decode() for report_id in listed])
+
+    def to_move(self, until_ms: float, limit: int) -> dict[str, float]:
+        """Return the oldest unmoved reports that had arrived by then. A postponed move has a later time."""
+        listed = self._client.zrangebyscore(
+            self._keys.to_move, 0, until_ms, start=0, num=limit, withscores=True
+        )
+        return {report_id.decode(): time_ms for report_id, time_ms in listed}
+
+    def count_unmoved(self) -> int:
+        return int(self._client.zcard(self._keys.to_move))
+
+    def postpone_moves(self, times_ms: Mapping[str, float]) -> None:
+        if times_ms:
+            self._client.eval(_POSTPONE_MOVES, 1, self._keys.to_move, *chain.from_iterable(times_ms.items()))
+
+    def cancel_moves(self, ids: Collection[str]) -> None:
+        if ids:
+            self._client.zrem(self._keys.to_move, *ids)
+
     def spared(self, ids: Sequence[str]) -> set[str]:
         """Return those of the reports that are spared."""
         flags = self._client.smismember(self._keys.spared, ids)
@@ -58,4 +99,5 @@ class Arrivals:
         pipeline = pipeline_of(transaction)
         pipeline.zrem(self._keys.arrivals, *ids)
         pipeline.zrem(self._keys.fresh, *ids)
+        pipeline.zrem(self._keys.to_move, *ids)
         pipeline.srem(self._keys.spared, *ids)

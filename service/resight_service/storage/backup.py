@@ -1,93 +1,74 @@
-"""A snapshot of all that a Redis holds, at one instant, as Redis's own RDB file."""
+"""Making a backup: Redis's snapshot, alone or in a ZIP file with the blobs that it refers to."""
 
-import shutil
-import socket
-from contextlib import suppress
-from io import BufferedReader
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
-
-import redis
+from threading import Event
+from zipfile import ZipFile
 
 from resight.common.errors import InputError
-from resight_service.storage.client import as_client
+from resight_service.storage.blobs.location import IN_DATA_FOLDER, site_folder
+from resight_service.storage.client import Client
 from resight_service.storage.connection import Connections
-from resight_service.storage.events import mark_restored
-from resight_service.storage.server import private_redis
+from resight_service.storage.keys import Keys
+from resight_service.storage.owned_blobs import OwnedBlobs, is_in_use
+from resight_service.storage.redis_snapshot import write_snapshot
 
-WAIT_S = 600  # for each part of the answer
-CHUNK_BYTES = 2**20
-END_MARK_PREFIX = b"$EOF:"
-SNAPSHOT_PREFIXES = (b"REDIS", b"VALKE")  # the first five bytes of Redis's and Valkey's files
-FILES_WITHOUT_DATA = ("lock", "redis.log")
-
-
-def back_up(connections: Connections, path: Path) -> None:
-    """Write a snapshot to a file. Like `redis-cli --rdb`, this asks for what a replica would be sent."""
-    if connections.is_cluster:
-        raise InputError("this Redis is a cluster: back up each master with 'redis-cli --rdb'")
-    connection = connections.home.connection_pool.get_connection()
-    try:
-        # Without this, Redis first saves the snapshot as dump.rdb, which would outlast every deletion.
-        connection.send_command("REPLCONF", "capa", "eof", "rdb-only", "1")
-        with suppress(redis.ResponseError):  # a Redis that forbids it will also refuse SYNC, and say why
-            connection.read_response()
-        connection.send_command("SYNC")
-        # The reply has no line end, so redis-py cannot read it.
-        raw_socket = cast(socket.socket, connection._sock)
-        raw_socket.settimeout(WAIT_S)
-        with raw_socket.makefile("rb") as reply, path.open("wb") as file:
-            _copy_snapshot(reply, file)
-    finally:
-        connection.disconnect()
+SNAPSHOT_NAME = "redis.rdb"
+HOLD_S = 20  # for which deletions stay held, unless the backup renews that
+RENEW_EVERY_S = 2
 
 
-def _copy_snapshot(reply: BufferedReader, file: BinaryIO) -> None:
-    """Copy the snapshot out of a reply to SYNC. The line before it gives its size, or what follows it."""
-    header = reply.readline()
-    while header == b"\n":  # Redis sends empty lines while it saves
-        header = reply.readline()
-    if not header.startswith(b"$"):
-        raise InputError(f"Redis gave no snapshot: {header[1:].decode(errors='replace').strip()}")
+class Backups:
+    """The maker of one site's backups."""
 
-    if header.startswith(END_MARK_PREFIX):
-        end_mark = header.removeprefix(END_MARK_PREFIX).strip()
-        held_back = b""
-        while held_back != end_mark:
-            content = held_back + _read_some(reply, CHUNK_BYTES)
-            file.write(content[: -len(end_mark)])
-            held_back = content[-len(end_mark) :]
-    else:
-        remaining_bytes = int(header[1:])
-        while remaining_bytes:
-            remaining_bytes -= file.write(_read_some(reply, min(remaining_bytes, CHUNK_BYTES)))
+    def __init__(
+        self, connections: Connections, keys: Keys, site_name: str, blobs: OwnedBlobs | None
+    ) -> None:
+        self._connections = connections
+        self._keys = keys
+        self._blobs = blobs
+        self._blob_folder = f"{IN_DATA_FOLDER}/{site_folder(site_name)}"
+
+    def write(self, path: Path) -> None:
+        client = self._connections.home
+        with path.open("wb") as file:
+            if self._blobs and self._blobs.check():
+                with _holding_deletions(client, self._keys), ZipFile(file, "w") as archive:
+                    self._fill(archive, self._blobs)
+                return
+            write_snapshot(self._connections, file)
+        if is_in_use(client, self._keys):
+            raise InputError("data began to move out of Redis during the backup: make it again")
+
+    def _fill(self, archive: ZipFile, blobs: OwnedBlobs) -> None:
+        """Add the snapshot, and then the blobs. Those that it refers to stay, as deletions are held."""
+        with archive.open(SNAPSHOT_NAME, "w", force_zip64=True) as member:
+            write_snapshot(self._connections, member)
+        for key in sorted(blobs.sizes()):
+            content = blobs.get(key)
+            if content is not None:  # otherwise its deletion had begun before the snapshot
+                archive.writestr(f"{self._blob_folder}/{key}", content)
 
 
-def _read_some(reply: BufferedReader, max_bytes: int) -> bytes:
-    chunk = reply.read1(max_bytes)
-    if not chunk:
-        raise InputError("Redis hung up in the middle of the snapshot")
-    return chunk
+@contextmanager
+def _holding_deletions(client: Client, keys: Keys) -> Iterator[None]:
+    """Keep the mover from deleting blobs during the block, and raise an InputError if that fails."""
+    is_done = Event()
 
+    def keep_holding() -> bool:
+        while not is_done.wait(RENEW_EVERY_S):
+            if not client.expire(keys.storage_backups, HOLD_S):
+                return False
+        return bool(client.exists(keys.storage_backups))
 
-def restore(path: Path, folder: Path) -> None:
-    """Fill a folder that has no data from a snapshot, and check that Redis can load it."""
-    append_only_file = folder / "appendonly.aof"  # Redis accepts a snapshot as the start of this file
-    try:
-        with path.open("rb") as file:
-            if file.read(5) not in SNAPSHOT_PREFIXES:
-                raise InputError(f"{path} is not a backup")
-        if folder.exists() and any(entry.name not in FILES_WITHOUT_DATA for entry in folder.iterdir()):
-            raise InputError(f"{folder} is not empty: move it away, or name another --data-dir")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.copyfile(path, append_only_file)
-    except OSError as error:
-        raise InputError(f"cannot restore {path} into {folder}: {error.strerror}") from error
-
-    try:
-        with private_redis(folder) as server, redis.Redis.from_url(server.url) as client:
-            mark_restored(as_client(client))
-    except InputError as error:
-        append_only_file.unlink(missing_ok=True)
-        shutil.rmtree(folder / "appendonlydir", ignore_errors=True)
-        raise InputError(f"{path} is damaged, or is from a newer Redis: {error}") from error
+    client.set(keys.storage_backups, 1, ex=HOLD_S)
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        holding = pool.submit(keep_holding)
+        try:
+            yield
+        finally:
+            is_done.set()
+    if not holding.result():
+        raise InputError("the backup lost touch with Redis, so it may lack some data: make it again")

@@ -75,6 +75,7 @@ class Commands(Protocol):
 class Pipeline(Commands, Protocol):
     """Commands that are sent in one round trip. Between `watch` and `multi` each is answered at once."""
 
+    execute_command: _Command
     xrange: _Command
 
     def watch(self, *keys: str) -> object: ...
@@ -110,6 +111,7 @@ class Client(Commands, Protocol):
     xtrim: Callable[..., int]
     zrevrangebyscore: Callable[..., list[bytes]]
     zscan_iter: Callable[..., Iterator[tuple[bytes, float]]]
+    zunionstore: Callable[..., int]
 
     @property
     def connection_pool(self) -> redis.ConnectionPool: ...

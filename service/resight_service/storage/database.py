@@ -1,8 +1,5 @@
-"""Questions and tasks that concern Redis as a whole."""
+"""Questions that concern Redis as a whole."""
 
-from pathlib import Path
-
-from resight_service.storage.backup import back_up
 from resight_service.storage.connection import Connections
 
 
@@ -19,6 +16,3 @@ class Database:
     def is_durable(self) -> bool:
         """Return whether every master keeps an append-only file."""
         return all(self._connections.on_masters(lambda master: master.info("persistence")["aof_enabled"]))
-
-    def back_up(self, path: Path) -> None:
-        back_up(self._connections, path)

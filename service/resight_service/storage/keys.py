@@ -67,6 +67,15 @@ class Keys:
         self.rewritten = self._key("rewritten")  # string: expires when a regular rewrite is due
         self.archived = self._key("archived")  # sorted set: each camera's archived hours, by last arrival
 
+        self.to_move = self._key("to-move")  # sorted set: reports whose crops are in Redis, by arrival
+        self.segments = self._key("segments")  # sorted set: segments by their reports' last arrival
+        self.small_segments = self._key("small-segments")  # the same, of those that are worth merging
+        self.segment_reports = self._key("segment-reports")  # hash: segment to its reports' ids
+        self.report_segments = self._key("report-segments")  # hash: report to its current segment
+        self.stale_segments = self._key("stale-segments")  # set: those that must be packed again
+        self.tainted_segments = self._key("tainted-segments")  # set: those that hold something erased
+        self.damaged_segments = self._key("damaged-segments")  # set: those that could not be read whole
+        self.unused_segments = self._key("unused-segments")  # sorted set: those to delete, by when unlisted
         self.storage_id = self._key("storage-id")  # string: what the blob store's `owner` must hold
         self.storage_in_use = self._key("storage-in-use")  # string: exists once a blob has been stored
         self.storage_health = self._key("storage-health")  # string: expires unless a mover renews it
@@ -109,6 +118,7 @@ class Keys:
         self.to_build = self._key("stream", "reports")
         self.to_match = self._key("stream", "identifiers")
         self.to_revisit = self._key("stream", "revisits")
+        self.deferred = self._key("stream", "deferred")  # the entries that wait for the blob store
         self.dead_letters = self._key("stream", "dead")
         self.events = self._key("stream", "events")
         self.audit = self._key("stream", "audit")
@@ -209,11 +219,11 @@ class Keys:
         return self._key("owners", pool)
 
     def incoming(self, later: str) -> str:
-        """Hash: earlier report to pair."""
+        """Hash: earlier report to pair. It may also point to pairs that have moved."""
         return self._key("incoming", later)
 
     def outgoing(self, earlier: str) -> str:
-        """Hash: later report to pair."""
+        """Hash: later report to pair. It may also point to pairs that have moved."""
         return self._key("outgoing", earlier)
 
     def claims(self, later: str) -> str:
@@ -224,8 +234,12 @@ class Keys:
         """Set: the later reports that have a claim on it."""
         return self._key("claimants", earlier)
 
+    def deleted_segment(self, segment: str) -> str:
+        """String: exists for a while after the segment's blob is deleted."""
+        return self._key("deleted-segment", segment)
+
     def crop(self, digest: str) -> str:
-        """String: an encoded crop."""
+        """String: an encoded crop, or a pointer to it."""
         return f"{self._untagged}:crop:{digest}"
 
     def snapshot(self, camera: str) -> str:
@@ -233,7 +247,7 @@ class Keys:
         return f"{self._untagged}:snapshot:{_escaped(camera)}"
 
     def signatures(self, camera: str, hour: int) -> str:
-        """Hash: report to its time and signature."""
+        """Hash: report to its time, and its signature or a pointer to that."""
         return f"{self._untagged}:signatures:{SIGNATURE_VERSION}:{_escaped(camera)}:{hour}"
 
     def templates(self, crop_digest: str) -> str:

@@ -44,13 +44,15 @@ class _Lookup(NamedTuple):
 class RedisLedger:
     """The `Ledger` of a running service: its candidates, pairs, claims and reviews."""
 
-    def __init__(self, client: Client, keys: Keys, site: Site, reports: Reports, events: Events) -> None:
+    def __init__(
+        self, client: Client, keys: Keys, site: Site, reports: Reports, pairs: Pairs, events: Events
+    ) -> None:
         self._client = client
         self._keys = keys
         self._site = site
         self._reports = reports
         self._events = events
-        self._pairs = Pairs(client, keys, site)
+        self._pairs = pairs
 
     def offer(
         self, records: Collection[Record], timelines: Mapping[LinkKey, Timeline]
@@ -174,6 +176,7 @@ class RedisLedger:
         for report_id in ids:
             pipeline.hdel(self._keys.report(report_id), PLATE_FIELD)
         pipeline.zrem(self._keys.fresh, *ids)
+        pipeline.zrem(self._keys.to_move, *ids)
         pipeline.incr(self._keys.ledger_version)  # a matcher that is about to add a pair must now retry
         self.drop_pairs(Transaction(pipeline), ids)
         # A full Redis refuses only the increment, and then no matcher can commit either.
@@ -184,10 +187,10 @@ class RedisLedger:
         """Delete the reports' own copies of their pairs."""
         self._pairs.drop(transaction, ids)
 
-    def drop_from_partners(self, transaction: Transaction, records: Collection[Record]) -> None:
-        """Delete the copies of the reports' pairs that their partners hold."""
+    def drop_from_partners(self, transaction: Transaction, records: Collection[Record]) -> set[str]:
+        """Delete the copies of the reports' pairs that their partners hold, and return the partners' ids."""
         fresh_ids = self._reports.fresh([record.id for record in records])
-        self._pairs.drop_from_partners(transaction, records, fresh_ids)
+        return self._pairs.drop_from_partners(transaction, records, fresh_ids)
 
     def drop_claims(self, transaction: Transaction, ids: Sequence[str]) -> None:
         """Delete the reports' claims and reviews."""

@@ -1,11 +1,14 @@
 """Reading what a link learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from resight.association.claims import Pair
 from resight.common.reports import Pass
+from resight.links.data import UnavailableError
 from resight.links.sample import BestCandidate
 from resight.site import Link, Site
+from resight_service.storage.blobs import BlobStoreError
 from resight_service.storage.client import Client
 from resight_service.storage.crops import CropStore
 from resight_service.storage.keys import Keys, first_score, parse_members
@@ -38,13 +41,15 @@ class RedisLinkData:
     def best_crops(self, ids: Sequence[str]) -> list[bytes]:
         records = self._reports.get(ids)
         digests = [digest for id in ids if id in records for digest in records[id].crop_digests[:1]]
-        stored = self._crops.get(digests)
+        with _as_unavailable():
+            stored = self._crops.get(digests)
         crops = [stored[digest] for digest in digests]
         return [crop for crop in crops if crop]
 
     def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
         key = link.key
-        incoming = self._ledger.incoming(later_ids)
+        with _as_unavailable():
+            incoming = self._ledger.incoming(later_ids)
         return [pair for pairs in incoming.values() for pair in pairs if pair.link == key]
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
@@ -75,3 +80,11 @@ class RedisLinkData:
             for later, earlier, travel_s in trips:
                 best[later] = BestCandidate(other.from_camera, earlier, travel_s, matched=True)
         return best
+
+
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except BlobStoreError as error:
+        raise UnavailableError(str(error)) from error

@@ -1,7 +1,8 @@
 """Bringing data of format version 1 up to version 2.
 
-Version 1 is read as it is, but it lacks two indexes: the classes among the passes, and the set of links
-that have had matches. Filling them is safe to repeat, and safe while other processes are at work.
+Version 1 is read as it is, but it lacks three indexes: the classes among the passes, the links that have had
+matches, and the reports to move to the blob store. Filling them is safe to repeat, and safe while other
+processes are at work.
 """
 
 from resight_service.storage.client import Client
@@ -20,6 +21,8 @@ end
 
 
 def index_version_1_reports(client: Client, keys: Keys) -> None:
+    # A spared report keeps its crops when it is no longer fresh. The set gives it the score 1: long ago.
+    client.zunionstore(keys.to_move, [keys.fresh, keys.spared], aggregate="MAX")
     start = b"-"
     while members := client.zrangebylex(keys.reports(None), start, "+", 0, REPORTS_AT_ONCE):
         pipeline = client.pipeline(transaction=False)

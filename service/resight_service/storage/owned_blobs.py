@@ -14,6 +14,10 @@ from resight_service.storage.keys import Keys
 OWNER = "owner"  # the blob that holds the id
 
 
+def new_owner_id() -> str:
+    return secrets.token_hex(8)
+
+
 def is_in_use(client: Client, keys: Keys) -> bool:
     """Return whether any of the site's data has ever moved to a blob store."""
     return bool(client.exists(keys.storage_in_use))
@@ -81,5 +85,5 @@ class OwnedBlobs:
 
     def _our_id(self) -> str:
         if not self._client.exists(self._keys.storage_id):
-            self._client.set(self._keys.storage_id, secrets.token_hex(8), nx=True)
+            self._client.set(self._keys.storage_id, new_owner_id(), nx=True)
         return str(self._client.get(self._keys.storage_id).decode())

@@ -37,13 +37,18 @@ class ProgressReader:
         pipeline = self._client.pipeline(transaction=False)
         pipeline.xlen(self._keys.to_build)
         pipeline.xlen(self._keys.to_match)
+        pipeline.xlen(self._keys.deferred)
         pipeline.xlen(self._keys.dead_letters)
         pipeline.scard(self._keys.erasing)
         pipeline.zcard(self._keys.erasing_cameras)
         pipeline.scard(self._keys.erased)
-        to_build, to_match, dead_letters, *deletions = pipeline.execute()
+        pipeline.scard(self._keys.tainted_segments)
+        to_build, to_match, deferred, dead_letters, *deletions = pipeline.execute()
         return Waiting(
-            to_build=to_build, to_match=to_match, dead_letters=dead_letters, deletions=sum(deletions)
+            to_build=to_build,
+            to_match=to_match + deferred,
+            dead_letters=dead_letters,
+            deletions=sum(deletions),
         )
 
     def link_times(self, links: Sequence[LinkKey]) -> tuple[dict[LinkKey, LinkTimes], int]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import redis
 
 from resight_service.storage.client import Client, StreamEntry, Transaction, pipeline_of
+from resight_service.storage.keys import Keys
 
 GROUP = "workers"
 WAIT_MS = 250  # how long a read blocks, and so how soon an idle worker can stop
@@ -44,12 +45,13 @@ class Queue:
     """A queue of reports. Finished entries are deleted, never trimmed, so its length is its backlog."""
 
     def __init__(
-        self, client: Client, streams: Sequence[str], dead_letters: str, following: str | None = None
+        self, client: Client, streams: Sequence[str], keys: Keys, following: str | None = None
     ) -> None:
         """`streams` are in order of priority. `following` is the stream that `pass_on` adds to."""
         self._client = client
         self._streams = streams
-        self._dead_letters = dead_letters
+        self._dead_letters = keys.dead_letters
+        self._deferred = keys.deferred
         self._following = following
         self._consumer = f"{socket.gethostname()}-{os.getpid()}"
         self._nothing_to_reclaim_at_s = -float("inf")
@@ -77,6 +79,13 @@ class Queue:
         transaction.xadd(
             self._dead_letters, {"report": entry.report_id, "stream": entry.stream, "reason": reason}
         )
+        self.finish(Transaction(transaction), [entry])
+        transaction.execute()
+
+    def defer(self, entry: Entry) -> None:
+        """Set an entry aside until the blob store works again. `Deferred` puts it back."""
+        transaction = self._client.pipeline()
+        transaction.xadd(self._deferred, {"report": entry.report_id, "stream": entry.stream})
         self.finish(Transaction(transaction), [entry])
         transaction.execute()
 

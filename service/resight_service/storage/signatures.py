@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from resight_service.storage.client import Pipeline, Transaction, pipeline_of
 from resight_service.storage.connection import Connections, ask_each
 from resight_service.storage.keys import CameraHour, Keys, camera_hour
 from resight_service.storage.records import Record
+from resight_service.storage.segments.parts import Part
+from resight_service.storage.segments.reader import SegmentReader
 
-MAX_SEARCHED = 100_000  # reports
+MAX_SEARCHED = 200_000  # reports
 _ALL_TIME = (0, 2**62)
 _TIME_FORMAT = struct.Struct("<q")  # the report's time, which is stored before its signature
 
@@ -22,10 +24,11 @@ _TIME_FORMAT = struct.Struct("<q")  # the report's time, which is stored before 
 class Signatures:
     """The store of search signatures, with an index of the hours that have any."""
 
-    def __init__(self, connections: Connections, keys: Keys) -> None:
+    def __init__(self, connections: Connections, keys: Keys, segments: SegmentReader) -> None:
         self._connections = connections
         self._client = connections.home
         self._keys = keys
+        self._segments = segments
 
     def put(self, transaction: Transaction, signatures: Iterable[tuple[Record, bytes]]) -> None:
         pipeline = pipeline_of(transaction)
@@ -65,7 +68,24 @@ class Signatures:
                 (time_us,) = _TIME_FORMAT.unpack_from(stored)
                 if start_us <= time_us < end_us:
                     signatures[report_id.decode()] = stored[_TIME_FORMAT.size :]
-        return signatures
+        return self._resolve(signatures)
+
+    def parts(self, records: Sequence[Record]) -> list[Part]:
+        keys = {record.id: self._key(camera_hour(record.camera, record.time_us)) for record in records}
+        replies = self._connections.spread(keys, lambda pipeline, id: pipeline.hget(keys[id], id))
+        stored = {report_id: value for report_id, value in replies.items() if value}
+        signatures = self._resolve({id: value[_TIME_FORMAT.size :] for id, value in stored.items()})
+        return [
+            Part(
+                "field",
+                keys[report_id],
+                value,
+                content=signatures.get(report_id, b""),
+                field=report_id.encode(),
+                prefix=value[: _TIME_FORMAT.size],
+            )
+            for report_id, value in stored.items()
+        ]
 
     def count(self, cameras: Collection[str]) -> int:
         return sum(self._sizes(cameras, _ALL_TIME).values())
@@ -85,7 +105,11 @@ class Signatures:
         for reply in self._connections.spread(counts, draw).values():
             for report_id, stored in zip(reply[::2], reply[1::2], strict=True):
                 signatures[report_id.decode()] = stored[_TIME_FORMAT.size :]
-        return signatures
+        return self._resolve(signatures)
+
+    def _resolve(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
+        signatures = self._segments.resolve(stored)
+        return {report_id: signature for report_id, signature in signatures.items() if signature}
 
     def _key(self, group: CameraHour) -> str:
         return self._keys.signatures(group.camera, group.hour)

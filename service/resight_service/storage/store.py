@@ -4,18 +4,21 @@ import copy
 from pathlib import Path
 from typing import Self
 
+from resight.common.errors import InputError
 from resight.site import Site
 from resight_service.storage.access import AccessKeys
 from resight_service.storage.arrivals import Arrivals
 from resight_service.storage.audit import Audit
+from resight_service.storage.backup import Backups
 from resight_service.storage.blobs.location import open_blobs, storage_settings
 from resight_service.storage.builds import Builds
 from resight_service.storage.cameras import Cameras
 from resight_service.storage.conditions import Conditions
 from resight_service.storage.connection import Connections
-from resight_service.storage.crops import CropStore, RedisCropStore
+from resight_service.storage.crops import CropStore
 from resight_service.storage.database import Database
 from resight_service.storage.dead_letters import DeadLetters
+from resight_service.storage.deferred import Deferred
 from resight_service.storage.disk import Disk
 from resight_service.storage.erasure_requests import ErasureRequests
 from resight_service.storage.events import Events
@@ -28,13 +31,17 @@ from resight_service.storage.link_data import RedisLinkData
 from resight_service.storage.links import Links
 from resight_service.storage.memory import Memory
 from resight_service.storage.outputs import Outputs
-from resight_service.storage.owned_blobs import OwnedBlobs
+from resight_service.storage.owned_blobs import OwnedBlobs, is_in_use
+from resight_service.storage.pairs import Pairs
 from resight_service.storage.picture_warnings import PictureWarnings
 from resight_service.storage.plate_secret import PlateSecret
 from resight_service.storage.processes import ProcessRegistry
 from resight_service.storage.progress import ProgressReader
 from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
+from resight_service.storage.segments.catalogue import Catalogue
+from resight_service.storage.segments.reader import SegmentReader
+from resight_service.storage.segment_writer import SegmentWriter
 from resight_service.storage.signatures import Signatures
 from resight_service.storage.snapshots import Snapshots
 from resight_service.storage.storage_health import StorageHealth
@@ -61,9 +68,10 @@ class Store:
         self.arrivals = Arrivals(client, keys)
         self.audit = Audit(client, keys)
         self.cameras = Cameras(client, keys)
-        self.crops: CropStore = RedisCropStore(connections, keys)
+        self.catalogue = Catalogue(client, keys)
         self.database = Database(connections)
         self.dead_letters = DeadLetters(client, keys)
+        self.deferred = Deferred(client, keys)
         self.disk = Disk(connections, keys)
         self.erasure_requests = ErasureRequests(client, keys)
         self.events = Events(client, keys)
@@ -72,10 +80,9 @@ class Store:
         self.plate_secret = PlateSecret(client, keys)
         self.processes = ProcessRegistry(client, keys, self.outputs)
         self.progress = ProgressReader(client, keys)
-        self.signatures = Signatures(connections, keys)
         self.storage_health = StorageHealth(client, keys)
-        self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys.dead_letters)
-        self.to_build = Queue(client, [keys.to_build], keys.dead_letters, following=keys.to_match)
+        self.to_match = Queue(client, [keys.to_revisit, keys.to_match], keys)
+        self.to_build = Queue(client, [keys.to_build], keys, following=keys.to_match)
         self.watchlist = Watchlist(client, keys)
         self.watch_alerts = WatchAlerts(client, keys, self.events)
         self._build_for_site(site)
@@ -89,6 +96,13 @@ class Store:
     def leases(self, pool: str) -> Leases:
         return Leases(self._connections.home, self._keys, pool)
 
+    def require_storage(self) -> None:
+        """Raise an InputError if data has moved to a blob store, and the site now names none."""
+        if not self.blobs and is_in_use(self._connections.home, self._keys):
+            raise InputError(
+                "part of this site's data has moved out of Redis: name its folder or bucket in [storage] url"
+            )
+
     def close(self) -> None:
         self._connections.close()
 
@@ -101,16 +115,31 @@ class Store:
 
         settings = storage_settings(site, self.data_dir)
         self.blobs = OwnedBlobs(open_blobs(settings, site.name), client, keys) if settings else None
+        self.backups = Backups(connections, keys, site.name, self.blobs)
+        segments = SegmentReader(self.blobs, self.catalogue)
+        self.crops = CropStore(connections, keys, segments)
+        self.signatures = Signatures(connections, keys, segments)
+        pairs = Pairs(client, keys, site, segments)
 
         self.history: HistoryStore = RedisHistoryStore(client, keys, site, self.cameras, self.conditions)
         self.inputs = Inputs(client, keys, site)
         self.links = Links(client, keys, site)
         self.memory = Memory(connections, site.retention.memory_budget_mb)
         self.reports = Reports(connections, keys, site, self.crops)
-        self.ledger = RedisLedger(client, keys, site, self.reports, self.events)
+        self.ledger = RedisLedger(client, keys, site, self.reports, pairs, self.events)
         self.link_data = RedisLinkData(client, keys, site, self.reports, self.crops, self.ledger)
         self.picture_warnings = PictureWarnings(client, keys, site.retention.crops_s)
         self.snapshots = Snapshots(connections, keys, site.retention.crops_s)
         self.templates = Templates(connections, keys, site)
         self.validations = Validations(client, keys, site)
         self.builds = Builds(connections, self.templates, self.signatures, self.to_build)
+        self.segments = None
+        if self.blobs:
+            self.segments = SegmentWriter(
+                arrivals=self.arrivals,
+                blobs=self.blobs,
+                catalogue=self.catalogue,
+                connections=connections,
+                reports=self.reports,
+                stores=(self.signatures, pairs, self.crops),
+            )

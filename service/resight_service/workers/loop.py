@@ -6,6 +6,7 @@ from threading import Event
 
 from resight_service.operations.retry import until_stored
 from resight_service.storage import StorageError
+from resight_service.storage.blobs import BlobStoreError
 from resight_service.storage.queues import Entry, Queue
 from resight_service.telemetry import metrics
 
@@ -28,15 +29,21 @@ def work_once(queue: Queue, handle: Handler, stop: Event) -> int:
 
 
 def _handle_or_give_up(queue: Queue, handle: Handler, entries: Sequence[Entry]) -> None:
-    """Handle the entries. If that fails, try each alone, and move those that fail to the dead letters."""
+    """Handle the entries. If that fails, try each alone.
+
+    One that needs the blob store while it is down is deferred. Any other that fails becomes a dead letter.
+    """
     try:
         handle(entries)
-    except StorageError:
-        raise
     except Exception as error:
-        if len(entries) == 1:
-            log.exception("Gave up on report %r", entries[0].report_id)
-            queue.give_up(entries[0], repr(error))
-        else:
+        needs_blobs = isinstance(error, BlobStoreError)
+        if isinstance(error, StorageError) and not needs_blobs:
+            raise
+        if len(entries) > 1:
             for entry in entries:
                 _handle_or_give_up(queue, handle, [entry])
+        elif needs_blobs:
+            queue.defer(entries[0])
+        else:
+            log.exception("Gave up on report %r", entries[0].report_id)
+            queue.give_up(entries[0], repr(error))

@@ -23,7 +23,8 @@ Step = Callable[[], bool]  # does a little work, and says whether there may be m
 
 def steps(operations: Operations) -> list[Step]:
     """Return the steps of a round. Each is safe to interrupt, and safe beside a mover that lost its lease."""
-    return []
+    assert operations.moving
+    return [*operations.moving.steps]
 
 
 def move_once(operations: Operations) -> tuple[bool, Health]:

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from threading import Event
 
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError
+from resight_service.storage.blobs import BlobStoreError
 from resight_service.workers.self_training import SelfTrainingScheduler
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,8 @@ def run_upkeep(current_operations: Callable[[], Operations], stop: Event) -> Non
             try:
                 operations = current_operations()
                 store = operations.store
-                operations.erasure.finish_requests(stop)
+                with suppress(BlobStoreError):  # the requests wait for it, but expiry must not
+                    operations.erasure.finish_requests(stop)
                 while operations.retention.sweep() and not stop.is_set():
                     scheduler.poll(store)  # so that its lease does not run out during a long sweep
                 if time.monotonic() - tidied_at > min(TIDY_INTERVAL_S, store.site.retention.reports_s):
