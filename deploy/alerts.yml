@@ -26,6 +26,15 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations: { summary: "Dropping crops no longer frees enough memory; at 90% reports are refused" }
+      - alert: StorageFailing
+        expr: resight_storage_failing == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "The storage is down or full, so data piles up in Redis: see /v1/status" }
+      - alert: StorageDamaged
+        expr: resight_storage_damaged_segments > 0
+        labels: { severity: warning }
+        annotations: { summary: "Some stored crops and scores are missing or changed" }
       - alert: FallingBehind
         expr: resight_backlog > 1000
         for: 10m

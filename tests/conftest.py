@@ -2,6 +2,7 @@ import os
 import uuid
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import pytest
@@ -14,6 +15,7 @@ from resight.site import read_site
 from resight_service.storage import Store
 from resight_service.storage.server import private_redis
 from tests.support.broker import Mosquitto
+from tests.support.s3 import CREDENTIALS, SeaweedFS
 from tests.support.samples import START, TWO_CAMERAS
 
 cv2.setNumThreads(1)  # the tests themselves share the cores
@@ -66,6 +68,13 @@ def mosquitto(tmp_path_factory):
     """An MQTT broker that the tests share, so each needs topics of its own."""
     with Mosquitto(tmp_path_factory.mktemp("mosquitto"), has_rights=True) as broker:
         yield broker
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """An S3 server that the tests share, with its keys in the environment."""
+    with SeaweedFS(tmp_path_factory.mktemp("s3")) as server, patch.dict(os.environ, CREDENTIALS):
+        yield server
 
 
 @pytest.fixture

@@ -148,7 +148,7 @@ def write_redis(folder, url):
         store_an_outputs_place(store)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
         write_answers(folder / "answers.json", store)
-        store.database.back_up(folder / "redis.rdb")
+        store.backups.write(folder / "redis.rdb")
 
 
 def store_an_outputs_place(store):

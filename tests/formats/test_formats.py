@@ -18,9 +18,9 @@ from resight.site import read_site
 from resight.site.inputs import FolderInput
 from resight_service.ingest.inputs.snapshot_files import SnapshotFiles
 from resight_service.storage import Store, server
-from resight_service.storage.backup import restore
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
 from resight_service.storage.records import WatchAlert
+from resight_service.storage.restore import restore
 from tests.support.running import Api, accept_and_drain, api_on, drain, receive, unsigned
 from tests.support.samples import crop, report, submission
 

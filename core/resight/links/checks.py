@@ -4,6 +4,7 @@ A check goes over the cameras' profiles, the calibration and the window, in that
 scores or the decisions that the one before it gives, so a check that changes one is made again for the rest.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from resight.appearance.cameras import PROFILE_CROPS
@@ -11,7 +12,7 @@ from resight.association.claims import Pair
 from resight.association.link_version import Timeline
 from resight.common.reports import Pass
 from resight.links import calibrating
-from resight.links.data import LinkData
+from resight.links.data import LinkData, UnavailableError
 from resight.links.following import next_window
 from resight.links.history import History, WindowState
 from resight.links.learned import Calibration, Estimate, Profiles
@@ -67,17 +68,18 @@ def check_link(
         return seen if has_stepped or (is_new_hour and unseen >= MIN_HOURLY_REPORTS) else 0
 
     is_made_again = history.calibrations[-1].fitted_us == now_us  # and so is past the profiles
-    if not is_made_again and (seen := seen_if_due(history.profiles[-1], PROFILE_STEP)):
-        profiles = _next_profiles(link, history.profiles[-1], timeline, now_us, seen, data)
-        if profiles:
-            return Check(history.with_profiles(profiles), checked_us, profiles.from_us)
+    with suppress(UnavailableError):  # the estimates then stand until their next turn
+        if not is_made_again and (seen := seen_if_due(history.profiles[-1], PROFILE_STEP)):
+            profiles = _next_profiles(link, history.profiles[-1], timeline, now_us, seen, data)
+            if profiles:
+                return Check(history.with_profiles(profiles), checked_us, profiles.from_us)
 
-    if seen := seen_if_due(history.calibrations[-1], CALIBRATION_STEP):
-        calibration = _next_calibration(link, history.calibrations[-1], timeline, now_us, seen, data)
-        if calibration:
-            return Check(
-                history.with_calibration(calibration), checked_us, calibration.from_us, keeps_scores=True
-            )
+        if seen := seen_if_due(history.calibrations[-1], CALIBRATION_STEP):
+            calibration = _next_calibration(link, history.calibrations[-1], timeline, now_us, seen, data)
+            if calibration:
+                return Check(
+                    history.with_calibration(calibration), checked_us, calibration.from_us, keeps_scores=True
+                )
 
     if history.window_pinned:
         return Check(history, now_us)

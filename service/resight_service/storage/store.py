@@ -39,9 +39,9 @@ from resight_service.storage.processes import ProcessRegistry
 from resight_service.storage.progress import ProgressReader
 from resight_service.storage.queues import Queue
 from resight_service.storage.reports import Reports
+from resight_service.storage.segment_writer import SegmentWriter
 from resight_service.storage.segments.catalogue import Catalogue
 from resight_service.storage.segments.reader import SegmentReader
-from resight_service.storage.segment_writer import SegmentWriter
 from resight_service.storage.signatures import Signatures
 from resight_service.storage.snapshots import Snapshots
 from resight_service.storage.storage_health import StorageHealth

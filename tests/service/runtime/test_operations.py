@@ -12,9 +12,9 @@ from resight.common.errors import InputError
 from resight.site import read_site
 from resight_service.operations.reloading import Reloading, reload_site
 from resight_service.storage import Store
-from resight_service.storage.backup import restore
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
 from resight_service.storage.processes import SiteFile
+from resight_service.storage.restore import restore
 from tests.support.cameras import free_port, mjpeg_camera
 from tests.support.running import (
     ENVIRONMENT,

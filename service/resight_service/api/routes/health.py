@@ -1,6 +1,7 @@
 """The routes that say how the service is doing."""
 
 from datetime import datetime
+from typing import Literal
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
@@ -25,6 +26,16 @@ class MemoryStatus(BaseModel):
 
     used_bytes: int
     limit_bytes: int | None = Field(description="The site's budget or Redis's `maxmemory`, whichever is less")
+
+
+class StorageStatus(BaseModel):
+    """How the storage outside Redis is doing."""
+
+    state: Literal["ok", "failing", "unknown"] = Field(description="It is unknown while no builder runs")
+    error: str | None = Field(description="Why it is failing")
+    reports_in_redis: int = Field(description="The reports whose crops have not moved to it yet")
+    segments: int = Field(examples=[48])
+    damaged_segments: int = Field(description="Those that were found missing or changed")
 
 
 class LinkLag(BaseModel):
@@ -77,6 +88,7 @@ class ServiceStatus(BaseModel):
     matches: int = Field(examples=[480])
     last_event_id: str = Field(examples=["1262"])
     memory: MemoryStatus
+    storage: StorageStatus | None = Field(description="Null if all the data stays in Redis")
     links: list[LinkLag]
     inputs: list[InputStatus]
     outputs: list[OutputStatus]
@@ -113,6 +125,7 @@ def get_status(service: Context, caller: Viewer) -> ServiceStatus:
         matches=matches,
         last_event_id=str(store.events.last_number()),
         memory=MemoryStatus(used_bytes=memory.used, limit_bytes=memory.limit),
+        storage=storage_status(store),
         links=[
             LinkLag(from_camera=from_camera, to_camera=to_camera, lag_s=lag_s)
             for (from_camera, to_camera), lag_s in link_lags_s(store).items()
@@ -122,6 +135,20 @@ def get_status(service: Context, caller: Viewer) -> ServiceStatus:
         processes=[Process(name=process.name, role=process.role) for process in store.processes.running()],
         role=caller.role,
         map=store.site.map,
+    )
+
+
+def storage_status(store: Store) -> StorageStatus | None:
+    if not store.blobs:
+        return None
+    health = store.storage_health.get()
+    counts = store.catalogue.counts()
+    return StorageStatus(
+        state=health.state,
+        error=health.error,
+        reports_in_redis=store.arrivals.count_unmoved(),
+        segments=counts.listed,
+        damaged_segments=counts.damaged,
     )
 
 

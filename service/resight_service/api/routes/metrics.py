@@ -14,7 +14,7 @@ from resight.analytics import conditions
 from resight.links.history import State
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context
-from resight_service.api.routes.health import link_lags_s, output_statuses
+from resight_service.api.routes.health import link_lags_s, output_statuses, storage_status
 from resight_service.operations.conditions import present_conditions
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError, Store
@@ -53,6 +53,7 @@ def get_metrics(request: Request, service: Context) -> Response:
             *_traffic_metrics(service.store, service.clock.now_us()),
             *_camera_metrics(service.store),
             *_output_metrics(service.store),
+            *_storage_metrics(service.store),
         ]
     except StorageError:
         processes = [this_process]
@@ -140,6 +141,17 @@ def _output_metrics(store: Store) -> list[Metric]:
         down.add_metric([status.name], status.state in ("failing", "stopped"))
         waiting.add_metric([status.name], status.waiting)
     return [down, waiting]
+
+
+def _storage_metrics(store: Store) -> list[Metric]:
+    status = storage_status(store)
+    if not status:
+        return []
+    return [
+        _gauge("storage_failing", "1 if the storage is down or full", status.state == "failing"),
+        _gauge("storage_reports_in_redis", "Whose crops have not moved yet", status.reports_in_redis),
+        _gauge("storage_damaged_segments", "That were found missing or changed", status.damaged_segments),
+    ]
 
 
 def _camera_metrics(store: Store) -> list[Metric]:

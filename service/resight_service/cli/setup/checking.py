@@ -19,11 +19,13 @@ from resight.networks.embedding import Embedding
 from resight.site import Camera, Link, Site
 from resight_service.cli.setup.checking_inputs import check_inputs
 from resight_service.cli.setup.checking_outputs import check_receivers
+from resight_service.cli.setup.checking_storage import check_storage
 from resight_service.cli.setup.detector_speed import try_detector
 from resight_service.cli.setup.findings import Finding
 from resight_service.ingest.sampling import sample_stream
 from resight_service.storage import Store
 from resight_service.storage.binary import find_redis_server
+from resight_service.storage.blobs import BlobStoreError
 
 SAMPLE_S = 2  # of each stream
 MIN_FRAME_RATE = 4.5  # the advice is 5, and a measured rate may fall a little short of it
@@ -57,6 +59,7 @@ def check_site(site: Site, redis_url: str | None) -> Iterator[Finding]:
     for link in site.links:
         yield from _check_link(link, recorded_spans[link.from_camera], recorded_spans[link.to_camera])
     yield from check_receivers(site)
+    yield from check_storage(site)
     yield from _check_redis(site, redis_url)
 
 
@@ -181,10 +184,13 @@ def _check_redis(site: Site, url: str | None) -> Iterator[Finding]:
             return
         with closing(Store(url, site)) as store:
             yield Finding("ok", "Redis answers, and its version and settings will do")
+            store.require_storage()
+            if store.blobs:
+                store.blobs.check()
             if not store.database.is_durable():
                 yield Finding(
                     "warning",
                     "Redis keeps no append-only file, so a restart loses reports: set appendonly yes",
                 )
-    except InputError as error:
+    except (InputError, BlobStoreError) as error:
         yield Finding("problem", str(error))

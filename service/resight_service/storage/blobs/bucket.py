@@ -17,8 +17,9 @@ from resight_service.storage.blobs.protocol import BlobStoreError, ByteRange
 READ_TIMEOUT = timedelta(seconds=5)  # of silence
 WRITE_TIMEOUT = timedelta(seconds=60)  # for a whole blob
 CONNECT_TIMEOUT = timedelta(seconds=2)
-# After a failure, requests are refused for this many times as long as it took, up to a limit.
+# After a slow failure, requests are refused for this many times as long as it took, up to a limit.
 # So a server that hangs takes only a small share of a matcher's time.
+SLOW_FAILURE_S = 1
 PAUSE_PER_FAILED_S = 10
 MAX_PAUSE_S = 30
 MAX_CAUSE_LENGTH = 300
@@ -54,8 +55,9 @@ class BucketStore:
         return None
 
     def delete(self, keys: Iterable[str]) -> None:
-        with self._naming_failures():
-            self._writer.delete(list(keys))
+        if listed := list(keys):
+            with self._naming_failures():
+                self._writer.delete(listed)
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         with self._naming_failures():
@@ -94,9 +96,10 @@ class BucketStore:
         try:
             yield
         except (BaseError, OSError) as error:
-            failed_s = time.monotonic()
+            took_s = time.monotonic() - started_s
             self._last_failure = f"cannot use the storage {self.location}: {_cause(error)}"
-            self._paused_until_s = failed_s + min(PAUSE_PER_FAILED_S * (failed_s - started_s), MAX_PAUSE_S)
+            if took_s > SLOW_FAILURE_S:
+                self._paused_until_s = time.monotonic() + min(PAUSE_PER_FAILED_S * took_s, MAX_PAUSE_S)
             raise BlobStoreError(self._last_failure) from error
 
 
@@ -105,6 +108,8 @@ def _cause(error: Exception) -> str:
     text = str(error)
     if reply := re.search(r"<Code>(.*?)</Code>.*?<Message>(.*?)</Message>", text):
         return f"{reply[2]} ({reply[1]})"[:MAX_CAUSE_LENGTH]
+    if "TimedOut" in text:
+        return "the server does not answer in time"
     messages = re.findall(r'message: "(.*?)"', text)
     summary, _, _ = text.partition("\n")
     return str(messages[-1] if messages else summary)[:MAX_CAUSE_LENGTH]
