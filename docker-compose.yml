@@ -11,12 +11,13 @@ x-role: &role
   security_opt: ["no-new-privileges:true"]
   depends_on:
     redis: { condition: service_healthy }
-  volumes: ["${RESIGHT_SITE_DIR:-./deploy}:/site:ro"]
+  volumes: ["${RESIGHT_SITE_DIR:-./deploy}:/site:ro", "storage:/storage"]
   logging: &logging
     driver: local
   environment: &environment
     RESIGHT_CONFIG: /site/site.toml
     RESIGHT_REDIS_URL: redis://:${REDIS_PASSWORD:?set it to letters and digits}@redis:6379
+    RESIGHT_STORAGE_DIR: /storage # unless the site file has [storage]
     RESIGHT_LOG_FORMAT: json
     RESIGHT_PLATE_SECRET: ${RESIGHT_PLATE_SECRET:-}
 
@@ -45,6 +46,7 @@ services:
   api:
     <<: *role
     command: [api, --host, 0.0.0.0, --port, "8000"]
+    env_file: &storage-keys [{ path: storage.env, required: false }] # the AWS_ variables, for a bucket
     ports: ["${RESIGHT_LISTEN:-127.0.0.1:8000}:8000"]
     environment:
       <<: *environment
@@ -62,11 +64,13 @@ services:
   builder:
     <<: *role
     command: [builder]
+    env_file: *storage-keys
     healthcheck: { <<: *check, test: [CMD, resight, alive, builder] }
 
   matcher:
     <<: *role
     command: [matcher]
+    env_file: *storage-keys
     healthcheck: { <<: *check, test: [CMD, resight, alive, matcher] }
 
   outputs:
@@ -92,4 +96,5 @@ secrets:
 
 volumes:
   redis:
+  storage:
   prometheus:

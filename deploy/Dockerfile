@@ -11,6 +11,8 @@ RUN python -m venv /opt/resight \
 
 FROM python:3.11-slim
 RUN useradd --create-home --uid 10001 resight
+# A new volume that is mounted here takes this owner.
+RUN install --directory --owner resight --mode 750 /storage
 COPY --from=build /opt/resight /opt/resight
 ENV PATH=/opt/resight/bin:$PATH NUMBA_CACHE_DIR=/home/resight/kernels
 USER 10001

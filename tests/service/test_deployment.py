@@ -44,6 +44,7 @@ def local_services(api_port, data_folder):
     text = text.replace('"0.0.0.0"', '"127.0.0.1"')
     text = text.replace('"/site/', f'"{ROOT}/deploy/')
     text = text.replace('"/data"', f'"{data_folder}"')
+    text = text.replace('"/storage"', f'"{data_folder}/storage"')
     return json.loads(text)["services"]
 
 
@@ -104,6 +105,7 @@ def test_the_compose_files_services_run_and_pass_their_health_checks(tmp_path):
             return len(re.findall(r"resight_handled_total{.*} 2.0", api.get("/v1/metrics").text)) == 2
 
         eventually(builder_and_matcher_have_counted_both_reports)
+        eventually(lambda: api.get("/v1/status").json()["storage"]["state"] == "ok")
         metrics = api.get("/v1/metrics").text
 
     assert set(re.findall(r'resident_memory_bytes{.*role="(\w+)"', metrics)) == set(ROLES)
