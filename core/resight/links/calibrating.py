@@ -152,19 +152,20 @@ def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[P
 
 def as_unlabelled(pairs: Sequence[Pair], window_s: tuple[float, float], model: Model) -> UnlabelledPairs:
     """Arrange pairs that are in order of their later report, and correct their cascade scores by cohorts."""
-    earlier = _numbered([pair.earlier for pair in pairs])
-    later = _numbered([pair.later for pair in pairs])
-    earlier_us = np.array([pair.earlier_time_us for pair in pairs])
-    later_us = np.array([pair.later_time_us for pair in pairs])
-    global_ratios = np.fromiter(chain.from_iterable([pair.global_ratios for pair in pairs]), float)
-    ratios = np.column_stack([[pair.cascade for pair in pairs], global_ratios.reshape(len(pairs), -1)])
-    cohort_scores = np.array([pair.cohort_score for pair in pairs])
+    columns = dict(zip(Pair._fields, zip(*pairs, strict=True), strict=True))
+    earlier = _numbered(columns["earlier"])
+    later = _numbered(columns["later"])
+    earlier_us = np.fromiter(columns["earlier_time_us"], np.int64)
+    later_us = np.fromiter(columns["later_time_us"], np.int64)
+    global_ratios = np.fromiter(chain.from_iterable(columns["global_ratios"]), float)
+    ratios = np.column_stack([np.fromiter(columns["cascade"], float), global_ratios.reshape(len(pairs), -1)])
+    cohort_scores = np.fromiter(columns["cohort_score"], float)
 
     ratios[:, 0] = cohort.correct_all(ratios[:, 0], cohort_scores, earlier, later, model)
 
     start_us = later_us[0]
     times = Times((earlier_us - start_us) / 1e6, (later_us - start_us) / 1e6, window_s)
-    plates = np.fromiter([pair.plates for pair in pairs], np.int64)
+    plates = np.fromiter(columns["plates"], np.int64)
     return UnlabelledPairs(
         earlier=earlier, later=later, ratios=ratios, times=times, plates=plates if plates.any() else None
     )
@@ -172,8 +173,8 @@ def as_unlabelled(pairs: Sequence[Pair], window_s: tuple[float, float], model: M
 
 def _numbered(ids: Sequence[str]) -> Integers:
     """Number the ids in the order in which they first appear."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(id, len(numbers)) for id in ids])
+    numbers = {id: number for number, id in enumerate(dict.fromkeys(ids))}
+    return np.fromiter(map(numbers.__getitem__, ids), np.int64)
 
 
 def _start_of_newest_run(continues: Floats) -> int:

@@ -11,6 +11,7 @@ from resight.appearance.cameras import PROFILE_CROPS
 from resight.association.claims import Pair
 from resight.association.link_version import Timeline
 from resight.common.reports import Pass
+from resight.common.times import HOUR_US
 from resight.links import calibrating
 from resight.links.data import LinkData, UnavailableError
 from resight.links.following import next_window
@@ -18,6 +19,7 @@ from resight.links.history import History, WindowState
 from resight.links.learned import Calibration, Estimate, Profiles
 from resight.links.sample import REPORTS_TO_READ, Sample, take_sample
 from resight.links.schedule import (
+    ALL_STEPS_UNTIL,
     CALIBRATION_STEP,
     MIN_HOURLY_REPORTS,
     PROFILE_STEP,
@@ -65,7 +67,14 @@ def check_link(
         seen = estimate.seen + unseen
         seen_before = seen - min(new_reports, unseen)
         has_stepped = estimates_made(seen, step) > estimates_made(seen_before, step)
-        return seen if has_stepped or (is_new_hour and unseen >= MIN_HOURLY_REPORTS) else 0
+        has_hour_passed = is_new_hour and unseen >= MIN_HOURLY_REPORTS
+        if not has_stepped and not has_hour_passed:
+            return 0
+        # Either the steps or the hours come more often, and then the others add nothing.
+        is_busy = data.count(link.to_camera, now_us - HOUR_US, now_us) >= step
+        if is_busy:
+            return seen if has_stepped else 0
+        return seen if has_hour_passed or seen_before < ALL_STEPS_UNTIL else 0
 
     is_made_again = history.calibrations[-1].fitted_us == now_us  # and so is past the profiles
     with suppress(UnavailableError):  # the estimates then stand until their next turn
@@ -138,8 +147,7 @@ def _next_calibration(
 def _newest(data: LinkData, end: LinkEnd, since_us: int, until_us: int, most: int) -> list[Pass]:
     """A camera's newest reports that go the link's way, in time order."""
     passes = data.passes(end.camera, since_us, until_us, newest=end.reports_to_read(most))
-    going = [report for report in passes if end.admits(report)]
-    return going[-most:]
+    return end.admitted(passes)[-most:]
 
 
 def _read_sample(link: Link, window: WindowState, until_us: int, data: LinkData) -> Sample:
@@ -149,9 +157,7 @@ def _read_sample(link: Link, window: WindowState, until_us: int, data: LinkData)
     earlier = data.passes(link.from_camera, since_us - link.bound_us[1], until_us)
     best_candidates = data.best_candidates(link, since_us, until_us)
 
-    arrivals = [
-        (report.time_us, best_candidates.get(report.id)) for report in later if link.end.admits(report)
-    ]
-    departures_us = [report.time_us for report in earlier if link.start.admits(report)]
+    arrivals = [(report.time_us, best_candidates.get(report.id)) for report in link.end.admitted(later)]
+    departures_us = [report.time_us for report in link.start.admitted(earlier)]
     sample = take_sample(link, window.trusted, arrivals, departures_us)
     return sample._replace(is_whole=sample.is_whole and len(later) < REPORTS_TO_READ)

@@ -14,8 +14,9 @@ NEW_INTERVAL_US = 1_000_000  # until its first estimates, without which it canno
 EARLY_ESTIMATES = (8, 16, 32, 64)
 CALIBRATION_STEP = 128
 PROFILE_STEP = 384  # light changes more slowly than traffic, and measuring it costs more
-# On a quiet road those steps take too long, so it also makes both each hour, if it has so many new reports.
+# On a quiet road those steps take too long, so it makes both each hour instead, given so many new reports.
 MIN_HOURLY_REPORTS = 32
+ALL_STEPS_UNTIL = 256  # reports; a link that has seen fewer takes its steps on a quiet road too
 
 
 def horizon_us(link: Link, first_camera_us: int, second_camera_us: int, lateness_s: float) -> int:

@@ -1,5 +1,6 @@
 """Which of a camera's vehicles belong to a link."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from resight.common.directions import DirectionName, moves_towards
@@ -21,6 +22,11 @@ class LinkEnd(NamedTuple):
         if self.line:
             return USUAL_ARMS * wanted
         return 2 * wanted if self.direction else wanted
+
+    def admitted(self, reports: Iterable[Pass]) -> list[Pass]:
+        if self.line is None and self.direction is None:
+            return list(reports)
+        return [report for report in reports if self.admits(report)]
 
     def admits(self, report: Report | Pass) -> bool:
         """Whether a report of this camera may be of the link's traffic. What it does not say is no bar."""
