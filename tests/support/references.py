@@ -20,11 +20,12 @@ from resight.appearance.cascade.kernels import (
     MAX_SHEAR_STEPS,
     MIN_LOG_RATIO,
     SEARCH_RADIUS,
+    SHEAR_RADIUS,
     SHEAR_STEP,
 )
 from resight.appearance.cascade.model import COMMON_DEPTH
 from resight.appearance.cascade.monomials import MAX_DEVIATIONS
-from resight.appearance.cascade.pyramid import BOXES, FRACTIONS
+from resight.appearance.cascade.pyramid import BOXES, FRACTIONS, SIDES, SMOOTHING
 from resight.appearance.signature import EDGE_CELLS, EDGE_DIRECTIONS
 
 
@@ -89,7 +90,7 @@ def align(centre_patch, level, warps):
         best_before = best
         for step in (SHEAR_STEP, -SHEAR_STEP):
             for _ in range(MAX_SHEAR_STEPS):
-                trial = shifted_to_fit(best.warp + step * shear, SEARCH_RADIUS)
+                trial = shifted_to_fit(best.warp + step * shear, SHEAR_RADIUS)
                 if trial.correlation > best.correlation:
                     best = trial
             if best is not best_before:
@@ -131,6 +132,12 @@ def cascade_scores(whole_crop_features, patch_ratios, model):
         if not reject_below <= score <= accept_above:
             break
     return scores
+
+
+def pyramid(squared):
+    grey = cv2.cvtColor(squared, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    levels = [cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) for side in SIDES]
+    return [cv2.GaussianBlur(level, (0, 0), SMOOTHING) for level in levels]
 
 
 def balanced_thumbnail(squared):

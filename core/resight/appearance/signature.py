@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from resight.appearance.cascade.colour import HISTOGRAM_SIZE
+from resight.appearance.cascade.compiling import compiled
 from resight.appearance.cascade.encoding import Encoding
 from resight.common.arrays import Floats, Image, Integers
 
@@ -62,11 +63,7 @@ _QUERY_FRAMINGS = (
 def signature(encoding: Encoding) -> bytes:
     edges = _edge_cells(encoding.pyramid[_EDGE_LEVEL])
     colours = _colour_cells(encoding.thumbnail)
-    scaled_parts = []
-    for part in (edges, colours, encoding.histogram):
-        scale = _BYTE_LIMIT / (np.abs(part).max() + _EPSILON)
-        scaled_parts.append(part.ravel() * scale)
-    return bytes(np.rint(np.concatenate(scaled_parts)).astype(np.int8))
+    return b"".join([_fill_bytes(part.ravel()).tobytes() for part in (edges, colours, encoding.histogram)])
 
 
 def framed_signatures(query: Image) -> bytes:
@@ -100,6 +97,19 @@ def likeness(query: Image, gallery: bytes) -> Floats:
     return np.asarray(similarities.max(axis=1))
 
 
+@compiled
+def _fill_bytes(values: Floats) -> Integers:
+    """Scale values so that the largest fills a signed byte."""
+    largest = 0.0
+    for value in values:
+        largest = max(largest, abs(value))
+    scale = _BYTE_LIMIT / (largest + _EPSILON)
+    scaled = np.empty(len(values), np.int8)
+    for index in range(len(values)):
+        scaled[index] = np.rint(values[index] * scale)
+    return scaled
+
+
 def _reframe(crop: Image, framing: _Framing) -> Image:
     height, width = crop.shape[:2]
     warp = cv2.getRotationMatrix2D((width / 2, height / 2), 0, framing.zoom)
@@ -120,17 +130,34 @@ def _edge_cells(grey: Floats) -> Floats:
 
     An edge counts towards a direction by the cube of its cosine to it.
     """
-    gradient_x = cv2.Sobel(grey, cv2.CV_32F, 1, 0).ravel()
-    gradient_y = cv2.Sobel(grey, cv2.CV_32F, 0, 1).ravel()
-    magnitude = np.sqrt(gradient_x**2 + gradient_y**2)
-    unit_gradients = np.array([gradient_x, gradient_y]) / (magnitude + 1e-6)
-    cosines = np.maximum(_DIRECTION_VECTORS @ unit_gradients, 0)
-    strength = magnitude / (magnitude + _EDGE_HALF_STRENGTH)
-    energy = cosines * cosines * cosines * strength
-
+    energies = _edge_energies(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
     pooling = _pooling_matrix(len(grey))
-    pooled = pooling @ energy.reshape(EDGE_DIRECTIONS, *grey.shape) @ pooling.T
+    pooled = pooling @ energies.reshape(EDGE_DIRECTIONS, *grey.shape) @ pooling.T
     return np.asarray(np.sqrt(pooled).transpose(1, 2, 0))
+
+
+@compiled
+def _edge_energies(gradients_x: Floats, gradients_y: Floats) -> Floats:
+    """Return a row for each direction, with a column for each pixel."""
+    side = len(gradients_x)
+    along_x = gradients_x.reshape(-1)
+    along_y = gradients_y.reshape(-1)
+    gains = np.empty(side * side, np.float32)  # turn a projection's cube into a cosine's, times the strength
+    for pixel in range(side * side):
+        magnitude = np.sqrt(along_x[pixel] * along_x[pixel] + along_y[pixel] * along_y[pixel])
+        length = magnitude + np.float32(1e-6)
+        strength = magnitude / (magnitude + np.float32(_EDGE_HALF_STRENGTH))
+        gains[pixel] = strength / (length * length * length)
+
+    energies = np.empty((EDGE_DIRECTIONS, side * side), np.float32)
+    for direction in range(EDGE_DIRECTIONS):
+        towards_x = _DIRECTION_VECTORS[direction, 0]
+        towards_y = _DIRECTION_VECTORS[direction, 1]
+        energy = energies[direction]
+        for pixel in range(side * side):
+            projection = max(towards_x * along_x[pixel] + towards_y * along_y[pixel], np.float32(0))
+            energy[pixel] = projection * projection * projection * gains[pixel]
+    return energies
 
 
 @cache

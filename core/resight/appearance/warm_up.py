@@ -3,8 +3,10 @@
 import numpy as np
 
 from resight.appearance.bands.statistics import MIN_CROPS
+from resight.appearance.cascade.correction import NO_CORRECTION, encoding_of
 from resight.appearance.gallery import LoadedReport, report_of_images
 from resight.appearance.scorer import read_scorer
+from resight.appearance.signature import signature
 
 
 def warm_up() -> None:
@@ -13,3 +15,4 @@ def warm_up() -> None:
     scorer = read_scorer()
     crops = report.crops * MIN_CROPS
     scorer.with_cameras(scorer.measure_cameras(crops, crops)).score(report, [LoadedReport(report)])
+    signature(encoding_of(report.crops[0], NO_CORRECTION))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from resight.appearance.bands.histograms import SIZE, band_histograms, body_colour, unexplained_chroma
-from resight.appearance.cascade.correction import KEPT_ENCODINGS, Correction, encoding_of
+from resight.appearance.cascade.correction import Correction, encoding_of
 from resight.appearance.cascade.encoding import Encoding
 from resight.common.arrays import Floats
 from resight.common.reports import Report
@@ -22,6 +22,7 @@ CHROMA = SIZE + 2  # how much colour the picture has at all
 LENGTH = SIZE + 3
 _STORED_TYPE = np.dtype("<f4")
 
+KEPT_DESCRIPTIONS = 128  # with their crops; a link that has measured its cameras compares its reports again
 _THUMBNAIL_LEVEL = 2  # of the pyramid
 
 
@@ -43,7 +44,7 @@ def histograms_of(encoding: Encoding) -> Floats:
     return band_histograms(encoding.thumbnail, encoding.pyramid[_THUMBNAIL_LEVEL])
 
 
-@lru_cache(KEPT_ENCODINGS)
+@lru_cache(KEPT_DESCRIPTIONS)
 def describe(crop: bytes, correction: Correction) -> bytes:
     return description_of(encoding_of(crop, correction))
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from resight.appearance.cascade.colour import THUMBNAIL_SIDE
-from resight.appearance.cascade.compiling import compiled, inlined
+from resight.appearance.cascade.compiling import compiled, inlined, inner
 from resight.common.arrays import Floats
 
 BANDS = 5
@@ -46,6 +46,30 @@ _BAND_CENTRES = np.linspace(0.14, 0.86, BANDS)
 _BAND_REACH = 0.27
 BAND_WEIGHTS = np.maximum(0, 1 - np.abs(_POSITIONS - _BAND_CENTRES[:, None]) / _BAND_REACH)
 
+# From 0 to 1, the arctangent of x is x times this polynomial in x squared, within 1e-6.
+_SAMPLES = np.cos(np.linspace(0, np.pi / 2, 200, endpoint=False))
+_ARCTANGENT = tuple(np.polyfit(_SAMPLES**2, np.arctan(_SAMPLES) / _SAMPLES, 6).tolist())
+
+
+@inner
+def _to_polar(xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
+    """Return the points' lengths, and their angles in whole turns. `math.atan2` is several times slower."""
+    lengths = np.empty(len(xs))
+    angles = np.empty(len(xs))
+    for index in range(len(xs)):
+        x = xs[index]
+        y = ys[index]
+        lengths[index] = math.sqrt(x * x + y * y)
+        ratio = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + 1e-30)
+        polynomial = 0.0
+        for coefficient in _ARCTANGENT:
+            polynomial = polynomial * (ratio * ratio) + coefficient
+        turns = ratio * polynomial * (1 / math.tau)
+        turns = 0.25 - turns if abs(y) > abs(x) else turns
+        turns = 0.5 - turns if x < 0 else turns
+        angles[index] = math.copysign(turns, y)
+    return lengths, angles
+
 
 @inlined
 def _add_on_circle(bins: Floats, first: int, count: int, turns: float, weight: float) -> None:
@@ -53,8 +77,9 @@ def _add_on_circle(bins: Floats, first: int, count: int, turns: float, weight: f
     position = (turns + 1) * count
     lower = int(position)
     upper_share = position - lower
-    bins[first + lower % count] += weight * (1 - upper_share)
-    bins[first + (lower + 1) % count] += weight * upper_share
+    # Unsigned numbers spare Numba's tests for negative ones.
+    bins[np.uintp(first) + np.uintp(lower) % np.uintp(count)] += weight * (1 - upper_share)
+    bins[np.uintp(first) + np.uintp(lower + 1) % np.uintp(count)] += weight * upper_share
 
 
 @inlined
@@ -67,6 +92,20 @@ def _body_weight(light: float, chroma: float) -> float:
 def band_histograms(thumbnail: Floats, grey: Floats) -> Floats:
     """Return the square roots of the histograms. `grey` is the pyramid level of the thumbnail's size."""
     last = THUMBNAIL_SIDE - 1
+    reds = np.empty(grey.size)
+    blues = np.empty(grey.size)
+    steps_across = np.empty(grey.size)
+    steps_down = np.empty(grey.size)
+    for y in range(THUMBNAIL_SIDE):
+        for x in range(THUMBNAIL_SIDE):
+            pixel = y * THUMBNAIL_SIDE + x
+            reds[pixel] = thumbnail[y, x, 1]
+            blues[pixel] = thumbnail[y, x, 2]
+            steps_across[pixel] = grey[y, min(x + 1, last)] - grey[y, max(x - 1, 0)]
+            steps_down[pixel] = grey[min(y + 1, last), x] - grey[max(y - 1, 0), x]
+    chromas, hues = _to_polar(reds, blues)
+    steps, step_angles = _to_polar(steps_across, steps_down)
+
     counts = np.zeros((BANDS, BAND_BINS))
     totals = np.zeros(BANDS)
     row = np.empty(BAND_BINS)
@@ -74,14 +113,13 @@ def band_histograms(thumbnail: Floats, grey: Floats) -> Floats:
         row[:] = 0
         row_total = 0.0
         for x in range(THUMBNAIL_SIDE):
+            pixel = y * THUMBNAIL_SIDE + x
             light = thumbnail[y, x, 0]
-            red = thumbnail[y, x, 1]
-            blue = thumbnail[y, x, 2]
-            chroma = math.sqrt(red * red + blue * blue)
+            chroma = chromas[pixel]
             weight = COLUMN_WEIGHTS[x] * _body_weight(light, chroma)
             row_total += weight
 
-            hue = math.atan2(blue, red) / math.tau
+            hue = hues[pixel]
             hue_weight = weight * chroma / (chroma + HALF_CHROMA)
             vivid_share = min(max((chroma - PALE_CHROMA) / (VIVID_CHROMA - PALE_CHROMA), 0.0), 1.0)
             _add_on_circle(row, 0, HUES, hue, hue_weight * (1 - vivid_share))
@@ -92,10 +130,8 @@ def band_histograms(thumbnail: Floats, grey: Floats) -> Floats:
             row[HUE_BINS + darker] += weight * (1 - (position - darker))
             row[HUE_BINS + darker + 1] += weight * (position - darker)
 
-            across = grey[y, min(x + 1, last)] - grey[y, max(x - 1, 0)]
-            down = grey[min(y + 1, last), x] - grey[max(y - 1, 0), x]
-            contrast = math.sqrt(across * across + down * down) / (grey[y, x] + EDGE_BLACK_LEVEL)
-            direction = math.atan2(down, across) / math.pi  # an edge and its opposite are one direction
+            contrast = steps[pixel] / (grey[y, x] + EDGE_BLACK_LEVEL)
+            direction = 2 * step_angles[pixel]  # an edge and its opposite are one direction
             edge_weight = EDGE_GAIN * weight * contrast / (contrast + HALF_EDGE)
             _add_on_circle(row, HUE_BINS + LIGHTNESSES, DIRECTIONS, direction, edge_weight)
 
@@ -136,15 +172,16 @@ def unexplained_chroma(thumbnail: Floats) -> float:
     It is near zero under infrared, even where the camera tints its picture.
     """
     pixels = thumbnail.reshape(-1, 3)
-    means = np.zeros(3)
+    sums = np.zeros(3)
     squares = np.zeros(3)
     with_light = np.zeros(3)
     for index in range(len(pixels)):
         for channel in range(3):
-            means[channel] += pixels[index, channel] / len(pixels)
-            squares[channel] += pixels[index, channel] ** 2 / len(pixels)
-            with_light[channel] += pixels[index, channel] * pixels[index, 0] / len(pixels)
-    variances = squares - means**2
-    covariances = with_light - means * means[0]
+            sums[channel] += pixels[index, channel]
+            squares[channel] += pixels[index, channel] * pixels[index, channel]
+            with_light[channel] += pixels[index, channel] * pixels[index, 0]
+    means = sums / len(pixels)
+    variances = squares / len(pixels) - means**2
+    covariances = with_light / len(pixels) - means * means[0]
     unexplained = variances - covariances**2 / (variances[0] + 1e-9)
     return math.sqrt(max(unexplained[1] + unexplained[2], 0.0))

@@ -35,6 +35,7 @@ HALF_CONTRAST = 6.0  # the gradient, in grey levels per pixel, that is encoded a
 SEARCH_RADIUS = 5  # how far from its aligned place a patch is sought, in pixels of its level
 SHEAR_STEP = 0.13
 MAX_SHEAR_STEPS = 2  # along each axis
+SHEAR_RADIUS = 1  # how far the centre patch is sought after a step of shear, which leaves its centre in place
 SHORTLIST_SIZE = 64  # the coarse search's best offsets, which the fine search visits; fewer lose hard pairs
 # A patch's log likelihood ratio is bounded, so that one hidden patch, or one lucky one, cannot decide a pair.
 MIN_LOG_RATIO = -2.0
@@ -774,15 +775,20 @@ def sample_field(level: Floats, warp: Floats, top: int, left: int, height: int, 
 
 @inner
 def _search_near(
-    level: Floats, warp: Floats, patch: Integers, corner: tuple[int, int], patch_shape: tuple[int, int]
+    level: Floats,
+    warp: Floats,
+    patch: Integers,
+    corner: tuple[int, int],
+    patch_shape: tuple[int, int],
+    radius: Any,
 ) -> tuple[float, int, int]:
     top, left = corner
     height, width = patch_shape
-    field_corner = (top - SEARCH_RADIUS, left - SEARCH_RADIUS)
-    field_shape = (height + 2 * SEARCH_RADIUS, width + 2 * SEARCH_RADIUS)
+    field_corner = (top - radius, left - radius)
+    field_shape = (height + 2 * radius, width + 2 * radius)
     field = _sample_pixels(level, warp, field_corner, field_shape)
     correlation, row, column = _search(field, field_shape, patch, patch_shape)
-    return correlation, row - SEARCH_RADIUS, column - SEARCH_RADIUS
+    return correlation, row - radius, column - radius
 
 
 @compiled
@@ -791,7 +797,7 @@ def search_near(level: Floats, warp: Floats, patch: Integers, top: int, left: in
 
     Returns the highest correlation, and its shift along y and along x.
     """
-    return _search_near(level, warp, _as_pixels(patch), (top, left), patch.shape[:2])
+    return _search_near(level, warp, _as_pixels(patch), (top, left), patch.shape[:2], np.intp(SEARCH_RADIUS))
 
 
 # 4. The alignment.
@@ -1031,7 +1037,12 @@ def _shear_to_fit(
                 trial[axis, 1 - axis] += shear
                 trial[axis, 2] -= shear / 2  # so that the centre stays where it is
                 trial_correlation, shift_y, shift_x = _search_near(
-                    level, trial, centre_patch, (margin, margin), (patch_side, patch_side)
+                    level,
+                    trial,
+                    centre_patch,
+                    (margin, margin),
+                    (patch_side, patch_side),
+                    np.intp(SHEAR_RADIUS),
                 )
                 if trial_correlation <= correlation:
                     break
@@ -1119,7 +1130,12 @@ def run_cascades(
             corner = (box[1], box[2])
             patch_shape = (box[3], box[4])
             correlation, shift_y, shift_x = _search_near(
-                level, warps[candidate], patches[candidate, depth], corner, patch_shape
+                level,
+                warps[candidate],
+                patches[candidate, depth],
+                corner,
+                patch_shape,
+                np.intp(SEARCH_RADIUS),
             )
             log_ratio = _log_ratio(curves[candidate, depth], correlation)
             steps[candidate, depth, STEP_SHIFT_Y] = shift_y

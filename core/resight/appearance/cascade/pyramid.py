@@ -41,6 +41,20 @@ BOXES: Integers = _all_boxes()
 FRACTIONS: Floats = BOXES[:, 1:] / np.array(SIDES)[BOXES[:, :1]]
 
 
+def _level_filter(side: int) -> tuple[Floats, Integers]:
+    """Return the matrix that shrinks one axis to a level's side and blurs it, and its rows' spans.
+
+    A span is the start and the end of the weights that are not zero.
+    """
+    shrinking = cv2.resize(np.eye(SIDES[0], dtype=np.float32), (SIDES[0], side), interpolation=cv2.INTER_AREA)
+    weights = np.asarray(cv2.GaussianBlur(shrinking, (1, 0), sigmaX=0, sigmaY=SMOOTHING), np.float32)
+    spans = [(used[0], used[-1] + 1) for used in map(np.flatnonzero, weights)]
+    return weights, np.array(spans)
+
+
+_LEVEL_FILTERS = [_level_filter(side) for side in SIDES]
+
+
 def square(crop: Image) -> Image:
     """Resize a crop to a fixed square, which aligns vehicles roughly, whatever their distance."""
     side = SIDES[0]
@@ -54,9 +68,7 @@ def square(crop: Image) -> Image:
 
 def build_pyramid(squared: Image) -> Pyramid:
     grey = cv2.cvtColor(squared, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    smaller = [cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA) for side in SIDES[1:]]
-    blurred = [cv2.GaussianBlur(level, (0, 0), SMOOTHING) for level in (grey, *smaller)]
-    return tuple(np.asarray(level, np.float32) for level in blurred)
+    return tuple(_filter_both_axes(grey, weights, spans) for weights, spans in _LEVEL_FILTERS)
 
 
 def cut_patch(pyramid: Pyramid, box: Integers) -> Integers:
@@ -72,6 +84,30 @@ def find_patch(earlier: Pyramid, later: Pyramid, warp: Floats, box: Integers) ->
     """
     level, top, left, _, _ = box.tolist()
     return search_near(later[level], warp, cut_patch(earlier, box), top, left)
+
+
+@inner
+def _filter_and_transpose(picture: Floats, weights: Floats, spans: Integers) -> Floats:
+    """Return the transpose of `weights @ picture`."""
+    width = picture.shape[1]
+    filtered = np.empty((width, len(weights)), np.float32)
+    sums = np.empty(width, np.float32)
+    for y in range(len(weights)):
+        for x in range(width):
+            sums[x] = 0
+        for source in range(spans[y, 0], spans[y, 1]):
+            row = picture[source]
+            weight = weights[y, source]
+            for x in range(width):
+                sums[x] += weight * row[x]
+        for x in range(width):
+            filtered[x, y] = sums[x]
+    return filtered
+
+
+@compiled
+def _filter_both_axes(picture: Floats, weights: Floats, spans: Integers) -> Floats:
+    return _filter_and_transpose(_filter_and_transpose(picture, weights, spans), weights, spans)
 
 
 @inner

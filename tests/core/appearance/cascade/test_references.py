@@ -42,6 +42,12 @@ def test_squaring_agrees_with_opencv(size):
     assert np.abs(square(not_contiguous).astype(int) - expected).max() <= 1
 
 
+def test_the_pyramid(random):
+    squared = random.integers(0, 256, (64, 64, 3), np.uint8)
+    for level, expected in zip(Encoding(squared).pyramid, references.pyramid(squared), strict=True):
+        np.testing.assert_allclose(level, expected, atol=1e-3)
+
+
 def test_colours(random, encoding):
     squared = cv2.resize(random.integers(0, 256, (9, 9, 3), np.uint8), (64, 64))
     warp = NO_WARP + random.normal(0, 0.3, (2, 3))
