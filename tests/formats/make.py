@@ -31,6 +31,7 @@ from resight_service.storage.keys import Keys
 from resight_service.storage.outputs import LEASE_POOL, OutputHealth, Place
 from resight_service.storage.processes import SiteFile
 from resight_service.storage.server import private_redis
+from tests.formats.make_history import write_history
 from tests.support.networks import write_embedding
 from tests.support.running import KEY, accept_and_drain, api_on, unsigned
 from tests.support.samples import crop, masked, report, traffic
@@ -249,6 +250,7 @@ if __name__ == "__main__":
     target.mkdir()
     write_files(target)
     write_sample_sheet(target)
+    write_history(target / "history")
     with (
         tempfile.TemporaryDirectory() as data,
         private_redis(Path(data)) as server,

@@ -1,12 +1,14 @@
 """What any earlier release stored must open whole. Each folder here is from one."""
 
 import json
+import shutil
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
 import pytest
+import redis
 
 from resight.appearance.embedding.vectors import as_matrix
 from resight.appearance.gallery import report_of_images
@@ -21,6 +23,8 @@ from resight_service.storage import Store, server
 from resight_service.storage.binary import PINNED_VERSION, fetch_program
 from resight_service.storage.records import WatchAlert
 from resight_service.storage.restore import restore
+from tests.formats import make_history
+from tests.support.history import write_files
 from tests.support.running import Api, accept_and_drain, api_on, drain, receive, unsigned
 from tests.support.samples import crop, report, submission
 
@@ -41,8 +45,8 @@ def store(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(server, "find_redis_server", lambda: fetch_program("redis-server", PINNED_VERSION))
     restore(folder / "redis.rdb", tmp_path / "data")
     with (
-        server.private_redis(tmp_path / "data") as redis,
-        closing(Store(redis.url, read_site(folder / "site.toml"))) as store,
+        server.private_redis(tmp_path / "data") as private,
+        closing(Store(private.url, read_site(folder / "site.toml"))) as store,
     ):
         yield store
 
@@ -135,6 +139,39 @@ def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, known, st
     assert decision["matched_report"] == "north-40"
     assert decision["model"] == known["answers"]["links"]["items"][0]["model"]
     assert api.delete("/v1/reviews/south-4").json()["decision"]["matched_report"] == "north-4"
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
+def test_the_historys_files_give_the_same_answers(folder, redis_url, tmp_path):
+    known = json.loads((folder / "history/history.json").read_text())
+    with redis.Redis.from_url(redis_url) as client:
+        writers = {
+            "string": client.set,
+            "hash": lambda key, fields: client.hset(key, mapping=fields),
+            "zset": client.zadd,
+        }
+        for key, (kind, content) in known["keys"].items():
+            writers[kind](key, content)
+    with closing(Store(redis_url, make_history.SITE, tmp_path)) as store, api_on(store) as api:
+        shutil.copytree(folder / "history/storage", store.blobs.folder)
+        assert known["answers"]["travel-times"]["items"][0]["summary"]["count"] == 10
+        for route, recorded in known["answers"].items():
+            assert without_new_fields(api.get(f"/v1/{route}").json(), recorded) == recorded, route
+
+
+@in_every_format
+def test_the_history_in_redis_moves_to_files(known, store, tmp_path, monkeypatch):
+    monkeypatch.setattr("resight_service.storage.history.store.FEW_REPORTS", -1)
+    with closing(Store(store.url, store.site, tmp_path)) as moved, redis.Redis.from_url(store.url) as client:
+        write_files(moved)
+        assert not client.keys("*archive*")
+        client.delete(*client.keys("*:passes:*"))  # so that only the files can answer
+        with api_on(moved, known["admin_key"]) as api:
+            for route in ("travel-times", "volumes"):
+                recorded = known["answers"][route]["items"][-1]["summary"]
+                period = {"since": recorded["start"], "until": recorded["end"]}
+                summary = api.get(f"/v1/{route}", params=period).json()["items"][-1]["summary"]
+                assert summary["count"] == recorded["count"] > 20
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])

@@ -13,8 +13,10 @@ import numpy as np
 
 from resight.analytics.accuracy import LinkAccuracy
 from resight.analytics.missed_matches import CameraPath, Ends, ends_of
-from resight.analytics.observations import Observations, Pass
+from resight.analytics.observations import Observations
 from resight.analytics.origin_destination import origin_destination
+from resight.analytics.passes import Passes
+from resight.common.reports import Pass
 from resight.site import Site
 from resight.site.link import LinkKey
 
@@ -76,8 +78,7 @@ def simulate_study(seed: int, unreported_share: float = 0) -> FlowStudy:
     observations = Observations(
         site=Site.model_validate({"cameras": [{"id": camera} for camera in passes], "links": tables}),
         span=span,
-        passes=passes,
-        earlier=earlier,
+        passes=Passes.from_reports(passes, earlier),
         watched={},
         extents={},
         accuracies={link: _validate(link, passes, earlier, span[1], random) for link in links},

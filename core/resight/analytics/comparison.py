@@ -1,6 +1,5 @@
 """Comparing a link's or a route's travel times before and after a change to the road."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from typing import Literal, NamedTuple
@@ -34,6 +33,7 @@ MAX_UNSHARED_HOURS = 0.5  # the share of trips that would have to move to anothe
 MAX_WEEKEND_DIFFERENCE = 0.25  # in the share of trips
 MAX_MATCH_RATE_DIFFERENCE = 0.15
 SATURDAY = 5
+QUARTER_US = 900_000_000
 SAME_HOURS_TOLERANCE = 0.15  # between the periods' first trips, and their last, as a share of their length
 
 Unknown = Reason | Literal["too_short"]
@@ -145,9 +145,13 @@ class _Sample:
         route = Route(observations, cameras)
         figures = route.figures(period, is_summary=True)
         arrived_us, travel_s = route.trips(period)
-        self.arrivals = [
-            local_time(time_us, observations.filter.time_zone) for time_us in arrived_us.tolist()
+        time_zone = observations.filter.time_zone
+        self.first_and_last = [
+            local_time(int(time_us), time_zone) for time_us in (*arrived_us[:1], *arrived_us[-1:])
         ]
+        # Every zone's hours and days begin at a quarter of an hour, so the clock is read once for each.
+        quarters, self._quarter_counts = np.unique(arrived_us // QUARTER_US, return_counts=True)
+        self._quarters = [local_time(quarter * QUARTER_US, time_zone) for quarter in quarters.tolist()]
         self.spread_s = float(np.ptp(arrived_us)) / 1e6 if len(arrived_us) else 0.0
 
         unknown: Unknown | None = figures.unknown
@@ -157,7 +161,9 @@ class _Sample:
             needed_s = max(MIN_SPREAD_S, MIN_SPREAD_TRAVEL_TIMES * float(np.median(travel_s)))
             unknown = "too_short" if self.spread_s < needed_s else None
 
-        days = np.array([arrival.toordinal() for arrival in self.arrivals], np.int64)
+        days = np.array([start.toordinal() for start in self._quarters], np.int64).repeat(
+            self._quarter_counts
+        )
         if self.spread_s <= DAY_S:  # one day, even if it runs past midnight
             days[:] = 0
         self.blocked = None if unknown else BlockedTrips(travel_s, days)
@@ -175,17 +181,19 @@ class _Sample:
         )
 
     def hour_shares(self) -> dict[int, float]:
-        counts = Counter(arrival.hour for arrival in self.arrivals)
-        return {hour: counts[hour] / len(self.arrivals) for hour in range(24)}
+        return {hour: self._share([start.hour == hour for start in self._quarters]) for hour in range(24)}
 
     def weekend_share(self) -> float:
-        return sum(arrival.weekday() >= SATURDAY for arrival in self.arrivals) / len(self.arrivals)
+        return self._share([start.weekday() >= SATURDAY for start in self._quarters])
+
+    def _share(self, chosen_quarters: list[bool]) -> float:
+        return float(self._quarter_counts[chosen_quarters].sum() / self._quarter_counts.sum())
 
 
 def _have_same_hours(before: _Sample, after: _Sample) -> bool:
     for end in (0, -1):
         # Two times in one zone subtract as their clocks read.
-        apart_s = (after.arrivals[end] - before.arrivals[end]).total_seconds() % DAY_S
+        apart_s = (after.first_and_last[end] - before.first_and_last[end]).total_seconds() % DAY_S
         if min(apart_s, DAY_S - apart_s) > SAME_HOURS_TOLERANCE * before.spread_s:
             return False
     return True

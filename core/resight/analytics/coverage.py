@@ -1,15 +1,15 @@
 """Finding a camera's outages, and the share of an interval that it watched."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from resight.analytics.network import linked_cameras
 from resight.analytics.observations import Observations
 from resight.common.arrays import Integers
-from resight.common.reports import Pass
 from resight.common.spans import Span, covered_us, enclosing_span, merge_spans
 
 LATE_HEARTBEAT_US = 60_000_000  # a gateway is out if neither a heartbeat nor a report comes for longer
@@ -33,8 +33,8 @@ class CameraCoverage:
 
     def __init__(self, observations: Observations, camera: str) -> None:
         self._filter = observations.filter
-        self._outages = _outages(observations, camera)
-        self._unsurveyed = _unsurveyed(observations, camera)
+        self._outages = _Gaps(_outages(observations, camera))
+        self._unsurveyed = _Gaps(_unsurveyed(observations, camera))
 
     def watched(self, interval: Span) -> float:
         """Return the share of the interval that the camera watched."""
@@ -45,10 +45,34 @@ class CameraCoverage:
         return self.surveyed_in(self._filter.spans(interval))
 
     def watched_in(self, spans: Sequence[Span]) -> float:
-        return _share_outside(self._outages, spans)
+        return self._outages.share_outside(spans)
 
     def surveyed_in(self, spans: Sequence[Span]) -> float:
-        return _share_outside(self._unsurveyed, spans) if self._unsurveyed else 1
+        return self._unsurveyed.share_outside(spans) if self._unsurveyed else 1
+
+
+class _Gaps:
+    """Spans that are in order and do not overlap, with running totals that make a look-up quick."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._starts_us = [start_us for start_us, _ in spans]
+        self._ends_us = [end_us for _, end_us in spans]
+        self._totals_us = list(accumulate(end_us - start_us for start_us, end_us in spans))
+
+    def __bool__(self) -> bool:
+        return bool(self._starts_us)
+
+    def share_outside(self, spans: Sequence[Span]) -> float:
+        total_us = 0
+        inside_us = 0
+        for start_us, end_us in spans:
+            total_us += end_us - start_us
+            inside_us += self._total_before_us(end_us) - self._total_before_us(start_us)
+        return round(1 - inside_us / total_us, 3) if total_us else 0
+
+    def _total_before_us(self, time_us: int) -> int:
+        last = bisect_right(self._starts_us, time_us) - 1
+        return self._totals_us[last] - max(0, self._ends_us[last] - time_us) if last >= 0 else 0
 
 
 def span_to_judge_silences(observations: Observations, period: Span) -> Span:
@@ -64,7 +88,7 @@ def span_to_judge_silences(observations: Observations, period: Span) -> Span:
     gateways = [
         camera.id
         for camera in observations.site.cameras_of_kind("gateway")
-        if camera.id in observations.passes
+        if camera.id in observations.passes.rows_by_camera
         and covered_us([observations.extents.get(camera.id, (0, 0))], (widest_from_us, widest_until_us))
     ]
     if any(_is_silent(observations, camera, (from_us + BUSY_SPELL_US, start_us)) for camera in gateways):
@@ -76,16 +100,8 @@ def span_to_judge_silences(observations: Observations, period: Span) -> Span:
 
 def _is_silent(observations: Observations, camera: str, span: Span) -> bool:
     """Whether a gateway sent neither a report nor a heartbeat for the span."""
-    start_us, end_us = span
-    has_reports = any(start_us <= report.time_us < end_us for report in observations.passes[camera])
+    has_reports = len(observations.passes.rows_within(camera, [span])) > 0
     return not has_reports and not covered_us(observations.watched.get(camera, []), span)
-
-
-def _share_outside(gaps: Sequence[Span], spans: Sequence[Span]) -> float:
-    total_us = sum(end_us - start_us for start_us, end_us in spans)
-    if not total_us:
-        return 0
-    return round(1 - sum(covered_us(gaps, span) for span in spans) / total_us, 3)
 
 
 def _outages(observations: Observations, camera: str) -> list[Span]:
@@ -127,8 +143,8 @@ def _footage(observations: Observations, camera: str) -> Sequence[Span] | None:
 def _gateway_outages(observations: Observations, camera: str) -> list[Span]:
     start_us, end_us = observations.span
     watched = observations.watched.get(camera, [])
-    report_times_us = [report.time_us for report in observations.passes[camera]]
-    if not report_times_us and not watched:
+    report_times_us = observations.passes.times_us(camera)
+    if not len(report_times_us) and not watched:
         return [observations.span]
 
     spans = _missed_heartbeats(watched, report_times_us, end_us)
@@ -160,7 +176,7 @@ def _gaps(watched: Sequence[Span], within: Span) -> list[Span]:
     return gaps
 
 
-def _missed_heartbeats(watched: Sequence[Span], report_times_us: list[int], end_us: int) -> list[Span]:
+def _missed_heartbeats(watched: Sequence[Span], report_times_us: Integers, end_us: int) -> list[Span]:
     """Return the long spans, after a gateway's first heartbeat, that have no heartbeat and no report."""
     if not watched:
         return []
@@ -168,54 +184,57 @@ def _missed_heartbeats(watched: Sequence[Span], report_times_us: list[int], end_
     missed = []
     for gap_start_us, gap_end_us in _gaps(watched, (first_heartbeat_us, end_us)):
         # A report shows that the gateway was watching, even if its heartbeats were lost.
-        in_gap = slice(bisect_left(report_times_us, gap_start_us), bisect_left(report_times_us, gap_end_us))
-        for from_us, until_us in pairwise([gap_start_us, *report_times_us[in_gap], gap_end_us]):
-            if until_us - from_us > LATE_HEARTBEAT_US:
-                missed.append((from_us, until_us))
+        first, end = report_times_us.searchsorted((gap_start_us, gap_end_us))
+        signs_us = np.concatenate([[gap_start_us], report_times_us[first:end], [gap_end_us]])
+        for index in np.flatnonzero(np.diff(signs_us) > LATE_HEARTBEAT_US):
+            missed.append((int(signs_us[index]), int(signs_us[index + 1])))
     return missed
 
 
-def _suspicious_silences(observations: Observations, camera: str, report_times_us: list[int]) -> list[Span]:
+def _suspicious_silences(observations: Observations, camera: str, report_times_us: Integers) -> list[Span]:
     """Return the silences between a camera's reports that an empty road does not explain.
 
     An empty road is empty at the linked cameras too, so a long silence is suspicious if they saw traffic.
     """
-    neighbour_times_us = np.sort([report.time_us for report in _neighbour_reports(observations, camera)])
+    neighbour_times_us = _neighbour_times_us(observations, camera)
     slow_trip_us = SLOW_TRIP_RATIO * _median_travel_us(observations, camera)
 
     start_us, end_us = observations.span
-    silence_starts_us = np.array([start_us, *report_times_us])
-    silence_ends_us = np.array([*report_times_us, end_us])
+    silence_starts_us = np.insert(report_times_us, 0, start_us)
+    silence_ends_us = np.append(report_times_us, end_us)
     lengths_us = silence_ends_us - silence_starts_us
     # The start of a jam makes a silence too, but a shorter one than this.
     is_long = lengths_us > max(MIN_SILENCE_US, 2 * slow_trip_us)
+    long_starts_us = silence_starts_us[is_long]
+    long_ends_us = silence_ends_us[is_long]
 
-    def count_neighbour_reports(margin_us: float) -> Integers:
-        before_start = np.searchsorted(neighbour_times_us, silence_starts_us + margin_us)
-        before_end = np.searchsorted(neighbour_times_us, silence_ends_us - margin_us)
-        return np.asarray(before_end - before_start)
+    def count_neighbour_reports(from_us: ArrayLike, until_us: ArrayLike) -> Integers:
+        times_us = neighbour_times_us
+        return np.asarray(np.searchsorted(times_us, until_us) - np.searchsorted(times_us, from_us))
 
     # The share of its neighbours' traffic that this camera sees while it is working.
     traffic_share = 1.0
-    if report_times_us:
-        neighbour_count = count_neighbour_reports(margin_us=0)[~is_long].sum()
+    if len(report_times_us):
+        in_silences = count_neighbour_reports(long_starts_us, long_ends_us).sum()
+        neighbour_count = int(count_neighbour_reports(start_us, end_us) - in_silences)
         traffic_share = min(len(report_times_us) / max(1, neighbour_count), 1)
 
     # Near the ends of a silence, the neighbours see vehicles that this camera saw before it, or sees after.
-    missing_reports = count_neighbour_reports(margin_us=slow_trip_us) * traffic_share
-    is_suspicious = (is_long & (missing_reports >= MIN_MISSING_REPORTS)) | (lengths_us > MAX_SILENCE_US)
+    seen_nearby = count_neighbour_reports(long_starts_us + slow_trip_us, long_ends_us - slow_trip_us)
+    is_suspicious = lengths_us > MAX_SILENCE_US
+    is_suspicious[is_long] |= seen_nearby * traffic_share >= MIN_MISSING_REPORTS
     return [
         (int(silence_starts_us[index]), int(silence_ends_us[index]))
         for index in np.flatnonzero(is_suspicious)
     ]
 
 
-def _sudden_silences(report_times_us: list[int]) -> list[Span]:
+def _sudden_silences(report_times_us: Integers) -> list[Span]:
     """Return the long silences that begin and end in busy traffic, as when all gateways lose their power."""
     silences = []
-    for index in range(BUSY_REPORTS, len(report_times_us) - BUSY_REPORTS + 1):
-        start_us, end_us = report_times_us[index - 1 : index + 1]
-        if end_us - start_us > MIN_SUDDEN_SILENCE_US:
+    for index in 1 + np.flatnonzero(np.diff(report_times_us) > MIN_SUDDEN_SILENCE_US):
+        if BUSY_REPORTS <= index <= len(report_times_us) - BUSY_REPORTS:
+            start_us, end_us = report_times_us[index - 1 : index + 1].tolist()
             spell_before_us = start_us - report_times_us[index - BUSY_REPORTS]
             spell_after_us = report_times_us[index + BUSY_REPORTS - 1] - end_us
             if max(spell_before_us, spell_after_us) <= BUSY_SPELL_US:
@@ -223,21 +242,24 @@ def _sudden_silences(report_times_us: list[int]) -> list[Span]:
     return silences
 
 
-def _neighbour_reports(observations: Observations, camera: str) -> list[Pass]:
-    """Return the reports of the cameras that are linked to this one, in either direction."""
-    reports: list[Pass] = []
-    for neighbour in linked_cameras(observations.site, [camera]):
-        if neighbour != camera:
-            reports.extend(observations.passes.get(neighbour, []))
-    return reports
+def _neighbour_times_us(observations: Observations, camera: str) -> Integers:
+    """Return the report times of the cameras that are linked to this one, in either direction, in order."""
+    neighbours = [other for other in linked_cameras(observations.site, [camera]) if other != camera]
+    times_us = [np.zeros(0, np.int64), *map(observations.passes.times_us, neighbours)]
+    return np.sort(np.concatenate(times_us), kind="stable")  # which is quick on sorted runs
 
 
 def _median_travel_us(observations: Observations, camera: str) -> float:
     """Return the median time of a sample of the trips to and from a camera, or 0 if it has none."""
+    passes = observations.passes
+    own_rows = passes.rows_by_camera[camera]
     travel_times_us = []
     for linked in linked_cameras(observations.site, [camera]):
-        for report in observations.passes.get(linked, [])[:TRAVEL_TIME_SAMPLE]:
-            earlier = observations.predecessor(report)
-            if earlier and camera in (earlier.camera, report.camera):
-                travel_times_us.append(report.time_us - earlier.time_us)
+        rows = passes.rows_by_camera.get(linked, slice(0))
+        earlier = passes.earlier[rows][:TRAVEL_TIME_SAMPLE]
+        is_trip = (
+            earlier >= 0 if linked == camera else (own_rows.start <= earlier) & (earlier < own_rows.stop)
+        )
+        arrived_us = passes.time_us[rows][:TRAVEL_TIME_SAMPLE][is_trip]
+        travel_times_us += (arrived_us - passes.time_us[earlier[is_trip]]).tolist()
     return float(np.median(travel_times_us)) if travel_times_us else 0.0

@@ -15,12 +15,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from resight.analytics.accuracy import Estimate
+from resight.analytics.journeys import CameraPath
 from resight.site.link import LinkKey
 
 MAX_PATH_CAMERAS = 12  # a longer piece stands as it was matched
 STANDARD_ERRORS = 1.96  # of the number of misses, which varies by chance even if their rate is known
 
-CameraPath = tuple[str, ...]  # the cameras of a journey or a piece, in order
 Ends = tuple[str, ...]  # the first and last camera of a path, or its only camera
 Factors = Mapping[LinkKey, float]
 
@@ -83,6 +83,7 @@ class _Pieces:
         self._beginning = Counter[str]()
         self._ending = Counter[str]()
         self._matches = Counter[LinkKey]()
+        self._paths_by_link: dict[LinkKey, list[CameraPath]] = defaultdict(list)
         for path, count in counts.items():
             self.counts_by_ends[ends_of(path)] += count
             self._beginning[path[0]] += count
@@ -91,6 +92,7 @@ class _Pieces:
                 self.reports[camera] += count
             for link in pairwise(path):
                 self._matches[link] += count
+                self._paths_by_link[link].append(path)
         self.links = sorted(self._matches.keys() - bridged_routes.keys())
         self._whole_route_counts = {
             bridge: self._containing(route) for bridge, route in bridged_routes.items()
@@ -123,13 +125,12 @@ class _Pieces:
         """Return how the flows change if one link has another factor."""
         before = self._with_bridges(factors)
         after = self._with_bridges({**factors, link: new_factor})
-        changed_links = {other for other in before if before[other] != after[other]}
+        changed_links = [other for other in before if before[other] != after[other]]
         changes: dict[Ends, float] = defaultdict(float)
-        for path, count in self._counts.items():
-            if not changed_links.isdisjoint(pairwise(path)):
-                for sign, path_factors in ((-1, before), (1, after)):
-                    for ends, weight in _weights(path, path_factors).items():
-                        changes[ends] += sign * count * weight
+        for path in dict.fromkeys(path for other in changed_links for path in self._paths_by_link[other]):
+            for sign, path_factors in ((-1, before), (1, after)):
+                for ends, weight in _weights(path, path_factors).items():
+                    changes[ends] += sign * self._counts[path] * weight
         return changes
 
     def ends_affected_by(self, links: set[LinkKey]) -> set[Ends]:
@@ -189,8 +190,8 @@ class _Pieces:
     def _containing(self, route: CameraPath) -> int:
         """Count the times that a piece passes along the whole of a route."""
         return sum(
-            count
-            for path, count in self._counts.items()
+            self._counts[path]
+            for path in set(self._paths_by_link[route[0], route[1]])
             for start in range(len(path))
             if path[start : start + len(route)] == route
         )

@@ -1,15 +1,17 @@
 """Counting turning movements: the vehicles at one camera, by the first and last line that they crossed."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
+import numpy as np
 from pydantic import BaseModel, Field
 
-from resight.analytics.classes import class_of, count_classes
+from resight.analytics.classes import UNKNOWN_CLASS
 from resight.analytics.coverage import CameraCoverage
 from resight.analytics.observations import Observations
+from resight.analytics.passes import Passes
 from resight.analytics.volumes import IntervalCount, interval_count
-from resight.common.reports import Pass
+from resight.common.arrays import Integers
 from resight.common.spans import Span
 
 
@@ -48,8 +50,9 @@ def movements(
     coverage = CameraCoverage(observations, camera)
 
     def counts(interval: Span) -> MovementCounts:
-        reports = observations.selected(camera, interval)
-        return MovementCounts(**interval_count(reports, coverage, interval), movements=_count(reports, lines))
+        rows = observations.selected(camera, interval)
+        counted = _count(observations.passes, rows, lines)
+        return MovementCounts(**interval_count(len(rows), coverage, interval), movements=counted)
 
     return CameraMovements(
         camera=camera,
@@ -59,17 +62,19 @@ def movements(
     )
 
 
-def _count(reports: Iterable[Pass], lines: list[str]) -> list[Movement]:
-    classes_by_lines = defaultdict(list)
-    for report in reports:
-        classes_by_lines[report.entry_line, report.exit_line].append(class_of(report))
+def _count(passes: Passes, rows: Integers, lines: list[str]) -> list[Movement]:
+    classes_by_lines: dict[tuple[str | None, str | None], Counter[str]] = defaultdict(Counter)
+    counts = np.bincount(passes.label[rows])
+    for label in counts.nonzero()[0].tolist():
+        vehicle_class, entry_line, exit_line = passes.labels[label]
+        classes_by_lines[entry_line, exit_line][vehicle_class or UNKNOWN_CLASS] += int(counts[label])
     counted = [
         Movement(
             entry_line=entry_line,
             exit_line=exit_line,
             u_turn=exit_line is not None and exit_line == entry_line,
-            count=len(classes),
-            by_class=count_classes(classes),
+            count=classes.total(),
+            by_class=dict(sorted(classes.items())),
         )
         for (entry_line, exit_line), classes in classes_by_lines.items()
     ]

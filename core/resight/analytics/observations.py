@@ -1,15 +1,17 @@
-"""The input of the statistics, whether it comes from Redis or from offline matching."""
+"""The input of the statistics, whether it comes from the service's history or from offline matching."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
+
+import numpy as np
 
 from resight.analytics.accuracy import LinkAccuracy
-from resight.analytics.classes import trip_class
 from resight.analytics.filters import Filter
+from resight.analytics.journeys import Journeys
+from resight.analytics.passes import Passes, indices_within
 from resight.association.assignment import Decision
+from resight.common.arrays import Flags, Integers
 from resight.common.reports import Pass, Report
 from resight.common.spans import Span, enclosing_span
 from resight.site import Site
@@ -26,11 +28,9 @@ class Observations:
 
     site: Site
     span: Span  # for which the observations are complete
-    passes: Mapping[str, Sequence[Pass]]  # by camera, in time order
-    earlier: Mapping[str, str]  # a matched report's id to its predecessor's, even if their link has gone
+    passes: Passes  # with their matches, even if the link has gone
     watched: Mapping[str, Sequence[Span]]  # by camera, in time order and with no overlaps
     extents: Mapping[str, Span]  # of all that is known of each camera, in the span or not
-    waiting: frozenset[str] = frozenset()  # the ids of the reports that the matcher has not yet reached
     uploaded: frozenset[str] = frozenset()  # the gateways that have sent old footage, and are not live
     filter: Filter = field(default_factory=Filter)
     accuracies: Mapping[LinkKey, LinkAccuracy] = field(default_factory=dict)  # where a person measured it
@@ -63,69 +63,32 @@ class Observations:
             if extent := enclosing_span(spans):
                 extents[camera] = extent
         span = enclosing_span(extents.values()) or (0, 0)
-        return cls(site=site, span=span, passes=passes, earlier=earlier, watched=watched, extents=extents)
-
-    def selected(self, camera: str, period: Span) -> list[Pass]:
-        """Return the camera's reports in the period that the filter admits."""
-        reports = self.at_selected_times(camera, period)
-        return [report for report in reports if self.filter.admits_class(report.vehicle_class)]
-
-    def at_selected_times(self, camera: str, period: Span) -> list[Pass]:
-        """Return the camera's reports, of any class, in the filter's weekdays and hours of the period."""
-        passes = self.passes[camera]
-        reports: list[Pass] = []
-        for start_us, end_us in self.filter.spans(period):
-            first_index = bisect_left(passes, start_us, key=attrgetter("time_us"))
-            end_index = bisect_left(passes, end_us, key=attrgetter("time_us"))
-            reports += passes[first_index:end_index]
-        return reports
-
-    def predecessor(self, report: Pass) -> Pass | None:
-        """Return the earlier report that this one matched, if it is among the observations."""
-        earlier_id = self.earlier.get(report.id)
-        return None if earlier_id is None else self._passes_by_id.get(earlier_id)
-
-    def chain_to(self, last: Pass) -> Iterator[Pass]:
-        """Yield a report and then its predecessors, back to the start of its journey."""
-        current: Pass | None = last
-        while current:
-            yield current
-            current = self.predecessor(current)
-
-    def journeys(self, period: Span, partial_too: bool = False) -> list[list[Pass]]:
-        """Return the journeys that begin in the period and that the filter admits, in time order.
-
-        An unmatched report is a journey too. A partial one goes by the first report that it still has.
-        """
-        journeys = []
-        for camera in self.passes:
-            for first in self.at_selected_times(camera, period):
-                if first.id not in self.earlier or (partial_too and not self.predecessor(first)):
-                    journey = self.journey_of(first)
-                    if self.filter.admits_class(trip_class(journey)):
-                        journeys.append(journey)
-        return sorted(journeys)
-
-    def is_partial(self, journey: Sequence[Pass]) -> bool:
-        """Whether the journey began with a report that is not among the observations."""
-        return journey[0].id in self.earlier
-
-    def journey_of(self, report: Pass) -> list[Pass]:
-        """Return as much of a report's journey as is among the observations, in time order."""
-        journey = list(self.chain_to(report))
-        journey.reverse()
-        while later := self._successors.get(journey[-1].id):
-            journey.append(later)
-        return journey
+        table = Passes.from_reports(passes, earlier)
+        return cls(site=site, span=span, passes=table, watched=watched, extents=extents)
 
     @cached_property
-    def _passes_by_id(self) -> dict[str, Pass]:
-        return {report.id: report for passes in self.passes.values() for report in passes}
+    def admits_class(self) -> Flags:
+        """Whether the filter admits each of `passes.class_names`."""
+        return np.array([self.filter.admits_class(name) for name in self.passes.class_names], bool)
 
     @cached_property
-    def _successors(self) -> dict[str, Pass]:
-        return {
-            earlier_id: self._passes_by_id[later_id]
-            for later_id, earlier_id in self.earlier.items()
-            if later_id in self._passes_by_id
-        }
+    def journeys(self) -> Journeys:
+        return Journeys(self.passes)
+
+    def selected(self, camera: str, period: Span) -> Integers:
+        """Return the rows of the camera's reports in the period that the filter admits."""
+        rows = self.at_selected_times(camera, period)
+        return rows[self.admits_class[self.passes.class_of(rows)]] if self.filter.classes else rows
+
+    def at_selected_times(self, camera: str, period: Span) -> Integers:
+        """Return the rows of the camera's reports, of any class, in the filter's times of the period."""
+        return self.passes.rows_within(camera, self.filter.spans(period))
+
+    def selected_journeys(self, period: Span, partial_too: bool = False) -> Integers:
+        """Return the numbers of the journeys that begin in the period and that the filter admits."""
+        journeys = self.journeys
+        numbers = indices_within(journeys.start_us, self.filter.spans(period))
+        is_selected = self.admits_class[journeys.classes[numbers]]
+        if not partial_too:
+            is_selected &= ~journeys.is_partial[numbers]
+        return numbers[is_selected]

@@ -1,21 +1,27 @@
 """Counting journeys by the cameras at which they begin and end."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from resight.analytics import accuracy
-from resight.analytics.classes import count_classes, trip_class
 from resight.analytics.coverage import CameraCoverage
-from resight.analytics.missed_matches import CameraPath, Ends, correct_flows, ends_of
+from resight.analytics.journeys import CameraPath
+from resight.analytics.missed_matches import Ends, correct_flows
 from resight.analytics.network import bridged_route
 from resight.analytics.observations import Observations
+from resight.common.arrays import Integers
+from resight.common.errors import InputError
 from resight.common.spans import Span
 from resight.common.times import to_datetime
 from resight.site.link import LinkKey
+
+MAX_FLOWS = 100_000  # in one table
+JOURNEYS_AT_ONCE = 200_000  # this bounds the memory for counting them
 
 
 class Estimate(BaseModel):
@@ -89,23 +95,17 @@ def origin_destination(
 
     A given `match_recall` stands for a measurement of every link, in place of their validations.
     """
-    counter = _FlowCounter(observations, match_recall)
-    miss_rates = [correction.miss_rate for correction in counter.corrections]
-    return OriginDestination(
-        **dict(counter.table(period)),
-        detection_rate=None,
-        match_recall=round(1 - sum(miss_rates) / len(miss_rates), 3) if miss_rates else None,
-        corrections=counter.corrections,
-        intervals=[counter.table(interval) for interval in intervals],
-    )
+    return FlowCounter(observations, match_recall).whole(period, intervals)
 
 
-class _FlowCounter:
+class FlowCounter:
     """The maker of the table of any span of some observations."""
 
     def __init__(self, observations: Observations, match_recall: float | None) -> None:
         self._observations = observations
-        self._coverages = {camera: CameraCoverage(observations, camera) for camera in observations.passes}
+        self._coverages = {
+            camera: CameraCoverage(observations, camera) for camera in observations.passes.cameras
+        }
         self._bridged_routes: dict[LinkKey, CameraPath] = {}
         self._factors: dict[LinkKey, accuracy.Estimate] = {}
         self.corrections: list[Correction] = []
@@ -117,6 +117,16 @@ class _FlowCounter:
             elif link.key in observations.accuracies:
                 self._use_validation(observations.accuracies[link.key])
 
+    def whole(self, period: Span, intervals: Sequence[Span] = ()) -> OriginDestination:
+        miss_rates = [correction.miss_rate for correction in self.corrections]
+        return OriginDestination(
+            **dict(self.table(period)),
+            detection_rate=None,
+            match_recall=round(1 - sum(miss_rates) / len(miss_rates), 3) if miss_rates else None,
+            corrections=self.corrections,
+            intervals=[self.table(interval) for interval in intervals],
+        )
+
     def table(self, span: Span) -> FlowTable:
         estimates = self._estimates(span)
         site_cameras = self._observations.site.cameras_by_id
@@ -127,7 +137,7 @@ class _FlowCounter:
                 reports=self._count_reports(camera, span),
                 coverage=coverage.watched(span),
                 surveyed=coverage.surveyed(span),
-                unmatched=estimates.get((camera,)) or _estimate([], None),
+                unmatched=estimates.get((camera,)) or _estimate({}, None),
             )
             if camera in site_cameras or totals.reports:
                 cameras.append(totals)
@@ -168,32 +178,59 @@ class _FlowCounter:
         )
 
     def _estimates(self, span: Span) -> dict[Ends, Estimate]:
-        piece_counts = Counter[CameraPath]()
-        classes_by_ends = defaultdict(list)
-        for journey in self._observations.journeys(span):
-            path = tuple(report.camera for report in journey)
-            piece_counts[path] += 1
-            classes_by_ends[ends_of(path)].append(trip_class(journey))
-
-        corrected = correct_flows(piece_counts, self._factors, self._bridged_routes) if self._factors else {}
+        journeys = self._observations.selected_journeys(span)
+        classes_by_ends = self._count_by_ends(journeys)
+        corrected = {}
+        if self._factors:
+            piece_counts = self._observations.journeys.count_paths(journeys)
+            corrected = correct_flows(piece_counts, self._factors, self._bridged_routes)
         # A correction may find journeys of a kind that none was matched as, if the misses broke them all.
         all_ends = classes_by_ends.keys() | {
             ends for ends, estimate in corrected.items() if estimate.value >= 1
         }
         return {ends: _estimate(classes_by_ends[ends], corrected.get(ends)) for ends in sorted(all_ends)}
 
+    def _count_by_ends(self, chosen: Integers) -> defaultdict[Ends, dict[str, int]]:
+        """Count some journeys by their ends, and then by class."""
+        passes = self._observations.passes
+        journeys = self._observations.journeys
+        cameras = passes.cameras
+        nowhere = len(cameras)  # the destination of a vehicle that was seen once
+        shape = (len(cameras), nowhere + 1, len(passes.class_names))
+        counted: defaultdict[Ends, dict[str, int]] = defaultdict(dict)
+        for start in range(0, len(chosen), JOURNEYS_AT_ONCE):
+            numbers = chosen[start : start + JOURNEYS_AT_ONCE]
+            first_rows = journeys.first_rows[numbers]
+            last_rows = journeys.last_rows[numbers]
+            destinations = np.where(last_rows == first_rows, nowhere, passes.camera_of(last_rows))
+            kinds = np.ravel_multi_index(
+                (passes.camera_of(first_rows), destinations, journeys.classes[numbers]), shape
+            )
+            distinct, counts = np.unique(kinds, return_counts=True)
+            for origin, destination, code, count in np.stack(
+                [*np.unravel_index(distinct, shape), counts], 1
+            ).tolist():
+                ends = (
+                    (cameras[origin],) if destination == nowhere else (cameras[origin], cameras[destination])
+                )
+                name = passes.class_names[code]
+                counted[ends][name] = counted[ends].get(name, 0) + count
+            if len(counted) > MAX_FLOWS:
+                raise InputError(f"that period has over {MAX_FLOWS:,} flows: shorten it", "period_too_long")
+        return counted
+
     def _count_reports(self, camera: str, span: Span) -> int:
         """Count a camera's reports by the class of their journeys, as the flows do."""
         observations = self._observations
-        reports = observations.at_selected_times(camera, span)
+        rows = observations.at_selected_times(camera, span)
         if not observations.filter.classes:
-            return len(reports)
-        classes = (trip_class(observations.journey_of(report)) for report in reports)
-        return sum(map(observations.filter.admits_class, classes))
+            return len(rows)
+        journeys = observations.journeys
+        return int(observations.admits_class[journeys.classes[journeys.journey_by_row[rows]]].sum())
 
 
-def _estimate(classes: Sequence[str], corrected: accuracy.Estimate | None) -> Estimate:
-    count = len(classes)
+def _estimate(by_class: Mapping[str, int], corrected: accuracy.Estimate | None) -> Estimate:
+    count = sum(by_class.values())
     value, low, high = corrected or (count, count, count)
     return Estimate(
         count=count,
@@ -201,7 +238,7 @@ def _estimate(classes: Sequence[str], corrected: accuracy.Estimate | None) -> Es
         low=round(low, 1),
         high=round(high, 1),
         is_corrected=corrected is not None,
-        by_class=count_classes(classes),
+        by_class=dict(sorted(by_class.items())),
     )
 
 

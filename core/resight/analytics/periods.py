@@ -16,10 +16,10 @@ MAX_INTERVALS = 3000
 _USUAL_INTERVALS_S = (300, 900, HOUR_S, DAY_S)
 
 
-def usual_interval_s(period: Span) -> int:
+def usual_interval_s(period: Span, max_intervals: int = MAX_INTERVALS) -> int:
     """Return five minutes, or a longer interval if the period would have too many of those."""
     for interval_s in _USUAL_INTERVALS_S:
-        if _has_few_enough_intervals(period, interval_s):
+        if _has_few_enough_intervals(period, interval_s, min(MAX_INTERVALS, max_intervals)):
             return interval_s
     return DAY_S
 
@@ -61,6 +61,6 @@ def _interval_starts_us(midnight: datetime, interval_s: int) -> Sequence[int]:
     return [to_microseconds(midnight + timedelta(seconds=clock_s)) for clock_s in range(0, DAY_S, interval_s)]
 
 
-def _has_few_enough_intervals(period: Span, interval_s: int) -> bool:
+def _has_few_enough_intervals(period: Span, interval_s: int, most: int = MAX_INTERVALS) -> bool:
     start_us, end_us = period
-    return end_us - start_us <= MAX_INTERVALS * interval_s * 1_000_000
+    return end_us - start_us <= most * interval_s * 1_000_000

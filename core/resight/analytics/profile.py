@@ -67,11 +67,15 @@ class Profile(BaseModel):
     links: list[LinkProfile]
 
 
-def typical_day(observations: Observations, period: Span, slot_s: int = DEFAULT_SLOT_S) -> Profile:
+def check_slot(slot_s: int) -> None:
     if slot_s < MIN_SLOT_S or HOUR_S % slot_s:
         raise InputError(
             f"a profile's interval must be {MIN_SLOT_S} s or more and divide an hour, as 900 does"
         )
+
+
+def typical_day(observations: Observations, period: Span, slot_s: int = DEFAULT_SLOT_S) -> Profile:
+    check_slot(slot_s)
     site = observations.site
     return Profile(
         time_zone=observations.filter.time_zone,
@@ -105,12 +109,12 @@ def _link_profile(
     route = Route(observations, cameras)
     period_start_us, period_end_us = period
     days_by_time = defaultdict(list)
-    for day in days_of(route.trips(period).arrived_us.tolist(), time_zone):
+    for day in days_of(route.trips(period).arrived_us, time_zone):
         for start_us, end_us in intervals(day, slot_s, time_zone):
             asked = (max(start_us, period_start_us), min(end_us, period_end_us))
             travel_s = route.trips(asked).travel_s
             # A day's few trips add up with other days', but trips that would mislead are left out.
-            if len(travel_s) and route.figures(asked, is_summary=False).unknown in (None, "too_few_samples"):
+            if len(travel_s) and route.why_unknown(asked) in (None, "too_few_samples"):
                 days_by_time[local_time(start_us, time_zone).time()].append(travel_s)
     slots = [_travel_slot(slot_time, days) for slot_time, days in sorted(days_by_time.items())]
     return LinkProfile(cameras=list(cameras), slots=slots)

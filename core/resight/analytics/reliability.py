@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from resight.analytics.filters import Filter
 from resight.analytics.observations import Observations
+from resight.analytics.passes import indices_within
 from resight.analytics.travel_times import Reason, Route
 from resight.common.spans import Span
 
@@ -79,9 +80,10 @@ def _measure_free_flow(
     all_times = replace(observations.filter, weekdays=frozenset(), hours=())
     trips = Route(replace(observations, filter=all_times), cameras).trips(period)
     off_peak = [Filter.parse(all_times.time_zone, weekdays, hours) for weekdays, hours in OFF_PEAK]
-    is_off_peak = [
-        any(part.admits_time(time_us) for part in off_peak) for time_us in trips.arrived_us.tolist()
-    ]
-    if sum(is_off_peak) >= MIN_TRIPS:
-        return float(np.quantile(trips.travel_s[is_off_peak], FREE_FLOW_SHARE)), "off_peak"
+    if len(trips.arrived_us):
+        span = (int(trips.arrived_us[0]), int(trips.arrived_us[-1]) + 1)
+        spans = [part for times in off_peak for part in times.spans(span)]
+        off_peak_s = trips.travel_s[indices_within(trips.arrived_us, spans)]
+        if len(off_peak_s) >= MIN_TRIPS:
+            return float(np.quantile(off_peak_s, FREE_FLOW_SHARE)), "off_peak"
     return float(np.quantile(trips.travel_s, FREE_FLOW_SHARE)), "all_trips"

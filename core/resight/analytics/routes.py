@@ -16,10 +16,10 @@ def usual_routes(observations: Observations) -> list[Cameras]:
     """Return the links, and the commonest routes past three cameras or more that have enough journeys."""
     links = observations.site.links_by_key
     counts = Counter[Cameras]()
-    for journey in observations.journeys(observations.span):
-        route = tuple(step.camera for step in journey)
+    journeys = observations.selected_journeys(observations.span)
+    for route, count in observations.journeys.count_paths(journeys).items():
         # A past journey may have used a link that has since been removed.
         if 2 < len(route) <= MAX_ROUTE_CAMERAS and all(link in links for link in pairwise(route)):
-            counts[route] += 1
+            counts[route] = count
     longer = [route for route, count in counts.most_common(MAX_LONGER_ROUTES) if count >= MIN_COUNT]
     return [*links, *longer]

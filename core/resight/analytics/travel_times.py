@@ -3,21 +3,19 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from resight.analytics.classes import trip_class
 from resight.analytics.collapse import COLLAPSE_SHARE, Matched, best_rate, has_collapsed
 from resight.analytics.coverage import CameraCoverage
 from resight.analytics.network import bridged_route, route_links
 from resight.analytics.observations import Observations
+from resight.analytics.passes import indices_within
 from resight.analytics.stops import stopped
-from resight.analytics.trips import Arrival, find_arrivals
+from resight.analytics.trips import Arrivals, find_arrivals
 from resight.common.arrays import Floats, Integers
-from resight.common.reports import Pass
 from resight.common.spans import Span
 from resight.common.times import to_datetime
 from resight.site import Link
@@ -27,7 +25,6 @@ MIN_COUNT = 5  # trips, to give a travel time
 MIN_COVERAGE = 0.8
 
 # If many trips are near a link's bound, others are probably beyond it and were never compared.
-NEAR_BOUND_MARGIN = 0.08  # as a share of the bound
 NEAR_BOUND_SHARE = 0.15  # of the trips
 NEAR_BOUND_COUNT = 3
 
@@ -111,33 +108,29 @@ class Route:
         self.bridged_route = bridged_route(site, links[0]) if len(links) == 1 else None
         self._filter = observations.filter
         self._span = observations.span
-        self._links_by_key = site.links_by_key
+        self._class_names = observations.passes.class_names
         self._coverages = [CameraCoverage(observations, camera) for camera in cameras]
 
+        times_us = observations.passes.time_us
         arrivals = find_arrivals(observations, cameras)
-        trips = [arrival.trip for arrival in arrivals if arrival.trip]
+        is_admitted = observations.admits_class[arrivals.classes]
         self._match_rates = _MatchRates(observations, links, arrivals)
-        self._report_times_us = _times_us(
-            [
-                arrival.report
-                for arrival in arrivals
-                if self._filter.admits_class(trip_class(arrival.trip or [arrival.report]))
-            ]
-        )
+        self._report_times_us = times_us[arrivals.rows[is_admitted]]
 
         # These arrays have an entry for each trip, of any class, in order of arrival.
-        self._arrived_us = _times_us([trip[-1] for trip in trips])
-        self._travel_s = np.array([(trip[-1].time_us - trip[0].time_us) / 1e6 for trip in trips])
-        self._classes = np.array([trip_class(trip) for trip in trips], object)
-        self._is_admitted = np.array([self._filter.admits_class(name) for name in self._classes], bool)
+        is_trip = arrivals.is_trip
+        self._arrived_us = times_us[arrivals.rows[is_trip]]
+        self._travel_s = (self._arrived_us - times_us[arrivals.first_rows[is_trip]]) / 1e6
+        self._classes = arrivals.classes[is_trip]
+        self._is_admitted = is_admitted[is_trip]
         self._stopped = stopped(self._arrived_us / 1e6 - self._travel_s, self._travel_s)
-        self._near_bound = np.array([self._is_near_bound(trip) for trip in trips], bool)
+        self._near_bound = arrivals.is_near_bound[is_trip]
 
-        self._usual_travel_us = round(1e6 * np.median(self._travel_s)) if trips else 0
+        self._usual_travel_us = round(1e6 * np.median(self._travel_s)) if is_trip.any() else 0
 
     def trips(self, interval: Span) -> Trips:
         """Return the trips that an interval's figures count: those that the filter admits, less the stops."""
-        arrived = _indices_within(self._arrived_us, self._filter.spans(interval))
+        arrived = indices_within(self._arrived_us, self._filter.spans(interval))
         counted = arrived[self._is_admitted[arrived] & ~self._stopped[arrived]]
         return Trips(self._arrived_us[counted], self._travel_s[counted])
 
@@ -145,24 +138,12 @@ class Route:
         """Return the figures of the trips that arrived in an interval. A summary tolerates outages."""
         start_us, end_us = interval
         spans = self._filter.spans(interval)
-        arrived = _indices_within(self._arrived_us, spans)
+        arrived = indices_within(self._arrived_us, spans)
         matched = arrived[self._is_admitted[arrived]]
         counted = matched[~self._stopped[matched]]
-        reports = len(_indices_within(self._report_times_us, spans))
+        reports = len(indices_within(self._report_times_us, spans))
         watched_share, surveyed_share = self._coverage(spans)
-        has_too_few = len(counted) < MIN_COUNT
-
-        reason: Reason | None = None
-        if spans and watched_share < MIN_COVERAGE and (not is_summary or has_too_few):
-            reason = self._why_unwatched(watched_share, surveyed_share, is_summary)
-        elif self._near_bound[matched].sum() >= max(NEAR_BOUND_COUNT, NEAR_BOUND_SHARE * len(counted)):
-            reason = "near_window_bound"
-        elif self._has_collapsed(spans, arrived, watched_share / (surveyed_share or 1)):
-            reason = "matching_collapsed"  # the few that still match may be the few that were quick
-        elif has_too_few:
-            reason = "too_few_samples"
-        if self.bridged_route and reason in ("matching_collapsed", "too_few_samples"):
-            reason = "bridge"
+        reason = self._reason(spans, arrived, watched_share, surveyed_share, is_summary)
 
         figures = Figures(
             start=to_datetime(start_us),
@@ -183,6 +164,37 @@ class Route:
                 figures.speed_kmh = to_speed_kmh(self.length_m, float(np.median(travel_s)))
         return figures
 
+    def why_unknown(self, interval: Span) -> Reason | None:
+        """Return the `unknown` of an interval's figures, without working them out."""
+        spans = self._filter.spans(interval)
+        arrived = indices_within(self._arrived_us, spans)
+        return self._reason(spans, arrived, *self._coverage(spans), is_summary=False)
+
+    def _reason(
+        self,
+        spans: Sequence[Span],
+        arrived: Integers,
+        watched_share: float,
+        surveyed_share: float,
+        is_summary: bool,
+    ) -> Reason | None:
+        matched = arrived[self._is_admitted[arrived]]
+        count = len(matched) - np.count_nonzero(self._stopped[matched])
+        has_too_few = count < MIN_COUNT
+
+        reason: Reason | None = None
+        if spans and watched_share < MIN_COVERAGE and (not is_summary or has_too_few):
+            reason = self._why_unwatched(watched_share, surveyed_share, is_summary)
+        elif np.count_nonzero(self._near_bound[matched]) >= max(NEAR_BOUND_COUNT, NEAR_BOUND_SHARE * count):
+            reason = "near_window_bound"
+        elif self._has_collapsed(spans, arrived, watched_share / (surveyed_share or 1)):
+            reason = "matching_collapsed"  # the few that still match may be the few that were quick
+        elif has_too_few:
+            reason = "too_few_samples"
+        if self.bridged_route and reason in ("matching_collapsed", "too_few_samples"):
+            reason = "bridge"
+        return reason
+
     @staticmethod
     def _why_unwatched(watched_share: float, surveyed_share: float, is_summary: bool) -> Reason:
         if watched_share < MIN_COVERAGE * surveyed_share:
@@ -192,12 +204,12 @@ class Route:
     def _by_class(self, counted: Integers, is_known: bool) -> dict[str, ClassFigures]:
         classes = self._classes[counted]
         by_class = {}
-        for name in sorted(set(classes)):
-            travel_s = self._travel_s[counted[[other == name for other in classes]]]
+        for code in np.bincount(classes).nonzero()[0]:
+            travel_s = self._travel_s[counted[classes == code]]
             figures = ClassFigures(count=len(travel_s))
             if is_known and len(travel_s) >= MIN_COUNT:
                 figures.median_s, figures.p85_s, figures.p95_s = _quantiles_s(travel_s)
-            by_class[name] = figures
+            by_class[self._class_names[code]] = figures
         return by_class
 
     def _has_collapsed(self, spans: Sequence[Span], arrived: Integers, watched_share: float) -> bool:
@@ -223,34 +235,19 @@ class Route:
             surveyed_shares.append(coverage.surveyed_in(passing))
         return min(watched_shares), min(surveyed_shares)
 
-    def _is_near_bound(self, trip: list[Pass]) -> bool:
-        """Whether any leg of the trip took nearly the shortest or the longest time that its link allows."""
-        for earlier, later in pairwise(trip):
-            shortest_us, longest_us = self._links_by_key[earlier.camera, later.camera].bound_us
-            upper_margin_us = NEAR_BOUND_MARGIN * (longest_us - shortest_us)
-            lower_margin_us = min(upper_margin_us, NEAR_BOUND_MARGIN * shortest_us)
-            travel_us = later.time_us - earlier.time_us
-            if travel_us < shortest_us + lower_margin_us or travel_us > longest_us - upper_margin_us:
-                return True
-        return False
-
 
 class _MatchRates:
     """Which reports are matched at each end of a route, of any class, and what share of them usually is."""
 
-    def __init__(
-        self, observations: Observations, links: Sequence[Link], arrivals: Sequence[Arrival]
-    ) -> None:
-        possible = [arrival for arrival in arrivals if not arrival.by_another_road]
-        self._arrived_us = _times_us([arrival.report for arrival in possible])
-        self._arrival_is_matched = np.array([arrival.trip is not None for arrival in possible], bool)
+    def __init__(self, observations: Observations, links: Sequence[Link], arrivals: Arrivals) -> None:
+        passes = observations.passes
+        is_possible = ~arrivals.by_another_road
+        self._arrived_us = passes.time_us[arrivals.rows[is_possible]]
+        self._arrival_is_matched = arrivals.is_trip[is_possible]
 
-        first_ids = {arrival.trip[0].id for arrival in arrivals if arrival.trip}
-        at_first_camera = observations.passes[links[0].from_camera]
-        decided = [report for report in at_first_camera if report.id not in observations.waiting]
-        departures = [report for report in decided if links[0].start.admits(report)]
-        self._departed_us = _times_us(departures)
-        self._departure_is_matched = np.array([report.id in first_ids for report in departures], bool)
+        departures = passes.decided_at(links[0].start)
+        self._departed_us = passes.time_us[departures]
+        self._departure_is_matched = np.isin(departures, arrivals.first_rows[arrivals.is_trip])
 
         known_rate = math.prod(observations.usual_match_rates.get(link.key, 0) for link in links)
         best_match_rate = best_rate(self._arrival_is_matched)
@@ -263,9 +260,11 @@ class _MatchRates:
 
     def has_collapsed(self, spans: Sequence[Span], travel_us: int, watched_share: float) -> bool:
         """Whether matching failed for the vehicles that arrived in these spans, after about this long."""
-        arrivals = self._arrival_is_matched[_indices_within(self._arrived_us, spans)]
+        arrivals = self._arrival_is_matched[indices_within(self._arrived_us, spans)]
+        if not len(arrivals):
+            return False
         departure_spans = [(start_us - travel_us, end_us - travel_us) for start_us, end_us in spans]
-        departures = self._departure_is_matched[_indices_within(self._departed_us, departure_spans)]
+        departures = self._departure_is_matched[indices_within(self._departed_us, departure_spans)]
         return has_collapsed(
             Matched(int(arrivals.sum()), len(arrivals)),
             self._usual_match_rate * watched_share,
@@ -283,12 +282,3 @@ def _total_length_m(links: Sequence[Link]) -> float | None:
     """Return the length of a route, or None if any of its links has none."""
     lengths_m = [link.length_m for link in links if link.length_m]
     return sum(lengths_m) if len(lengths_m) == len(links) else None
-
-
-def _times_us(reports: Sequence[Pass]) -> Integers:
-    return np.array([report.time_us for report in reports], np.int64)
-
-
-def _indices_within(sorted_times_us: Integers, spans: Sequence[Span]) -> Integers:
-    runs = [np.arange(*np.searchsorted(sorted_times_us, span)) for span in spans]
-    return np.concatenate(runs) if runs else np.zeros(0, np.int64)

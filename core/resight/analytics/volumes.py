@@ -1,18 +1,15 @@
 """Counting the vehicles that each camera saw."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from resight.analytics.classes import class_of, count_classes
 from resight.analytics.coverage import CameraCoverage
 from resight.analytics.observations import Observations
 from resight.analytics.ways import Ways
 from resight.common.directions import DirectionName
-from resight.common.reports import Pass
 from resight.common.spans import Span
 from resight.common.times import to_datetime
 
@@ -47,14 +44,15 @@ def volumes(
 ) -> CameraVolumes:
     """Count a camera's reports over the whole period, and in each interval."""
     coverage = CameraCoverage(observations, camera)
-    ways = Ways(observations.site.cameras_by_id[camera], observations.passes[camera])
+    passes = observations.passes
+    ways = Ways(observations.site.cameras_by_id[camera], passes)
 
     def volume(interval: Span) -> Volume:
-        reports = observations.selected(camera, interval)
+        rows = observations.selected(camera, interval)
         return Volume(
-            **interval_count(reports, coverage, interval),
-            by_direction=Counter(direction for direction in map(ways.direction, reports) if direction),
-            by_class=count_classes(map(class_of, reports)),
+            **interval_count(len(rows), coverage, interval),
+            by_direction=ways.count(rows),
+            by_class=passes.count_classes(passes.class_of(rows)),
         )
 
     return CameraVolumes(
@@ -62,14 +60,14 @@ def volumes(
     )
 
 
-def interval_count(reports: Sequence[Pass], coverage: CameraCoverage, interval: Span) -> dict[str, Any]:
+def interval_count(reports: int, coverage: CameraCoverage, interval: Span) -> dict[str, Any]:
     """Return the fields of an `IntervalCount`."""
     start_us, end_us = interval
     watched_share = coverage.watched(interval)
     return {
         "start": to_datetime(start_us),
         "end": to_datetime(end_us),
-        "count": len(reports) if reports or watched_share else None,
+        "count": reports if reports or watched_share else None,
         "coverage": watched_share,
         "surveyed": coverage.surveyed(interval),
     }

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from resight.common.errors import InputError
 
 HOUR_US = 3_600_000_000
+DAY_US = 24 * HOUR_US
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -55,14 +55,14 @@ def write_tables(observations: Observations, period: Span, folder: Path, interva
     flows = origin_destination(observations, period, parts)
 
     rows_by_table = {
-        "travel-times": tables.travel_time_rows(route_times),
-        "origin-destination": tables.origin_destination_rows([flows]),
-        "origin-destination-intervals": tables.origin_destination_rows(flows.intervals),
-        "volumes": tables.volume_rows(camera_volumes),
-        "journeys": tables.journey_rows(observations, observations.journeys(period)),
+        "travel-times": tables.travel_time_rows(route_times, route_times),
+        "origin-destination": tables.origin_destination_rows(flows, [flows]),
+        "origin-destination-intervals": tables.origin_destination_rows(flows, flows.intervals),
+        "volumes": tables.volume_rows(camera_volumes, camera_volumes),
+        "journeys": tables.journey_rows(observations, observations.selected_journeys(period)),
     }
     if junctions:
-        rows_by_table["movements"] = tables.movement_rows(junctions)
+        rows_by_table["movements"] = tables.movement_rows(junctions, junctions)
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in rows_by_table.items():
         (folder / f"{name}.csv").write_bytes(tables.to_csv(rows, time_zone))

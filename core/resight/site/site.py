@@ -32,6 +32,7 @@ class Site(Table):
     time_zone: TimeZone | None = None
     lateness_s: Annotated[float, Field(ge=0, le=86_400)] = 600
     allowed_origins: tuple[Origin, ...] = ()
+    query_memory_mb: Annotated[float, Field(ge=1, le=100_000)] = 300
     retention: Retention = Retention()
     storage: Storage | None = None
     map: Map | None = None

@@ -21,6 +21,7 @@ from resight_service.api.clock import Clock
 from resight_service.api.context import Service
 from resight_service.api.limits import Limits
 from resight_service.api.problems import add_error_handlers, problem_responses
+from resight_service.api.query_memory import QueryMemory
 from resight_service.api.routes import (
     administration,
     cameras,
@@ -123,6 +124,7 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool], clock: Clock 
         )
 
     app.state.authenticator = authenticator
+    app.state.query_memory = QueryMemory()
     app.state.reloading = Reloading(store, "api", build_service)
     for router in ROUTERS:
         _include_router(app, router)

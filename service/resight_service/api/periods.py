@@ -1,5 +1,6 @@
 """The period that a statistics route covers: its query parameters, its intervals and its data."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
@@ -8,23 +9,33 @@ from fastapi import Depends, Query, Response
 
 from resight.analytics.bounds import bound_us, bounds_us, check_years
 from resight.analytics.coverage import span_to_judge_silences
-from resight.analytics.export.tables import Rows, to_csv
+from resight.analytics.export.tables import Rows
 from resight.analytics.filters import Filter
 from resight.analytics.network import linked_cameras
 from resight.analytics.observations import Observations
 from resight.analytics.periods import DAY_S, MAX_INTERVALS, usual_interval_s
+from resight.common.errors import InputError
 from resight.common.spans import Span
+from resight.common.times import DAY_US
 from resight.site import Site
 from resight.site.table import TimeZone
+from resight_service.api.answers import csv_response
 from resight_service.api.context import Service
 from resight_service.api.paging import Since, Until
+from resight_service.api.query_memory import REPORT_BYTES, REPORT_WITH_ID_BYTES, Reservation
 from resight_service.storage import Store
-from resight_service.storage.history import DAY_US
 
 # Data is loaded with a margin on each side of the period, for the usual rates and for whole journeys.
 MIN_MARGIN_US = 1_800_000_000
 MAX_JOURNEY_US = 4 * 3_600_000_000
 JOURNEY_LINKS = 4  # a journey is taken to last at most this many times the longest travel time of a link
+
+# A row is one interval of one link or camera. These limits bound the time that an answer takes.
+USUAL_ROWS = 100_000  # the default interval is long enough for this
+MAX_ROWS = 1_000_000
+MAX_SLOTS = 5_000_000  # of the day, summed over each link's and camera's days
+USUAL_REPORTS = 1_000_000  # if all the data has more, the default period is the last day
+SHORTEN = "shorten the period, or ask for one link or camera"
 
 IntervalS = Annotated[
     int | None,
@@ -92,10 +103,13 @@ class Period:
     live cameras runs to the present. If `since` is left out and there is too much data, it is the last day.
     """
 
-    def __init__(self, service: Service, cameras: Collection[str], query: SpanQuery) -> None:
+    def __init__(
+        self, service: Service, memory: Reservation, cameras: Collection[str], query: SpanQuery
+    ) -> None:
         site = service.store.site
         self.filter = query.filter(site)
         self._store = service.store
+        self._memory = memory
         self._cameras = cameras
         self._interval_s = query.interval_s if isinstance(query, PeriodQuery) else None
         # A gateway's outages are inferred from the traffic at its neighbours.
@@ -112,23 +126,28 @@ class Period:
 
         self._extent = (first_us, last_us)
 
-    def load_observations(self, archived: bool = True, whole_journeys: bool = False) -> Observations:
+    def load_observations(self, with_ids: bool = False, whole_journeys: bool = False) -> Observations:
         """Load the cameras' data for the period and its margins, with the request's filter.
 
         With `whole_journeys`, the data goes on until each journey that began in the period has ended.
+        Only kept reports have ids, so `with_ids` leaves out the rest.
         """
         history = self._store.history
         cameras = self._cameras_to_load
         start_us, end_us = self.span
         margin_us = _margin_us(self._store.site)
         until_us = end_us + margin_us
+        load = _Load(self._store, self._memory, cameras, with_ids)
         if whole_journeys:
-            until_us = max(until_us, journeys_end_us(self._store, end_us))
-        observations = history.observations(cameras, self._trim((start_us - margin_us, until_us)), archived)
+            load.reserve(self._trim((start_us - margin_us, until_us)))  # to refuse it before any work
+            load.give_back()
+            until_us = max(until_us, journeys_end_us(self._store, self._memory, end_us))
+        observations = load.observations(self._trim((start_us - margin_us, until_us)))
 
         wider = self._trim(span_to_judge_silences(observations, self.span))
-        if wider != observations.span and history.fits(cameras, wider):
-            observations = history.observations(cameras, wider, archived)
+        if wider != observations.span and load.fits(wider):
+            del observations
+            observations = load.observations(wider)
 
         gateways = {camera.id for camera in self._store.site.cameras_of_kind("gateway")} & set(cameras)
         return replace(
@@ -138,9 +157,27 @@ class Period:
             accuracies=self._store.validations.accuracies(),
         )
 
-    def intervals(self) -> list[Span]:
-        interval_s = usual_interval_s(self.span) if self._interval_s is None else self._interval_s
-        return self.filter.intervals(self.span, interval_s)
+    def intervals(self, series: int = 1, usual_rows: int | None = None) -> list[Span]:
+        """Cut the period into intervals, for an answer that has them for this many links or cameras."""
+        interval_s = self._interval_s
+        if interval_s is None:
+            interval_s = usual_interval_s(self.span, (usual_rows or USUAL_ROWS) // max(1, series))
+        intervals = self.filter.intervals(self.span, interval_s)
+        if len(intervals) * series > MAX_ROWS:
+            raise InputError(
+                f"that answer would have over {MAX_ROWS:,} rows: lengthen the intervals, {SHORTEN}",
+                "period_too_long",
+            )
+        return intervals
+
+    def check_slots(self, observations: Observations, series: int, slot_s: int) -> None:
+        """Refuse a statistic that goes through each day slot by slot, if that would take too long."""
+        start_us, end_us = self.span
+        days_with_data = min(series * math.ceil((end_us - start_us) / DAY_US), len(observations.passes))
+        if days_with_data * DAY_S > MAX_SLOTS * slot_s:
+            raise InputError(
+                f"that period has too many days for so many cameras: {SHORTEN}", "period_too_long"
+            )
 
     def csv_response(self, file_stem: str, rows: Rows) -> Response:
         return csv_response(file_stem, rows, self.filter.time_zone)
@@ -176,17 +213,53 @@ class Period:
     def _default_start_us(self, first_us: int, end_us: int) -> int:
         start_us = min(first_us, end_us)
         is_short_enough = end_us - start_us <= self._longest_us
-        if is_short_enough and self._store.history.fits(self._cameras_to_load, (start_us, end_us)):
+        most = min(USUAL_REPORTS, self._memory.room_for(REPORT_BYTES))
+        if (
+            is_short_enough
+            and self._store.history.count(self._cameras_to_load, (start_us, end_us), most) <= most
+        ):
             return start_us
         return max(start_us, end_us - min(DAY_US, self._longest_us))
 
 
-def csv_response(file_stem: str, rows: Rows, time_zone: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{file_stem}.csv"'}
-    return Response(to_csv(rows, time_zone), media_type="text/csv; charset=utf-8", headers=headers)
+class _Load:
+    """Some cameras' observations, loaded within a query's memory. Each load takes the place of the last."""
+
+    def __init__(
+        self, store: Store, memory: Reservation, cameras: Collection[str], with_ids: bool = False
+    ) -> None:
+        self._history = store.history
+        self._memory = memory
+        self._cameras = cameras
+        self._with_ids = with_ids
+        self._bytes_each = REPORT_WITH_ID_BYTES if with_ids else REPORT_BYTES
+        self._reserved = 0
+
+    def fits(self, span: Span) -> bool:
+        return self._count(span) <= self._most()
+
+    def reserve(self, span: Span) -> None:
+        self.give_back()
+        count = self._count(span)
+        self._memory.take(count, self._bytes_each, "reports", SHORTEN)
+        self._reserved = count
+
+    def observations(self, span: Span) -> Observations:
+        self.reserve(span)
+        return self._history.observations(self._cameras, span, self._with_ids)
+
+    def give_back(self) -> None:
+        self._memory.give_back(self._reserved, self._bytes_each)
+        self._reserved = 0
+
+    def _most(self) -> int:
+        return self._reserved + self._memory.room_for(self._bytes_each)
+
+    def _count(self, span: Span) -> int:
+        return self._history.count(self._cameras, span, self._most(), self._with_ids)
 
 
-def journeys_end_us(store: Store, begun_before_us: int) -> int:
+def journeys_end_us(store: Store, memory: Reservation, begun_before_us: int) -> int:
     """Return a time by which the journeys that began before another have ended.
 
     A bus on a loop never ends its journey, so this looks only about a day ahead.
@@ -195,16 +268,26 @@ def journeys_end_us(store: Store, begun_before_us: int) -> int:
     longest_step_us = max(MIN_MARGIN_US, _longest_link_us(store.site))
     last_steps = (begun_before_us - longest_step_us, begun_before_us)
     ahead_us = _margin_us(store.site)
+    load = _Load(store, memory, cameras)
     while True:
-        observations = store.history.observations(cameras, (last_steps[0], begun_before_us + ahead_us))
-        under_way = [report for camera in cameras for report in observations.selected(camera, last_steps)]
-        ends_us = [observations.journey_of(report)[-1].time_us + 1 for report in under_way]
-        end_us = max([begun_before_us, *ends_us])
+        span = (last_steps[0], begun_before_us + ahead_us)
+        end_us = max(begun_before_us, _end_of_journeys_us(load.observations(span), last_steps))
         has_seen_all = end_us + longest_step_us <= begun_before_us + ahead_us
         further = (last_steps[0], begun_before_us + 2 * ahead_us)
-        if has_seen_all or ahead_us >= DAY_US or not store.history.fits(cameras, further):
+        if has_seen_all or ahead_us >= DAY_US or not load.fits(further):
+            load.give_back()
             return end_us
         ahead_us *= 2
+
+
+def _end_of_journeys_us(observations: Observations, span: Span) -> int:
+    """Return a time just after the end of the journeys that have a report in the span."""
+    journeys = observations.journeys
+    end_us = 0
+    for camera in observations.passes.cameras:
+        last_rows = journeys.last_rows[journeys.journey_by_row[observations.selected(camera, span)]]
+        end_us = max(end_us, int(observations.passes.time_us[last_rows].max(initial=-1)) + 1)
+    return end_us
 
 
 def _longest_link_us(site: Site) -> int:

@@ -1,8 +1,8 @@
-"""Keeping what the statistics need of reports that have expired."""
+"""Keeping in Redis what the statistics need of expired reports, until it moves to a file, if it does."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from resight.common.spans import Span
 from resight.common.times import HOUR_US
@@ -38,7 +38,9 @@ class Archive:
                 pipeline.hset(self._keys.archive_codes(camera, hour), mapping=texts_by_code)
             pipeline.zadd(self._keys.archived_hours(camera), {hour: hour})
             last_arrival_ms = max(arrived_ms[record.id] for record in hour_records)
-            pipeline.zadd(self._keys.archived, {json.dumps([camera, hour]): last_arrival_ms}, gt=True)
+            pipeline.zadd(
+                self._keys.archived, {hour_member(CameraHour(camera, hour)): last_arrival_ms}, gt=True
+            )
 
     def hours(self, cameras: Iterable[str], span: Span | None = None) -> list[CameraHour]:
         """Return the cameras' archived hours: those that touch the span, or else all."""
@@ -50,11 +52,26 @@ class Archive:
         )
         return [CameraHour(camera, int(hour)) for camera, hours in hours_by_camera.items() for hour in hours]
 
-    def count(self, cameras: Iterable[str], span: Span) -> int:
-        """Return how many reports the hours that touch the span hold."""
-        keys = [self._keys.archive(camera, hour) for camera, hour in self.hours(cameras, span)]
-        sizes = ask_each(self._client, keys, lambda pipeline, key: pipeline.strlen(key))
-        return int(sum(sizes.values())) // ROW_FORMAT.itemsize
+    def cameras(self) -> set[str]:
+        members = self._client.zscan_iter(self._keys.archived, count=HOURS_AT_ONCE)
+        return {_parse_hour(member).camera for member, _ in members}
+
+    def sizes(self, hours: Iterable[CameraHour]) -> dict[CameraHour, int]:
+        """Return how many reports each hour holds."""
+        sizes = ask_each(
+            self._client, hours, lambda pipeline, hour: pipeline.strlen(self._keys.archive(*hour))
+        )
+        return {hour: size // ROW_FORMAT.itemsize for hour, size in sizes.items()}
+
+    def deleting(self, hour: CameraHour) -> list[Sequence[str | int]]:
+        """Return the commands that delete an hour."""
+        return [
+            ("DEL", self._keys.archive(*hour)),
+            ("DEL", self._keys.archive_labels(*hour)),
+            ("DEL", self._keys.archive_codes(*hour)),
+            ("ZREM", self._keys.archived_hours(hour.camera), hour.hour),
+            ("ZREM", self._keys.archived, hour_member(hour)),
+        ]
 
     def ends_us(self, cameras: Collection[str]) -> dict[str, list[int]]:
         """Return the first and last report times in each camera's first and last hours."""
@@ -97,12 +114,9 @@ class Archive:
 
     def _delete(self, hours: Iterable[CameraHour]) -> None:
         transaction = self._client.pipeline()
-        for camera, hour in hours:
-            transaction.delete(self._keys.archive(camera, hour))
-            transaction.delete(self._keys.archive_labels(camera, hour))
-            transaction.delete(self._keys.archive_codes(camera, hour))
-            transaction.zrem(self._keys.archived_hours(camera), hour)
-            transaction.zrem(self._keys.archived, json.dumps([camera, hour]))
+        for hour in hours:
+            for command in self.deleting(hour):
+                transaction.execute_command(*command)
         transaction.execute()
 
     def _delete_trips_from(self, from_camera: str, archived: CameraHour) -> None:
@@ -115,6 +129,10 @@ class Archive:
                 transaction.set(key, changed_rows)
 
         self._client.transaction(rewrite, key)
+
+
+def hour_member(hour: CameraHour) -> str:
+    return json.dumps(hour)
 
 
 def _parse_hour(member: bytes) -> CameraHour:

@@ -7,10 +7,13 @@ import json
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
+from resight.analytics.passes import NO_LABELS, Labels, report_tag
+from resight.common.arrays import Integers
 from resight.common.times import HOUR_US
-from resight_service.storage.keys import report_tag, short_code
-from resight_service.storage.passes import NO_LABELS, Labels, labels_of
+from resight_service.storage.keys import short_code
+from resight_service.storage.passes import labels_of
 from resight_service.storage.records import Record
 
 LABEL_FORMAT = np.dtype(
@@ -35,9 +38,18 @@ def encode_labels(records: Iterable[Record]) -> tuple[bytes, dict[bytes, str]]:
 
 
 def decode_labels(
-    content: bytes | None, texts_by_code: Mapping[bytes, bytes]
-) -> dict[tuple[int, int], Labels]:
-    """Return the labels of one camera and hour, by each report's time in the hour and its tag."""
-    labels_by_code = {code: tuple(json.loads(text)) for code, text in texts_by_code.items()}
-    rows = np.frombuffer(content or b"", LABEL_FORMAT).tolist()
-    return {(time_in_hour_us, tag): labels_by_code[code] for time_in_hour_us, tag, code in rows}
+    rows: NDArray[np.void], content: bytes | None, texts_by_code: Mapping[bytes, bytes]
+) -> tuple[list[Labels], Integers]:
+    """Return the distinct labels of one camera and hour, and which of them each of these rows has."""
+    label_rows = np.frombuffer(content or b"", LABEL_FORMAT)
+    labels = [NO_LABELS, *(tuple(json.loads(text)) for text in texts_by_code.values())]
+    if not len(label_rows):
+        return labels, np.zeros(len(rows), np.int64)
+
+    label_names = label_rows["time_in_hour_us"].astype(np.int64) << 16 | label_rows["tag"]
+    row_names = rows["time_us"] % HOUR_US << 16 | rows["tag"]
+    order = np.argsort(label_names)
+    nearest = order[label_names.searchsorted(row_names, sorter=order).clip(max=len(order) - 1)]
+    numbers = {code: number for number, code in enumerate(texts_by_code, 1)}
+    which = np.array([numbers[code] for code in label_rows["code"].tolist()])
+    return labels, np.where(label_names[nearest] == row_names, which[nearest], 0)

@@ -24,6 +24,7 @@ class Commands(Protocol):
     delete: _Command
     eval: _Command
     evalsha: _Command
+    execute_command: _Command
     exists: _Command
     expire: _Command
     get: _Command

@@ -3,6 +3,7 @@
 from resight.association.assignment import Decision
 from resight.links.sample import BestCandidate
 from resight_service.storage.client import Pipeline
+from resight_service.storage.history.marks import mark_changed
 from resight_service.storage.keys import Keys, index_member, link_member, trip_member
 from resight_service.storage.records import Record
 
@@ -14,6 +15,7 @@ def reindex_decision(pipeline: Pipeline, keys: Keys, record: Record, old: Decisi
     _reindex_unmatched_candidate(pipeline, keys, record, old, new)
     if new.matched_report != old.matched_report:
         _reindex_match(pipeline, keys, record, old, new)
+        mark_changed(pipeline, keys, [record])
 
 
 def _reindex_review(pipeline: Pipeline, keys: Keys, record: Record, old: Decision, new: Decision) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zlib
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -80,6 +79,13 @@ class Keys:
         self.storage_in_use = self._key("storage-in-use")  # string: exists once a blob has been stored
         self.storage_health = self._key("storage-health")  # string: expires unless a mover renews it
         self.storage_backups = self._key("storage-backups")  # string: exists while a backup copies blobs
+
+        self.history_state = self._key("history")  # hash: the last writer, and whether all hours are marked
+        self.history_days = self._key("history-days")  # sorted set: the days that have files
+        self.history_ages = self._key("history-ages")  # sorted set: days by the arrival of their oldest row
+        self.history_marked_days = self._key("history-marked-days")  # sorted set: the days that have marks
+        self.history_untidy_days = self._key("history-untidy-days")  # set: those that may have stray files
+        self.history_deletions = self._key("history-deletions")  # hash: a camera's day to a request's stamp
 
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
         self.decided_until = self._key("reached")  # sorted set: cameras by their newest decided time
@@ -177,6 +183,18 @@ class Keys:
     def archived_hours(self, camera: str) -> str:
         """Sorted set: the hours that have archived reports."""
         return self._key("archived-hours", camera)
+
+    def history_marks(self, day: int) -> str:
+        """Hash: each camera's hour that has changed since it was written to a file, to a stamp."""
+        return self._key("history-marks", str(day))
+
+    def history_parts(self, day: int) -> str:
+        """Hash: camera to the file that has its rows."""
+        return self._key("history-parts", str(day))
+
+    def history_ends(self, camera: str) -> str:
+        """Sorted set: where each day's expired rows in the files start and end, by time."""
+        return self._key("history-ends", camera)
 
     def signature_hours(self, camera: str) -> str:
         """Sorted set: the hours that have signatures."""
@@ -304,11 +322,6 @@ def member_link(member: bytes) -> LinkKey:
 def short_code(name: str) -> bytes:
     """Return six bytes that stand for a name in packed records."""
     return hashlib.sha256(name.encode()).digest()[:6]
-
-
-def report_tag(report_id: str) -> int:
-    """Return two bytes that tell apart the archived reports of one camera and instant."""
-    return zlib.crc32(report_id.encode()) & 0xFFFF
 
 
 def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:

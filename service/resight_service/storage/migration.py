@@ -5,9 +5,10 @@ matches, and the reports to move to the blob store. Filling them is safe to repe
 processes are at work.
 """
 
+from resight.analytics.passes import NO_LABELS
 from resight_service.storage.client import Client
 from resight_service.storage.keys import Keys, link_member, member_id
-from resight_service.storage.passes import NO_LABELS, labels_of, pass_member
+from resight_service.storage.passes import labels_of, pass_member
 from resight_service.storage.records import Record, parse_record
 
 REPORTS_AT_ONCE = 1000

@@ -2,13 +2,10 @@
 
 import json
 
+from resight.analytics.passes import NO_LABELS, Labels
 from resight.common.reports import Pass
 from resight_service.storage.keys import parse_members
 from resight_service.storage.records import Record
-
-Labels = tuple[str | None, str | None, str | None]  # a report's class, entry line and exit line
-
-NO_LABELS: Labels = (None, None, None)
 
 
 def labels_of(record: Record) -> Labels:

@@ -43,6 +43,7 @@ class ProgressReader:
         pipeline.zcard(self._keys.erasing_cameras)
         pipeline.scard(self._keys.erased)
         pipeline.scard(self._keys.tainted_segments)
+        pipeline.hlen(self._keys.history_deletions)
         to_build, to_match, deferred, dead_letters, *deletions = pipeline.execute()
         return Waiting(
             to_build=to_build,

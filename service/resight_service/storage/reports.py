@@ -15,6 +15,7 @@ from resight_service.storage.client import Pipeline, Transaction, pipeline_of
 from resight_service.storage.connection import Connections, ask_each, read_hashes
 from resight_service.storage.crops import CropStore, crop_digest
 from resight_service.storage.decision_indexes import reindex_decision
+from resight_service.storage.history.marks import mark_changed
 from resight_service.storage.keys import Keys, first_score, index_member, member_id, member_time_us
 from resight_service.storage.passes import pass_member
 from resight_service.storage.records import Record, parse_record
@@ -74,12 +75,13 @@ class Reports:
 
         def put_reports(transaction: Transaction) -> None:
             pipeline = pipeline_of(transaction)
+            mark_changed(pipeline, self._keys, records)
             load_script(pipeline)
             for report, record in zip(reports, records, strict=True):
                 queue_acceptance(pipeline, self._keys, self._site, record, fingerprint(report))
 
-        _script_digest, *outcomes = self._connections.write(put_crops, put_reports)
-        return [outcome.decode() for outcome in outcomes]
+        replies = self._connections.write(put_crops, put_reports)
+        return [outcome.decode() for outcome in replies[len(replies) - len(reports) :]]
 
     def get(self, ids: Iterable[str]) -> dict[str, Record]:
         """Return the records of those reports that exist."""
@@ -159,6 +161,7 @@ class Reports:
         pipeline.zrem(keys.reports(record.camera), member)
         pipeline.zrem(keys.passes(record.camera), pass_member(record), pass_member(record, with_labels=False))
         pipeline.delete(keys.report(record.id))
+        mark_changed(pipeline, keys, [record])
 
     def page(self, query: Query, keep: Callable[[Record], bool]) -> tuple[list[Record], str | None]:
         """Return the query's records that `keep` accepts, and a cursor if there may be more."""

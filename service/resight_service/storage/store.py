@@ -22,7 +22,7 @@ from resight_service.storage.deferred import Deferred
 from resight_service.storage.disk import Disk
 from resight_service.storage.erasure_requests import ErasureRequests
 from resight_service.storage.events import Events
-from resight_service.storage.history import HistoryStore, RedisHistoryStore
+from resight_service.storage.history.store import History
 from resight_service.storage.inputs import Inputs
 from resight_service.storage.keys import Keys
 from resight_service.storage.leases import Leases
@@ -121,7 +121,7 @@ class Store:
         self.signatures = Signatures(connections, keys, segments)
         pairs = Pairs(client, keys, site, segments)
 
-        self.history: HistoryStore = RedisHistoryStore(client, keys, site, self.cameras, self.conditions)
+        self.history = History(client, keys, site, self.cameras, self.conditions, self.blobs)
         self.inputs = Inputs(client, keys, site)
         self.links = Links(client, keys, site)
         self.memory = Memory(connections, site.retention.memory_budget_mb)

@@ -24,7 +24,8 @@ Step = Callable[[], bool]  # does a little work, and says whether there may be m
 def steps(operations: Operations) -> list[Step]:
     """Return the steps of a round. Each is safe to interrupt, and safe beside a mover that lost its lease."""
     assert operations.moving
-    return [*operations.moving.steps]
+    store = operations.store
+    return [*operations.moving.steps, lambda: store.history.write_files(store.arrivals.now_ms())]
 
 
 def move_once(operations: Operations) -> tuple[bool, Health]:

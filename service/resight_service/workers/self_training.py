@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
+from resight.common.times import DAY_US
 from resight.site import Link
 from resight_service.operations.backlog import read_backlog
 from resight_service.storage import StorageError, Store
-from resight_service.storage.history import DAY_US
 from resight_service.storage.links import LastTraining
 from resight_service.workers.training_process import run_training_process
 

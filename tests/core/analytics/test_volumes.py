@@ -49,7 +49,7 @@ def test_movements_are_counted_by_interval_and_class():
     result = movements(observations, "a", observations.span, [(0, 60 * SECOND), (60 * SECOND, 120 * SECOND)])
 
     assert [movement.u_turn for movement in result.summary.movements] == [True, False, False]
-    header, *rows = movement_rows([result])
+    header, *rows = movement_rows([result], [result])
     assert header[-3:] == ("count_bus", "count_car", "count_unknown")
     assert [(*row[3:6], *row[-3:]) for row in rows] == [
         ("west", "west", 0, 0, 0, 0),

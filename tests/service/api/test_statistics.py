@@ -7,17 +7,20 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from fastapi import HTTPException
 
-from resight.association.assignment import PENDING
 from resight.site import Site
-from resight_service.storage import Store, Transaction
+from resight_service.api.answers import CHUNK_BYTES
+from resight_service.api.query_memory import MB, QueryMemory, Reservation
+from resight_service.storage import Store
 from resight_service.storage.keys import Keys
 from resight_service.storage.passes import pass_member
 from resight_service.workers.link_monitor import assess_conditions
 from tests.core.analytics.given_matches import SECOND, repeated, reports_and_decisions, site_of
+from tests.support.history import NOW_S, expire, fill
 from tests.support.running import NOW, FakeClock, api_on
 
-NOW_S = NOW.timestamp()  # noon UTC on Monday 1 June 2026, which is 21:00 in Tokyo
+# NOW_S is noon UTC on Monday 1 June 2026, which is 21:00 in Tokyo.
 BUS = {"vehicle_class": "bus"}
 TURNING_CAR = {"vehicle_class": "car", "entry_line": "west", "exit_line": "east"}
 
@@ -39,30 +42,8 @@ def open_store(redis_url):
         store.close()
 
 
-def fill(store, client, journeys):
-    """Store the journeys as if they had been matched. Their times are in seconds from NOW."""
-    reports, decisions = reports_and_decisions(store.site, repeated(journeys, [NOW_S]))
-    store.reports.add([replace(report, crops=(b"crop",)) for report in reports])
-    pipeline = client.pipeline()
-    for record in store.reports.get(decisions).values():
-        record.decision = decisions[record.id]
-        store.reports.put_decision(Transaction(pipeline), record, PENDING)
-    pipeline.delete(Keys(store.site.name).to_build)
-    pipeline.execute()
-
-
 def at(time_s):
     return (NOW + timedelta(seconds=time_s)).isoformat()
-
-
-def expire(store, client, ids):
-    """Move reports to the archive."""
-    records = store.reports.get(ids)
-    pipeline = client.pipeline()
-    store.history.archive(Transaction(pipeline), records.values(), dict.fromkeys(records, 1))
-    for record in records.values():
-        store.reports.delete(Transaction(pipeline), record)
-    pipeline.execute()
 
 
 def csv_rows(api, path, **parameters):
@@ -295,9 +276,50 @@ def test_every_table_obeys_one_filter_in_json_and_in_csv(open_store, client):
             assert api.get("/v1/volumes", params=mistake).status_code == 422
 
 
+def test_a_query_that_is_too_large_for_the_memory_is_refused_before_it_reads(open_store, client, monkeypatch):
+    store = open_store(site_of("ab"))
+    fill(store, client, repeated([[("a", 0), ("b", 40)]], [*range(-3 * 86_400, -3 * 86_400 + 900, 30), -600]))
+    monkeypatch.setattr("resight_service.api.periods.REPORT_BYTES", 10_000_000)  # so that 30 reports fit
+    with api_on(store) as api:
+        assert api.get("/v1/volumes?camera=a").json()["items"][0]["summary"]["count"] == 1  # the last day
+        monkeypatch.setattr(store.history, "observations", None)
+        for path in ("travel-times", "origin-destination", "study", "peak-hours", "profile"):
+            problem = api.get(f"/v1/{path}", params={"since": at(-4 * 86_400)}).json()
+            assert (problem["status"], problem["code"]) == (422, "period_too_long")
+            assert "query_memory_mb of 300" in problem["detail"]
+
+
+def test_queries_that_do_not_fit_together_take_turns(monkeypatch):
+    monkeypatch.setattr("resight_service.api.query_memory.WAIT_S", 0)
+    memory = QueryMemory()
+    first, second, third = (Reservation(memory, limit_mb=10) for _ in range(3))
+    first.take(6, MB, "reports", "")
+    second.take(4, MB, "reports", "")
+    with pytest.raises(HTTPException, match="other queries"):
+        third.take(1, 1, "reports", "")
+    first.release()
+    Reservation(memory, limit_mb=10).take(5, MB, "reports", "")
+    assert memory.reserved_bytes == 9 * MB
+
+
+def test_many_links_get_longer_intervals_and_a_large_answer_comes_whole(open_store, client, monkeypatch):
+    store = open_store(site_of(*((f"a{number}", f"b{number}") for number in range(200))))
+    fill(store, client, repeated([[("a0", 0), ("b0", 40)]], [-10 * 86_400, -60]))
+    with api_on(store) as api:
+        assert len(api.get("/v1/links/a0/b0/travel-times").json()["intervals"]) == 2880
+        monkeypatch.setattr("resight_service.api.periods.USUAL_ROWS", 40_000)
+        assert len(api.items("/v1/travel-times")[0]["intervals"]) == 11
+
+        answer = api.get("/v1/travel-times?interval_s=28800")
+        assert len(answer.content) == int(answer.headers["Content-Length"]) > CHUNK_BYTES
+        assert [len(link["intervals"]) for link in answer.json()["items"]] == [31] * 200
+        problem = api.get("/v1/volumes?interval_s=300").json()
+        assert "over 1,000,000 rows" in problem["detail"]
+
+
 def labels_at(store, camera):
-    passes = store.history.observations([camera], (0, 2**62)).passes[camera]
-    return [(report.vehicle_class, report.entry_line, report.exit_line) for report in passes]
+    passes = store.history.observations([camera], (0, 2**62)).passes
+    return [passes.labels[label] for label in passes.label]
 
 
 def test_classes_and_lines_outlive_their_reports_and_go_with_the_archive(open_store, client):

@@ -6,6 +6,7 @@ from threading import Event
 
 import redis
 
+from resight.analytics.passes import UNMATCHED
 from resight.site import read_site
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
@@ -30,8 +31,8 @@ def test_deleting_a_camera_takes_its_times_out_of_the_archive(api, store, client
     archived_hours = Archive(client, Keys(store.site.name)).hours(["north", "south"])
     assert [camera for camera, _ in archived_hours] == ["south"]
     observations = store.history.observations(["north", "south"], ALL_TIME)
-    assert len(observations.passes["south"]) == 20
-    assert observations.earlier == {}
+    assert len(observations.passes.times_us("south")) == 20
+    assert set(observations.passes.earlier) == {UNMATCHED}
 
 
 def start_stalled_rewrite(client, data_folder):

@@ -1,6 +1,6 @@
 import pytest
 
-from resight_service.storage.history import DAY_US
+from resight.common.times import DAY_US
 from resight_service.workers.self_training import reports_needed
 
 

@@ -1,28 +1,32 @@
-"""Writing the statistics as CSV, for a spreadsheet."""
+"""Writing the statistics as CSV, for a spreadsheet.
 
+A table's columns depend on the classes in all of it. So where a function takes `totals`, those give the
+columns and need no intervals, and the figures themselves may be worked out one by one as they are written.
+"""
+
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import pairwise
-from typing import get_args
+from typing import IO
 from zoneinfo import ZoneInfo
 
-from resight.analytics.classes import UNKNOWN_CLASS, trip_class
+import numpy as np
+
+from resight.analytics.classes import UNKNOWN_CLASS
 from resight.analytics.movements import CameraMovements
 from resight.analytics.network import bridged_cameras
 from resight.analytics.observations import Observations
 from resight.analytics.origin_destination import Estimate, FlowTable
 from resight.analytics.travel_times import ClassFigures, Figures, TravelTimes
 from resight.analytics.volumes import CameraVolumes
-from resight.common.directions import DirectionName
-from resight.common.reports import Pass
+from resight.analytics.ways import DIRECTIONS
 from resight.common.times import to_datetime
 
 Rows = Iterator[Sequence[object]]  # the header first
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_DIRECTIONS: tuple[DirectionName, ...] = get_args(DirectionName)
 
 
 def spreadsheet_text(text: str) -> str:
@@ -31,13 +35,17 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if looks_like_formula else text
 
 
-def to_csv(rows: Rows, zone: str) -> bytes:
-    """Return the rows as CSV, with a byte order mark that tells Excel that it is UTF-8."""
-    text = io.StringIO()
-    writer = csv.writer(text)
+def write_csv(rows: Rows, zone: str, file: IO[bytes]) -> None:
+    """Write the rows as CSV, with a byte order mark that tells Excel that it is UTF-8."""
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
     for row in rows:
         writer.writerow([_to_cell(value, zone) for value in row])
-    return text.getvalue().encode("utf-8-sig")
+
+
+def to_csv(rows: Rows, zone: str) -> bytes:
+    content = io.BytesIO()
+    write_csv(rows, zone, content)
+    return content.getvalue()
 
 
 def _to_cell(value: object, zone: str) -> object:
@@ -49,10 +57,10 @@ def _to_cell(value: object, zone: str) -> object:
     return value
 
 
-def travel_time_rows(routes: Sequence[TravelTimes]) -> Rows:
+def travel_time_rows(totals: Sequence[TravelTimes], routes: Iterable[TravelTimes]) -> Rows:
     """Yield a row for each route and interval. Each class that occurs has its count and median last."""
     fields = [name for name in Figures.model_fields if name != "by_class"]
-    classes = _classes_in(route.summary.by_class for route in routes)
+    classes = _classes_in(route.summary.by_class for route in totals)
     class_columns = [f"{figure}_{name}" for name in classes for figure in ("count", "median_s")]
     yield "from", "to", "via", *fields, "route", *class_columns
     for route in routes:
@@ -66,22 +74,22 @@ def travel_time_rows(routes: Sequence[TravelTimes]) -> Rows:
             yield first, last, " > ".join(via), *cells
 
 
-def volume_rows(cameras: Sequence[CameraVolumes]) -> Rows:
+def volume_rows(totals: Sequence[CameraVolumes], cameras: Iterable[CameraVolumes]) -> Rows:
     """Yield a row for each camera and interval. Directions are blank where no report had one."""
-    classes = _classes_in(camera.summary.by_class for camera in cameras)
-    yield "camera", "start", "end", "count", "coverage", *_DIRECTIONS, "surveyed", *_count_columns(classes)
+    classes = _classes_in(camera.summary.by_class for camera in totals)
+    yield "camera", "start", "end", "count", "coverage", *DIRECTIONS, "surveyed", *_count_columns(classes)
     for camera in cameras:
         for volume in camera.intervals:
             count_if_absent = 0 if volume.by_direction else None
-            by_direction = [volume.by_direction.get(name, count_if_absent) for name in _DIRECTIONS]
+            by_direction = [volume.by_direction.get(name, count_if_absent) for name in DIRECTIONS]
             by_class = [None if volume.count is None else volume.by_class.get(name, 0) for name in classes]
-            totals = (camera.camera, volume.start, volume.end, volume.count, volume.coverage)
-            yield *totals, *by_direction, volume.surveyed, *by_class
+            counts = (camera.camera, volume.start, volume.end, volume.count, volume.coverage)
+            yield *counts, *by_direction, volume.surveyed, *by_class
 
 
-def movement_rows(cameras: Sequence[CameraMovements]) -> Rows:
+def movement_rows(totals: Sequence[CameraMovements], cameras: Iterable[CameraMovements]) -> Rows:
     """Yield a row for each camera, interval and movement that occurs at any time in the period."""
-    classes = _classes_in(movement.by_class for camera in cameras for movement in camera.summary.movements)
+    classes = _classes_in(movement.by_class for camera in totals for movement in camera.summary.movements)
     columns = ("camera", "start", "end", "entry_line", "exit_line", "count", "coverage", "surveyed")
     yield *columns, *_count_columns(classes)
     for camera in cameras:
@@ -97,10 +105,9 @@ def movement_rows(cameras: Sequence[CameraMovements]) -> Rows:
                 yield camera.camera, counts.start, counts.end, *lines, count, *shares, *class_cells
 
 
-def origin_destination_rows(tables: Sequence[FlowTable]) -> Rows:
+def origin_destination_rows(totals: FlowTable, tables: Iterable[FlowTable]) -> Rows:
     """Yield a row for each flow, and then one, with no destination, for each camera's unmatched vehicles."""
-    estimates: list[Estimate] = [flow for table in tables for flow in table.flows]
-    estimates += [camera.unmatched for table in tables for camera in table.cameras]
+    estimates: list[Estimate] = [*totals.flows, *(camera.unmatched for camera in totals.cameras)]
     classes = _classes_in(estimate.by_class for estimate in estimates)
 
     def cells(estimate: Estimate, shares: Sequence[float | None], coverage: float) -> Sequence[object]:
@@ -133,20 +140,28 @@ def _count_columns(classes: Iterable[str]) -> list[str]:
     return [f"count_{name}" for name in classes]
 
 
-def journey_rows(observations: Observations, journeys: Iterable[Sequence[Pass]]) -> Rows:
-    """Yield a row for each report of each journey past two cameras or more."""
+def journey_rows(observations: Observations, numbers: Iterable[int]) -> Rows:
+    """Yield a row for each report of those of the journeys that passed two cameras or more."""
     step_columns = ("step", "report", "camera", "time", "travel_time_s", "missed_cameras")
     yield "journey", *step_columns, "class", "is_partial"
     site = observations.site
+    passes = observations.passes
+    journeys = observations.journeys
+    ids = passes.ids
+    assert ids is not None, "these observations have no ids"
     missed_by_link = {link.key: " > ".join(bridged_cameras(site, link)) for link in site.links}
-    for journey in journeys:
-        if len(journey) < 2:
-            continue
-        first = journey[0]
-        of_journey = (trip_class(journey), observations.is_partial(journey))
-        yield first.id, 1, first.id, first.camera, to_datetime(first.time_us), None, None, *of_journey
-        for step, (earlier, later) in enumerate(pairwise(journey), 2):
-            travel_s = round((later.time_us - earlier.time_us) / 1e6, 3)
-            missed = missed_by_link.get((earlier.camera, later.camera))
-            time = to_datetime(later.time_us)
-            yield first.id, step, later.id, later.camera, time, travel_s, missed, *of_journey
+
+    def start_of(number: int) -> tuple[int, str]:
+        return int(journeys.start_us[number]), ids[int(journeys.first_rows[number])]
+
+    matched = (number for number in numbers if journeys.first_rows[number] != journeys.last_rows[number])
+    for number in sorted(matched, key=start_of):
+        rows = journeys.rows(number)
+        times_us = passes.time_us[rows].tolist()
+        cameras = [passes.cameras[code] for code in passes.camera_of(np.array(rows))]
+        of_journey = (passes.class_names[journeys.classes[number]], bool(journeys.is_partial[number]))
+        for step, row in enumerate(rows):
+            travel_s = round((times_us[step] - times_us[step - 1]) / 1e6, 3) if step else None
+            missed = missed_by_link.get((cameras[step - 1], cameras[step])) if step else None
+            report = (ids[row], cameras[step], to_datetime(times_us[step]))
+            yield ids[rows[0]], step + 1, *report, travel_s, missed, *of_journey

@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
@@ -18,6 +19,7 @@ from resight_service.api.paging import Cursor, Limit, Order, Page, report_query,
 from resight_service.api.parameters import ReportId
 from resight_service.api.periods import CSV_RESPONSE, Period, SpanParameters, SpanQuery, journeys_end_us
 from resight_service.api.problems import problem_responses
+from resight_service.api.query_memory import Memory, Reservation
 from resight_service.operations.journeys import chain_after, chain_up_to
 from resight_service.schemas.views import ReportView
 from resight_service.storage.records import Record
@@ -56,6 +58,7 @@ class Journey(BaseModel):
 @router.get("/journeys", response_model=Page[Journey], responses=CSV_RESPONSE)
 def list_journeys(
     service: Context,
+    memory: Memory,
     query: SpanParameters,
     origin: str | None = None,
     destination: str | None = None,
@@ -79,7 +82,7 @@ def list_journeys(
         return origin in (None, cameras[0]) and destination in (None, cameras[-1])
 
     if query.format == "csv":
-        return _journeys_csv(service, query, is_wanted)
+        return _journeys_csv(service, memory, query, is_wanted)
 
     chosen = query.filter(store.site)
     since_us, until_us = query.bounds_us(store.site)
@@ -99,7 +102,7 @@ def list_journeys(
     last_reports = report_query(
         camera=destination,
         since_us=since_us,
-        until_us=None if until_us is None else journeys_end_us(store, until_us),
+        until_us=None if until_us is None else journeys_end_us(store, memory, until_us),
         order=order,
         limit=limit,
         cursor=cursor,
@@ -118,14 +121,19 @@ def get_journey(report_id: ReportId, service: Context) -> Journey:
     return _journey(service, chain_up_to(store, record) + chain_after(store, record))
 
 
-def _journeys_csv(service: Service, query: SpanQuery, is_wanted: JourneyTest) -> Response:
-    period = Period(service, service.store.history.all_cameras(), query)
-    observations = period.load_observations(archived=False, whole_journeys=True)
-    wanted = [
-        steps
-        for steps in observations.journeys(period.span, partial_too=True)
-        if is_wanted([step.camera for step in steps], observations.is_partial(steps))
-    ]
+def _journeys_csv(
+    service: Service, memory: Reservation, query: SpanQuery, is_wanted: JourneyTest
+) -> Response:
+    period = Period(service, memory, service.store.history.all_cameras(), query)
+    observations = period.load_observations(with_ids=True, whole_journeys=True)
+    passes = observations.passes
+    journeys = observations.journeys
+
+    def is_listed(number: int) -> bool:
+        cameras = [passes.cameras[code] for code in passes.camera_of(np.array(journeys.rows(number)))]
+        return is_wanted(cameras, bool(journeys.is_partial[number]))
+
+    wanted = filter(is_listed, observations.selected_journeys(period.span, partial_too=True))
     return period.csv_response("journeys", journey_rows(observations, wanted))
 
 

@@ -12,11 +12,12 @@ from resight.analytics.classes import trip_class
 from resight.analytics.export.tables import Rows
 from resight.common.errors import InputError
 from resight.common.times import to_datetime
+from resight_service.api.answers import csv_response
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context, Service
 from resight_service.api.paging import Cursor, Limit, Order, Page, from_cursor, to_cursor
 from resight_service.api.parameters import FromCamera, ToCamera
-from resight_service.api.periods import CSV_RESPONSE, SpanParameters, csv_response
+from resight_service.api.periods import CSV_RESPONSE, SpanParameters
 from resight_service.schemas.views import evidence_url
 from resight_service.storage import reports
 from resight_service.storage.records import Record

@@ -12,12 +12,14 @@ from resight.analytics.comparison import Comparison, Periods, compare_periods, c
 from resight.analytics.export import measures
 from resight.analytics.network import linked_cameras, route_links
 from resight.analytics.observations import Observations
-from resight.analytics.peaks import CameraPeaks, peak_hours
-from resight.analytics.profile import DEFAULT_SLOT_S, Profile, typical_day
+from resight.analytics.peaks import QUARTERS, CameraPeaks, peak_hours
+from resight.analytics.periods import DAY_S, HOUR_S
+from resight.analytics.profile import DEFAULT_SLOT_S, Profile, check_slot, typical_day
 from resight.analytics.reliability import Reliability, reliability
 from resight.common.errors import InputError
 from resight.common.spans import Span
 from resight.common.times import to_datetime
+from resight_service.api.answers import csv_response, json_response
 from resight_service.api.auth.roles import VIEWER
 from resight_service.api.context import Context, Service
 from resight_service.api.parameters import LinkFrom, LinkTo, RouteCameras
@@ -29,11 +31,13 @@ from resight_service.api.periods import (
     Period,
     SpanParameters,
     SpanQuery,
-    csv_response,
 )
 from resight_service.api.problems import problem_responses
+from resight_service.api.query_memory import Memory, Reservation
 
 router = APIRouter(tags=["statistics"], dependencies=[VIEWER], responses=CSV_RESPONSE)
+
+SLOT_BYTES = 1000  # of memory, for a slot of a typical day and its JSON
 
 ComparisonBound = Annotated[
     Bound | None, Query(description="A camera time or a date. A comparison needs all four bounds.")
@@ -80,19 +84,21 @@ def get_link_comparison(
     from_camera: LinkFrom,
     to_camera: LinkTo,
     service: Context,
+    memory: Memory,
     bounds: ComparisonParameters,
     query: FilterParameters,
     format: Format = "json",
 ) -> Comparison | Response:
     """Compare a link's travel times in two periods."""
     cameras = list(service.link(from_camera, to_camera).key)
-    return get_route_comparison(cameras, service, bounds, query, format)
+    return get_route_comparison(cameras, service, memory, bounds, query, format)
 
 
 @router.get("/routes/comparison", response_model=Comparison, responses=problem_responses(404))
 def get_route_comparison(
     cameras: RouteCameras,
     service: Context,
+    memory: Memory,
     bounds: ComparisonParameters,
     query: FilterParameters,
     format: Format = "json",
@@ -104,14 +110,18 @@ def get_route_comparison(
     periods = bounds.periods(time_zone)
     if periods is None:
         raise InputError("give 'before_since', 'before_until', 'after_since' and 'after_until'")
-    (result,) = compare_routes(service, [cameras], periods, query)
+    (result,) = compare_routes(service, memory, [cameras], periods, query)
     if format == "csv":
         return csv_response("comparison", measures.comparison_rows([result]), time_zone)
     return result
 
 
 def compare_routes(
-    service: Service, routes: Collection[Sequence[str]], periods: Periods, query: FilterQuery
+    service: Service,
+    memory: Reservation,
+    routes: Collection[Sequence[str]],
+    periods: Periods,
+    query: FilterQuery,
 ) -> list[Comparison]:
     """Compare each route. The periods are loaded apart, as months may lie between them."""
     cameras = sorted({camera for route in routes for camera in route})
@@ -119,7 +129,7 @@ def compare_routes(
     def load(span: Span) -> Observations:
         since, until = map(to_datetime, span)
         span_query = SpanQuery(since=since, until=until, **vars(query))
-        return Period(service, cameras, span_query).load_observations()
+        return Period(service, memory, cameras, span_query).load_observations()
 
     before, after = map(load, periods)
     return [compare_periods(before, after, route, periods) for route in routes]
@@ -127,29 +137,37 @@ def compare_routes(
 
 @router.get("/peak-hours", response_model=PeakHours)
 def list_peak_hours(
-    service: Context, query: SpanParameters, camera: str | None = None
-) -> PeakHours | Response:
+    service: Context, memory: Memory, query: SpanParameters, camera: str | None = None
+) -> Response:
     """Get each camera's busiest hour and its peak hour factor, for the period and for each day."""
     service.check_cameras(camera)
     site = service.store.site
     cameras = [camera] if camera else list(site.cameras_by_id)
-    period = Period(service, linked_cameras(site, cameras), query)
+    period = Period(service, memory, linked_cameras(site, cameras), query)
     observations = period.load_observations()
-    items = [peak_hours(observations, camera_id, period.span) for camera_id in cameras]
+    period.check_slots(observations, len(cameras), HOUR_S // QUARTERS)
+    items = (peak_hours(observations, camera_id, period.span) for camera_id in cameras)
     if query.format == "csv":
         return period.csv_response("peak-hours", measures.peak_rows(items))
-    return PeakHours(items=items)
+    return json_response(PeakHours(items=[]), items)
 
 
 @router.get("/profile", response_model=Profile)
 def get_profile(
     service: Context,
+    memory: Memory,
     query: SpanParameters,
     interval_s: Annotated[int, Query(description="300 or more. It must divide an hour.")] = DEFAULT_SLOT_S,
 ) -> Profile | Response:
     """Get a typical day: each camera's volumes and each link's travel times, by the time of day."""
-    period = Period(service, service.store.site.cameras_by_id, query)
-    profile = typical_day(period.load_observations(), period.span, interval_s)
+    check_slot(interval_s)
+    site = service.store.site
+    series = len(site.cameras) + len(site.links)
+    period = Period(service, memory, site.cameras_by_id, query)
+    memory.take(series * DAY_S // interval_s, SLOT_BYTES, "slots", "lengthen the intervals")
+    observations = period.load_observations()
+    period.check_slots(observations, series, interval_s)
+    profile = typical_day(observations, period.span, interval_s)
     if query.format == "csv":
         return period.csv_response("profile", measures.profile_rows(profile))
     return profile
@@ -162,21 +180,26 @@ def get_link_reliability(
     from_camera: LinkFrom,
     to_camera: LinkTo,
     service: Context,
+    memory: Memory,
     query: SpanParameters,
     free_flow_s: FreeFlowS = None,
 ) -> Reliability | Response:
     """Get a link's travel time, planning time and buffer indices."""
     cameras = list(service.link(from_camera, to_camera).key)
-    return get_route_reliability(cameras, service, query, free_flow_s)
+    return get_route_reliability(cameras, service, memory, query, free_flow_s)
 
 
 @router.get("/routes/reliability", response_model=Reliability, responses=problem_responses(404))
 def get_route_reliability(
-    cameras: RouteCameras, service: Context, query: SpanParameters, free_flow_s: FreeFlowS = None
+    cameras: RouteCameras,
+    service: Context,
+    memory: Memory,
+    query: SpanParameters,
+    free_flow_s: FreeFlowS = None,
 ) -> Reliability | Response:
     """Get a route's travel time, planning time and buffer indices."""
     route_links(service.store.site, cameras)  # It refuses cameras that are not linked.
-    period = Period(service, sorted(set(cameras)), query)
+    period = Period(service, memory, sorted(set(cameras)), query)
     result = reliability(period.load_observations(), cameras, period.span, free_flow_s)
     if query.format == "csv":
         return period.csv_response("reliability", measures.reliability_rows([result]))
@@ -184,10 +207,10 @@ def get_route_reliability(
 
 
 @router.get("/reliability", response_model=AllReliability)
-def list_reliability(service: Context, query: SpanParameters) -> AllReliability | Response:
+def list_reliability(service: Context, memory: Memory, query: SpanParameters) -> AllReliability | Response:
     """Get the travel time, planning time and buffer indices of every link."""
     site = service.store.site
-    period = Period(service, site.cameras_by_id, query)
+    period = Period(service, memory, site.cameras_by_id, query)
     observations = period.load_observations()
     items = [reliability(observations, link.key, period.span) for link in site.links]
     if query.format == "csv":

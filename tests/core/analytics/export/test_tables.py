@@ -16,7 +16,7 @@ def test_csv_tells_the_repeated_hour_apart_and_is_safe_in_a_spreadsheet():
     observations = observe(site_of(link), [[(camera, start_us / SECOND)]])
     route = travel_times(observations, link, period, intervals(period, 3600, "UTC"))
 
-    content = to_csv(travel_time_rows([route]), "Europe/London")
+    content = to_csv(travel_time_rows([route], [route]), "Europe/London")
 
     rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
     assert content.startswith(codecs.BOM_UTF8)
