@@ -168,9 +168,9 @@ def test_the_history_in_redis_moves_to_files(known, store, tmp_path, monkeypatch
         client.delete(*client.keys("*:passes:*"))  # so that only the files can answer
         with api_on(moved, known["admin_key"]) as api:
             for route in ("travel-times", "volumes"):
-                recorded = known["answers"][route]["items"][-1]["summary"]
+                recorded = known["answers"][route]["items"][0]["summary"]
                 period = {"since": recorded["start"], "until": recorded["end"]}
-                summary = api.get(f"/v1/{route}", params=period).json()["items"][-1]["summary"]
+                summary = api.get(f"/v1/{route}", params=period).json()["items"][0]["summary"]
                 assert summary["count"] == recorded["count"] > 20
 
 

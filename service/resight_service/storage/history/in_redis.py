@@ -153,7 +153,7 @@ class RedisRows:
     def _read_waiting(self) -> set[str]:
         """Return the ids in the queues, which are read in the order that reports pass through them."""
         waiting: set[str] = set()
-        for queue in (self._keys.to_build, self._keys.to_match):
+        for queue in (self._keys.to_build, self._keys.to_match, self._keys.deferred):
             start = b"-"
             for _ in range(0, MAX_WAITING, ROWS_AT_ONCE):
                 entries = self._client.xrange(queue, start, count=ROWS_AT_ONCE)
