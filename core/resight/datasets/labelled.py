@@ -26,8 +26,7 @@ def load_vehicles(path: Path, from_camera: str, to_camera: str) -> list[Labelled
     if from_camera.casefold() == to_camera.casefold():
         raise InputError(f"--from and --to both name {from_camera!r}, and two cameras are needed")
     manifest = read_manifest(path, labelled=True)
-    earlier_rows = _rows_by_vehicle(manifest, from_camera)
-    later_rows = _rows_by_vehicle(manifest, to_camera)
+    earlier_rows, later_rows = map(_rows_by_vehicle, manifest.of_cameras(from_camera, to_camera))
     return [
         LabelledVehicle(
             earlier=_load_crops(manifest, earlier_rows[name]),
@@ -38,9 +37,9 @@ def load_vehicles(path: Path, from_camera: str, to_camera: str) -> list[Labelled
     ]
 
 
-def _rows_by_vehicle(manifest: Manifest, camera: str) -> dict[str, list[ManifestRow]]:
+def _rows_by_vehicle(camera_rows: list[ManifestRow]) -> dict[str, list[ManifestRow]]:
     rows = defaultdict(list)
-    for row in manifest.seen_by(camera):
+    for row in camera_rows:
         rows[row.vehicle].append(row)
     return rows
 

@@ -22,8 +22,7 @@ def score(
 
     listed = read_manifest(manifest)
     scorer = read_scorer(model, embedding_file=embedding)
-    earlier_rows = listed.seen_by(from_camera)
-    later_rows = listed.seen_by(to_camera)
+    earlier_rows, later_rows = listed.of_cameras(from_camera, to_camera)
     with (
         output_file(out) as draft,
         draft.open("w", newline="", encoding="utf-8") as file,

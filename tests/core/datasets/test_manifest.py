@@ -68,3 +68,13 @@ def test_a_folder_of_named_images_is_a_manifest(tmp_path):
     (tmp_path / "holiday.jpg").touch()
     with pytest.raises(InputError, match=r"holiday\.jpg is not named"):
         read_manifest(tmp_path)
+
+
+def test_rows_of_a_mistyped_camera_are_named_and_those_of_a_third_camera_are_not(tmp_path, caplog):
+    cameras = ["c001"] * 5 + ["c002"] * 5 + ["c003"] * 5 + ["c01"] * 3 + ["x"]
+    manifest = read(tmp_path, "image,camera\n" + "".join(f"a.jpg,{name}\n" for name in cameras), False)
+    assert [len(rows) for rows in manifest.of_cameras("c001", "c002")] == [5, 5]
+    assert [message.split(", ", 1)[1] for message in caplog.messages] == [
+        "line 17: the camera 'c01' is neither 'c001' nor 'c002', so its rows are left out (3 in all)",
+        "line 20: the camera 'x' is neither 'c001' nor 'c002', so its rows are left out (1 in all)",
+    ]
