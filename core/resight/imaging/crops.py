@@ -9,7 +9,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from resight.common.arrays import Image
 from resight.common.errors import InputError
-from resight.imaging.decoding import is_turned, load_pixels, open_picture, to_rgb, turn_upright
+from resight.imaging.decoding import halve_if_huge, is_turned, load_pixels, open_picture, to_rgb, turn_upright
 from resight.imaging.framing import MIN_SIDE, Framing, box_corners
 
 MAX_SIDE = 320  # a stored crop is shrunk to fit this
@@ -36,6 +36,7 @@ class Upload:
         It is not called for an ordinary small JPEG, which is quick to decode.
         """
         picture = open_picture(content)
+        self._reduction = 1  # how many times smaller the decoded picture is
         if _is_ordinary_small_jpeg(picture):
             load_pixels(picture)
             self._picture = picture
@@ -44,6 +45,7 @@ class Upload:
 
         if spend:
             spend(picture.width * picture.height)
+        self._reduction = halve_if_huge(picture)
         load_pixels(picture)
         is_storable = _is_small_colour_jpeg(picture) and "exif" not in picture.info and not is_turned(picture)
         self._storable_jpeg = content if is_storable else None
@@ -53,7 +55,7 @@ class Upload:
     @property
     def size(self) -> tuple[int, int]:
         """The width and height of the upright picture."""
-        return self._picture.size
+        return self._picture.width * self._reduction, self._picture.height * self._reduction
 
     def grey_thumbnail(self, size: tuple[int, int]) -> Image:
         return np.asarray(self._picture.resize(size, PIL.Image.Resampling.BOX).convert("L"))
@@ -64,7 +66,7 @@ class Upload:
         Only a box can be rectified, because rectification depends on where in the frame the vehicle is.
         """
         framing = framing or Framing()
-        width, height = self._picture.size
+        width, height = self.size
         edges = _clip_to_frame(box, width, height) if box else (0, 0, width, height)
         left, top, right, bottom = edges
         check_large_enough(right - left, bottom - top)
@@ -73,11 +75,16 @@ class Upload:
             return self._storable_jpeg  # encoding it again would lose quality
         if box and framing.rectifies:
             return encode_crop(self._rectified(edges, framing))
-        crop = _to_bgr(self._picture.crop(edges))
+        left, top, right, bottom = (edge // self._reduction for edge in edges)
+        crop = _to_bgr(
+            self._picture.crop((left, top, max(right, left + MIN_SIDE), max(bottom, top + MIN_SIDE)))
+        )
         return encode_crop(cv2.flip(crop, 1) if framing.mirrors else crop)
 
     def _rectified(self, edges: tuple[int, int, int, int], framing: Framing) -> Image:
         frame = _to_bgr(self._picture)
+        if self._reduction > 1:  # the rectification is in the image's own pixels
+            frame = cv2.resize(frame, self.size)
         corners = box_corners(np.array(edges, float))
         return framing.cut(
             patch=frame,

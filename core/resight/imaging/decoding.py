@@ -1,6 +1,7 @@
 """Reading an image that comes from outside, in any common format, as upright 8-bit RGB."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,9 +13,24 @@ from PIL.ExifTags import Base as ExifTag
 from resight.common.errors import InputError
 
 MAX_PIXELS = 40_000_000
+MAX_PHOTO_PIXELS = 2 * MAX_PIXELS  # of a JPEG that can be decoded at half its width and height
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
-_TOO_LARGE = f"the image has more than {MAX_PIXELS:,} pixels"
+_TOO_LARGE = (
+    f"the image has more than {MAX_PIXELS:,} pixels, or {MAX_PHOTO_PIXELS:,} as a baseline JPEG: "
+    "crop it to the vehicle, or make it smaller"
+)
+# Formats that are met but not read, by what stands near the start of their files.
+_OTHER_FORMATS = {
+    "HEIC (HEIF)": rb"....ftyp(hei[cxms]|hev[cx])",
+    "AVIF": rb"....ftyp(avi[fs]|mif1.{4,24}avif)",
+    "HEIF": rb"....ftypm[is]f1",
+    "a video": rb"....ftyp",
+    "JPEG XL": rb"\xff\x0a|....JXL ",
+    "GIF": rb"GIF8",
+    "PDF": rb"%PDF",
+    "a web page or XML": rb"\s*<[!?a-zA-Z]",
+}
 _TURNED_ORIENTATIONS = range(2, 9)  # EXIF's codes for a picture that is stored rotated or flipped
 _WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)  # of floats, and of 8, 10, 12, 14 and 16 bits
 
@@ -23,11 +39,23 @@ def open_picture(content: bytes) -> PIL.Image.Image:
     """Read an image's header, and refuse an image that is too large. No pixel is decoded yet."""
     if not content:
         raise InputError("the image is empty", "image_unreadable")
-    with _as_input_error():
+    with _as_input_error(content):
         picture = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
-    if picture.width * picture.height > MAX_PIXELS:
-        raise InputError(_TOO_LARGE, "image_too_large")
+    pixels = picture.width * picture.height
+    if pixels > MAX_PIXELS:
+        # A progressive JPEG needs the memory for its full size, however small it is decoded.
+        can_halve = picture.format in ("JPEG", "MPO") and "progressive" not in picture.info
+        if pixels > MAX_PHOTO_PIXELS or not can_halve:
+            raise InputError(_TOO_LARGE, "image_too_large")
     return picture
+
+
+def halve_if_huge(picture: PIL.Image.Image) -> int:
+    """Have a phone's largest photos decoded at half their size. Return how many times smaller it will be."""
+    if picture.width * picture.height <= MAX_PIXELS:
+        return 1
+    picture.draft(None, (picture.width // 2, picture.height // 2))
+    return 2
 
 
 def load_pixels(picture: PIL.Image.Image) -> None:
@@ -70,12 +98,20 @@ def _scale_to_8_bits(picture: PIL.Image.Image) -> PIL.Image.Image:
     return PIL.Image.fromarray(np.rint(values / white * 255).astype(np.uint8))
 
 
+def _describe_unknown(content: bytes) -> str:
+    cause = f"not an image in one of {', '.join(FORMATS)}"
+    for name, signature in _OTHER_FORMATS.items():
+        if re.match(signature, content[:64], re.DOTALL):
+            return f"{cause}: it is {name}, so save the picture as JPEG"
+    return cause
+
+
 @contextmanager
-def _as_input_error() -> Iterator[None]:
+def _as_input_error(content: bytes = b"") -> Iterator[None]:
     try:
         yield
     except PIL.UnidentifiedImageError as error:
-        raise InputError(f"not an image in one of {', '.join(FORMATS)}", "image_unreadable") from error
+        raise InputError(_describe_unknown(content), "image_unreadable") from error
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
         raise InputError(_TOO_LARGE, "image_too_large") from error
     except Exception as error:  # damaged bytes bring out every kind of error in Pillow

@@ -5,7 +5,6 @@ import binascii
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -15,16 +14,13 @@ from resight.common.directions import Direction, heading_of
 from resight.common.errors import InputError
 from resight.common.reports import MAX_VIEWS, Report
 from resight.common.text_files import suggest
-from resight.common.times import to_microseconds, unambiguous_time_us
 from resight.imaging.crops import PixelBox, Upload
 from resight.imaging.framing import Framing
 from resight.site import Camera
 from resight_service.schemas.boxes import BoxedPicture, BoxFormat, BoxFormatField
+from resight_service.schemas.pushed_times import PushedTime, checked_time_us
 from resight_service.storage.reports import fingerprint
 
-# An unset clock, or a number that is no timestamp, gives a time in 1970.
-EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
-MAX_AHEAD_US = 3_600_000_000
 MAX_ID_LENGTH = 200
 MAX_BATCH_ITEMS = 1000
 MAX_FRAME_VEHICLES = 200
@@ -93,22 +89,15 @@ class View(_StrictModel):
 
 class _CameraAndTime(_StrictModel):
     camera: Annotated[str, Field(max_length=100, examples=["north"])]
-    time: datetime = Field(
-        description="RFC 3339, or seconds or milliseconds since 1970. "
+    time: PushedTime = Field(
+        description="RFC 3339, or seconds, milliseconds, microseconds or nanoseconds since 1970. "
         "Without an offset, the camera or the site must have a `time_zone`.",
         examples=["2026-01-05T08:00:00Z"],
     )
 
     def camera_time_us(self, camera: Camera, now_us: int) -> int:
         """Return the time with the camera's clock offset applied, and refuse one that cannot be right."""
-        time_us = unambiguous_time_us(self.time, camera.time_zone) + camera.clock_offset_us
-        if time_us > now_us + MAX_AHEAD_US:
-            raise InputError("time: more than an hour in the future: check the camera's clock and time zone")
-        if time_us < to_microseconds(EARLIEST):
-            raise InputError(
-                f"time: {self.time.isoformat()} is before {EARLIEST.year}: check the camera's clock"
-            )
-        return time_us
+        return checked_time_us(self.time, camera, now_us)
 
 
 class _Vehicle(_StrictModel):

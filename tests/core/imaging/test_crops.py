@@ -167,3 +167,21 @@ def test_an_unreadable_crop_is_an_input_error(content):
     with pytest.raises(InputError) as raised:
         decode_crop(content)
     assert raised.value.code == "image_unreadable"
+
+
+def test_a_box_is_cut_from_a_48_megapixel_photo():
+    photo = PIL.Image.new("L", (8000, 6000))
+    photo.paste(200, (6000, 4000, 6200, 4100))
+    upload = Upload(encoded(photo, "JPEG"))
+    crop = decode_crop(upload.crop((6000, 4000, 200, 100)))
+    assert (upload.size, crop.shape) == ((8000, 6000), (50, 100, 3))
+    assert crop.min() > 190
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [(b"\0\0\0\x18ftypheic", "HEIC"), (b"\0\0\0\x1cftypavif", "AVIF"), (b"\0\0\0\x14ftypqt  ", "a video")],
+)
+def test_a_phones_other_formats_are_named(start, name):
+    with pytest.raises(InputError, match=f"it is {name}.*as JPEG"):
+        Upload(start + bytes(100))
