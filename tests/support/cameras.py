@@ -9,7 +9,9 @@ import time
 import uuid
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from http.client import parse_headers
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 from threading import Event, Thread
 
 import av
@@ -143,7 +145,7 @@ class RtspCamera:
 
 
 @contextmanager
-def mjpeg_camera(login):
+def mjpeg_camera(login, part_head="--frame\r\nContent-Type: image/jpeg"):
     """Run an MJPEG camera that asks for `login`, as "user:password", and yield its host and port."""
     stop = Event()
     authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
@@ -172,7 +174,7 @@ def mjpeg_camera(login):
         def _send_frame(self):
             _, encoded = cv2.imencode(".jpg", _current_frame())
             jpeg = encoded.tobytes()
-            headers = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+            headers = f"{part_head}\r\nContent-Length: {len(jpeg)}\r\n\r\n"
             self.wfile.write(headers.encode() + jpeg + b"\r\n")
 
         def log_message(self, *_):
@@ -184,4 +186,25 @@ def mjpeg_camera(login):
             yield f"127.0.0.1:{server.server_port}"
         finally:
             stop.set()
+            server.shutdown()
+
+
+@contextmanager
+def refusing_camera(*challenges):
+    """Run an RTSP server that refuses every request with these challenges. Yield its host and port."""
+
+    class Handler(StreamRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                while self.rfile.readline():
+                    headers = parse_headers(self.rfile)
+                    lines = ["RTSP/1.0 401 Unauthorized", f"CSeq: {headers['CSeq']}"]
+                    lines += [f"WWW-Authenticate: {challenge}" for challenge in challenges]
+                    self.wfile.write("\r\n".join([*lines, "", ""]).encode())
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}).start()
+        try:
+            yield f"127.0.0.1:{server.server_address[1]}"
+        finally:
             server.shutdown()

@@ -24,6 +24,8 @@ from resight_service.storage.records import CameraHealth, CameraState
 log = logging.getLogger(__name__)
 
 BACK_OFF_S = (0.25, 0.5, 1, 2, 3)  # the last is repeated, and bounds how long a returned stream goes unseen
+# Cameras lock an account after a few failed logins, so these are tried less and less often.
+LOGIN_BACK_OFF_S = (2, 10, 60, 600, 1800)
 STABLE_AFTER_S = 10  # a connection that has lasted longer resets the back-off
 MAX_UNSTORED = 1000  # reports, while Redis is down; the oldest go first
 SNAPSHOT_INTERVAL_US = 10_000_000
@@ -39,6 +41,11 @@ class BackOff:
 
     def __init__(self) -> None:
         self._step = 0
+        self.refused_logins = 0  # since the last picture
+
+    def wait_after_refusal_s(self) -> float:
+        self.refused_logins += 1
+        return LOGIN_BACK_OFF_S[min(self.refused_logins, len(LOGIN_BACK_OFF_S)) - 1]
 
     def next_wait_s(self, connection_lasted_s: float) -> float:
         if connection_lasted_s > STABLE_AFTER_S:
@@ -156,21 +163,28 @@ class LiveCamera:
             return
         url = next(urls)
         back_off = BackOff()
+        has_logged_in = False
         while not self._stop.is_set():
             started_at = time.monotonic()
+            is_refused = False
             try:
                 self._watch(url)
             except StreamError as error:
                 self._set_status("offline", str(error))
-                if isinstance(error, LoginRefusedError):
-                    url = next(urls)  # the same address, with the login spelled another way
+                is_refused = isinstance(error, LoginRefusedError)
             except InputError as error:
                 self._set_status("failed", str(error))
             except Exception as error:
                 log.exception("Detection failed at camera %r", self.camera.id)
                 self._set_status("failed", f"detection failed: {type(error).__name__}")
                 self._reporter = Reporter(self.camera, self.drawn_size)
-            self._stop.wait(back_off.next_wait_s(time.monotonic() - started_at))
+            if self._frames_detected_at and self._frames_detected_at[-1] >= started_at:
+                has_logged_in = True
+                back_off.refused_logins = 0
+            if is_refused and not has_logged_in:
+                url = next(urls)  # the same address, with the login spelled another way
+            lasted_s = time.monotonic() - started_at
+            self._stop.wait(back_off.wait_after_refusal_s() if is_refused else back_off.next_wait_s(lasted_s))
 
     def _watch(self, url: str) -> None:
         """Connect, and run detection until the connection ends."""

@@ -6,6 +6,7 @@ Frames get their times as they arrive. If the caller falls behind, frames are dr
 import errno
 import time
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from threading import Event, Thread
 
 import av
@@ -13,6 +14,7 @@ from av.container import InputContainer
 
 from resight.video.frames import LENIENT_TAGS, Converter, DecodedFrame, Frame, Packet
 from resight.video.stream_clock import StreamClock
+from resight_service.ingest.logins import describe_refusal
 from resight_service.ingest.packet_queue import DroppedFrames, PacketQueue
 from resight_service.telemetry.clock import wall_time_us
 
@@ -41,6 +43,10 @@ class LoginRefusedError(StreamError):
     """A camera's refusal of the user name or password."""
 
 
+class _UnreadableError(StreamError):
+    """FFmpeg's failure to make sense of what a camera sends."""
+
+
 class Stream:
     """One connection to a live camera. A thread reads its packets, and the caller's thread decodes them."""
 
@@ -53,7 +59,37 @@ class Stream:
 
     def frames(self) -> Generator[Frame]:
         """Connect, and yield frames until `stop` is set. Any other ending raises StreamError."""
-        with self._open() as container:
+        has_frames = False
+        try:
+            with closing(self._frames_as(None)) as frames:
+                for frame in frames:
+                    has_frames = True
+                    yield frame
+        except _UnreadableError:
+            if has_frames or not self._url.startswith("http"):
+                raise
+            yield from self._bare_jpegs()
+
+    def _bare_jpegs(self) -> Generator[Frame]:
+        """Pick the JPEGs out of a reply, and ignore what stands between them.
+
+        FFmpeg refuses the parts of an MJPEG stream unless each is headed exactly "image/jpeg".
+        """
+        has_frames = False
+        try:
+            with closing(self._frames_as("mjpeg")) as frames:
+                for frame in frames:
+                    has_frames = True
+                    yield frame
+        except StreamError:
+            if has_frames:
+                raise
+            raise StreamError(_NOT_VIDEO) from None
+
+    def _frames_as(self, container_format: str | None) -> Generator[Frame]:
+        self._queue = PacketQueue(self._dropped)
+        self._closing.clear()
+        with self._open(container_format) as container:
             reader = Thread(target=self._read, args=(container,), daemon=True)
             reader.start()
             try:
@@ -62,12 +98,14 @@ class Stream:
                 self._closing.set()
                 reader.join()
 
-    def _open(self) -> InputContainer:
+    def _open(self, container_format: str | None) -> InputContainer:
         started_at = time.monotonic()
         try:
             container: InputContainer = av.open(
-                self._url, options=_FFMPEG_OPTIONS, timeout=TIMEOUT_S, **LENIENT_TAGS
+                self._url, format=container_format, options=_FFMPEG_OPTIONS, timeout=TIMEOUT_S, **LENIENT_TAGS
             )
+        except av.HTTPUnauthorizedError:
+            raise LoginRefusedError(describe_refusal(self._url, TIMEOUT_S)) from None
         except (av.FFmpegError, OSError) as error:
             raise _timeout_error(started_at) or _to_stream_error(error) from None
         videos = container.streams.video
@@ -136,12 +174,17 @@ def _timeout_error(silent_since: float) -> StreamError | None:
 
 def _to_stream_error(error: av.FFmpegError | OSError) -> StreamError:
     """Describe the error's cause without its own text, which holds the address."""
-    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
+    if isinstance(error, av.HTTPUnauthorizedError):
         return LoginRefusedError("the camera refused the user name or password")
+    if isinstance(error, av.HTTPForbiddenError):
+        return LoginRefusedError(
+            "the camera refused the user name or password, "
+            "or that account is locked or may not view this stream"
+        )
     if isinstance(error, av.HTTPNotFoundError):
         return StreamError("the camera has no stream at that path")
     if isinstance(error, av.InvalidDataError | av.EOFError):
-        return StreamError(_NOT_VIDEO)
+        return _UnreadableError(_NOT_VIDEO)
     if error.errno == errno.EIO:
         return StreamError("the host is unknown, or it broke the connection off")
     return StreamError(f"the connection failed: {error.strerror}")

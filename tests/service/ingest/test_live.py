@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import closing, contextmanager
 from datetime import datetime
 from itertools import groupby
+from threading import Event
 
 import pytest
 
@@ -37,6 +38,22 @@ def test_the_wait_before_reconnecting_grows_to_three_seconds():
     back_off = BackOff()
     waits_s = [back_off.next_wait_s(connection_lasted_s=0) for _ in range(6)]
     assert waits_s == [0.5, 1, 2, 3, 3, 3]
+
+
+def test_a_refused_login_is_tried_less_and_less_often(monkeypatch):
+    waits_s = []
+
+    class Stop(Event):
+        def wait(self, timeout=None):
+            waits_s.append(timeout)
+            if len(waits_s) == 6:
+                self.set()
+
+    monkeypatch.setattr("resight_service.ingest.live.Event", Stop)
+    with mjpeg_camera("user:secret") as host:
+        live = LiveCamera(Camera(id="a", source=f"http://user:wrong@{host}/road"), None, CameraHealth())
+        eventually(lambda: live.has_ended)
+    assert waits_s == [2, 10, 60, 600, 1800, 1800]
 
 
 def test_only_a_lasting_connection_resets_the_wait():

@@ -10,8 +10,8 @@ import pytest
 from resight.video.stream_clock import StreamClock
 from resight_service.ingest import stream
 from resight_service.ingest.packet_queue import FLUSH_AFTER_S, DroppedFrames
-from resight_service.ingest.stream import SKIP_AFTER_S, Stream
-from tests.support.cameras import FRAME_RATE, RtspCamera, mjpeg_camera
+from resight_service.ingest.stream import SKIP_AFTER_S, LoginRefusedError, Stream, StreamError
+from tests.support.cameras import FRAME_RATE, RtspCamera, mjpeg_camera, refusing_camera
 from tests.support.running import eventually
 
 START_US = 1_800_000_000_000_000
@@ -120,3 +120,45 @@ def test_a_reader_that_is_far_behind_starts_again_from_new_packets(rtsp_url, clo
         eventually(lambda: dropped.undecoded >= 5)
         assert next(frames).time_us > START_US
     assert dropped.undetected == 0
+
+
+@pytest.mark.parametrize(
+    "part_head",
+    [
+        "--frame\r\nContent-Type: image/jpg",
+        "--frame\r\nContent-Type: image/jpeg; charset=binary",
+        "--frame",
+        "frame\r\nContent-Type: image/jpeg",
+    ],
+)
+def test_mjpeg_is_read_however_its_parts_are_headed(part_head):
+    with mjpeg_camera("a:b", part_head) as host, open_frames(f"http://a:b@{host}/road") as frames:
+        assert [frame.size for frame in islice(frames, 2)] == [(320, 180)] * 2
+
+
+def test_a_web_page_is_not_taken_for_mjpeg():
+    with (
+        mjpeg_camera("a:b") as host,
+        open_frames(f"http://a:b@{host}/") as frames,
+        pytest.raises(StreamError, match="neither RTSP video nor MJPEG"),
+    ):
+        next(frames)
+
+
+@pytest.mark.parametrize(
+    ("login", "algorithms", "cause"),
+    [
+        ("a:b@", ["MD5"], "refused the user name or password"),
+        ("a:b@", ["SHA-256", "MD5"], "refused the user name or password"),
+        ("a:b@", ["MD5", "SHA-256"], "SHA-256 digest"),
+        ("", ["MD5"], "put the user name and password"),
+    ],
+)
+def test_a_refused_login_is_explained(login, algorithms, cause):
+    challenges = [f'Digest realm="road", nonce="1", algorithm={name}' for name in algorithms]
+    with (
+        refusing_camera(*challenges) as host,
+        open_frames(f"rtsp://{login}{host}/road") as frames,
+        pytest.raises(LoginRefusedError, match=cause),
+    ):
+        next(frames)
