@@ -68,3 +68,18 @@ def played(camera):
         for tick in segment.ticks():
             reports += tick.reports
     return reports
+
+
+def restamp(source, path, shift_s):
+    """Copy a video that has no B-frames, with each frame's timestamp shifted by `shift_s(number)`."""
+    with av.open(str(source)) as container, av.open(str(path), "w") as copy:
+        stream = copy.add_stream_from_template(container.streams.video[0])
+        packets = [packet for packet in container.demux(video=0) if packet.size]
+        for number, packet in enumerate(packets):
+            # A frame is decoded before those after it, however late it claims to be shown.
+            least_shift_s = min(shift_s(later) for later in range(number, len(packets)))
+            packet.dts = packet.pts + round(least_shift_s / packet.time_base)
+            packet.pts += round(shift_s(number) / packet.time_base)
+            packet.stream = stream
+            copy.mux(packet)
+    return path

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from resight.common.errors import naming_camera
@@ -16,6 +17,8 @@ from resight.common.spans import Span
 from resight.detection.reporter import Reporter
 from resight.detection.sources import choose_source
 from resight.detection.track_file import TrackFile
+from resight.detection.track_fitting import Video
+from resight.detection.track_pictures import picture_warnings
 from resight.detection.track_reporter import TrackReporter
 from resight.detection.track_source import FrameObserver
 from resight.detection.zone import Zone
@@ -27,7 +30,6 @@ log = logging.getLogger(__name__)
 
 SEGMENT_US = 1_800_000_000
 LEAD_IN_US = 20_000_000  # played before a segment, on top of the longest wait, to learn the background
-FRAME_COUNT_TOLERANCE = 1.05  # the number of frames is only estimated, from durations and rates
 
 
 class Tick(NamedTuple):
@@ -52,11 +54,9 @@ class Recording:
             self.drawn_size = camera.picture_size or self.footage.clips[0].file.size
             for size in {clip.file.size for clip in self.footage.clips}:
                 Zone(camera, size, self.drawn_size)  # raises if the zone or the line does not fit
-            self.tracks = TrackFile(camera.tracks, camera.id, camera.track_classes) if camera.tracks else None
+            self.tracks = self._read_tracks(camera.tracks) if camera.tracks else None
             if camera.detector:
                 open_detector(camera.detector)  # raises if the file cannot be used
-        if self.tracks:
-            self._warn_if_tracks_outlast_video(self.tracks)
 
     def log_warnings(self) -> None:
         for warning in self.footage.warnings:
@@ -74,14 +74,17 @@ class Recording:
             numbers.update(range(first_number, last_number + 1))
         return [Segment(self, number * SEGMENT_US, (number + 1) * SEGMENT_US) for number in sorted(numbers)]
 
-    def _warn_if_tracks_outlast_video(self, track_file: TrackFile) -> None:
-        frame_count = sum(clip.file.duration_us * clip.file.frame_rate / 1e6 for clip in self.footage.clips)
-        last_frame = max(track_file.boxes)
-        if last_frame > FRAME_COUNT_TOLERANCE * frame_count + 1:
-            self.footage.warnings.append(
-                f"its tracks go on to frame {last_frame}, but the video has about {frame_count:.0f}: "
-                "were they made at another frame rate?"
-            )
+    def _read_tracks(self, path: Path) -> TrackFile:
+        clips = self.footage.clips
+        frame_count = sum(
+            (end_us - start_us) * clip.file.frame_rate / 1e6
+            for clip in clips
+            for start_us, end_us in clip.spans
+        )
+        tracks = TrackFile(path, self.camera, Video(self.drawn_size, clips[0].file.frame_rate, frame_count))
+        misfits = picture_warnings(tracks.boxes, self.footage, self.drawn_size)
+        self.footage.warnings += tracks.warnings + [f"{path.name}: {misfit}" for misfit in misfits]
+        return tracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,9 +119,9 @@ class Segment:
         """Return the times within the segment that have video."""
         last_us = self.until_us if before_us is None else min(self.until_us, before_us)
         spans = []
-        for clip in self.clips:
-            start_us = max(clip.from_us, self.from_us)
-            end_us = min(clip.until_us, last_us)
+        for from_us, until_us in (span for clip in self.clips for span in clip.spans):
+            start_us = max(from_us, self.from_us)
+            end_us = min(until_us, last_us)
             if start_us < end_us:
                 spans.append((start_us, end_us))
         return spans

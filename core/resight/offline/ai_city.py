@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from resight.common.errors import InputError
 from resight.detection.playback import Recording
-from resight.detection.track_file import camera_number
+from resight.detection.track_rows import camera_number
 from resight.offline.survey import Survey
 
 

@@ -24,7 +24,7 @@ def survey_observations(
     recorded: RecordedSite, survey: Survey, chosen: Filter, accuracies: Mapping[LinkKey, LinkAccuracy]
 ) -> Observations:
     watched = {
-        recording.camera.id: merge_spans((clip.from_us, clip.until_us) for clip in recording.footage.clips)
+        recording.camera.id: merge_spans(span for clip in recording.footage.clips for span in clip.spans)
         for recording in recorded.recordings
     }
     observations = Observations.from_reports(recorded.site, survey.reports, survey.decisions, watched)

@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 import cv2
 import numpy as np
-from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from resight.site.address import Address
 from resight.site.start_times import check_pattern
 from resight.site.table import LocalPath, Name, Point, Table, TimeZone, local_path
+from resight.site.track_columns import parse_format
 
 Kind = Literal["recording", "stream", "gateway"]
 Pixels = Annotated[int, Field(ge=16, le=20_000)]
+FrameRate = Annotated[float, Field(ge=0.01, le=1000)]
 Line = tuple[Point, Point]
 
 MAX_LINES = 16  # of one camera
@@ -47,11 +49,15 @@ class Camera(Table):
     source: Annotated[Address | tuple[Path, ...] | None, PlainValidator(_parse_source)] = None
     start: datetime | None = None
     start_pattern: str | None = None
+    frame_rate: FrameRate | None = None
     time_zone: TimeZone | None = None
     clock_offset_s: Annotated[float, Field(ge=-1e8, le=1e8)] = 0
     latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(ge=-180, le=180)] | None = None
     tracks: LocalPath | None = None
+    track_format: Annotated[tuple[str, ...], BeforeValidator(parse_format)] | None = None
+    track_picture_size: tuple[Pixels, Pixels] | None = None
+    track_frame_rate: FrameRate | None = None
     track_classes: dict[int, Name] = Field({})  # by the number that the track file gives
     detector: LocalPath | None = None
     picture_size: tuple[Pixels, Pixels] | None = None
@@ -72,7 +78,7 @@ class Camera(Table):
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        for key in ("start", "start_pattern", "tracks"):
+        for key in ("start", "start_pattern", "frame_rate", "tracks"):
             if getattr(self, key) and self.kind == "stream":
                 raise ValueError(f"{key!r} is for files, and this source is a stream")
         if self.start and self.start_pattern:
@@ -83,6 +89,9 @@ class Camera(Table):
             raise ValueError("'tracks' needs the video that they are of, as 'source'")
         if self.track_classes and not self.tracks:
             raise ValueError("'track_classes' names the classes of a track file, so it needs 'tracks'")
+        for key in ("track_format", "track_picture_size", "track_frame_rate"):
+            if getattr(self, key) and not self.tracks:
+                raise ValueError(f"{key!r} describes a track file, so it needs 'tracks'")
         if self.detector and not self.source:
             raise ValueError("'detector' needs a video to look at, as 'source'")
         if self.detector and self.tracks:

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from resight.common.errors import InputError
 from resight.common.text_files import suggest
-from resight.site.start_times import TIME_FIELDS, gives_date_and_time
+from resight.site.start_times import MAX_PATTERN_LENGTH, TIME_FIELDS, gives_date_and_time, read_fields
 
 EXAMPLE = "{camera}/%Y%m%d_%H%M%S*.jpg"
 MAX_FREE_PARTS = 4  # in one name, as each multiplies the ways in which a path may fit
@@ -19,7 +19,6 @@ PLATE = "{plate}"
 _TOKEN = re.compile(r"%.?|\{[^{}]*\}|\*+|[^%{*]+|\{")
 _FREE_PARTS = ("*", CLASS, PLATE)
 _ANY_TEXT = "[^/]*"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class PathFields(NamedTuple):
@@ -34,6 +33,8 @@ class PathFields(NamedTuple):
 
 def check_path_pattern(pattern: str) -> None:
     """Raise an InputError unless the pattern gives a time to the second, in only one way."""
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        raise InputError(f"it is longer than {MAX_PATTERN_LENGTH} characters")
     tokens = _tokens(pattern)
     for token in tokens:
         if token.startswith("%") and token[1:] not in TIME_FIELDS:
@@ -164,13 +165,10 @@ def _composed(text: str) -> str:
 
 
 def _read_time(values: dict[str, str]) -> datetime:
-    if "%s" in values:
-        microseconds = int(values.get("%f", "").ljust(6, "0"))
-        return _EPOCH + timedelta(seconds=int(values["%s"]), microseconds=microseconds)
-    fields = [token for token in values if token.startswith("%")]
-    text = " ".join(values[field] for field in fields).upper()
-    form = " ".join(fields)
+    fields = {token[1]: text for token, text in values.items() if token.startswith("%")}
     try:
-        return datetime.strptime(text, form)  # noqa: DTZ007 (the caller knows the zone)
+        return read_fields(fields)
     except ValueError as error:
+        text = " ".join(fields.values()).upper()
+        form = " ".join(f"%{field}" for field in fields)
         raise InputError(f"{text!r} is not a real time of the form {form!r}") from error

@@ -135,6 +135,8 @@ def parse_site(text: str, path: Path) -> Site:
         raise InputError(f"{path} is not valid TOML: {error}{hint}") from error
     except ValidationError as error:
         raise InputError(_describe_first_mistake(error, path)) from error
+    except (RecursionError, ValueError) as error:  # tomllib leaves these limits to Python
+        raise InputError(f"{path} has a number too long to read, or brackets nested too deeply") from error
 
 
 def _describe_first_mistake(error: ValidationError, path: Path) -> str:

@@ -8,6 +8,7 @@ import pytest
 from resight.common.errors import InputError
 from resight.detection.lines import crossing_pairs
 from resight.detection.track_file import TrackFile, TrackFileSource
+from resight.detection.track_fitting import Video
 from resight.detection.track_reporter import TrackReporter
 from resight.detection.zone import Zone
 from resight.simulation import junction, rendering
@@ -29,10 +30,10 @@ def play(tmp_path):
     def play(text, picture=ROAD, **settings):
         path = tmp_path / "tracks.txt"
         path.write_text(text)
-        track_file = TrackFile(path, "a")
         camera = Camera(id="a", **settings)
         size = picture.shape[1::-1]
         zone = Zone(camera, size, size)
+        track_file = TrackFile(path, camera, Video(size, frame_rate=10, frame_count=0))
         reporter = TrackReporter(camera, zone, 0, TrackFileSource(track_file, zone))
         reports = []
         for index in range(max(track_file.boxes)):

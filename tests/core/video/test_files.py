@@ -1,3 +1,4 @@
+import av
 import cv2
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from resight.common.errors import InputError
 from resight.video.files import VideoFile
 from resight.video.frames import Frame
 from resight.video.writing import write_mp4
-from tests.support.videos import write_video
+from tests.support.videos import restamp, write_video
 
 
 def frame_times_s(file):
@@ -83,3 +84,57 @@ def test_a_file_that_is_not_video_is_refused_by_name(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name} is not a readable video"):
         VideoFile(tmp_path / name)
+
+
+@pytest.fixture(scope="module")
+def ten_seconds(tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("video") / "plain.mkv", range(0, 10_000, 100))
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.mp4"])
+@pytest.mark.parametrize(
+    ("strays", "shift_s"),
+    [({33}, 3600), ({30}, 1), (range(40, 55), 90), ({90}, 3600), ({99}, 3600)],
+)
+def test_stray_timestamps_move_no_frame(name, strays, shift_s, ten_seconds, tmp_path):
+    file = VideoFile(restamp(ten_seconds, tmp_path / name, lambda number: shift_s * (number in strays)))
+    # In an MP4, a stray by a second looks like reordering, which leaves some frames one place late.
+    assert frame_times_s(file) == pytest.approx(np.arange(100) / 10, abs=0.11 if shift_s == 1 else 0)
+    assert (file.duration_us, file.cut_short, file.leaps) == (10_000_000, False, [])
+    assert next(file.frames(9_000_000)).time_us == 9_000_000
+
+
+def test_a_stray_first_timestamp_moves_no_frame(ten_seconds, tmp_path):
+    file = VideoFile(restamp(ten_seconds, tmp_path / "a.mkv", lambda number: 3600 * (number == 0)))
+    assert frame_times_s(file) == pytest.approx(np.arange(100) / 10)
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.mp4"])
+def test_a_lasting_leap_is_a_gap_unless_a_frame_rate_is_given(name, ten_seconds, tmp_path):
+    path = restamp(ten_seconds, tmp_path / name, lambda number: 20 * (number >= 45))
+    assert VideoFile(path).leaps == [(4_500_000, 24_500_000)]
+    assert frame_times_s(VideoFile(path, frame_rate=5)) == pytest.approx(np.arange(100) / 5)
+
+
+def test_a_frame_rate_retimes_b_frames_in_the_order_of_showing(tmp_path):
+    path = write_video(tmp_path / "a.mp4", range(0, 3000, 100), b_frames=3)
+    assert frame_times_s(VideoFile(path, frame_rate=20)) == pytest.approx(np.arange(30) / 20)
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.mp4", "a.flv"])
+def test_a_whole_file_whose_timestamps_begin_late_is_not_cut_short(name, ten_seconds, tmp_path):
+    file = VideoFile(restamp(ten_seconds, tmp_path / name, lambda _: 600))
+    assert (file.duration_us, file.cut_short) == (10_000_000, False)
+
+
+def test_a_thumbnail_stream_is_passed_over(ten_seconds, tmp_path):
+    with av.open(str(ten_seconds)) as source, av.open(str(tmp_path / "a.mkv"), "w") as container:
+        thumbnail = container.add_stream("mjpeg", 10, width=32, height=32, pix_fmt="yuvj420p")
+        stream = container.add_stream_from_template(source.streams.video[0])
+        container.mux(thumbnail.encode(av.VideoFrame(32, 32, "yuvj420p")))
+        for packet in source.demux(video=0):
+            packet.stream = stream
+            container.mux([packet] if packet.size else [])
+    file = VideoFile(tmp_path / "a.mkv")
+    assert (file.size, file.duration_us) == ((96, 64), 10_000_000)
+    assert len(list(file.frames(5_000_000))) == 50

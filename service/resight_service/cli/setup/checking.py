@@ -88,7 +88,7 @@ def _check_recording(recording: Recording) -> _CameraCheck:
     warnings = list(recording.footage.warnings)
     warnings += [f"{clip.file.path} is cut short" for clip in clips if clip.file.cut_short]
     warnings += _frame_rate_warnings(frame_rate)
-    recorded_spans = merge_spans((clip.from_us, clip.until_us) for clip in clips)
+    recorded_spans = merge_spans(span for clip in clips for span in clip.spans)
     zone = Zone(recording.camera, clips[0].file.size, recording.drawn_size)
     return _CameraCheck(_camera_findings(recording.camera, summary, warnings), recorded_spans, zone)
 
