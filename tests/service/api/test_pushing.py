@@ -81,7 +81,7 @@ def test_any_printable_id_can_be_read_back(report_id, api):
         ({"time": "2026-01-05T08:00:00"}, "time_zone"),
         ({"time": "2999-01-05T08:00:00Z"}, "future"),
         ({"time": "0001-01-01T00:00:00+05:00"}, "before 1990"),
-        ({"time": "20260105"}, "before 1990"),
+        ({"time": "20260105"}, "only a date"),
         ({"image": ""}, "empty"),
         ({"image": "not base64!"}, "not base64"),
         ({"image": REPORT["image"][:2000]}, "broken"),
