@@ -33,7 +33,7 @@ from resight_service.storage.processes import SiteFile
 from resight_service.storage.server import private_redis
 from tests.formats.make_history import write_history
 from tests.support.networks import write_embedding
-from tests.support.running import KEY, accept_and_drain, api_on, unsigned
+from tests.support.running import KEY, accept_and_drain, api_on, drain, unsigned
 from tests.support.samples import crop, masked, report, traffic
 from tests.support.sheets import draw_sheet, true_answer
 
@@ -147,9 +147,17 @@ def write_redis(folder, url):
         store.picture_warnings.update("north", {"corner_boxes": True, "whole_frames": True})
         take_from_inputs(store)
         store_an_outputs_place(store)
+        leave_a_tombstone(store)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
         write_answers(folder / "answers.json", store)
         store.backups.write(folder / "redis.rdb")
+
+
+def leave_a_tombstone(store):
+    operations = Operations(store)
+    operations.intake.accept([replace(report(51, "south", 2), crops=(b"deleted",))])
+    operations.erasure.delete_report("south-51")
+    drain(store)
 
 
 def store_an_outputs_place(store):

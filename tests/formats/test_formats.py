@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -25,7 +26,7 @@ from resight_service.storage.records import WatchAlert
 from resight_service.storage.restore import restore
 from tests.formats import make_history
 from tests.support.history import write_files
-from tests.support.running import Api, accept_and_drain, api_on, drain, receive, unsigned
+from tests.support.running import Api, accept, accept_and_drain, api_on, drain, receive, unsigned
 from tests.support.samples import crop, report, submission
 
 LINK = ("north", "south")
@@ -179,6 +180,11 @@ def test_an_outputs_place(store):
     place = store.outputs.places(["broker"])["broker"]
     assert place.after == 7
     assert place.retained_topics == {"resight/default/cameras/north"}
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
+def test_a_deleted_report_is_still_recognised(store):
+    assert accept(store, [replace(report(51, "south", 2), crops=(b"deleted",))]) == ["deleted"]
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])

@@ -118,6 +118,7 @@ class Erasure:
             partners = ledger.drop_from_partners(transaction, records)
             store.catalogue.taint(transaction, gone | partners)
             store.history.delete_reports(transaction, store.reports.get([*ids, *revision.decisions]).values())
+            self._requests.add_tombstones(transaction, ids)
             self._removal.drop_reports(transaction, ids, records)
             store.validations.delete_items_naming(transaction, gone)
             self._requests.mark_erased(transaction, ids)

@@ -8,6 +8,7 @@ from resight.common.reports import Report
 from resight_service.operations.eviction import Eviction
 from resight_service.storage.arrivals import Arrivals
 from resight_service.storage.crops import CropStore, crop_digest
+from resight_service.storage.disk import Disk
 from resight_service.storage.plate_secret import PlateSecret
 from resight_service.storage.reports import AcceptResult, Reports
 from resight_service.telemetry import metrics
@@ -19,6 +20,7 @@ class Intake:
 
     arrivals: Arrivals
     crops: CropStore
+    disk: Disk
     plate_secret: PlateSecret
     reports: Reports
     eviction: Eviction
@@ -52,6 +54,8 @@ class Intake:
         repeats = [report for report, outcome in zip(reports, outcomes, strict=True) if outcome != "accepted"]
         if repeats:
             self._drop_stray_crops(repeats)
+        if "deleted" in outcomes:  # its crops have passed through Redis's file again
+            self.disk.ask_for_rewrite()
         return outcomes
 
     def _with_hashed_plates(self, reports: Sequence[Report]) -> Sequence[Report]:
@@ -64,7 +68,7 @@ class Intake:
         ]
 
     def _drop_stray_crops(self, repeats: Sequence[Report]) -> None:
-        """Delete the crops just stored for a conflict, or for a duplicate whose own crops had expired."""
+        """Delete the crops just stored for a report that was not, unless a stored one has the same."""
         ids = [report.id for report in repeats]
         ids_with_crops = self.arrivals.spared(ids) | self.reports.fresh(ids)
         kept = {

@@ -11,6 +11,7 @@ from resight_service.storage.records import Record
 
 CHUNK = 200  # reports at a time
 MIN_REWRITE_S = 60
+MIN_TOMBSTONE_LIFETIME_S = 30 * 86_400
 END_OF_TIME_US = 2**62
 
 
@@ -51,6 +52,8 @@ class Retention:
         store.to_match.forget_gone_workers()
         self._forget_link_versions()
         self._expire_validations(now_ms)
+        tombstone_lifetime_s = max(self._periods.reports_s, MIN_TOMBSTONE_LIFETIME_S)
+        store.erasure_requests.expire_tombstones(now_ms - 1000 * tombstone_lifetime_s)
         store.disk.ask_every(max(self._periods.crops_s, MIN_REWRITE_S))
         self._forget_watched_spans(round(1000 * now_ms - 1e6 * self._periods.statistics_s))
 

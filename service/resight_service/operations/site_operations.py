@@ -44,6 +44,7 @@ class Operations:
         self.intake = Intake(
             arrivals=store.arrivals,
             crops=store.crops,
+            disk=store.disk,
             plate_secret=store.plate_secret,
             reports=store.reports,
             eviction=eviction,

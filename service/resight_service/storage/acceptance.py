@@ -10,7 +10,7 @@ from resight_service.storage.records import Record
 
 _SCRIPT = """#!lua
 local report, all_reports, camera_reports, newest, to_build, passes, arrivals, fresh = unpack(KEYS, 1, 8)
-local to_move = KEYS[9]
+local to_move, tombstones = KEYS[9], KEYS[10]
 local id, fingerprint, record, index_member, camera, time_us, lateness_us, pass_member = unpack(ARGV, 1, 8)
 local plate_hash = ARGV[9]
 local linked_cameras = {unpack(ARGV, 10)}
@@ -21,6 +21,8 @@ if known_fingerprint == fingerprint then
     return 'duplicate'
 elseif known_fingerprint then
     return 'conflict'
+elseif redis.call('ZSCORE', tombstones, redis.sha1hex(id .. fingerprint)) then
+    return 'deleted'
 end
 
 -- Find the cameras whose newest report is more than the allowed lateness ahead of this one.
@@ -60,7 +62,7 @@ def load_script(pipeline: Pipeline) -> None:
 
 
 def queue_acceptance(pipeline: Pipeline, keys: Keys, site: Site, record: Record, fingerprint: str) -> None:
-    """Queue the script for one report. Its reply is "accepted", "duplicate" or "conflict"."""
+    """Queue the script for one report. Its reply is an `AcceptResult`."""
     camera = record.camera
     linked_cameras = {camera}
     for link in (*site.links_from(camera), *site.links_to(camera)):
@@ -76,6 +78,7 @@ def queue_acceptance(pipeline: Pipeline, keys: Keys, site: Site, record: Record,
         keys.arrivals,
         keys.fresh,
         keys.to_move,
+        keys.tombstones,
     ]
     arguments = [
         record.id,

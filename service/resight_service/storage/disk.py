@@ -17,8 +17,8 @@ class Disk:
         self._client = connections.home
         self._keys = keys
 
-    def ask_for_rewrite(self, transaction: Transaction) -> None:
-        self._add_request(pipeline_of(transaction))
+    def ask_for_rewrite(self, transaction: Transaction | None = None) -> None:
+        self._add_request(self._client if transaction is None else pipeline_of(transaction))
 
     def ask_every(self, period_s: float) -> None:
         """Ask for a rewrite, unless any process has done so in this way within the period."""

@@ -1,4 +1,4 @@
-"""The deletions that have been asked for and are not finished."""
+"""The deletions that have been asked for, and the tombstones that they leave."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -7,11 +7,24 @@ from resight_service.storage.client import Client, Transaction, pipeline_of
 from resight_service.storage.connection import now_ms
 from resight_service.storage.keys import Keys
 
+# The script that accepts a report makes the same digest. The fingerprint covers the crops, so an id cannot
+# be found by trying likely ones.
+_ADD_TOMBSTONES = """
+local now_ms = redis.call('TIME')[1] * 1000
+for index, id in ipairs(ARGV) do
+    local fingerprint = redis.call('HGET', KEYS[index + 1], 'fingerprint')
+    if fingerprint then
+        redis.call('ZADD', KEYS[1], now_ms, redis.sha1hex(id .. fingerprint))
+    end
+end
+"""
+
 
 class ErasureRequests:
     """The store of each deletion's progress, from which any process can finish it.
 
     A report is first *requested*, then *erased* while events may still name it, and then forgotten.
+    Only its *tombstone* stays: a digest, by which the same report is recognised if it is sent again.
     """
 
     def __init__(self, client: Client, keys: Keys) -> None:
@@ -23,6 +36,14 @@ class ErasureRequests:
 
     def requested_reports(self) -> list[str]:
         return [report_id.decode() for report_id in self._client.smembers(self._keys.erasing)]
+
+    def add_tombstones(self, transaction: Transaction, ids: Collection[str]) -> None:
+        """Keep the reports from being stored again. This must come before they are deleted."""
+        script_keys = [self._keys.tombstones, *map(self._keys.report, ids)]
+        pipeline_of(transaction).eval(_ADD_TOMBSTONES, len(script_keys), *script_keys, *ids)
+
+    def expire_tombstones(self, until_ms: float) -> None:
+        self._client.zremrangebyscore(self._keys.tombstones, 0, until_ms)
 
     def mark_erased(self, transaction: Transaction, ids: Collection[str]) -> None:
         pipeline = pipeline_of(transaction)

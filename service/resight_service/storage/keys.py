@@ -62,6 +62,7 @@ class Keys:
         self.erasing = self._key("erasing")  # set: reports that are to be deleted
         self.erased = self._key("erased")  # set: deleted reports that events may still name
         self.erasing_cameras = self._key("erasing-cameras")  # sorted set: cameras by time of request
+        self.tombstones = self._key("tombstones")  # sorted set: digests of deleted reports, by time
         self.rewrites_due = self._key("rewrites-due")  # set: requests to rewrite the append-only file
         self.rewritten = self._key("rewritten")  # string: expires when a regular rewrite is due
         self.archived = self._key("archived")  # sorted set: each camera's archived hours, by last arrival

@@ -20,7 +20,7 @@ from resight_service.storage.keys import Keys, first_score, index_member, member
 from resight_service.storage.passes import pass_member
 from resight_service.storage.records import Record, parse_record
 
-AcceptResult = Literal["accepted", "duplicate", "conflict"]
+AcceptResult = Literal["accepted", "duplicate", "conflict", "deleted"]
 
 MAX_SCANNED = 5000  # for one page; a filter that few reports pass gives a short page and a cursor
 _AFTER_ALL_MEMBERS = "~"  # a bound that sorts after every member of a time index

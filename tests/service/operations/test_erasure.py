@@ -4,6 +4,7 @@ import signal
 from contextlib import closing
 from threading import Event
 
+import pytest
 import redis
 
 from resight.analytics.passes import UNMATCHED
@@ -13,8 +14,8 @@ from resight_service.storage import Store
 from resight_service.storage.archive import Archive
 from resight_service.storage.keys import Keys
 from resight_service.storage.server import private_redis
-from tests.support.running import accept, drain, eventually
-from tests.support.samples import report, traffic
+from tests.support.running import accept, drain, eventually, everything_stored
+from tests.support.samples import report, submission, traffic
 
 DAY_S = 86_400
 ALL_TIME = (0, 2**59)
@@ -89,3 +90,30 @@ def test_a_deleted_report_whose_crops_had_expired_does_not_come_back(store, clie
 
     assert store.reports.require("south-1").decision.matched_report is None
     assert [pair.earlier for pair in store.ledger.incoming(["south-1"])["south-1"]] == ["north-2"]
+
+
+@pytest.mark.parametrize("deleted_path", ["/v1/reports/north-1", "/v1/cameras/north/data"])
+def test_a_deleted_report_that_is_sent_again_is_not_stored(deleted_path, api, store, client, sweep_after):
+    keys = Keys(store.site.name)
+    deleted = submission(1, "north", 0)
+    api.post("/v1/reports", json=deleted)
+    api.delete(deleted_path)
+    drain(store)
+
+    sweep_after(29 * DAY_S)
+    client.delete(keys.rewrites_due, keys.audit)
+    assert api.post("/v1/reports", json=deleted).status_code == 202
+    (result,) = api.post("/v1/reports/batch", json={"items": [deleted]}).json()["items"]
+    assert result["result"] == "duplicate"
+    assert "deleted on request" in result["warnings"][0]
+    stored = repr(everything_stored(client, store))
+    assert "north-1" not in stored
+    assert ":crop:" not in stored
+    assert client.exists(keys.rewrites_due)
+
+    corrected = submission(1, "north", 5)
+    assert api.post("/v1/reports", json=corrected).status_code == 202
+    assert store.reports.totals() == (1, 0)
+
+    sweep_after(31 * DAY_S)
+    assert not client.exists(keys.tombstones)

@@ -32,6 +32,7 @@ from resight_service.storage.reports import AcceptResult
 
 LARGE_BODY_BYTES = 2**18  # a body of this size or more is never checked on the event loop
 MAX_DECODING_REQUESTS = 4  # at once, as a large picture takes hundreds of megabytes
+WAS_DELETED = "this report was deleted on request, so it is not stored again"
 
 router = APIRouter(tags=["push"], responses=problem_responses(400, 413))
 _decoding_slots = BoundedSemaphore(MAX_DECODING_REQUESTS)
@@ -42,7 +43,8 @@ ReportBuilder = Callable[[Any], Report]
 Warnings = Annotated[
     list[str],
     Field(
-        description="What looks wrong with the camera's recent boxes or images. Absent if nothing does.",
+        description="What looks wrong with the camera's recent boxes or images, or that the report "
+        "was deleted. Absent if there is nothing to say.",
         exclude_if=lambda warnings: not warnings,
     ),
 ]
@@ -219,6 +221,8 @@ def _report_or_rejection(item: Any, build_report: ReportBuilder) -> Report | Ite
 def _result_of(report: Report, outcome: AcceptResult, warnings: list[str]) -> ItemResult:
     if outcome == "conflict":
         return _rejection(report.id, "conflict", f"the id {report.id!r} is stored with other content")
+    if outcome == "deleted":  # Gateways know a duplicate as final, and would keep a rejected report.
+        return ItemResult(id=report.id, result="duplicate", warnings=[*warnings, WAS_DELETED])
     return ItemResult(id=report.id, result=outcome, warnings=warnings)
 
 
