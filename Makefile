@@ -2,12 +2,13 @@ PYTHON ?= python3
 SHARED ?= ../shared
 MODELS ?= .venv/models
 BIN := .venv/bin
+LOWEST := .venv/lowest
 BIOME ?= $(BIN)/python -m tests.support.biome
 # Three at a time keep two cores busy, as many tests wait for servers.
 # All run at the lowest priority, or they would starve self-training, which always does.
 PYTEST := OPENBLAS_NUM_THREADS=1 nice -n 19 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
-.PHONY: demo test thorough quick lint compiled install format benchmark real-models study-check default-model constraints
+.PHONY: demo test thorough lowest quick lint compiled install format benchmark real-models study-check default-model constraints
 
 demo: install
 	$(BIN)/resight demo $(ARGS)
@@ -18,6 +19,13 @@ test: install
 
 thorough: compiled
 	$(PYTEST) -m thorough $(ARGS)
+
+# The tests, with each dependency at its lower bound. Old libraries warn about their own newer dependencies.
+lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python tests/support/lowest_versions.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt --editable '.[dev,export]'
+	$(subst $(BIN),$(LOWEST)/bin,$(PYTEST)) -W ignore::DeprecationWarning -m "not thorough" $(ARGS)
 
 # For daily work: all but the tests that are marked `slow`.
 quick: install
