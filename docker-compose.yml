@@ -3,7 +3,7 @@ name: resight
 
 x-role: &role
   image: resight
-  build: { context: ., dockerfile: deploy/Dockerfile }
+  pull_policy: never # `api` builds it, once
   restart: unless-stopped
   init: true
   stop_grace_period: 30s
@@ -45,8 +45,9 @@ services:
 
   api:
     <<: *role
+    build: { context: ., dockerfile: deploy/Dockerfile }
     command: [api, --host, 0.0.0.0, --port, "8000"]
-    env_file: &storage-keys [{ path: storage.env, required: false }] # the AWS_ variables, for a bucket
+    env_file: &storage-keys [{ path: storage.env, required: false, format: raw }] # a bucket's AWS_ variables
     ports: ["${RESIGHT_LISTEN:-127.0.0.1:8000}:8000"]
     environment:
       <<: *environment
@@ -58,7 +59,7 @@ services:
   ingest:
     <<: *role
     command: [ingest, --stay]
-    env_file: [{ path: cameras.env, required: false }] # the variables that streams' addresses name
+    env_file: [{ path: cameras.env, required: false, format: raw }] # the variables in streams' addresses
     healthcheck: { <<: *check, test: [CMD, resight, alive, ingest] }
 
   builder:
@@ -76,7 +77,7 @@ services:
   outputs:
     <<: *role
     command: [outputs]
-    env_file: [{ path: outputs.env, required: false }] # the variables that outputs' secrets name
+    env_file: [{ path: outputs.env, required: false, format: raw }] # the variables in outputs' secrets
     healthcheck: { <<: *check, test: [CMD, resight, alive, outputs] }
 
   prometheus:
