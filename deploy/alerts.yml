@@ -7,20 +7,42 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "The API does not answer, or refuses Prometheus's key" }
       - alert: RedisDown
-        expr: resight_redis_up == 0
+        expr: resight_redis_up == 0 and resight_disk_full == 0
         for: 1m
         labels: { severity: critical }
         annotations: { summary: "Redis does not answer, so reports are refused" }
+      - alert: DiskFull
+        # Redis may start and fail again and again, so one scrape that says so is enough.
+        expr: max_over_time(resight_disk_full[2m]) == 1
+        labels: { severity: critical }
+        annotations: { summary: "The disk is full or broken, so reports are refused" }
+      - alert: DiskFilling
+        # A rewrite of Redis's file needs room for a copy of the data.
+        expr: resight_disk_free_bytes < resight_memory_used_bytes + 1e9
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "The disk is nearly full" }
+      - alert: DataLost
+        expr: resight_data_losses > 0
+        labels: { severity: warning }
+        annotations: { summary: "Redis's file was cut short: see /v1/status" }
       - alert: RoleDown
         expr: resight_processes{role=~"builder|matcher"} == 0
         for: 2m
         labels: { severity: critical }
         annotations: { summary: "No {{ $labels.role }} is running" }
       - alert: RoleCrashing
-        expr: time() - min by (role) (resight_process_start_time_seconds) < 120
+        # The newest process is always new, however well the others of its role do.
+        expr: time() - max by (role) (max_over_time(resight_process_start_time_seconds[5m])) < 300
         for: 10m
         labels: { severity: critical }
-        annotations: { summary: "The {{ $labels.role }} keeps starting again" }
+        annotations: { summary: "One {{ $labels.role }} or more keeps starting again" }
+      - alert: ProcessMissing
+        # It also catches one that crashes before it is ever heard from again.
+        expr: 0 < resight_processes < quantile_over_time(0.75, resight_processes[2h])
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Fewer {{ $labels.role }} processes are running than before" }
       - alert: MemoryFull
         expr: resight_memory_share > 0.85
         for: 5m

@@ -28,11 +28,11 @@ ROLES = ("api", "ingest", "builder", "matcher", "outputs")
 COMPOSE_VERSION = "5.5.1"
 
 
-def compose_config(**environment):
+def compose_config(folder=ROOT, **environment):
     """Have Compose check its file and print it as JSON, with these variables filled in."""
     program = fetch_program("docker-compose", COMPOSE_VERSION)
     command = [program, "--env-file", os.devnull, "--profile", "monitoring", "config", "--format", "json"]
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 def local_services(api_port, data_folder):
@@ -74,6 +74,16 @@ def running_redis(service):
 
 def test_the_compose_file_requires_a_redis_password():
     assert "REDIS_PASSWORD" in compose_config(RESIGHT_ADMIN_KEY="a").stderr
+
+
+def test_compose_builds_the_image_once_and_passes_passwords_on_as_they_are(tmp_path):
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    for name in ("cameras.env", "outputs.env", "storage.env"):
+        (tmp_path / name).write_bytes(b"PASSWORD=pa$word ${x} #1\r\n")
+    services = json.loads(compose_config(tmp_path, **SECRETS).stdout)["services"]
+    assert [role for role in ROLES if "build" in services[role]] == ["api"]
+    for role in ROLES:  # Compose prints each $ twice
+        assert services[role]["environment"]["PASSWORD"] == "pa$$word $${x} #1"
 
 
 def test_the_compose_files_services_run_and_pass_their_health_checks(tmp_path):
@@ -139,6 +149,31 @@ def test_the_image_has_the_files_that_building_the_package_reads():
     assert {project["readme"], *project["license-files"]} <= copied
 
 
+def failures_case():
+    """Return a rule test in which one matcher of two keeps crashing, and a builder starts again only once."""
+    started = 'resight_process_start_time_seconds{{role="{}",process="{}"}}'
+    values_by_series = {
+        started.format("matcher", "steady"): "-9000x30",
+        started.format("matcher", "crashing"): " ".join(f"{180 * n} _ _" for n in range(10)),
+        started.format("builder", "once"): "-9000x3 240x26",
+        'resight_processes{role="api"}': "2x9 1x20",
+        "resight_redis_up": "1 0x9 0x9",
+        "resight_disk_full": "0 0x9 1x9",
+    }
+    expectations = [
+        ("12m", "RoleCrashing", "critical", {"role": "matcher"}, "One matcher or more keeps starting again"),
+        ("21m", "ProcessMissing", "warning", {"role": "api"}, "Fewer api processes are running than before"),
+        ("5m", "RedisDown", "critical", {}, "Redis does not answer, so reports are refused"),
+        ("15m", "DiskFull", "critical", {}, "The disk is full or broken, so reports are refused"),
+    ]
+    checks = [{"eval_time": "15m", "alertname": "RedisDown", "exp_alerts": []}]
+    for time, name, severity, labels, summary in expectations:
+        alert = {"exp_labels": {"severity": severity} | labels, "exp_annotations": {"summary": summary}}
+        checks.append({"eval_time": time, "alertname": name, "exp_alerts": [alert]})
+    series = [{"series": name, "values": values} for name, values in values_by_series.items()]
+    return {"interval": "1m", "input_series": series, "alert_rule_test": checks}
+
+
 def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
     promtool("check", "config", "--syntax-only", ROOT / "deploy/prometheus.yml")
     shutil.copy(ROOT / "deploy/alerts.yml", tmp_path)
@@ -181,5 +216,6 @@ def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
             {"eval_time": "16m", "alertname": "OutputBehind", "exp_alerts": [output_behind_alert]},
         ],
     }
-    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": ["alerts.yml"], "tests": [case]}))
+    rule_tests = {"rule_files": ["alerts.yml"], "tests": [case, failures_case()]}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump(rule_tests))
     promtool("test", "rules", tmp_path / "test.yml")

@@ -50,7 +50,7 @@ from resight_service.operations.site_operations import Operations
 from resight_service.storage import StorageError, Store
 
 SHUTDOWN_TIMEOUT_S = 5  # for the requests that are under way
-KEEP_ALIVE_S = 75  # longer than a proxy's, so that no proxy sends on a connection that has just closed
+KEEP_ALIVE_S = 135  # longer than Caddy's 120, so that it never sends on a connection that has just closed
 UPKEEP_INTERVAL_S = 0.25
 MAX_CONNECTIONS = 4000
 MAX_SOCKET_MESSAGE_BYTES = 4096  # small, as the API ignores whatever a subscriber sends

@@ -23,6 +23,8 @@ MAX_BODY_BYTES = 32 * MIB
 BODY_TIMEOUT_S = 120.0
 MAX_BUFFERED_BYTES = 8 * MAX_BODY_BYTES  # of all requests together
 
+ALWAYS_ANSWERED = ("/healthz", "/v1/metrics")  # they tell a dead API from one that waits for Redis
+
 _RETRY_SOON = {"Retry-After": "1"}
 
 
@@ -58,7 +60,7 @@ class Limits:
                 metrics.REQUEST_SECONDS.observe(time.monotonic() - started_s)
             await send(message)
 
-        if self._load.requests >= MAX_REQUESTS and scope["path"] != "/healthz":
+        if self._load.requests >= MAX_REQUESTS and scope["path"] not in ALWAYS_ANSWERED:
             detail = f"{MAX_REQUESTS} requests are under way"
             response = problem_response(503, detail, "service_unavailable", _RETRY_SOON)
             await response(scope, receive, send_and_count)

@@ -1,5 +1,6 @@
 """Turning every error into an RFC 9457 problem document."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -76,8 +77,14 @@ async def _handle_error(connection: HTTPConnection, error: Exception) -> JSONRes
         case BlobStoreError():
             return problem_response(503, str(error), "storage_unavailable", {"Retry-After": "5"})
         case StorageError():
+            disk_space = connection.app.state.reloading.store.disk_space
+            if fault := await asyncio.to_thread(disk_space.fault_behind, error):
+                return problem_response(503, f"{fault}; try again", "storage_full", {"Retry-After": "5"})
             return problem_response(
-                503, "Redis is down or full; try again", "service_unavailable", {"Retry-After": "1"}
+                503,
+                "Redis is down, or its memory or disk is full; try again",
+                "service_unavailable",
+                {"Retry-After": "1"},
             )
     return problem_response(500, "the service failed; its log has the cause", "internal")
 

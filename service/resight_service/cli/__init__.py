@@ -4,11 +4,13 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from resight.common.errors import InputError
+from resight.common.caches import is_writable, user_cache_folder, user_folder, writable_cache_folder
+from resight.common.errors import InputError, describe_failure
 from resight_service.cli import (
     administration,
     descriptors,
@@ -88,12 +90,21 @@ def main() -> None:
     # The arrays are small and the roles are processes, so thread pools would only fight over cores.
     for variable in THREAD_LIMIT_VARIABLES:
         os.environ.setdefault(variable, "1")
+    _give_matplotlib_a_folder()
     set_up_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM then cleans up as Ctrl-C does
     try:
         app(prog_name="resight")
-    except InputError as error:
+    except (InputError, OSError) as error:
+        message = describe_failure(error)
         if logs_json():
-            logging.getLogger(__name__).error("%s", error)
+            logging.getLogger(__name__).error("%s", message)
             sys.exit(1)
-        sys.exit(f"resight: {one_line(str(error))}")
+        sys.exit(f"resight: {one_line(message)}")
+
+
+def _give_matplotlib_a_folder() -> None:
+    """With a read-only home, each process would otherwise warn, and list all the fonts again."""
+    if not is_writable(user_folder("XDG_CONFIG_HOME", ".config")) or not is_writable(user_cache_folder()):
+        with suppress(OSError):
+            os.environ.setdefault("MPLCONFIGDIR", str(writable_cache_folder() / "matplotlib"))

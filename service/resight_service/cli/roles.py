@@ -2,7 +2,7 @@
 
 import logging
 import os
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +10,6 @@ from typer import Option
 
 from resight.common.errors import naming_camera
 from resight_service.cli.options import DATA_DIR, Config, DataDir, Host, OptionalRedisUrl, Port, RedisUrl
-from resight_service.cli.store_access import connect_store
 from resight_service.telemetry.logs import name_role
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ def serve(
     from resight_service.outputs.settings import check_outputs
     from resight_service.runtime.processes import address_of, listen, stop_on_signals
     from resight_service.runtime.supervisor import supervise
-    from resight_service.storage import Store
+    from resight_service.storage.opening import connect_store
     from resight_service.storage.processes import SiteFile
     from resight_service.storage.server import private_redis
 
@@ -47,7 +46,7 @@ def serve(
     with (
         listen(host, port) as listener,
         nullcontext(None) if redis_url else private_redis(data_dir) as redis,
-        closing(Store(redis.url, site, data_dir) if redis else Store(str(redis_url), site)) as store,
+        connect_store(site, redis.url, data_dir) if redis else connect_store(site, str(redis_url)) as store,
     ):
         _check_start_times(store, recordings)
         _warn_if_not_durable(store)
@@ -150,6 +149,7 @@ def _join_service(role: str, config: Path, redis_url: str) -> "Site":
     A file that a reload has replaced is not put into effect, or a restart would undo the reload.
     """
     from resight_service.outputs.settings import check_outputs
+    from resight_service.storage.opening import connect_store
     from resight_service.storage.processes import SiteFile
 
     name_role(role)

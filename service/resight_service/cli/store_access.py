@@ -2,11 +2,9 @@
 
 import getpass
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from resight.common.errors import InputError
 
 if TYPE_CHECKING:
     from resight.site import Site
@@ -17,6 +15,7 @@ if TYPE_CHECKING:
 def open_store(site: "Site | Path", data_dir: Path, redis_url: str | None) -> Iterator["Store"]:
     """Open a site's store on the Redis at `redis_url`, or else on the Redis of the data folder."""
     from resight.site import read_site
+    from resight_service.storage.opening import connect_store
     from resight_service.storage.server import redis_of
 
     if isinstance(site, Path):
@@ -24,21 +23,6 @@ def open_store(site: "Site | Path", data_dir: Path, redis_url: str | None) -> It
     server = nullcontext(redis_url) if redis_url else redis_of(data_dir)
     with server as url, connect_store(site, url, None if redis_url else data_dir) as store:
         yield store
-
-
-@contextmanager
-def connect_store(site: "Site", redis_url: str, data_dir: Path | None = None) -> Iterator["Store"]:
-    """Open a site's store, and turn a failure of Redis into an error that the command line prints."""
-    from resight_service.storage import StorageError, Store
-    from resight_service.storage.blobs import BlobStoreError
-
-    with closing(Store(redis_url, site, data_dir)) as store:
-        try:
-            yield store
-        except BlobStoreError as error:
-            raise InputError(str(error)) from error
-        except StorageError as error:
-            raise InputError(f"cannot use Redis: {error}") from error
 
 
 def audit(store: "Store", action: str, **details: Any) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from multiprocessing import resource_tracker
 from threading import Event, Thread
 
-from resight.common.errors import InputError
+from resight.common.errors import InputError, describe_failure
 from resight_service.runtime.processes import stop_on_signals
 from resight_service.telemetry.logs import name_role, set_up_logging
 
@@ -57,8 +57,8 @@ def _child_main(role: str, run: RunRole, warm_flag: ctypes.c_bool) -> None:
     Thread(target=_stop_when_parent_ends, args=(stop,), daemon=True).start()
     try:
         run(stop, mark_warm)
-    except InputError as error:
-        log.error("%s", error)
+    except (InputError, OSError) as error:
+        log.error("%s", describe_failure(error))
         sys.exit(1)
 
 

@@ -7,7 +7,6 @@ import gc
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from threading import Event, Thread
@@ -15,7 +14,7 @@ from typing import Literal
 
 from resight.common.errors import InputError
 from resight.site import Site
-from resight_service.storage import Store
+from resight_service.storage.opening import connect_store
 
 Worker = Literal["ingest", "builder", "matcher", "outputs"]
 
@@ -68,7 +67,7 @@ def run_worker(
     Without `stay`, an ingest worker also ends when it has no stream, input or recording left.
     """
     on_ready = partial(_finish_start_up, warm)
-    with closing(Store(redis_url, site, data_dir)) as store:
+    with connect_store(site, redis_url, data_dir) as store:
         if role == "ingest":
             from resight_service.ingest.worker import run_ingest
 
@@ -99,7 +98,7 @@ def run_api(
     """Serve the API until `stop` is set, and call `warm` just before serving begins."""
     from resight_service.api.app import create_app, serve_app
 
-    with closing(Store(redis_url, site, data_dir)) as store:
+    with connect_store(site, redis_url, data_dir) as store:
         app = create_app(store, workers_are_warm)
         _finish_start_up(warm)
         serve_app(app, listener, stop)

@@ -34,6 +34,7 @@ class Supervisor:
         self._redis = redis
         self._children: list[Child] = []
         self._was_ready = False
+        self._redis_failure: str | None = None  # why it could not be started again
         self._site_revision = store.processes.revision()
 
     @property
@@ -64,19 +65,33 @@ class Supervisor:
 
     def keep_alive(self) -> None:
         """Restart whatever has died, and start or stop the workers that a reloaded site calls for."""
-        if self._redis and not self._redis.pid:
-            log.error("Redis died; starting it again")
-            try:
-                self._redis.start()
-            except InputError as error:  # such as a full disk, which may be fixed before the next try
-                log.error("%s", error)
-                return
+        if self._redis and not self._redis.pid and not self._restart_redis(self._redis):
+            return
         self._restart_dead_children()
         with suppress(StorageError):
             self._follow_reloaded_site()
 
     def stop(self) -> None:
         _stop_children(self._children)
+
+    def _restart_redis(self, redis: PrivateRedis) -> bool:
+        """Return whether Redis has started. A full disk may have room again at the next try."""
+        if not self._redis_failure:
+            fault = redis.disk_fault()
+            log.error("Redis died%s; starting it again", f", as {fault}" if fault else "")
+        try:
+            redis.start()
+        except (InputError, OSError) as error:
+            if not self._was_ready:
+                raise
+            if str(error) != self._redis_failure:
+                log.error("%s. Reports are refused until it can", error)
+            self._redis_failure = str(error)
+            return False
+        if self._redis_failure:
+            log.info("Redis is running again")
+        self._redis_failure = None
+        return True
 
     def _restart_dead_children(self) -> None:
         for child in self._children:

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from resight.common.caches import user_cache_folder, writable_cache_folder
 from resight.common.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -41,8 +42,9 @@ def _is_recent(program: str) -> bool:
 
 def fetch_program(name: str, version: str) -> Path:
     """Return the path of conda-forge's build of a program, which is installed once into the user's cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    prefix = cache / "resight" / f"{name}-{version}"
+    prefix = user_cache_folder() / f"{name}-{version}"
+    if not os.access(prefix / "complete", os.F_OK):  # one that is installed runs from a read-only home too
+        prefix = writable_cache_folder() / prefix.name
     complete_marker = prefix / "complete"
     if not complete_marker.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -92,6 +92,8 @@ class Client(Commands, Protocol):
     """The connections to one Redis server, with the commands that no store puts in a pipeline."""
 
     bgrewriteaof: Callable[[], bool]
+    bgsave: Callable[[], bool]
+    config_get: Callable[[str], dict[str, str]]
     hscan_iter: Callable[..., Iterator[tuple[bytes, bytes]]]
     info: Callable[..., dict[str, Any]]
     lpos: Callable[..., int | None]

@@ -1,6 +1,7 @@
 """A private Redis server, which keeps its data in one folder and never outlives its owner."""
 
 import fcntl
+import logging
 import subprocess
 import tempfile
 import time
@@ -12,15 +13,21 @@ from typing import IO
 import redis
 
 from resight.common.errors import InputError
+from resight_service.storage import append_only_files
 from resight_service.storage.binary import find_redis_server
+from resight_service.storage.disk_space import disk_fault, write_fault
+
+log = logging.getLogger(__name__)
 
 ADDRESS_FILE = "address"
 LOCK_WAIT_S = 5  # for the Redis of a service that has just been killed to finish saving
 LOCK_TRIES_PER_S = 10
 
 # The shell becomes Redis, and leaves behind a watcher of its standard input. That pipe closes however
-# the owner ends, SIGKILL included.
-_TIED_TO_OWNER = 'exec 9<&0; { read -r _ <&9; kill $$ 2>/dev/null; } & exec "$@" </dev/null 9<&-'
+# the owner ends, SIGKILL included. Without SIGXFSZ, Redis meets a limit on a file's size as a full disk.
+_TIED_TO_OWNER = (
+    'trap "" XFSZ; exec 9<&0; { read -r _ <&9; kill $$ 2>/dev/null; } & exec "$@" </dev/null 9<&-'
+)
 
 
 class PrivateRedis:
@@ -28,6 +35,7 @@ class PrivateRedis:
 
     def __init__(self, folder: Path, socket: Path, lock: IO[str]) -> None:
         self.url = f"unix://{socket}"
+        self._folder = folder
         self._lock = lock
         self._log = folder / "redis.log"
         settings = {
@@ -56,12 +64,41 @@ class PrivateRedis:
     def start(self) -> None:
         """Start or restart the server, and wait until it answers."""
         self.stop()
-        with self._log.open("w") as log:
+        for draft in self._folder.glob("temp-*.aof"):  # of a rewrite that was broken off
+            draft.unlink()
+        if fault := write_fault(self._folder):
+            raise InputError(f"Redis cannot start, as {fault}")
+        missing_bytes = append_only_files.missing_bytes(self._folder)
+        if missing_bytes:
+            self._record_loss(f"by {missing_bytes:,} bytes, so the last reports and decisions in it are lost")
+
+        self._launch()
+        if not missing_bytes and append_only_files.CUT_IN_LOG in self._log.read_text(errors="replace"):
+            self._record_loss("in the middle of a write, so the last reports and decisions in it may be lost")
+        for warning in append_only_files.loss_warnings(self._folder):
+            log.warning("%s", warning)
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.communicate()  # closes the pipe, and waits
+            self._process = None
+            append_only_files.record_sizes(self._folder)
+
+    def disk_fault(self) -> str | None:
+        """Say what is wrong with the server's disk, if anything is."""
+        return disk_fault(self._folder)
+
+    def _record_loss(self, extent: str) -> None:
+        append_only_files.record_loss(self._folder, f"Redis's append-only file was found cut short {extent}")
+        append_only_files.forget_sizes(self._folder)
+
+    def _launch(self) -> None:
+        with self._log.open("w") as log_file:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _TIED_TO_OWNER, "sh", *self._command],
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                stdout=log_file,
+                stderr=log_file,
                 pass_fds=[self._lock.fileno()],
                 start_new_session=True,  # Ctrl-C must stop the workers first
             )
@@ -74,12 +111,7 @@ class PrivateRedis:
                 else:
                     return
         _, _, last_line = self._log.read_text(errors="replace").strip().rpartition("\n")
-        raise InputError(f"Redis did not start: {last_line} (see {self._log})")
-
-    def stop(self) -> None:
-        if self._process:
-            self._process.communicate()  # closes the pipe, and waits
-            self._process = None
+        raise InputError(f"Redis did not start: {last_line or self.disk_fault()} (see {self._log})")
 
 
 @contextmanager
@@ -90,8 +122,7 @@ def private_redis(folder: Path) -> Iterator[PrivateRedis]:
         lock = (folder / "lock").open("w")
     except OSError as error:
         raise InputError(f"cannot use the data folder {folder}: {error.strerror}") from error
-    # The socket is not in the data folder, because a socket's path must be short.
-    with lock, tempfile.TemporaryDirectory(prefix="resight-") as socket_folder:
+    with lock, _socket_folder() as socket_folder:
         _acquire_lock(lock, folder)
         server = PrivateRedis(folder.absolute(), Path(socket_folder) / "redis", lock)
         try:
@@ -117,6 +148,16 @@ def redis_of(folder: Path) -> Iterator[str]:
             yield server.url
     else:
         yield url
+
+
+def _socket_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Make a private folder for the socket. It is not in the data folder, because its path must be short."""
+    try:
+        return tempfile.TemporaryDirectory(prefix="resight-")
+    except OSError as error:
+        raise InputError(
+            f"cannot make a temporary folder, as the disk is full or read-only: {error.strerror}"
+        ) from error
 
 
 def _acquire_lock(lock: IO[str], folder: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 from resight.common.errors import InputError
 from resight.site import Site
 from resight_service.storage.access import AccessKeys
+from resight_service.storage.append_only_files import loss_warnings
 from resight_service.storage.arrivals import Arrivals
 from resight_service.storage.audit import Audit
 from resight_service.storage.backup import Backups
@@ -20,6 +21,7 @@ from resight_service.storage.database import Database
 from resight_service.storage.dead_letters import DeadLetters
 from resight_service.storage.deferred import Deferred
 from resight_service.storage.disk import Disk
+from resight_service.storage.disk_space import DiskSpace
 from resight_service.storage.erasure_requests import ErasureRequests
 from resight_service.storage.events import Events
 from resight_service.storage.history.store import History
@@ -72,7 +74,7 @@ class Store:
         self.database = Database(connections)
         self.dead_letters = DeadLetters(client, keys)
         self.deferred = Deferred(client, keys)
-        self.disk = Disk(connections, keys)
+        self.disk = Disk(connections, keys, url)
         self.erasure_requests = ErasureRequests(client, keys)
         self.events = Events(client, keys)
         self.conditions = Conditions(client, keys, self.events)
@@ -103,6 +105,10 @@ class Store:
                 "part of this site's data has moved out of Redis: name its folder or bucket in [storage] url"
             )
 
+    def loss_warnings(self) -> list[str]:
+        """Return a warning for each time that the data folder was found to have lost data."""
+        return loss_warnings(self.data_dir) if self.data_dir else []
+
     def close(self) -> None:
         self._connections.close()
 
@@ -115,6 +121,7 @@ class Store:
 
         settings = storage_settings(site, self.data_dir)
         self.blobs = OwnedBlobs(open_blobs(settings, site.name), client, keys) if settings else None
+        self.disk_space = DiskSpace(self.data_dir or (self.blobs.folder if self.blobs else None))
         self.backups = Backups(connections, keys, site.name, self.blobs)
         segments = SegmentReader(self.blobs, self.catalogue)
         self.crops = CropStore(connections, keys, segments)

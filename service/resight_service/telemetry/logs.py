@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 
 _role = "command"
@@ -27,7 +28,8 @@ class _OneLineHandler(logging.Handler):
         record.msg = one_line(record.getMessage())
         record.args = None
         # sys.stderr is looked up each time, because a progress bar replaces it.
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # the log's file may be on the full disk that it is to tell of
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 class _JsonFormatter(logging.Formatter):

@@ -4,9 +4,13 @@ Numba's disk cache misses edits to this file, so delete `__pycache__` after maki
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config, njit
+
+from resight.common.caches import writable_cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,8 +19,14 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "nsz"}, "no_cfunc_w
 
 
 def compiled(function: Function) -> Function:
-    """Compile a kernel that Python calls. It is cached on disk, and releases the GIL."""
-    return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    """Compile a kernel that Python calls. It is cached on disk if it can be, and releases the GIL."""
+    compile_kernel = partial(njit, function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # Numba can write neither beside the source nor in the user's home
+        return cast(Function, compile_kernel(cache=True))
+    with suppress(RuntimeError, OSError):
+        config.CACHE_DIR = str(writable_cache_folder() / "kernels")
+        return cast(Function, compile_kernel(cache=True))
+    return cast(Function, compile_kernel(cache=False))
 
 
 def inner(function: Function) -> Function:

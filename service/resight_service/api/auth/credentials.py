@@ -5,6 +5,7 @@ offer a key as a subprotocol, or put a token in the URL.
 """
 
 import base64
+from contextlib import suppress
 
 from fastapi import HTTPException
 from fastapi.concurrency import run_in_threadpool
@@ -12,33 +13,41 @@ from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import HTTPConnection
 
 from resight_service.api.auth.authenticator import Authenticator, Caller
+from resight_service.api.deadlines import call_within
 
 SUBPROTOCOL = "resight"
 KEY_SUBPROTOCOL_PREFIX = "key."  # followed by the key in base64
 
 
-async def identify(connection: HTTPConnection) -> Caller:
-    """Return the sender of a request, or raise a 401."""
+async def identify(connection: HTTPConnection, wait_s: float | None = None) -> Caller:
+    """Return the sender of a request, or raise a 401.
+
+    If Redis gives no newer keys within `wait_s`, it counts as down, and the keys in memory stay valid.
+    """
     authenticator = authenticator_of(connection)
     if connection.scope["type"] == "websocket" and "token" in connection.query_params:
-        caller = await _look_up(authenticator, connection.query_params["token"])
+        caller = await _look_up(authenticator, connection.query_params["token"], wait_s)
         if caller is None or not caller.uses_token:  # URLs end up in logs, so a key must not work here.
             raise HTTPException(401, "'token' must be a live one from POST /v1/tokens, and never a key")
         return caller
 
     credential = _credential_in_headers(connection)
-    caller = None if credential is None else await _look_up(authenticator, credential)
+    caller = None if credential is None else await _look_up(authenticator, credential, wait_s)
     if caller is None:
         detail = "send a valid key as 'Authorization: Bearer KEY'"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
     return caller
 
 
-async def _look_up(authenticator: Authenticator, credential: str) -> Caller | None:
+async def _look_up(authenticator: Authenticator, credential: str, wait_s: float | None) -> Caller | None:
     if authenticator.has_fresh_keys and (caller := authenticator.identify(credential)):
         return caller
     # Either the keys in memory are stale, or this key may have been created a moment ago.
-    await run_in_threadpool(authenticator.refresh)
+    if wait_s is None:
+        await run_in_threadpool(authenticator.refresh)
+    else:
+        with suppress(TimeoutError):
+            await call_within(wait_s, authenticator.refresh)
     return authenticator.identify(credential)
 
 

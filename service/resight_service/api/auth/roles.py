@@ -32,12 +32,13 @@ class RoleCheck(HTTPBearer):
     It inherits only the entry in the OpenAPI document, as `HTTPBearer`'s own check takes no WebSocket.
     """
 
-    def __init__(self, role: Role) -> None:
+    def __init__(self, role: Role, wait_s: float | None = None) -> None:
         super().__init__(scheme_name="key")
         self.role = role
+        self._wait_s = wait_s
 
     async def __call__(self, connection: HTTPConnection) -> Caller:  # type: ignore[override]
-        caller = await identify(connection)
+        caller = await identify(connection, self._wait_s)
         check_role(caller, self.role)
         authenticator_of(connection).count_request(caller)
         _refuse_other_origins(connection)
@@ -69,6 +70,7 @@ GATEWAY = Depends(RoleCheck("gateway"))
 VIEWER = Depends(RoleCheck("viewer"))
 OPERATOR = Depends(RoleCheck("operator"))
 ADMIN = Depends(RoleCheck("admin"))
+VIEWER_WITHOUT_WAITING = Depends(RoleCheck("viewer", wait_s=1))
 VIEWER_OR_SIGNED = Depends(_RoleOrSignatureCheck("viewer"))
 
 Gateway = Annotated[Caller, GATEWAY]

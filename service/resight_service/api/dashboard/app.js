@@ -174,7 +174,8 @@ function showShell(status) {
     zones,
     h("button", { onclick: signOut }, "Sign out"),
   );
-  show(document.body, h("header", {}, brand(), site, nav, tools), main);
+  const warnings = status.warnings.map((warning) => h("p", { class: "notice", role: "alert" }, warning));
+  show(document.body, h("header", {}, brand(), site, nav, tools), warnings, main);
   route();
 }
 

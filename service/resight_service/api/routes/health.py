@@ -89,6 +89,7 @@ class ServiceStatus(BaseModel):
     last_event_id: str = Field(examples=["1262"])
     memory: MemoryStatus
     storage: StorageStatus | None = Field(description="Null if all the data stays in Redis")
+    warnings: list[str] = Field(description="Each time that stored data was found to be lost")
     links: list[LinkLag]
     inputs: list[InputStatus]
     outputs: list[OutputStatus]
@@ -126,6 +127,7 @@ def get_status(service: Context, caller: Viewer) -> ServiceStatus:
         last_event_id=str(store.events.last_number()),
         memory=MemoryStatus(used_bytes=memory.used, limit_bytes=memory.limit),
         storage=storage_status(store),
+        warnings=store.loss_warnings(),
         links=[
             LinkLag(from_camera=from_camera, to_camera=to_camera, lag_s=lag_s)
             for (from_camera, to_camera), lag_s in link_lags_s(store).items()

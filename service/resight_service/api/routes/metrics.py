@@ -1,6 +1,8 @@
 """The route for Prometheus: every process's counts, and the state of the site."""
 
+import asyncio
 from collections.abc import Iterable
+from functools import partial
 from typing import get_args
 
 from fastapi import APIRouter, Request, Response
@@ -12,8 +14,9 @@ from prometheus_client.registry import Collector
 
 from resight.analytics import conditions
 from resight.links.history import State
-from resight_service.api.auth.roles import VIEWER
-from resight_service.api.context import Context
+from resight_service.api.auth.roles import VIEWER_WITHOUT_WAITING
+from resight_service.api.context import Context, Service
+from resight_service.api.deadlines import call_within
 from resight_service.api.routes.health import link_lags_s, output_statuses, storage_status
 from resight_service.operations.conditions import present_conditions
 from resight_service.operations.site_operations import Operations
@@ -22,8 +25,11 @@ from resight_service.storage.processes import ProcessHeartbeat
 from resight_service.telemetry.metrics import REGISTRY
 
 ROLES = ("api", "ingest", "builder", "matcher", "outputs")
+# With the second that the key may take, these add up to less than the 10 s that Prometheus waits.
+PING_WAIT_S = 2
+READ_WAIT_S = 6
 
-router = APIRouter(tags=["health"], dependencies=[VIEWER])
+router = APIRouter(tags=["health"], dependencies=[VIEWER_WITHOUT_WAITING])
 
 
 class _FixedCollector(Collector):
@@ -37,30 +43,53 @@ class _FixedCollector(Collector):
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def get_metrics(request: Request, service: Context) -> Response:
-    """Get the metrics of all processes, in Prometheus's format. It also answers while Redis is down."""
+async def get_metrics(request: Request, service: Context) -> Response:
+    """Get the metrics of all processes, in Prometheus's format. It also answers if Redis is down or hangs."""
     # This process's stored heartbeat may be seconds old, so use its present counts instead.
     this_process: ProcessHeartbeat = request.app.state.reloading.beat.model_copy(
         update={"metrics": generate_latest(REGISTRY).decode()}
     )
     try:
-        running = service.store.processes.running()
-        processes = [this_process, *(process for process in running if process.name != this_process.name)]
-        site_metrics = [
-            *_total_metrics(service.operations),
-            _process_count_metric(processes),
-            *_link_metrics(service.store),
-            *_traffic_metrics(service.store, service.clock.now_us()),
-            *_camera_metrics(service.store),
-            *_output_metrics(service.store),
-            *_storage_metrics(service.store),
-        ]
-    except StorageError:
-        processes = [this_process]
-        site_metrics = []
-    redis_up = _gauge("redis_up", "Whether Redis answers", bool(site_metrics))
-    text = generate_latest(_FixedCollector([redis_up, *site_metrics, *_merge_process_metrics(processes)]))
+        await call_within(PING_WAIT_S, service.store.database.ping)
+        text = await call_within(READ_WAIT_S, partial(_all_metrics, service, this_process))
+    except (StorageError, TimeoutError) as error:
+        fault = await asyncio.to_thread(service.store.disk_space.fault_behind, error)
+        families = [*_redis_metrics(False, fault), *_merge_process_metrics([this_process])]
+        text = generate_latest(_FixedCollector(families))
     return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def _all_metrics(service: Service, this_process: ProcessHeartbeat) -> bytes:
+    running = service.store.processes.running()
+    processes = [this_process, *(process for process in running if process.name != this_process.name)]
+    families = [
+        *_redis_metrics(True, disk_fault=None),
+        *_disk_metrics(service.store),
+        *_total_metrics(service.operations),
+        _process_count_metric(processes),
+        *_link_metrics(service.store),
+        *_traffic_metrics(service.store, service.clock.now_us()),
+        *_camera_metrics(service.store),
+        *_output_metrics(service.store),
+        *_storage_metrics(service.store),
+        *_merge_process_metrics(processes),
+    ]
+    return generate_latest(_FixedCollector(families))
+
+
+def _redis_metrics(is_up: bool, disk_fault: str | None) -> list[Metric]:
+    return [
+        _gauge("redis_up", "Whether Redis answers", is_up),
+        _gauge("disk_full", "1 if Redis has failed, and its disk is full or broken", disk_fault is not None),
+    ]
+
+
+def _disk_metrics(store: Store) -> list[Metric]:
+    losses = _gauge("data_losses", "Times that Redis's file was found cut short", len(store.loss_warnings()))
+    free_bytes = store.disk_space.free_bytes()
+    if free_bytes is None:
+        return [losses]
+    return [losses, _gauge("disk_free_bytes", "On the disk of the data or storage folder", free_bytes)]
 
 
 def _merge_process_metrics(processes: Iterable[ProcessHeartbeat]) -> Iterable[Metric]:
