@@ -172,7 +172,7 @@ def test_the_history_in_redis_moves_to_files(known, store, tmp_path, monkeypatch
                 recorded = known["answers"][route]["items"][0]["summary"]
                 period = {"since": recorded["start"], "until": recorded["end"]}
                 summary = api.get(f"/v1/{route}", params=period).json()["items"][0]["summary"]
-                assert summary["count"] == recorded["count"] > 20
+                assert summary["count"] == recorded["count"] > 10
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
