@@ -26,8 +26,9 @@ class Builds:
         entries: Sequence[Entry],
         templates: Mapping[TemplateKey, bytes],
         signatures: Sequence[tuple[Record, bytes]],
+        scores: Mapping[str, bytes],
     ) -> None:
-        """Store the templates and signatures, and then pass the entries on to the matcher."""
+        """Store the templates and signatures, and then pass the entries and their scores on."""
 
         def put_built(transaction: Transaction) -> None:
             self._templates.put(transaction, templates)
@@ -35,6 +36,6 @@ class Builds:
 
         def pass_on(transaction: Transaction) -> None:
             self._signatures.index(transaction, (record for record, _ in signatures))
-            self._queue.pass_on(transaction, entries)
+            self._queue.pass_on(transaction, entries, scores)
 
         self._connections.write(put_built, pass_on)

@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class Entry(NamedTuple):
     report_id: str
     stream: str
     is_scored: bool = False  # its stored pairs still hold, so it needs only to be decided again
+    scores: bytes = b""  # those that the builder has worked out ahead
 
 
 class Queue:
@@ -66,11 +67,20 @@ class Queue:
         self._create_groups()  # this is the first start, or Redis has come back empty
         return self._read(count)
 
-    def pass_on(self, transaction: Transaction, entries: Sequence[Entry]) -> None:
-        """Finish the entries, and add their reports to the following queue."""
+    def following_count(self) -> int:
+        """Return how many entries wait in the following queue."""
+        return int(self._client.xlen(self._following))
+
+    def pass_on(
+        self, transaction: Transaction, entries: Sequence[Entry], scores: Mapping[str, bytes]
+    ) -> None:
+        """Finish the entries, and add their reports to the following queue with any scores that they have."""
         pipeline = pipeline_of(transaction)
         for entry in entries:
-            pipeline.xadd(self._following, {"report": entry.report_id})
+            fields: dict[str, str | bytes] = {"report": entry.report_id}
+            if its_scores := scores.get(entry.report_id):
+                fields["scores"] = its_scores
+            pipeline.xadd(self._following, fields)
         self.finish(transaction, entries)
 
     def give_up(self, entry: Entry, reason: str) -> None:
@@ -148,5 +158,10 @@ class Queue:
 
 def _parse_entry(stream: str, stream_entry: StreamEntry) -> Entry:
     entry_id, fields = stream_entry
-    report_id = fields[b"report"].decode()
-    return Entry(id=entry_id, report_id=report_id, stream=stream, is_scored=b"scored" in fields)
+    return Entry(
+        id=entry_id,
+        report_id=fields[b"report"].decode(),
+        stream=stream,
+        is_scored=b"scored" in fields,
+        scores=fields.get(b"scores", b""),
+    )

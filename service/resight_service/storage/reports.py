@@ -134,6 +134,18 @@ class Reports:
         )
         return [member_id(member) for member in reversed(newest_first)]
 
+    def newest_ids(self, windows: Iterable[tuple[str, Span]], most: int) -> dict[tuple[str, Span], list[str]]:
+        """For each camera and span, return the ids of the camera's newest reports in it."""
+
+        def read(pipeline: Pipeline, window: tuple[str, Span]) -> None:
+            camera, (start_us, end_us) = window
+            high = f"({index_member(end_us)}"
+            low = f"[{index_member(start_us)}"
+            pipeline.zrevrangebylex(self._keys.reports(camera), high, low, start=0, num=most)
+
+        found = ask_each(self._client, windows, read)
+        return {window: [member_id(member) for member in members] for window, members in found.items()}
+
     def fresh_counts(self, starts: Iterable[tuple[str, int]]) -> dict[tuple[str, int], int]:
         """For each camera and time, count the camera's candidates from that time on."""
 

@@ -1,6 +1,8 @@
 """The builder: it stores each report's templates and signature, and checks it against the watchlist."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
 from resight.appearance.cascade.correction import NO_CORRECTION, encoding_of
 from resight.appearance.cue import TemplateBuilder
@@ -11,7 +13,19 @@ from resight_service.storage import Store
 from resight_service.storage.queues import Entry
 from resight_service.storage.records import Record, WatchAlert
 from resight_service.storage.templates import TemplateKey
+from resight_service.workers.scoring_ahead import ScoringAhead
 from resight_service.workers.watchlist import WatchlistChecker
+
+MATCHERS_BEHIND = 96  # with so many reports in their queue, the builder scores ahead for them
+
+
+class _Built(NamedTuple):
+    """What has been made of a batch of reports."""
+
+    templates: dict[TemplateKey, bytes]
+    signatures: list[tuple[Record, bytes]]
+    scores: dict[str, bytes]  # by report id
+    alerts: list[WatchAlert]
 
 
 class Builder:
@@ -29,9 +43,11 @@ class Builder:
         store = self._store
         records = store.reports.get(entry.report_id for entry in entries)
         self._watchlist.refresh()
-        templates, signatures, alerts = self._build(list(records.values()))
-        store.watch_alerts.publish(alerts)  # before the entries are finished, so that a crash loses none
-        store.builds.commit(entries, templates, signatures)
+        built = self._build(records)
+        store.watch_alerts.publish(
+            built.alerts
+        )  # before the entries are finished, so that a crash loses none
+        store.builds.commit(entries, built.templates, built.signatures, built.scores)
         gone = records.keys() - store.reports.fresh(records)  # deleted or expired meanwhile
         if gone:
             self.operations.removal.drop_appearance([records[id] for id in gone], spared=gone)
@@ -39,34 +55,37 @@ class Builder:
     def when_idle(self) -> None:
         """A builder has nothing to catch up on."""
 
-    def _build(
-        self, records: Sequence[Record]
-    ) -> tuple[dict[TemplateKey, bytes], list[tuple[Record, bytes]], list[WatchAlert]]:
-        """The templates by crop digest and cue id, each report's signature, and the watchlist's alerts."""
-        cues = self._cues_by_camera({record.camera for record in records})
+    def _build(self, records: Mapping[str, Record]) -> _Built:
+        store = self._store
+        cues = self._cues_by_camera({record.camera for record in records.values()})
+        ahead = None
+        if self.queue.following_count() >= MATCHERS_BEHIND and not store.memory.is_tight():
+            ahead = ScoringAhead(store, records)
         wanted_digests: list[str] = []
-        for record in records:
+        for record in records.values():
             # A signature takes only the best view.
-            wanted_digests += record.crop_digests if cues[record.camera] else record.crop_digests[:1]
-        fetched = self._store.crops.get(wanted_digests)
-        stored_crops = {digest: crop for digest, crop in fetched.items() if crop}
+            wanted_digests += record.crop_digests if ahead or cues[record.camera] else record.crop_digests[:1]
+        stored_crops = {digest: crop for digest, crop in store.crops.get(wanted_digests).items() if crop}
 
-        templates = {}
-        signatures = []
-        alerts = []
-        for record in records:
+        # All of a report's work is done together, while its crops' encodings are at hand.
+        built = _Built(templates={}, signatures=[], scores={}, alerts=[])
+        for record in sorted(records.values(), key=attrgetter("time_us")):
             crops = {digest: stored_crops[digest] for digest in record.crop_digests if digest in stored_crops}
             report = record.to_report(crops.values())
+            templates = {}
             for cue in cues[record.camera]:
-                built = cue.templates(report)  # one for each crop, or none at all
-                for digest, template in zip(crops, built, strict=False):
+                # A cue gives one for each crop, or none at all.
+                for digest, template in zip(crops, cue.templates(report), strict=False):
                     templates[digest, cue.id] = template
+            built.templates.update(templates)
+            if ahead and report.crops and len(report.crops) == len(record.crop_digests):
+                ahead.add_templates(templates)
+                built.scores[record.id] = ahead.score(record, report)
             if best_crop := crops.get(record.crop_digests[0]):
                 its_signature = signature(encoding_of(best_crop, NO_CORRECTION))
-                signatures.append((record, its_signature))
-                # Here, and not once for the batch, because the crop's encoding is still at hand.
-                alerts += self._watchlist.alerts(record, best_crop, its_signature)
-        return templates, signatures, alerts
+                built.signatures.append((record, its_signature))
+                built.alerts.extend(self._watchlist.alerts(record, best_crop, its_signature))
+        return built
 
     def _cues_by_camera(self, cameras: set[str]) -> dict[str, list[TemplateBuilder]]:
         """The cues of the links that leave each camera, with each cue once."""

@@ -12,7 +12,7 @@ from resight.association.link_version import LinkVersion
 from resight.association.revision import revise
 from resight.common.reports import Report
 from resight.links.candidates import is_candidate
-from resight.links.scoring import as_pairs
+from resight.links.scoring import Scores, as_pairs
 from resight.site import Link
 from resight.site.link import LinkKey
 from resight_service.storage import Store, Transaction
@@ -22,7 +22,8 @@ from resight_service.storage.records import Record
 from resight_service.telemetry import metrics
 from resight_service.workers.gallery import StoredGallery, StoredReport
 from resight_service.workers.link_monitor import monitor_links
-from resight_service.workers.recent_scores import RecentScores
+from resight_service.workers.recent_scores import KeptScores, Looks, RecentScores, looks_of
+from resight_service.workers.scoring_ahead import unpack_scores
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,9 @@ class _ScoringJob(NamedTuple):
     @property
     def cue_ids(self) -> tuple[str, ...]:
         return tuple(cue.id for cue in self.version.scorer.template_builders)
+
+
+_ScoredJob = tuple[_ScoringJob, Sequence[Scores | None]]  # with the scores of each of its candidates
 
 
 class Matcher:
@@ -90,7 +94,15 @@ class Matcher:
         ledger = store.ledger
         jobs, records = self._find_candidates(_needing_scores(entries, arrived), versions)
         records |= arrived
-        scored = list(self._score(jobs, records))
+        scored_ahead = {}
+        for entry in entries:
+            if entry.scores:
+                scored_ahead |= unpack_scores(entry.scores)
+        scored = [
+            _mark_if_late(pair, records)
+            for job, scores in self._find_scores(jobs, records, scored_ahead)
+            for pair in as_pairs(job.link, job.version, job.later, job.candidates, scores)
+        ]
 
         def commit(transaction: Transaction) -> None:
             if store.links.link_versions().version != versions.version:
@@ -130,7 +142,26 @@ class Matcher:
         # In this order a report's links follow each other, so they share its encoding.
         return [jobs[key] for key in sorted(jobs) if jobs[key].candidates], records
 
-    def _score(self, jobs: Sequence[_ScoringJob], records: Mapping[str, Record]) -> Iterator[Pair]:
+    def _find_scores(
+        self,
+        jobs: Sequence[_ScoringJob],
+        records: Mapping[str, Record],
+        scored_ahead: Mapping[tuple[LinkKey, Looks], KeptScores],
+    ) -> Iterator[_ScoredJob]:
+        """Take the scores that are known, which needs no crops or templates, and work out the rest."""
+        unscored = []
+        for job in jobs:
+            later = records[job.later.id]
+            if kept := scored_ahead.get((job.link.key, looks_of(later))):
+                self._recent_scores.keep(job.link.key, looks_of(later), kept)
+            candidates = [records[earlier.id] for earlier in job.candidates]
+            if scores := self._recent_scores.find(job.link.key, job.version.scorer, later, candidates):
+                yield job, scores
+            else:
+                unscored.append(job)
+        yield from self._score(unscored, records)
+
+    def _score(self, jobs: Sequence[_ScoringJob], records: Mapping[str, Record]) -> Iterator[_ScoredJob]:
         store = self._store
         later_crops = store.crops.get(digest for job in jobs for digest in records[job.later.id].crop_digests)
 
@@ -150,9 +181,7 @@ class Matcher:
                 continue
             gallery = galleries[job.cue_ids]
             items = [StoredReport(earlier, gallery) for earlier in job.candidates]
-            scores = self._recent_scores.score(job.link.key, job.version.scorer, later, items, records)
-            for pair in as_pairs(job.link, job.version, later, job.candidates, scores):
-                yield _mark_if_late(pair, records)
+            yield job, self._recent_scores.score(job.link.key, job.version.scorer, later, items, records)
 
 
 def _needing_scores(entries: Sequence[Entry], arrived: Mapping[str, Record]) -> dict[str, Record]:
