@@ -89,6 +89,8 @@ class Timeline:
     versions: Sequence[LinkVersion]
 
     def at(self, time_us: int) -> LinkVersion:
+        if time_us >= self.starts_us[-1]:  # as most times are
+            return self.versions[-1]
         return self.versions[self._index_at(time_us)]
 
     def widest_us(self, since_us: int) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Making the JPEG crops that are stored, from uploads or from pixels, and decoding them again."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -38,9 +39,11 @@ class Upload:
         picture = open_picture(content)
         self._reduction = 1  # how many times smaller the decoded picture is
         if _is_ordinary_small_jpeg(picture):
-            load_pixels(picture)
-            self._picture = picture
+            self.size = picture.size  # the width and height of the upright picture
             self._storable_jpeg: bytes | None = content
+            # Most are stored as they are. A decoding at 1/8 size reads all the data, and shows any damage.
+            picture.draft(None, (1, 1))
+            load_pixels(picture)
             return
 
         if spend:
@@ -51,11 +54,14 @@ class Upload:
         self._storable_jpeg = content if is_storable else None
         turn_upright(picture)
         self._picture = to_rgb(picture)
+        self.size = (self._picture.width * self._reduction, self._picture.height * self._reduction)
 
-    @property
-    def size(self) -> tuple[int, int]:
-        """The width and height of the upright picture."""
-        return self._picture.width * self._reduction, self._picture.height * self._reduction
+    @cached_property
+    def _picture(self) -> PIL.Image.Image:
+        """The pixels of an ordinary small JPEG, once they are needed. Others have them from the start."""
+        picture = open_picture(self._storable_jpeg or b"")
+        load_pixels(picture)
+        return picture
 
     def grey_thumbnail(self, size: tuple[int, int]) -> Image:
         return np.asarray(self._picture.resize(size, PIL.Image.Resampling.BOX).convert("L"))

@@ -10,6 +10,7 @@ MIN_SIDE = 12  # of a crop, in pixels
 # How much rectification may lengthen a vehicle's longer side. More means that the horizon is too near.
 MAX_STRETCH = 4
 BORDER_PX = 2  # the width of the rim of a crop from which the background's colour is taken
+_IDENTITY = np.eye(3)
 
 
 class Framing:
@@ -22,7 +23,7 @@ class Framing:
         self.rectifies = rectify is not None
         self.mirrors = mirror
         if rectify is None:
-            self._homography: Floats = np.eye(3)
+            self._homography: Floats = _IDENTITY
         else:
             self._homography = _homography_to_rectangle(np.array(rectify, np.float32))
 

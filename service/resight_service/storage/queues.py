@@ -67,6 +67,10 @@ class Queue:
         self._create_groups()  # this is the first start, or Redis has come back empty
         return self._read(count)
 
+    def has_priority(self, entry: Entry) -> bool:
+        """Whether the entry is from a stream that goes before the last one."""
+        return entry.stream != self._streams[-1]
+
     def following_count(self) -> int:
         """Return how many entries wait in the following queue."""
         return int(self._client.xlen(self._following))

@@ -22,6 +22,7 @@ from resight_service.storage.records import Record
 from resight_service.telemetry import metrics
 from resight_service.workers.gallery import StoredGallery, StoredReport
 from resight_service.workers.link_monitor import monitor_links
+from resight_service.workers.loop import BATCH_SIZE
 from resight_service.workers.recent_scores import KeptScores, Looks, RecentScores, looks_of
 from resight_service.workers.scoring_ahead import unpack_scores
 
@@ -58,6 +59,7 @@ class Matcher:
         self._store = store
         self._links_with_news: set[LinkKey] = set()
         self._monitored_at = 0.0
+        self._has_backlog = False
         self._recent_scores = RecentScores()
         for link in store.links.adopt_settings():
             log.warning("The link %r to %r has changed. That applies to new reports only", *link.key)
@@ -71,6 +73,8 @@ class Matcher:
             except _OutdatedError:
                 continue
             break
+        if not all(map(self.queue.has_priority, entries)):  # they are new reports, and not revisits
+            self._has_backlog = len(entries) >= BATCH_SIZE
         self._monitor_links({record.camera for record in arrived.values()})
 
     def when_idle(self) -> None:
@@ -82,7 +86,8 @@ class Matcher:
         for camera in cameras_with_news:
             self._links_with_news.update(link.key for link in site.links_from(camera))
             self._links_with_news.update(link.key for link in site.links_to(camera))
-        if time.monotonic() - self._monitored_at > MONITOR_INTERVAL_S:
+        # A matcher that ran ahead of the checks would have all those reports to decide again.
+        if self._has_backlog or time.monotonic() - self._monitored_at > MONITOR_INTERVAL_S:
             monitor_links(self._store, [site.links_by_key[key] for key in sorted(self._links_with_news)])
             self._links_with_news.clear()
             self._monitored_at = time.monotonic()

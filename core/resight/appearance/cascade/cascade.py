@@ -7,6 +7,7 @@ import numpy as np
 
 from resight.appearance.cascade import colour
 from resight.appearance.cascade.alignment import align_all
+from resight.appearance.cascade.compiling import compiled
 from resight.appearance.cascade.encoding import Encoding
 from resight.appearance.cascade.identifier import Identifier, Records, as_records
 from resight.appearance.cascade.kernels import STEP_LOG_RATIO, run_cascades
@@ -105,7 +106,7 @@ def trace_all(identifiers: Sequence[Identifier], later: Encoding, distortion: Fl
 def _compare_batch(records: Records, later: Encoding, model: Model) -> list[Comparison]:
     correlations, warps = align_all(records["centre_patch"], later.warp_stack(model.distortion))
     features = _whole_crop_features(records, later, correlations, warps)
-    scores = _whole_crop_scores(features, model.weights)
+    scores = _whole_crop_scores(features, np.array(model.weights, float, order="C"))
 
     patch_weights = np.array(model.weights[:, -1], float)
     thresholds = np.array(model.thresholds, float, order="C")
@@ -148,14 +149,18 @@ def _whole_crop_features(records: Records, later: Encoding, correlations: Floats
     return features
 
 
+@compiled
 def _whole_crop_scores(features: Floats, weights: Floats) -> Floats:
     """Return the part of the score that needs no patches, by identifier and depth."""
-    constant = weights[:, 0]
-    alignment = features[:, 0:1] * weights[:, 1]
-    layout = features[:, 1:2] * weights[:, 2]
-    histogram = features[:, 2:3] * weights[:, 3]
     # A matrix product would do, but its rounding could depend on the number of rows.
-    return np.ascontiguousarray(constant + alignment + layout + histogram)
+    scores = np.empty((len(features), len(weights)))
+    for row in range(len(features)):
+        for depth in range(len(weights)):
+            score = weights[depth, 0]
+            for feature in range(features.shape[1]):
+                score += features[row, feature] * weights[depth, 1 + feature]
+            scores[row, depth] = score
+    return scores
 
 
 def _search_patches(
