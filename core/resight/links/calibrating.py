@@ -1,9 +1,6 @@
 """A link's next calibration: its cue weights and its shares, fitted to the pairs of its newest reports."""
 
 import math
-from collections.abc import Sequence
-from itertools import chain
-from operator import attrgetter
 from statistics import NormalDist
 
 import numpy as np
@@ -11,9 +8,8 @@ import numpy as np
 from resight.appearance import cohort
 from resight.appearance.cascade.model import Model
 from resight.appearance.weights import USUAL_WEIGHTS
-from resight.association.claims import Pair
 from resight.association.link_version import Timeline
-from resight.common.arrays import Floats, Integers
+from resight.common.arrays import Floats
 from resight.links.fitting import MIN_MATCHES, binomial_surprisal
 from resight.links.learned import Calibration, Estimate, SharedTraffic
 from resight.links.mixture import (
@@ -23,6 +19,7 @@ from resight.links.mixture import (
     UnlabelledPairs,
     fit_mixture,
 )
+from resight.links.pair_table import PairTable, numbered
 
 MAX_REPORTS = 600
 MAX_PAIRS = 50_000
@@ -56,7 +53,7 @@ _USUAL_DEVIATIONS = NormalDist().inv_cdf(0.95)
 
 
 def next_calibration(
-    current: Calibration, pairs: Sequence[Pair], timeline: Timeline, now_us: int, seen: int
+    current: Calibration, pairs: PairTable, timeline: Timeline, now_us: int, seen: int
 ) -> Calibration | None:
     """The calibration that the pairs call for, or None to keep `current`.
 
@@ -64,7 +61,7 @@ def next_calibration(
     began to learn.
     """
     ordered, window_s = _in_common_window(pairs, timeline)
-    if not ordered:
+    if not ordered.size:
         return None
     model = timeline.versions[-1].scorer.model
     unlabelled = as_unlabelled(ordered, window_s, model)
@@ -73,7 +70,7 @@ def next_calibration(
         mixture = fit_mixture(unlabelled, mixture.weights)
 
     first_report = _start_of_newest_run(mixture.continues)
-    run = ordered[int(np.searchsorted(unlabelled.later, first_report)) :]
+    run = ordered.rows(unlabelled.later >= first_report)
     if first_report:
         mixture = fit_mixture(as_unlabelled(run, window_s, model), mixture.weights)
 
@@ -93,7 +90,7 @@ def next_calibration(
     if not _differs(fitted, current):
         return None
     # The reports that showed a change were decided without knowing of it.
-    run_start_us = run[0].later_time_us
+    run_start_us = int(run.later_time_us[0])
     has_changed_traffic = fitted.shared_traffic != current.shared_traffic
     is_new_run = first_report > 0 and run_start_us > current.from_us
     if is_young(current, seen) and not first_report:
@@ -119,7 +116,7 @@ def _fit_from_either_start(pairs: UnlabelledPairs) -> Mixture:
     return by_bands if has_found_traffic else mixture
 
 
-def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[Pair], tuple[float, float]]:
+def _in_common_window(pairs: PairTable, timeline: Timeline) -> tuple[PairTable, tuple[float, float]]:
     """Return the pairs in order of their later report, and a window that was searched for them all.
 
     They go back as far as the link's window has held most of the present one, and all its usual times.
@@ -128,8 +125,7 @@ def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[P
     # A short peak is a small part of a wide window. Were it cut off, the link would seem to have no traffic.
     usual_from_s, usual_to_s = np.clip(timeline.versions[-1].usual_s or (0, np.inf), shortest_s, longest_s)
     min_width_s = MIN_COMMON_WIDTH * (longest_s - shortest_s)
-    ordered = sorted(pairs, key=attrgetter("later_time_us", "later", "earlier"))
-    oldest_us = ordered[0].later_time_us if ordered else 0
+    oldest_us = pairs.later_time_us.min() if pairs.size else 0
     since_us = timeline.starts_us[-1]
     for start_us, version in zip(reversed(timeline.starts_us), reversed(timeline.versions), strict=True):
         common_shortest_s = max(shortest_s, version.window_s[0])
@@ -142,39 +138,26 @@ def _in_common_window(pairs: Sequence[Pair], timeline: Timeline) -> tuple[list[P
         since_us = start_us
         if start_us <= oldest_us:
             break
-    kept = [
-        pair
-        for pair in ordered
-        if pair.later_time_us >= since_us and shortest_s <= pair.travel_time_s <= longest_s
-    ]
-    return kept, (shortest_s, longest_s)
+    travel_s = (pairs.later_time_us - pairs.earlier_time_us) / 1e6
+    is_kept = (pairs.later_time_us >= since_us) & (travel_s >= shortest_s) & (travel_s <= longest_s)
+    return pairs.rows(is_kept).in_order(), (shortest_s, longest_s)
 
 
-def as_unlabelled(pairs: Sequence[Pair], window_s: tuple[float, float], model: Model) -> UnlabelledPairs:
+def as_unlabelled(pairs: PairTable, window_s: tuple[float, float], model: Model) -> UnlabelledPairs:
     """Arrange pairs that are in order of their later report, and correct their cascade scores by cohorts."""
-    columns = dict(zip(Pair._fields, zip(*pairs, strict=True), strict=True))
-    earlier = _numbered(columns["earlier"])
-    later = _numbered(columns["later"])
-    earlier_us = np.fromiter(columns["earlier_time_us"], np.int64)
-    later_us = np.fromiter(columns["later_time_us"], np.int64)
-    global_ratios = np.fromiter(chain.from_iterable(columns["global_ratios"]), float)
-    ratios = np.column_stack([np.fromiter(columns["cascade"], float), global_ratios.reshape(len(pairs), -1)])
-    cohort_scores = np.fromiter(columns["cohort_score"], float)
-
-    ratios[:, 0] = cohort.correct_all(ratios[:, 0], cohort_scores, earlier, later, model)
-
-    start_us = later_us[0]
-    times = Times((earlier_us - start_us) / 1e6, (later_us - start_us) / 1e6, window_s)
-    plates = np.fromiter(columns["plates"], np.int64)
+    earlier = numbered(pairs.earlier)
+    later = numbered(pairs.later)
+    corrected = cohort.correct_all(pairs.cascade, pairs.cohort_score, earlier, later, model)
+    start_us = pairs.later_time_us[0]
     return UnlabelledPairs(
-        earlier=earlier, later=later, ratios=ratios, times=times, plates=plates if plates.any() else None
+        earlier=earlier,
+        later=later,
+        ratios=np.column_stack([corrected, pairs.global_ratios]),
+        times=Times(
+            (pairs.earlier_time_us - start_us) / 1e6, (pairs.later_time_us - start_us) / 1e6, window_s
+        ),
+        plates=pairs.plates if pairs.plates.any() else None,
     )
-
-
-def _numbered(ids: Sequence[str]) -> Integers:
-    """Number the ids in the order in which they first appear."""
-    numbers = {id: number for number, id in enumerate(dict.fromkeys(ids))}
-    return np.fromiter(map(numbers.__getitem__, ids), np.int64)
 
 
 def _start_of_newest_run(continues: Floats) -> int:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from resight.appearance.cameras import PROFILE_CROPS
-from resight.association.claims import Pair
 from resight.association.link_version import Timeline
 from resight.common.reports import Pass
 from resight.common.times import HOUR_US
@@ -17,6 +16,7 @@ from resight.links.data import LinkData, UnavailableError
 from resight.links.following import next_window
 from resight.links.history import History, WindowState
 from resight.links.learned import Calibration, Estimate, Profiles
+from resight.links.pair_table import PairTable
 from resight.links.sample import REPORTS_TO_READ, Sample, take_sample
 from resight.links.schedule import (
     ALL_STEPS_UNTIL,
@@ -51,15 +51,17 @@ def check_link(
     `timeline` is that of `history`. Call this again for as long as `schedule.is_due` says so.
     """
     next_report_us = data.next_report_us(link.to_camera, checked_us)
-    now_us = None if next_report_us is None else next_check_us(history, next_report_us)
-    if now_us is None or now_us > until_us:
+    if next_report_us is None or next_check_us(history, next_report_us) > until_us:
         return Check(history, last_check_us(history, until_us))
+    now_us = next_check_us(history, next_report_us)
 
     if history.calibrations[-1].is_fixed:  # it is from format version 1
         return Check(history.learning_afresh(link, now_us + 1), checked_us, now_us + 1)
 
     new_reports = data.count(link.to_camera, checked_us + 1, now_us)
-    is_new_hour = not data.count(link.to_camera, hour_start_us(link, now_us), checked_us)
+    hour_us = hour_start_us(link, now_us)
+    had_reports = data.count(link.to_camera, hour_us, checked_us) > 0
+    is_new_hour = not had_reports and data.count(link.to_camera, hour_us, now_us) > 0
 
     def seen_if_due(estimate: Estimate, step: int) -> int:
         """How many reports the estimate could now rest on, or 0 if it is not yet time to make it again."""
@@ -135,13 +137,12 @@ def _next_calibration(
     later = _newest(data, link.end, current.since_us, now_us, calibrating.MAX_REPORTS)
     newest_first = [report.id for report in reversed(later)]
     scorer_id = timeline.versions[-1].scorer.id
-    pairs: list[Pair] = []
+    tables = [PairTable.of([])]
     for start in range(0, len(newest_first), REPORTS_PER_READ):
-        if len(pairs) >= calibrating.MAX_PAIRS:
+        if sum(table.size for table in tables) >= calibrating.MAX_PAIRS:
             break
-        stored = data.pairs(link, newest_first[start : start + REPORTS_PER_READ])
-        pairs += [pair for pair in stored if pair.model in (None, scorer_id)]
-    return calibrating.next_calibration(current, pairs, timeline, now_us, seen)
+        tables.append(data.pair_table(link, newest_first[start : start + REPORTS_PER_READ], scorer_id))
+    return calibrating.next_calibration(current, PairTable.joined(tables), timeline, now_us, seen)
 
 
 def _newest(data: LinkData, end: LinkEnd, since_us: int, until_us: int, most: int) -> list[Pass]:

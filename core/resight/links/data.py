@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from resight.association.claims import Pair
 from resight.common.reports import Pass
+from resight.links.pair_table import PairTable
 from resight.links.sample import BestCandidate
 from resight.site import Link
 
@@ -31,8 +31,8 @@ class LinkData(Protocol):
     def best_crops(self, ids: Sequence[str]) -> list[bytes]:
         """The best crop of each of these reports that still has one, in their order."""
 
-    def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
-        """The scored pairs of these reports at the link's second camera."""
+    def pair_table(self, link: Link, later_ids: Sequence[str], scorer_id: str) -> PairTable:
+        """The pairs of these reports at the link's second camera that this scorer has scored."""
 
     def best_candidates(self, link: Link, since_us: int, until_us: int) -> Mapping[str, BestCandidate]:
         """By id, the best candidate of each report that has one, at the link's second camera."""

@@ -20,6 +20,7 @@ from resight.common.reports import Report
 from resight.links.calibrating import as_unlabelled
 from resight.links.fitting import fit_window, has_peak
 from resight.links.mixture import fit_mixture
+from resight.links.pair_table import PairTable
 from resight.links.sample import BestCandidate, take_sample
 from resight.links.scoring import gallery_cache, score_link
 from resight.site import Link
@@ -77,7 +78,7 @@ class _Origin:
         pairs = list(score_link(link, version, self._reports, later, self._gallery_item))
         if not pairs:
             return version, pairs
-        mixture = fit_mixture(as_unlabelled(pairs, link.bound_s, scorer.model))
+        mixture = fit_mixture(as_unlabelled(PairTable.of(pairs), link.bound_s, scorer.model))
         return replace(version, scorer=version.scorer.with_weights(mixture.weights)), pairs
 
     def try_link(self, later: Sequence[Report], longest_s: float) -> Suggestion | None:

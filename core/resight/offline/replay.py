@@ -13,6 +13,7 @@ from resight.common.reports import Pass, Report
 from resight.links.candidates import candidates_among, reports_between, reports_of_camera
 from resight.links.checks import check_link
 from resight.links.history import History
+from resight.links.pair_table import PairTable
 from resight.links.sample import BestCandidate
 from resight.links.schedule import NEW_INTERVAL_US, READY_INTERVAL_US, is_due
 from resight.site import Link, Site
@@ -82,6 +83,9 @@ class Replay:
 
     def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
         return [pair for id in later_ids for pair in self._pairs_of(link, self._by_id[id])]
+
+    def pair_table(self, link: Link, later_ids: Sequence[str], scorer_id: str) -> PairTable:
+        return PairTable.of([pair for pair in self.pairs(link, later_ids) if pair.model in (None, scorer_id)])
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
         reports = reports_between(self._by_camera[camera], since_us, until_us)

@@ -8,16 +8,31 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
 from resight.appearance.cue import GlobalRatios
 from resight.association.claims import Claim, Pair
 from resight.association.reviews import Review
 from resight.common.plates import PlateAgreement
+from resight.links.pair_table import PairTable
 from resight.site.link import LinkKey
 
 # This is 62 bytes. Beyond 64, Redis would keep a report's pairs in a form that takes far more memory.
 _PAIR_FORMAT = struct.Struct("<6sqqdd?12s5eB")
+_PAIR_TYPE = np.dtype(  # the same, for many pairs at once
+    [
+        ("link_code", "V6"),
+        ("earlier_time_us", "<i8"),
+        ("later_time_us", "<i8"),
+        ("cascade", "<f8"),
+        ("cohort_score", "<f8"),
+        ("late", "?"),
+        ("model_id", "S12"),
+        ("global_ratios", "<f2", 5),
+        ("plates", "u1"),
+    ]
+)
 _PLATE_AGREEMENTS = tuple(PlateAgreement)
 
 
@@ -67,7 +82,7 @@ def decode_pair(
     link = links_by_code.get(link_code)
     if link is None:
         return None
-    # By position, which takes half the time. A calibration reads thousands of pairs.
+    # By position, which takes half the time.
     return Pair(
         earlier,
         later,
@@ -81,6 +96,32 @@ def decode_pair(
         GlobalRatios._make(ratios),
         _PLATE_AGREEMENTS[plates],
     )
+
+
+def decode_pair_table(
+    packed_by_later: Mapping[str, Mapping[bytes, bytes]], link_code: bytes, model_id: str
+) -> PairTable:
+    """Unpack those pairs that are of one link and model. Each later report's are by their earlier id."""
+    earlier: list[bytes] = []
+    later: list[str] = []
+    packed: list[bytes] = []
+    for later_id, by_earlier in packed_by_later.items():
+        earlier += by_earlier
+        later += [later_id] * len(by_earlier)
+        packed += by_earlier.values()
+    # As bytes of a fixed length, the shorter pairs of format version 1 are padded with zeros.
+    rows = np.array(packed, f"S{_PAIR_TYPE.itemsize}").view(_PAIR_TYPE)
+    table = PairTable(
+        earlier=np.array([earlier_id.decode() for earlier_id in earlier], object),
+        later=np.array(later, object),
+        earlier_time_us=rows["earlier_time_us"],
+        later_time_us=rows["later_time_us"],
+        cascade=rows["cascade"],
+        cohort_score=rows["cohort_score"],
+        global_ratios=rows["global_ratios"].astype(float),
+        plates=rows["plates"].astype(np.int64),
+    )
+    return table.rows((rows["link_code"] == np.void(link_code)) & (rows["model_id"] == model_id.encode()))
 
 
 def encode_claims(claims: Iterable[Claim]) -> bytes:

@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from pydantic_core import from_json
+
 from resight.common.times import HOUR_US
 from resight.site.link import LinkKey
 
@@ -331,4 +333,4 @@ def trip_member(later: str, earlier: str, travel_time_s: float | None) -> str:
 
 def parse_members(members: list[bytes]) -> list[Any]:
     """Parse many pass or trip members as one JSON array, which is quicker than one by one."""
-    return list(json.loads(b"[%b]" % b",".join(members)))
+    return list(from_json(b"[%b]" % b",".join(members), cache_strings=False))

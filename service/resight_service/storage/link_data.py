@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from resight.association.claims import Pair
 from resight.common.reports import Pass
 from resight.links.data import UnavailableError
+from resight.links.pair_table import PairTable
 from resight.links.sample import BestCandidate
 from resight.site import Link, Site
 from resight_service.storage.blobs import BlobStoreError
 from resight_service.storage.client import Client
 from resight_service.storage.crops import CropStore
 from resight_service.storage.keys import Keys, first_score, parse_members
-from resight_service.storage.ledger import RedisLedger
+from resight_service.storage.pairs import Pairs
 from resight_service.storage.passes import parse_passes
 from resight_service.storage.reports import Reports
 
@@ -21,14 +22,14 @@ class RedisLinkData:
     """The `LinkData` of a running service, from the indexes of reports and decisions."""
 
     def __init__(
-        self, client: Client, keys: Keys, site: Site, reports: Reports, crops: CropStore, ledger: RedisLedger
+        self, client: Client, keys: Keys, site: Site, reports: Reports, crops: CropStore, pairs: Pairs
     ) -> None:
         self._client = client
         self._keys = keys
         self._site = site
         self._reports = reports
         self._crops = crops
-        self._ledger = ledger
+        self._pairs = pairs
 
     def next_report_us(self, camera: str, after_us: int) -> int | None:
         key = self._keys.passes(camera)
@@ -49,8 +50,12 @@ class RedisLinkData:
     def pairs(self, link: Link, later_ids: Sequence[str]) -> list[Pair]:
         key = link.key
         with _as_unavailable():
-            incoming = self._ledger.incoming(later_ids)
+            incoming = self._pairs.incoming(later_ids)
         return [pair for pairs in incoming.values() for pair in pairs if pair.link == key]
+
+    def pair_table(self, link: Link, later_ids: Sequence[str], scorer_id: str) -> PairTable:
+        with _as_unavailable():
+            return self._pairs.incoming_table(later_ids, link.key, scorer_id)
 
     def passes(self, camera: str, since_us: int, until_us: int, newest: int | None = None) -> list[Pass]:
         key = self._keys.passes(camera)

@@ -7,10 +7,12 @@ from itertools import chain
 from typing import Literal, get_args
 
 from resight.association.claims import Pair
+from resight.links.pair_table import PairTable
 from resight.site import Site
+from resight.site.link import LinkKey
 from resight_service.storage.client import Client, Transaction, pipeline_of
 from resight_service.storage.connection import read_hashes
-from resight_service.storage.encoding import decode_pair, encode_pair
+from resight_service.storage.encoding import decode_pair, decode_pair_table, encode_pair
 from resight_service.storage.keys import Keys, index_end, index_member, link_member, member_id, short_code
 from resight_service.storage.records import Record
 from resight_service.storage.segments.parts import POINTER_FIELD, Part
@@ -57,6 +59,11 @@ class Pairs:
                 if pair:
                     pairs[later_id].append(pair)
         return pairs
+
+    def incoming_table(self, later: Collection[str], link: LinkKey, model_id: str) -> PairTable:
+        """Return those of the reports' incoming pairs that are of one link and model."""
+        stored = self._resolve(self._stored(later, "incoming"))
+        return decode_pair_table(stored, self._codes_by_link[link], model_id)
 
     def outgoing(self, earlier: Collection[str]) -> dict[str, list[Pair]]:
         stored = self._resolve(self._stored(earlier, "outgoing"))

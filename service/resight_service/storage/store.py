@@ -134,7 +134,7 @@ class Store:
         self.memory = Memory(connections, site.retention.memory_budget_mb)
         self.reports = Reports(connections, keys, site, self.crops)
         self.ledger = RedisLedger(client, keys, site, self.reports, pairs, self.events)
-        self.link_data = RedisLinkData(client, keys, site, self.reports, self.crops, self.ledger)
+        self.link_data = RedisLinkData(client, keys, site, self.reports, self.crops, pairs)
         self.picture_warnings = PictureWarnings(client, keys, site.retention.crops_s)
         self.snapshots = Snapshots(connections, keys, site.retention.crops_s)
         self.templates = Templates(connections, keys, site)

@@ -14,6 +14,7 @@ from resight.association.link_version import LinkVersion, Timeline
 from resight.association.revision import decide
 from resight.links.calibrating import next_calibration
 from resight.links.learned import Calibration
+from resight.links.pair_table import PairTable
 
 MODEL = load_model()
 LINK = ("a", "b")
@@ -61,7 +62,7 @@ def draw_pairs(share_at, cascade_is_blind=False, vehicles=800, platoon_s=0, seed
 
 def calibrate(pairs, current=None):
     now_us = max(pair.later_time_us for pair in pairs)
-    return next_calibration(current or Calibration(), pairs, TIMELINE, now_us, seen=1000)
+    return next_calibration(current or Calibration(), PairTable.of(pairs), TIMELINE, now_us, seen=1000)
 
 
 @pytest.mark.parametrize("platoon_s", [0, 90])

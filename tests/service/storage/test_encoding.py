@@ -1,14 +1,17 @@
 """The stored bytes below were written in format versions 1 and 2, and must never change."""
 
+import numpy as np
 import pytest
 
 from resight.appearance.cue import GlobalRatios
 from resight.association.claims import Claim, Pair
 from resight.association.reviews import Review
 from resight.common.plates import PlateAgreement
+from resight.links.pair_table import PairTable
 from resight_service.storage.encoding import (
     decode_claims,
     decode_pair,
+    decode_pair_table,
     decode_review,
     encode_claims,
     encode_pair,
@@ -82,6 +85,21 @@ FORMAT_2_REVIEW = (
     '0.8,0.0],"rejected":["north-3"],"continues_none":false,"overruled":[["nörth \\"2\\"","south'
     '-1",["north","south"],42.5,3.141593,true,2,1.5e-7,false,"4dd879dd31c3",0.75,0.002]]}'
 )
+
+
+def test_a_table_holds_the_pairs_of_one_link_and_model_in_either_format():
+    stored = {
+        "south-1": {
+            b"north-1": FORMAT_2_PAIR,
+            b"other-link": encode_pair(PAIR, b"uvwxyz"),
+            b"other-model": encode_pair(PAIR._replace(model="0" * 12), LINK_CODE),
+        },
+        "south-2": {},
+        "south-3": {"nörth".encode(): FORMAT_1_PAIR},
+    }
+    expected = PairTable.of([PAIR_WITH_RATIOS, PAIR._replace(earlier="nörth", later="south-3")])
+    np.testing.assert_equal(decode_pair_table(stored, LINK_CODE, PAIR.model), expected)
+    assert decode_pair_table({}, LINK_CODE, PAIR.model).size == 0
 
 
 def test_a_pair_is_stored_in_format_2():

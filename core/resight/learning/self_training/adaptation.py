@@ -17,6 +17,7 @@ from resight.learning.self_training.unlabelled_traffic import UnlabelledTraffic
 from resight.links.calibrating import LOOK_ALIKE_SHARE, as_unlabelled, usual_times_s
 from resight.links.learned import Calibration
 from resight.links.mixture import CAUTIOUS_SHARE, fit_mixture
+from resight.links.pair_table import PairTable
 
 USUAL_QUANTILES = (0.05, 0.95)  # of the travel times, as `LinkVersion.usual_s` has them
 
@@ -55,7 +56,7 @@ def _fit(
     if not pairs:
         return AdaptedLink(LinkVersion(cache.scorer, window_s), cache, CAUTIOUS_SHARE)
 
-    unlabelled = as_unlabelled(list(pairs), window_s, cache.scorer.model)
+    unlabelled = as_unlabelled(PairTable.of(list(pairs)), window_s, cache.scorer.model)
     for cue in ignored_cues:
         unlabelled.ratios[:, list(CueWeights.model_fields).index(cue)] = 0
     mixture = fit_mixture(unlabelled)
