@@ -1,10 +1,14 @@
-"""Search by photo among 10,000 stored reports, while the service goes on matching."""
+"""Search by photo among reports that have moved to the storage, while the service goes on matching."""
 
 import argparse
+import math
+import os
 import statistics
+import tempfile
 import time
-from collections.abc import Iterator
-from itertools import cycle, islice
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, cycle, islice
 from pathlib import Path
 from threading import Event, Thread
 
@@ -21,10 +25,11 @@ from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
+from tests.support.s3 import CREDENTIALS, SeaweedFS
 
-GALLERY_SIZE = 10_000
 START_US = 1_767_600_000_000_000
 SITE = """
+lateness_s = 0  # so that the gallery moves at once
 [[cameras]]
 id = "gallery"
 [[cameras]]
@@ -79,7 +84,7 @@ def make_report(report_id: str, camera: str, time_us: int, crop: Image) -> Repor
     return Report(id=report_id, camera=camera, time_us=time_us, crops=(encode_crop(crop),))
 
 
-def gallery_reports(crops: list[Image]) -> Iterator[Report]:
+def gallery_reports(crops: Iterable[Image]) -> Iterator[Report]:
     """Yield a report for each crop. Its id is the crop's place in the list."""
     for number, crop in enumerate(crops):
         yield make_report(str(number), "gallery", START_US + number * 10**6, crop)
@@ -101,7 +106,7 @@ def search_during_traffic(
 ) -> None:
     """Search for each sought vehicle while the others pass as traffic, and print the figures."""
     operations = Operations(store)
-    ranks = []  # from 0; a vehicle that is not found ranks after the last hit
+    ranks = []  # from 0
     times_s = []
     backlogs = []
     stop = Event()
@@ -114,7 +119,7 @@ def search_during_traffic(
         times_s.append(time.perf_counter() - start_s)
         hit_ids = [hit["report"]["id"] for hit in answer["items"]]
         true_id = str(number)
-        ranks.append(hit_ids.index(true_id) if true_id in hit_ids else len(hit_ids))
+        ranks.append(hit_ids.index(true_id) if true_id in hit_ids else math.inf)
         backlogs.append(operations.backlog().total)
     stop.set()
     traffic.join()
@@ -135,14 +140,23 @@ def main() -> None:
     parser.add_argument("--from", dest="from_camera", required=True)
     parser.add_argument("--to", dest="to_camera", required=True)
     parser.add_argument("--fill", choices=FILLS, default="variations", help="what follows the others' crops")
+    parser.add_argument("--reports", type=int, default=100_000, help="in the gallery")
+    parser.add_argument("--bucket", action="store_true", help="use an S3 server, and not a folder")
     arguments = parser.parse_args()
     sought = load_vehicles(arguments.sought, arguments.from_camera, arguments.to_camera)
     others = load_vehicles(arguments.others, arguments.from_camera, arguments.to_camera)
     filler = FILLS[arguments.fill](others)
-    gallery = [vehicle.earlier[0] for vehicle in sought]
-    gallery += islice(filler, GALLERY_SIZE - len(sought))
-    with serving(SITE) as (store, api):
+    gallery = islice(chain((vehicle.earlier[0] for vehicle in sought), filler), arguments.reports)
+    with ExitStack() as stack:
+        site_text = SITE
+        if arguments.bucket:
+            os.environ.update(CREDENTIALS)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            site_text += stack.enter_context(SeaweedFS(folder)).table()
+        store, api = stack.enter_context(serving(site_text))
         push_and_settle(store, gallery_reports(gallery))
+        while store.arrivals.count_unmoved():
+            time.sleep(0.1)
         search_during_traffic(store, api, sought, others)
 
 

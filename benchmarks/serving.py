@@ -28,7 +28,7 @@ def temporary_store(site: Site) -> Iterator[tuple[Store, PrivateRedis]]:
     with (
         tempfile.TemporaryDirectory() as folder,
         private_redis(Path(folder)) as redis,
-        closing(Store(redis.url, site)) as store,
+        closing(Store(redis.url, site, Path(folder))) as store,
     ):
         yield store, redis
 

@@ -37,6 +37,7 @@ _COLOUR_GAINS = np.array([1, 4, 4], np.float32)  # for lightness and the two hue
 _ANGLES = np.arange(EDGE_DIRECTIONS) * 2 * np.pi / EDGE_DIRECTIONS
 _DIRECTION_VECTORS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 _BYTE_LIMIT = 127
+_BLOCK_ROWS = 512  # signatures that are worked on at once, so that they stay in the processor's cache
 _EPSILON = 1e-9  # keeps a blank crop from dividing by zero
 
 
@@ -88,13 +89,16 @@ def likeness(query: Image, gallery: bytes) -> Floats:
     parts = np.split(signatures, _PART_STARTS[1:], axis=1)
 
     query_count = len(_QUERY_FRAMINGS)
-    similarities = np.zeros((len(signatures) - query_count, query_count), np.float32)
+    similarities = np.zeros((len(signatures), query_count), np.float32)
     for weight, part in zip(PART_WEIGHTS, parts, strict=True):
-        whitened = _whiten(part)
-        query_rows = whitened[:query_count]
-        gallery_rows = whitened[query_count:]
-        similarities += weight * gallery_rows @ query_rows.T
-    return np.asarray(similarities.max(axis=1))
+        mean, whitening = _fit_whitening(part)
+        queries = _unit_rows((_as_unit_rows(part[:query_count]) - mean) @ whitening)
+        for rows in _blocks(len(part)):
+            centred = _as_unit_rows(part[rows])
+            centred -= mean
+            whitened = centred @ whitening
+            similarities[rows] += weight * (whitened @ queries.T) / _lengths(whitened)
+    return np.asarray(similarities[query_count:].max(axis=1))
 
 
 @compiled
@@ -168,15 +172,31 @@ def _pooling_matrix(side: int) -> Floats:
     return np.asarray(cv2.resize(without_rim, (side, EDGE_CELLS), interpolation=cv2.INTER_AREA), np.float32)
 
 
-def _whiten(rows: Integers) -> Floats:
-    """Centre and decorrelate one part of many signatures, and scale each row to unit length."""
-    centred = _unit_rows(rows.astype(np.float32))
-    centred -= centred.mean(axis=0)
-    sample = centred[:: 1 + len(centred) // WHITENING_SAMPLE]
+def _fit_whitening(part: Integers) -> tuple[Floats, Floats]:
+    """Return the mean of one part of many signatures, at unit length, and the matrix that decorrelates it."""
+    total = np.zeros(part.shape[1], np.float32)
+    for rows in _blocks(len(part)):
+        block = part[rows].astype(np.float32)
+        total += (1 / _lengths(block)).ravel() @ block
+    mean = total / len(part)
+    sample = _as_unit_rows(part[:: 1 + len(part) // WHITENING_SAMPLE]) - mean
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     shrunk_variances = variances + WHITENING_SHRINKAGE * variances.mean() + _EPSILON
-    return _unit_rows(centred @ (axes / np.sqrt(shrunk_variances)))
+    return mean, axes / np.sqrt(shrunk_variances)
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS)]
+
+
+def _as_unit_rows(rows: Integers) -> Floats:
+    return _unit_rows(rows.astype(np.float32))
 
 
 def _unit_rows(rows: Floats) -> Floats:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + _EPSILON))
+    return np.asarray(rows * (1 / _lengths(rows)))
+
+
+def _lengths(rows: Floats) -> Floats:
+    """Return each row's length, as a column."""
+    return np.asarray(np.sqrt(np.vecdot(rows, rows))[:, None] + _EPSILON)

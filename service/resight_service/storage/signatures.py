@@ -64,10 +64,11 @@ class Signatures:
 
         signatures = {}
         for fields in self._connections.spread(sizes, lambda pipeline, key: pipeline.hgetall(key)).values():
-            for report_id, stored in fields.items():
-                (time_us,) = _TIME_FORMAT.unpack_from(stored)
-                if start_us <= time_us < end_us:
-                    signatures[report_id.decode()] = stored[_TIME_FORMAT.size :]
+            signatures |= {
+                report_id.decode(): stored[_TIME_FORMAT.size :]
+                for report_id, stored in fields.items()
+                if start_us <= _TIME_FORMAT.unpack_from(stored)[0] < end_us
+            }
         return self._resolve(signatures)
 
     def parts(self, records: Sequence[Record]) -> list[Part]:
@@ -108,8 +109,8 @@ class Signatures:
         return self._resolve(signatures)
 
     def _resolve(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
-        signatures = self._segments.resolve(stored)
-        return {report_id: signature for report_id, signature in signatures.items() if signature}
+        signatures = zip(stored, self._segments.resolve_list(list(stored.values())), strict=True)
+        return {report_id: signature for report_id, signature in signatures if signature}
 
     def _key(self, group: CameraHour) -> str:
         return self._keys.signatures(group.camera, group.hour)

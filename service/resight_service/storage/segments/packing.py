@@ -4,10 +4,11 @@ A segment is a header and then its values, end to end. It never changes once it 
 """
 
 import secrets
-import struct
 import zlib
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from resight_service.storage.keys import FORMAT_VERSION
 
@@ -15,16 +16,16 @@ FOLDER = "segments"
 HEADER = f"resight segment {FORMAT_VERSION}\n".encode()
 
 _POINTER_MARK = b"\0seg"  # no crop begins like this, and no other value is as short as a pointer
-_POINTER_FORMAT = struct.Struct("<4s8sIII")
-
-
-class Pointer(NamedTuple):
-    """Where a value is. One of length 0 stands for a value that is empty, or was lost."""
-
-    segment: str
-    start: int
-    length: int
-    checksum: int  # CRC-32
+_POINTER_FORMAT = np.dtype(
+    [
+        ("mark", "S4"),
+        ("segment", ">u8"),  # its id is this number in hexadecimal
+        ("start", "<u4"),
+        ("length", "<u4"),  # 0 for a value that is empty, or was lost
+        ("checksum", "<u4"),  # CRC-32
+    ]
+)
+_POINTER_BYTES = _POINTER_FORMAT.itemsize
 
 
 def new_segment_id() -> str:
@@ -40,15 +41,19 @@ def pack(segment: str, values: Iterable[bytes]) -> tuple[bytes, list[bytes]]:
     content = bytearray(HEADER)
     pointers = []
     for value in values:
-        fields = (_POINTER_MARK, bytes.fromhex(segment), len(content), len(value), zlib.crc32(value))
-        pointers.append(_POINTER_FORMAT.pack(*fields))
+        fields = (_POINTER_MARK, int(segment, 16), len(content), len(value), zlib.crc32(value))
+        pointers.append(np.array(fields, _POINTER_FORMAT).tobytes())
         content += value
     return bytes(content), pointers
 
 
-def parse_pointer(stored: bytes | None) -> Pointer | None:
-    """Return the pointer that a stored value is, or None if it is not one."""
-    if not stored or len(stored) != _POINTER_FORMAT.size or not stored.startswith(_POINTER_MARK):
-        return None
-    _, segment, start, length, checksum = _POINTER_FORMAT.unpack(stored)
-    return Pointer(segment.hex(), start, length, checksum)
+def is_pointer(stored: bytes) -> bool:
+    return len(stored) == _POINTER_BYTES and stored.startswith(_POINTER_MARK)
+
+
+def parse_pointers(stored: Sequence[bytes]) -> NDArray[np.void]:
+    return np.frombuffer(b"".join(stored), _POINTER_FORMAT)
+
+
+def segment_of(pointer: np.void) -> str:
+    return f"{pointer['segment']:016x}"
