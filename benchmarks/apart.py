@@ -27,6 +27,10 @@ class Process:
         self._environment = os.environ | environment
         self._start()
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def restart_if_dead(self) -> None:
         if self._process.poll() is not None:
             self._start()

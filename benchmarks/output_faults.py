@@ -14,8 +14,8 @@ from typing import Any
 from apart import Process, redis_servers, roles
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from cloudevents.core.formats.json import JSONFormat
-from faults import BATCH_SIZE, Gateway, simulate
 from paho.mqtt.client import MQTTMessage
+from patient_gateway import BATCH_SIZE, Gateway, simulate
 from receivers import SECRET, Receiver, mosquitto, subscription, wait_until
 from standardwebhooks import Webhook
 

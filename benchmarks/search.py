@@ -15,6 +15,8 @@ from threading import Event, Thread
 import cv2
 import httpx
 import numpy as np
+from apart import free_ports
+from seaweedfs import CREDENTIALS, PORTS, SeaweedFS
 from serving import push_and_settle, serving
 
 from resight.common.arrays import Image
@@ -25,7 +27,6 @@ from resight.simulation.rendering import VIEWS, Renderer
 from resight.simulation.vehicles import random_vehicle
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
-from tests.support.s3 import CREDENTIALS, SeaweedFS
 
 START_US = 1_767_600_000_000_000
 SITE = """
@@ -152,7 +153,7 @@ def main() -> None:
         if arguments.bucket:
             os.environ.update(CREDENTIALS)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            site_text += stack.enter_context(SeaweedFS(folder)).table()
+            site_text += stack.enter_context(SeaweedFS(folder, free_ports(len(PORTS)))).table()
         store, api = stack.enter_context(serving(site_text))
         push_and_settle(store, gallery_reports(gallery))
         while store.arrivals.count_unmoved():

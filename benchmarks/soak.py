@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import count, islice
 from multiprocessing.process import BaseProcess
 
-from faults import simulate
 from load import memory_kib
+from patient_gateway import simulate
 from redis import Redis
 from serving import serving
 

@@ -8,6 +8,7 @@ import cv2
 import pytest
 from hypothesis import settings
 
+from benchmarks.seaweedfs import CREDENTIALS, PORTS, SeaweedFS
 from resight.appearance.cascade.model import load_model
 from resight.appearance.scorer import LinkScorer
 from resight.simulation.road import record_road
@@ -15,7 +16,7 @@ from resight.site import read_site
 from resight_service.storage import Store
 from resight_service.storage.server import private_redis
 from tests.support.broker import Mosquitto
-from tests.support.s3 import CREDENTIALS, SeaweedFS
+from tests.support.cameras import free_port
 from tests.support.samples import START, TWO_CAMERAS
 
 cv2.setNumThreads(1)  # the tests themselves share the cores
@@ -73,7 +74,8 @@ def mosquitto(tmp_path_factory):
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     """An S3 server that the tests share, with its keys in the environment."""
-    with SeaweedFS(tmp_path_factory.mktemp("s3")) as server, patch.dict(os.environ, CREDENTIALS):
+    ports = [free_port() for _ in PORTS]
+    with SeaweedFS(tmp_path_factory.mktemp("s3"), ports) as server, patch.dict(os.environ, CREDENTIALS):
         yield server
 
 

@@ -94,6 +94,11 @@ class Leases:
         owned = self._client.eval(_RENEW, len(keys), *keys, *arguments)
         return {piece.decode() for piece in owned}
 
+    def owner(self, piece: str) -> str | None:
+        """Return the worker that last took a piece."""
+        owner = self._client.hget(self._owners_key, piece)
+        return owner.decode() if owner else None
+
     def leave(self) -> None:
         """End the lease now, so that other workers need not wait for this one's pieces."""
         self._client.zrem(self._workers_key, self.worker)

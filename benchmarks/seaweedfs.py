@@ -1,18 +1,21 @@
-"""A real S3 server on loopback: SeaweedFS."""
+"""A real S3 server on loopback, for the benchmarks and the tests: SeaweedFS."""
 
 import json
 import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
 
 import httpx
 
 from resight_service.storage.binary import fetch_program
-from tests.support.cameras import free_port
-from tests.support.running import eventually
 
 VERSION = "4.18"
 BUCKET = "traffic"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "resight", "AWS_SECRET_ACCESS_KEY": "secret-for-tests"}
-PARTS = ("master", "volume", "filer", "s3")
+PORTS = [f"{part}.{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("port", "port.grpc")]
+START_WITHIN_S = 180
 
 
 class SeaweedFS:
@@ -20,12 +23,13 @@ class SeaweedFS:
 
     name = "s3"
 
-    def __init__(self, folder):
-        ports = {f"{part}.{kind}": free_port() for part in PARTS for kind in ("port", "port.grpc")}
+    def __init__(self, folder: Path, free_ports: Sequence[int]) -> None:
+        """It needs a free port for each of `PORTS`."""
+        ports = dict(zip(PORTS, free_ports, strict=True))
         self.endpoint = f"http://127.0.0.1:{ports['s3.port']}"
         self._filer = f"http://127.0.0.1:{ports['filer.port']}"
         self._folder = folder
-        self._process = None
+        self._process: subprocess.Popen[bytes] | None = None
 
         login = {
             "accessKey": CREDENTIALS["AWS_ACCESS_KEY_ID"],
@@ -46,36 +50,41 @@ class SeaweedFS:
             "s3.port.iceberg": 0,
         }
         program = fetch_program("seaweedfs", VERSION).with_name("weed")
-        self._command = [program, "server", *(f"-{name}={value}" for name, value in settings.items())]
+        self._command = [str(program), "server", *(f"-{name}={value}" for name, value in settings.items())]
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self.start()
         httpx.post(f"{self._filer}/buckets/{BUCKET}/", trust_env=False).raise_for_status()
         return self
 
-    def __exit__(self, *exception):
+    def __exit__(self, *exception: object) -> None:
         self.kill()
 
-    def table(self, prefix="resight"):
+    def table(self, prefix: str = "resight") -> str:
         """Return a site file's table for this server."""
         return f'[storage]\nurl = "s3://{BUCKET}/{prefix}"\nendpoint = "{self.endpoint}"\n'
 
-    def start(self):
+    def start(self) -> None:
         """Start the server, and wait until it answers."""
         self.restart_if_dead()
-        eventually(lambda: self._answers() or self._process.poll() is not None)
-        assert self._process.poll() is None, (self._folder / "weed.log").read_text()
+        deadline_s = time.monotonic() + START_WITHIN_S
+        while not self._answers():
+            if time.monotonic() > deadline_s:
+                self.kill()
+                raise TimeoutError((self._folder / "weed.log").read_text())
+            time.sleep(0.1)
 
-    def restart_if_dead(self):
+    def restart_if_dead(self) -> None:
         if not self._process or self._process.poll() is not None:
             with (self._folder / "weed.log").open("a") as log:
                 self._process = subprocess.Popen(self._command, cwd=self._folder, stdout=log, stderr=log)
 
-    def kill(self):
-        self._process.kill()
-        self._process.wait()
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
 
-    def _answers(self):
+    def _answers(self) -> bool:
         try:
             return httpx.get(f"{self.endpoint}/status", trust_env=False).is_success
         except httpx.TransportError:
