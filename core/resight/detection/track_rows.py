@@ -21,6 +21,7 @@ _MAX_CLASS_LENGTH = 100
 _MAX_COORDINATE = 1e9
 _MAX_NUMBER = 2**53  # of a frame or a track; a float holds no larger one exactly
 _MIN_HEADER_NAMES = 2  # that are known; a line with fewer is a title
+_LEAST_DELIMITERS = 5  # between a frame, a track and a box
 _SAMPLE_ROWS = 2000  # by which the order of the columns is judged
 _STEADY = 0.8  # shares of the rows that carry a track on smoothly
 _UNSTEADY = 0.3
@@ -138,7 +139,9 @@ def _split_lines(path: Path) -> tuple[_Line | None, list[_Line]]:
 
 
 def _split(number: int, text: str) -> _Line:
-    delimiter = next((character for character in ";\t|," if character in text.strip()), " ")
+    # One that stands often enough to set a box's cells apart goes before one that only stands in a word.
+    present = [character for character in ";\t|," if character in text.strip()]
+    delimiter = max(present, key=lambda character: min(text.count(character), _LEAST_DELIMITERS), default=" ")
     if delimiter == " ":
         text = text.strip()
     try:
@@ -157,7 +160,8 @@ def _split(number: int, text: str) -> _Line:
 
 def _holds_a_box(cells: list[str]) -> bool:
     are_numbers = [_to_number(cell) is not None for cell in cells]
-    return sum(are_numbers) > len(_BOX) or are_numbers[:2] == [True, True]
+    is_mostly_numbers = len(cells) > _LEAST_DELIMITERS and 2 * sum(are_numbers) >= len(cells)
+    return sum(are_numbers) > len(_BOX) or is_mostly_numbers or are_numbers[:2] == [True, True]
 
 
 def _has_bare_x(header: _Line | None) -> bool:
@@ -239,6 +243,10 @@ class _RowParser:
     def parse(self, line: _Line) -> Row:
         cells = {role: line.cells[at] for role, at in self._columns.items() if at < len(line.cells)}
         frame = self._number(cells, "frame")
+        if all(cells.get(role, "?").lower() in _NOTHING for axis in self._axes for role in axis):
+            return Row(
+                line.number, cells.get("camera", ""), int(frame), None, (0, 0, 0, 0), None, None
+            )  # lost
         left, right = self._edges(cells, AXES[0], self._axes[0])
         top, bottom = self._edges(cells, AXES[1], self._axes[1])
         if not frame.is_integer() or frame < 0:
@@ -337,6 +345,9 @@ def _with_tracks(path: Path, rows: list[Row], warnings: list[str]) -> list[Row]:
             f"{path}, line {rows[0].line}: a box needs its track's number, and none has one that counts: "
             "give the tracker's output, and not the detector's"
         )
+    named = [row for row in tracked if isinstance(row.track, str)]
+    if len(named) == 1 < len(tracked):  # such as a spreadsheet's row of totals
+        raise InputError(f"{path}, line {named[0].line}: its track is not a number, as all the others are")
     seen = set()
     for row in tracked:
         if (row.frame, row.track) in seen:

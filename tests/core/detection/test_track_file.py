@@ -68,6 +68,8 @@ FORMS = {
     "scores of 0 throughout": ("{f},{t},{x},{y},{w},{h},0", ""),
     "ignored rows": ("{f},{t},{x},{y},{w},{h},1,3,1\n{f},10{t},{x},9,{w},{h},0,12,1", ""),
     "unconfirmed rows": ("{f},{t},{x},{y},{w},{h}\n{f},-1,9,9,20,20", ""),
+    "lost boxes": ("{f},{t},{x},{y},{w},{h}\n{f},10{t},NaN,NaN,NaN,NaN", ""),
+    "a semicolon in a note": ("{f},{t},{x},{y},{w},{h},a;b", "frame,id,left,top,w,h,note"),
     "header": ("{t},{f},{x},{y},{w},{h}", "Track ID,Frame,Left,Top,Width (px),Height (px)"),
     "header as a comment": ("{t} {f} {cx} {cy} {w} {h}", "# id frame x_center y_center w h"),
     "header with a place on the ground": (
@@ -188,6 +190,7 @@ def test_boxes_are_checked_against_what_moves_in_the_video(tmp_path):
         (MOT * 2, "line 3: track 7 stands twice"),
         ("13 7 1 0 0 5 5 -1 -1", "no track of this camera"),
         ('[{"frame": 1}]', "JSON or XML"),
+        ("frame,id,x,y,w,h\n" + MOT + "3,Total,22,40,60,80", "line 4: its track is not a number"),
         ("", "holds no track"),
     ],
 )
