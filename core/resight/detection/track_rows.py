@@ -36,6 +36,7 @@ _OTHER_ORDERS = (
 _NOTHING = ("", "none", "null", "nan", "na", "n/a", "<na>")
 _NO = ("0", "0.0", "false", "no")
 _YES = ("1", "1.0", "true", "yes")
+_NOT_WORDS = frozenset(_NOTHING + _NO + _YES)
 _SET_FORMAT = f"set track_format to one of {', '.join(map(repr, FORMATS))}, or to a list such as {EXAMPLE}"
 
 
@@ -191,10 +192,10 @@ def _choose_columns(path: Path, lines: list[_Line], warnings: list[str]) -> Colu
     """Find the format in which the boxes of a track follow each other. The separator only breaks a tie."""
     sample = lines[:_SAMPLE_ROWS]
     usual = FORMATS["ai_city" if lines[0].has_only_spaces else "mot"]
-    steadiness = {order: _steadiness(sample, order) for order in (usual, *FORMATS.values(), *_OTHER_ORDERS)}
-    if steadiness[usual] >= _UNSTEADY:
+    if _steadiness(sample, usual) >= _UNSTEADY:
         return find_columns(usual)
-    for order, share in steadiness.items():
+    for order in (*FORMATS.values(), *_OTHER_ORDERS):
+        share = _steadiness(sample, order)
         if share >= _STEADY and order in FORMATS.values():
             return find_columns(order)
         if share >= _STEADY and len(lines) >= _MIN_ROWS_TO_DOUBT:
@@ -307,7 +308,7 @@ class _RowParser:
 
 
 def _is_text(cell: str) -> bool:
-    return _to_number(cell) is None and cell.lower() not in (*_NOTHING, *_YES, *_NO)
+    return _to_number(cell) is None and cell.lower() not in _NOT_WORDS
 
 
 def _can_be_class(word: str) -> bool:

@@ -71,7 +71,8 @@ def known_time_zone(name: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 LocalPath = Annotated[Path, BeforeValidator(local_path)]
 TimeZone = Annotated[str, AfterValidator(known_time_zone)]
-Point = tuple[float, float]
+Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]  # in pixels; products of larger ones may overflow
+Point = tuple[Coordinate, Coordinate]
 
 
 class Table(BaseModel):

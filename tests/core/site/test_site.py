@@ -88,6 +88,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, tmp_path):
         ('id = "north"', 'id = "north"\ntracks = "a"\ntrack_format = "kiti"', "did you mean 'kitti'"),
         ('id = "north"', 'id = "north"\ntracks = "a"\ntrack_format = ["x", "y", "w", "h"]', "frame, track"),
         ('id = "north"', 'id = "north"\ntrack_frame_rate = 5', "needs 'tracks'"),
+        ('id = "south"', 'id = "south"\nrectify = [[0, 0], [1e308, 0], [9, 9], [0, 9]]', "rectify no. 2"),
         ("length_m = 600", "usual_travel_time_s = [30, 90]", "within travel_time_s"),
         ("length_m = 600", "min_probability = 90", "min_probability"),
         ("[[links]]", "[links]", "double brackets"),
