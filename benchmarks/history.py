@@ -1,7 +1,8 @@
 """Measures the time and the memory that the API takes for statistics of a long, simulated history.
 
-The site has 20 roads of 11 cameras, so 200 links. Its rows are put in Redis's archive, and the service's own
-writer moves them to Parquet files. The queries go to `resight api`, in a process of its own.
+The site has 20 roads of 11 cameras, so 200 links. The first day's rows are put in Redis's archive, and the
+service's writer moves them. To save time, the other days go straight to the same kind of files. The queries
+go to `resight api`, in a process of its own.
 """
 
 import argparse
@@ -13,8 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,8 +32,11 @@ from resight_service.storage.archive import hour_member
 from resight_service.storage.archive_labels import LABEL_FORMAT
 from resight_service.storage.archive_rows import MATCHED, ROW_FORMAT
 from resight_service.storage.client import as_client
-from resight_service.storage.history.catalogue import Catalogue, Day, new_file
+from resight_service.storage.history import parquet
+from resight_service.storage.history.catalogue import Catalogue, Day, Part, new_file
 from resight_service.storage.history.marks import mark_hours, new_stamp
+from resight_service.storage.history.rows import Names, new_rows
+from resight_service.storage.history.writer import into_files
 from resight_service.storage.keys import CameraHour, Keys, short_code, trip_member
 from resight_service.storage.server import private_redis
 
@@ -101,6 +105,7 @@ class Deployment:
         self.store = Store(redis_url, read_site(site_file))
         self._client = as_client(redis.Redis.from_url(redis_url))
         self._keys = Keys(self.store.site.name)
+        self._catalogue = Catalogue(self._client, self._keys)
 
     def close(self) -> None:
         self._client.close()
@@ -154,26 +159,56 @@ class Deployment:
         while self.store.history.write_files(self.store.arrivals.now_ms()):
             pass
 
-    def repeat_month(self, times: int) -> None:
-        """List the month's files again under earlier days, through hard links, which spares the disk."""
+    def write_day(self, day: int, cameras: Iterable[tuple[str, Packed, NDArray[np.int64]]]) -> None:
+        """Store a day's rows in files, as the writer would, less the few that ran past its end."""
         assert self.store.blobs
-        assert self.store.blobs.folder
-        folder = self.store.blobs.folder
-        catalogue = Catalogue(self._client, self._keys)
+        names = Names()
+        labels = np.array([names.labels.code((name, None, None)) for name in CLASSES])
+        pieces_by_camera = {}
+        for camera, packed, classes in cameras:
+            rows = new_rows(len(packed))
+            for field in ("time_us", "tag", "heading_deg", "from_tag"):
+                rows[field] = packed[field]
+            rows["label"] = labels[classes]
+            rows["from_time_us"] = packed["time_us"] - packed["travel_us"]
+            rows["retained_from_s"] = time.time()
+            for link in self.store.site.links_to(camera):
+                rows["from_camera"][packed["status"] == MATCHED] = names.cameras.code(link.from_camera)
+            pieces_by_camera[camera] = [rows[rows["time_us"] < (day + 1) * DAY_US]]
+        parts = {}
+        for rows_by_camera in into_files(pieces_by_camera):
+            file = new_file(day)
+            self.store.blobs.put(file, parquet.encode(rows_by_camera, names))
+            parts.update({camera: Part.of(file, rows, names) for camera, rows in rows_by_camera.items()})
+        self._list(day, parts)
+
+    def copy_month(self, source: "Deployment", months: int) -> None:
+        """Take another site's month, and list its files again under earlier months, by hard links."""
+        assert self.store.blobs
+        self.store.blobs.put("note", b"simulated")  # the first blob makes the folder this site's
+        self.write_files()
         for day in range(FIRST_DAY, FIRST_DAY + MONTH_DAYS):
-            parts = catalogue.parts(day)
-            for shift in range(MONTH_DAYS, (times + 1) * MONTH_DAYS, MONTH_DAYS):
+            parts = source._catalogue.parts(day)
+            for shift in range(0, months * MONTH_DAYS, MONTH_DAYS):
                 new_files = {file: new_file(day - shift) for file in {part.file for part in parts.values()}}
                 for file, link in new_files.items():
-                    (folder / link).parent.mkdir(exist_ok=True)
-                    os.link(folder / file, folder / link)
+                    (self._folder() / link).parent.mkdir(parents=True, exist_ok=True)
+                    os.link(source._folder() / file, self._folder() / link)
                 shifted = {}
                 for camera, part in parts.items():
                     span = tuple(time_us - shift * DAY_US for time_us in part.expired_span or ())
                     shifted[camera] = part.model_copy(
                         update={"file": new_files[part.file], "expired_span": span}
                     )
-                catalogue.commit([], catalogue.changing(Day(day - shift, {}, {}), shifted))
+                self._list(day - shift, shifted)
+
+    def _list(self, day: int, parts: dict[str, Part]) -> None:
+        self._catalogue.commit([], self._catalogue.changing(Day(day, {}, {}), parts))
+
+    def _folder(self) -> Path:
+        assert self.store.blobs
+        assert self.store.blobs.folder
+        return self.store.blobs.folder
 
 
 class Cost(NamedTuple):
@@ -181,6 +216,7 @@ class Cost(NamedTuple):
 
     wall_s: float
     processor_s: float
+    outcome: str
 
 
 class Api:
@@ -190,24 +226,31 @@ class Api:
         self._process = Path(f"/proc/{pid}")
         self._client = client
 
-    def measure(self, title: str, route: str, repeats: int = 1, **parameters: Any) -> Cost:
-        """Print a query's median time, and the most memory that the process has held since it began."""
-        costs = []
-        for _ in range(repeats):
-            started = Cost(time.perf_counter(), self._processor_s())
-            answer = self._client.get(f"/v1/{route}", params=parameters)
-            costs.append(
-                Cost(time.perf_counter() - started.wall_s, self._processor_s() - started.processor_s)
-            )
-        cost = Cost(*map(statistics.median, zip(*costs, strict=True)))
+    def ask(self, route: str, parameters: dict[str, Any]) -> Cost:
+        started_s = time.perf_counter()
+        processor_s = self._processor_s()
+        answer = self._client.get(f"/v1/{route}", params=parameters)
         outcome = f"{len(answer.content) / 1e6:.1f} MB" if answer.is_success else answer.json()["detail"]
-        first = f" (the first {costs[0].wall_s:.2f} s)" if repeats > 1 else ""
+        return Cost(
+            time.perf_counter() - started_s,
+            self._processor_s() - processor_s,
+            f"{answer.status_code}, {outcome}",
+        )
+
+    def measure(self, title: str, route: str, **parameters: Any) -> None:
+        self.report(title, [self.ask(route, parameters)])
+
+    def report(self, title: str, costs: list[Cost]) -> tuple[float, float]:
+        """Print and return the median times, with the most memory that the process has held so far."""
+        wall_s = statistics.median(cost.wall_s for cost in costs)
+        processor_s = statistics.median(cost.processor_s for cost in costs)
+        first = f" (the first {costs[0].wall_s:.2f} s)" if len(costs) > 1 else ""
         print(
-            f"  {title}: {cost.wall_s:.2f} s{first}, processor {cost.processor_s:.2f} s, "
-            f"peak memory {self.peak_mb():.0f} MB; answer {answer.status_code}, {outcome}",
+            f"  {title}: {wall_s:.2f} s{first}, processor {processor_s:.2f} s, "
+            f"peak memory {self.peak_mb():.0f} MB; answer {costs[-1].outcome}",
             flush=True,
         )
-        return cost
+        return wall_s, processor_s
 
     def peak_mb(self) -> float:
         (peak_kib,) = re.findall(r"VmHWM:\s+(\d+)", (self._process / "status").read_text())
@@ -248,44 +291,42 @@ def days(first: float, count: float) -> dict[str, Any]:
 
 
 def fill_month(deployment: Deployment, count: int, month_days: int) -> None:
-    writing_s = 0.0
-    for day in range(FIRST_DAY, FIRST_DAY + month_days):
-        for camera, rows, classes in simulate(day * DAY_US, DAY_US, count // MONTH_DAYS):
-            deployment.archive(camera, rows, classes)
-        started_s = time.process_time()
-        deployment.write_files()
-        writing_s += time.process_time() - started_s
+    daily = -(-count // MONTH_DAYS) + 2000  # a few run past the end of their day
+    for camera, rows, classes in simulate(FIRST_DAY * DAY_US, DAY_US - HOUR_US, daily):
+        deployment.archive(camera, rows, classes)
+    started_s = time.process_time()
+    deployment.write_files()
+    writing_s = time.process_time() - started_s
+    for day in range(FIRST_DAY + 1, FIRST_DAY + month_days):
+        deployment.write_day(day, simulate(day * DAY_US, DAY_US, daily))
     assert deployment.store.blobs
     sizes = deployment.store.blobs.sizes("history")
     stored = deployment.store.history.count(deployment.store.site.cameras_by_id, (0, 2**60))
     print(
         f"{stored:,} rows of {month_days} days are in {len(sizes)} files, "
         f"at {sum(sizes.values()) / stored:.1f} bytes each. "
-        f"The writer moved {stored / writing_s:,.0f} a second of processor time."
+        f"The writer moved {daily / writing_s:,.0f} a second of processor time."
     )
 
 
-def measure_month(deployment: Deployment, count: int) -> None:
-    fill_month(deployment, count, MONTH_DAYS)
+def measure_month(month: Deployment, longer: Deployment, count: int) -> None:
+    """Ask both sites in turn, so that a change in the machine's speed bears on both alike."""
+    fill_month(month, count, MONTH_DAYS)
+    longer.copy_month(month, months=11)
+    # The month's margin reaches into the day before, so that one gets rows with its own times.
+    longer.write_day(FIRST_DAY - 1, simulate((FIRST_DAY - 1) * DAY_US, DAY_US, count // MONTH_DAYS))
     link = f"links/{camera_id(7, 4)}/{camera_id(7, 5)}/travel-times"
-    with api_of(deployment) as api:
-
-        def measure_both() -> list[Cost]:
-            return [
-                api.measure(
-                    "A month of one link by the hour", link, REPEATS, interval_s=3600, **days(0, MONTH_DAYS)
-                ),
-                api.measure("The whole site's flows for a day", "origin-destination", REPEATS, **days(15, 1)),
-            ]
-
-        alone = measure_both()
-        deployment.repeat_month(10)
-        print("With ten times as many rows before that month:")
-        for before, after in zip(alone, measure_both(), strict=True):
-            wall_ratio = after.wall_s / before.wall_s
-            print(
-                f"  {wall_ratio:.2f} times the time, processor {after.processor_s / before.processor_s:.2f}"
-            )
+    queries = (
+        ("A month of one link by the hour", link, {"interval_s": 3600, **days(0, MONTH_DAYS)}),
+        ("The whole site's flows for a day", "origin-destination", days(15, 1)),
+    )
+    with api_of(month) as api, api_of(longer) as longer_api:
+        for title, route, parameters in queries:
+            pairs = [(api.ask(route, parameters), longer_api.ask(route, parameters)) for _ in range(REPEATS)]
+            alone = api.report(title, [cost for cost, _ in pairs])
+            among_more = longer_api.report("  with ten times the rows before it", [cost for _, cost in pairs])
+            wall_ratio, processor_ratio = np.divide(among_more, alone)
+            print(f"    {wall_ratio:.2f} times the time, and {processor_ratio:.2f} times the processor's")
         api.measure("The whole site's flows for the month", "origin-destination", **days(0, MONTH_DAYS))
 
 
@@ -295,7 +336,7 @@ def measure_sparse(deployment: Deployment) -> None:
         for camera, rows, classes in list(simulate(day * DAY_US, 60_000_000, 1))[:2]:
             deployment.keep(camera, rows, classes)
     with api_of(deployment) as api:
-        for route in ("travel-times", "volumes", "study"):
+        for route in ("travel-times", "volumes"):
             api.measure(route, route)
 
 
@@ -315,7 +356,7 @@ def measure_limits(deployment: Deployment, count: int) -> None:
     with api_of(deployment) as api:
         api.measure("Flows, before the hour is written", "origin-destination", **days(20, 1))
         deployment.write_files()
-        api.measure("Flows, after it is", "origin-destination", 3, **days(20, 1))
+        api.measure("Flows, after it is", "origin-destination", **days(20, 1))
         api.measure("Journeys of 15 minutes, as CSV", "journeys", format="csv", **days(20, 1 / 96))
 
 
@@ -326,17 +367,26 @@ def main() -> None:
         "--limits", action="store_true", help="ask the largest queries, and of recent reports"
     )
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, private_redis(Path(name) / "redis") as server:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        private_redis(Path(name) / "redis") as server,
+        ExitStack() as stack,
+    ):
         folder = Path(name)
         with redis.Redis.from_url(server.url) as client:
             client.config_set("appendonly", "no")  # only the filling would wait for the disk
-        (folder / "city.toml").write_text(site_text("city", folder / "storage"))
-        (folder / "sparse.toml").write_text(site_text("sparse", None))
-        with closing(Deployment(server.url, folder / "city.toml")) as deployment:
-            (measure_limits if arguments.limits else measure_month)(deployment, arguments.rows)
-        if not arguments.limits:
-            with closing(Deployment(server.url, folder / "sparse.toml")) as deployment:
-                measure_sparse(deployment)
+
+        def deploy(name: str, storage: Path | None) -> Deployment:
+            site_file = folder / f"{name}.toml"
+            site_file.write_text(site_text(name, storage))
+            return stack.enter_context(closing(Deployment(server.url, site_file)))
+
+        city = deploy("city", folder / "storage")
+        if arguments.limits:
+            measure_limits(city, arguments.rows)
+        else:
+            measure_month(city, deploy("older", folder / "storage"), arguments.rows)
+            measure_sparse(deploy("sparse", None))
 
 
 if __name__ == "__main__":

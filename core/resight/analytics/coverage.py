@@ -27,6 +27,8 @@ MIN_SUDDEN_SILENCE_US = 1_200_000_000
 BUSY_REPORTS = 15  # within a spell
 BUSY_SPELL_US = 900_000_000
 
+SILENCE_MARGIN_US = MAX_SILENCE_US + BUSY_SPELL_US  # around a period, enough to judge any silence in it
+
 
 class CameraCoverage:
     """When one camera was watching, and when it was meant to be. Each share is of the filter's times."""
@@ -83,8 +85,8 @@ def span_to_judge_silences(observations: Observations, period: Span) -> Span:
     """
     from_us, until_us = observations.span
     start_us, end_us = period
-    widest_from_us = min(from_us, start_us - MAX_SILENCE_US - BUSY_SPELL_US)
-    widest_until_us = max(until_us, end_us + MAX_SILENCE_US + BUSY_SPELL_US)
+    widest_from_us = min(from_us, start_us - SILENCE_MARGIN_US)
+    widest_until_us = max(until_us, end_us + SILENCE_MARGIN_US)
     gateways = [
         camera.id
         for camera in observations.site.cameras_of_kind("gateway")
@@ -141,6 +143,12 @@ def _footage(observations: Observations, camera: str) -> Sequence[Span] | None:
 
 
 def _gateway_outages(observations: Observations, camera: str) -> list[Span]:
+    if camera not in observations.inferred_outages:
+        observations.inferred_outages[camera] = _infer_outages(observations, camera)
+    return observations.inferred_outages[camera]
+
+
+def _infer_outages(observations: Observations, camera: str) -> list[Span]:
     start_us, end_us = observations.span
     watched = observations.watched.get(camera, [])
     report_times_us = observations.passes.times_us(camera)

@@ -72,6 +72,11 @@ class Observations:
         return np.array([self.filter.admits_class(name) for name in self.passes.class_names], bool)
 
     @cached_property
+    def inferred_outages(self) -> dict[str, list[Span]]:
+        """Each gateway's outages, which `coverage.py` keeps here once it has worked them out."""
+        return {}
+
+    @cached_property
     def journeys(self) -> Journeys:
         return Journeys(self.passes)
 

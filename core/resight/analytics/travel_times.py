@@ -161,7 +161,7 @@ class Route:
             travel_s = self._travel_s[counted]
             figures.median_s, figures.p85_s, figures.p95_s = _quantiles_s(travel_s)
             if self.length_m:
-                figures.speed_kmh = to_speed_kmh(self.length_m, float(np.median(travel_s)))
+                figures.speed_kmh = to_speed_kmh(self.length_m, _median(travel_s))
         return figures
 
     def why_unknown(self, interval: Span) -> Reason | None:
@@ -213,7 +213,7 @@ class Route:
         return by_class
 
     def _has_collapsed(self, spans: Sequence[Span], arrived: Integers, watched_share: float) -> bool:
-        travel_us = round(1e6 * np.median(self._travel_s[arrived])) if len(arrived) else self._usual_travel_us
+        travel_us = round(1e6 * _median(self._travel_s[arrived])) if len(arrived) else self._usual_travel_us
         return self._match_rates.has_collapsed(spans, travel_us, watched_share)
 
     def _coverage(self, spans: Sequence[Span]) -> tuple[float, float]:
@@ -275,7 +275,20 @@ class _MatchRates:
 
 def _quantiles_s(travel_s: Floats) -> list[float]:
     """Return the median, and the 85th and 95th percentiles."""
-    return list(np.quantile(travel_s, (0.5, 0.85, 0.95)).round(2).tolist())
+    sorted_s = np.sort(travel_s)
+    return [round(100 * _quantile(sorted_s, share)) / 100 for share in (0.5, 0.85, 0.95)]
+
+
+def _quantile(sorted_values: Floats, share: float) -> float:
+    """Return what `np.quantile` does, which takes many times as long for one interval's trips."""
+    below, fraction = divmod((len(sorted_values) - 1) * share, 1)
+    low = float(sorted_values[int(below)])
+    high = float(sorted_values[int(below) + (fraction > 0)])
+    return low + (high - low) * fraction if fraction < 0.5 else high - (high - low) * (1 - fraction)
+
+
+def _median(values: Floats) -> float:
+    return _quantile(np.sort(values), 0.5)
 
 
 def _total_length_m(links: Sequence[Link]) -> float | None:

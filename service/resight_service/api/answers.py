@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 from tempfile import SpooledTemporaryFile
 
 from fastapi import Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Scope, Send
 
 from resight.analytics.export.tables import Rows, write_csv
 
@@ -19,7 +20,7 @@ def csv_response(file_stem: str, rows: Rows, time_zone: str) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{file_stem}.csv"'}
     with _closing_on_error() as file:
         write_csv(rows, time_zone, file)
-    return _send(file, "text/csv; charset=utf-8", headers)
+    return _SpoolResponse(file, "text/csv; charset=utf-8", headers)
 
 
 def json_response(frame: BaseModel, items: Iterable[BaseModel]) -> Response:
@@ -29,7 +30,7 @@ def json_response(frame: BaseModel, items: Iterable[BaseModel]) -> Response:
         for number, item in enumerate(items):
             file.write(b"," * bool(number) + item.model_dump_json(by_alias=True).encode())
         file.write(b"]}")
-    return _send(file, "application/json", {})
+    return _SpoolResponse(file, "application/json", {})
 
 
 @contextmanager
@@ -39,18 +40,22 @@ def _closing_on_error() -> Iterator[_Spool]:
         stack.pop_all()
 
 
-def _send(file: _Spool, media_type: str, headers: dict[str, str]) -> Response:
-    size = file.tell()
-    file.seek(0)
-    if size <= CHUNK_BYTES:
-        with file:
-            return Response(file.read(), media_type=media_type, headers=headers)
+class _SpoolResponse(Response):
+    """A response that sends a temporary file, and closes it.
 
-    def chunks() -> Iterator[bytes]:
-        with file:
-            while chunk := file.read(CHUNK_BYTES):
-                yield chunk
+    A StreamingResponse would read from the request meanwhile, which runs into the time limit on a body.
+    """
 
-    return StreamingResponse(
-        chunks(), media_type=media_type, headers={**headers, "Content-Length": str(size)}
-    )
+    def __init__(self, file: _Spool, media_type: str, headers: dict[str, str]) -> None:
+        super().__init__(media_type=media_type, headers={**headers, "Content-Length": str(file.tell())})
+        self._file = file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._file as file:
+            file.seek(0)
+            await send(
+                {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers}
+            )
+            while chunk := await run_in_threadpool(file.read, CHUNK_BYTES):
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body", "body": b""})

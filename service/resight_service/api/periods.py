@@ -8,11 +8,13 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Query, Response
 
 from resight.analytics.bounds import bound_us, bounds_us, check_years
-from resight.analytics.coverage import span_to_judge_silences
+from resight.analytics.coverage import SILENCE_MARGIN_US, span_to_judge_silences
 from resight.analytics.export.tables import Rows
 from resight.analytics.filters import Filter
+from resight.analytics.journeys import Journeys
 from resight.analytics.network import linked_cameras
 from resight.analytics.observations import Observations
+from resight.analytics.passes import Passes
 from resight.analytics.periods import DAY_S, MAX_INTERVALS, usual_interval_s
 from resight.common.errors import InputError
 from resight.common.spans import Span
@@ -28,6 +30,7 @@ from resight_service.storage import Store
 # Data is loaded with a margin on each side of the period, for the usual rates and for whole journeys.
 MIN_MARGIN_US = 1_800_000_000
 MAX_JOURNEY_US = 4 * 3_600_000_000
+LONG_PERIOD_US = 7 * DAY_US  # the widest margins add little to it, and spare it from being loaded twice
 JOURNEY_LINKS = 4  # a journey is taken to last at most this many times the longest travel time of a link
 
 # A row is one interval of one link or camera. These limits bound the time that an answer takes.
@@ -136,6 +139,8 @@ class Period:
         cameras = self._cameras_to_load
         start_us, end_us = self.span
         margin_us = _margin_us(self._store.site)
+        if end_us - start_us >= LONG_PERIOD_US:
+            margin_us = max(margin_us, SILENCE_MARGIN_US)
         until_us = end_us + margin_us
         load = _Load(self._store, self._memory, cameras, with_ids)
         if whole_journeys:
@@ -267,11 +272,12 @@ def journeys_end_us(store: Store, memory: Reservation, begun_before_us: int) -> 
     cameras = store.history.all_cameras()
     longest_step_us = max(MIN_MARGIN_US, _longest_link_us(store.site))
     last_steps = (begun_before_us - longest_step_us, begun_before_us)
-    ahead_us = _margin_us(store.site)
+    ahead_us = 2 * _margin_us(store.site)
     load = _Load(store, memory, cameras)
     while True:
         span = (last_steps[0], begun_before_us + ahead_us)
-        end_us = max(begun_before_us, _end_of_journeys_us(load.observations(span), last_steps))
+        load.reserve(span)
+        end_us = max(begun_before_us, _end_of_journeys_us(store.history.passes(cameras, span), last_steps))
         has_seen_all = end_us + longest_step_us <= begun_before_us + ahead_us
         further = (last_steps[0], begun_before_us + 2 * ahead_us)
         if has_seen_all or ahead_us >= DAY_US or not load.fits(further):
@@ -280,13 +286,13 @@ def journeys_end_us(store: Store, memory: Reservation, begun_before_us: int) -> 
         ahead_us *= 2
 
 
-def _end_of_journeys_us(observations: Observations, span: Span) -> int:
+def _end_of_journeys_us(passes: Passes, span: Span) -> int:
     """Return a time just after the end of the journeys that have a report in the span."""
-    journeys = observations.journeys
+    journeys = Journeys(passes)
     end_us = 0
-    for camera in observations.passes.cameras:
-        last_rows = journeys.last_rows[journeys.journey_by_row[observations.selected(camera, span)]]
-        end_us = max(end_us, int(observations.passes.time_us[last_rows].max(initial=-1)) + 1)
+    for camera in passes.cameras:
+        last_rows = journeys.last_rows[journeys.journey_by_row[passes.rows_within(camera, [span])]]
+        end_us = max(end_us, int(passes.time_us[last_rows].max(initial=-1)) + 1)
     return end_us
 
 

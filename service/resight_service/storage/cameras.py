@@ -1,6 +1,6 @@
 """Each camera's health, and the times that it has watched."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from resight.common.spans import Span, merge_spans
 from resight_service.storage.client import Client, Commands
@@ -89,12 +89,19 @@ class Cameras:
         stored = self._client.zrangebyscore(self._keys.watched(camera), since_us, "+inf", withscores=True)
         return merge_spans((int(start), int(end)) for start, end in stored)
 
-    def last_watched_before(self, camera: str, time_us: int) -> list[Span]:
-        """Return the last watched span that ended before a time, if there is one."""
-        stored = self._client.zrevrangebyscore(
-            self._keys.watched(camera), f"({time_us}", "-inf", start=0, num=1, withscores=True
-        )
-        return [(int(start), int(end)) for start, end in stored]
+    def watched_around(self, cameras: Collection[str], since_us: int) -> dict[str, list[Span]]:
+        """Return the watched spans from a time on, and the one before, which shows that heartbeats ended."""
+        pipeline = self._client.pipeline(transaction=False)
+        for key in map(self._keys.watched, cameras):
+            pipeline.zrange(
+                key, f"({since_us}", "-inf", desc=True, withscores=True, byscore=True, offset=0, num=1
+            )
+            pipeline.zrangebyscore(key, since_us, "+inf", withscores=True)
+        replies = pipeline.execute()
+        return {
+            camera: merge_spans((int(start), int(end)) for start, end in before + since)
+            for camera, before, since in zip(cameras, replies[::2], replies[1::2], strict=True)
+        }
 
     def delete_watched(self, camera: str) -> None:
         self._client.delete(self._keys.watched(camera))

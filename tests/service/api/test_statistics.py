@@ -282,7 +282,7 @@ def test_a_query_that_is_too_large_for_the_memory_is_refused_before_it_reads(ope
     monkeypatch.setattr("resight_service.api.periods.REPORT_BYTES", 10_000_000)  # so that 30 reports fit
     with api_on(store) as api:
         assert api.get("/v1/volumes?camera=a").json()["items"][0]["summary"]["count"] == 1  # the last day
-        monkeypatch.setattr(store.history, "observations", None)
+        monkeypatch.setattr(store.history, "passes", None)
         for path in ("travel-times", "origin-destination", "study", "peak-hours", "profile"):
             problem = api.get(f"/v1/{path}", params={"since": at(-4 * 86_400)}).json()
             assert (problem["status"], problem["code"]) == (422, "period_too_long")
@@ -310,6 +310,7 @@ def test_many_links_get_longer_intervals_and_a_large_answer_comes_whole(open_sto
         monkeypatch.setattr("resight_service.api.periods.USUAL_ROWS", 40_000)
         assert len(api.items("/v1/travel-times")[0]["intervals"]) == 11
 
+        monkeypatch.setattr("resight_service.api.limits.SMALL_BODY_TIMEOUT_S", 0)  # as after a long query
         answer = api.get("/v1/travel-times?interval_s=28800")
         assert len(answer.content) == int(answer.headers["Content-Length"]) > CHUNK_BYTES
         assert [len(link["intervals"]) for link in answer.json()["items"]] == [31] * 200

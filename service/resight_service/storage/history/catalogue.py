@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel
 
-from resight.common.spans import Span
+from resight.common.spans import Span, covered_us
 from resight.common.times import DAY_US, HOUR_US, to_datetime
 from resight_service.storage.client import Client
 from resight_service.storage.history.marks import DAY_HOURS, Marks, parse_marks
@@ -94,13 +94,11 @@ class Part(BaseModel):
         if span[0] <= first_us and last_us <= span[1]:
             return sum(self.expired_by_hour)
         count = 0.0
-        for hour, hour_count in enumerate(self.expired_by_hour, first_us // DAY_US * DAY_HOURS):
+        for hour in range(max(first_us, span[0]) // HOUR_US, (min(last_us, span[1]) - 1) // HOUR_US + 1):
             start_us = max(first_us, hour * HOUR_US)
             end_us = min(last_us, (hour + 1) * HOUR_US)
-            if hour_count:
-                count += (
-                    hour_count * max(0, min(end_us, span[1]) - max(start_us, span[0])) / (end_us - start_us)
-                )
+            share = covered_us([span], (start_us, end_us)) / max(1, end_us - start_us)
+            count += share * self.expired_by_hour[hour % DAY_HOURS]
         return count
 
     def without_erased(self, camera: str, rows: Rows, names: Names) -> Rows:

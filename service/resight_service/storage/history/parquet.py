@@ -64,7 +64,8 @@ SELECT
     list(coalesce(from_tag, 0)) AS from_tag,
     list(coalesce(epoch_us(retained_from) // 1000000, 0)) AS retained_from_s
 FROM read_parquet($path)
-WHERE camera IN (SELECT unnest($cameras)) AND epoch_us("time") >= $start_us AND epoch_us("time") < $end_us
+WHERE camera IN (SELECT unnest($cameras))
+    AND "time" >= make_timestamptz($start_us::BIGINT) AND "time" < make_timestamptz($end_us::BIGINT)
 GROUP BY camera, class, entry_line, exit_line, from_camera
 """
 _TEXTS = ("camera", "class", "entry_line", "exit_line", "from_camera")

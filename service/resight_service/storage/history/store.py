@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from resight.analytics.network import linked_cameras
 from resight.analytics.observations import Observations
-from resight.common.spans import Span, enclosing_span, merge_spans
+from resight.analytics.passes import Passes
+from resight.common.spans import Span, enclosing_span
 from resight.common.times import DAY_US
 from resight.site import Site
 from resight_service.storage.archive import Archive
@@ -84,7 +85,7 @@ class History:
     def count(
         self, cameras: Collection[str], span: Span, most: float = math.inf, with_ids: bool = False
     ) -> int:
-        """Return about how many rows `observations` would load. The count may stop once it is over `most`."""
+        """Return about how many rows `passes` would load. The count may stop once it is over `most`."""
         count: float = self._count_kept(cameras, span)
         if with_ids:
             return round(count)
@@ -97,18 +98,19 @@ class History:
             count += sum(self._archive.sizes(self._archive.hours(cameras, span)).values())
         return math.ceil(count)
 
-    def observations(self, cameras: Collection[str], span: Span, with_ids: bool = False) -> Observations:
+    def passes(self, cameras: Collection[str], span: Span, with_ids: bool = False) -> Passes:
         """Return what the cameras saw in the span. Only kept reports have ids, so `with_ids` gives those.
 
         The memory that this takes grows with `count`, which the caller must check first.
         """
         if with_ids:
-            passes = RedisRows(self._client, self._keys, self._site, Names()).read_with_ids(cameras, span)
-        else:
-            prefers_redis = self._count_kept(cameras, span) <= FEW_REPORTS
-            passes = Reader(self._client, self._keys, self._site, self._blobs, prefers_redis).read(
-                cameras, span
-            )
+            return RedisRows(self._client, self._keys, self._site, Names()).read_with_ids(cameras, span)
+        prefers_redis = self._count_kept(cameras, span) <= FEW_REPORTS
+        return Reader(self._client, self._keys, self._site, self._blobs, prefers_redis).read(cameras, span)
+
+    def observations(self, cameras: Collection[str], span: Span, with_ids: bool = False) -> Observations:
+        """Return the same with all else that the statistics need."""
+        passes = self.passes(cameras, span, with_ids)
         links = [link.key for link in self._site.links if link.to_camera in passes.rows_by_camera]
         neighbourhood = linked_cameras(self._site, cameras)
         conditions = {link: stored.condition for link, stored in self._conditions.get(links).items()}
@@ -116,7 +118,7 @@ class History:
             site=self._site,
             span=span,
             passes=passes,
-            watched={camera: self._watched(camera, since_us=span[0]) for camera in neighbourhood},
+            watched=self._cameras.watched_around(neighbourhood, since_us=span[0]),
             extents=self._extents(neighbourhood, watched_too=True),
             usual_match_rates={link: now.usual_match_rate or 0 for link, now in conditions.items()},
             usual_departure_rates={link: now.usual_departure_rate or 0 for link, now in conditions.items()},
@@ -171,11 +173,6 @@ class History:
 
     def _count_kept(self, cameras: Collection[str], span: Span) -> int:
         return sum(count_kept(self._client, self._keys, (Piece(camera, span) for camera in cameras)).values())
-
-    def _watched(self, camera: str, since_us: int) -> list[Span]:
-        """Return the watched spans from a time on, and the one before, which shows that heartbeats ended."""
-        before = self._cameras.last_watched_before(camera, since_us)
-        return merge_spans([*before, *self._cameras.watched(camera, since_us)])
 
     def _extents(self, cameras: Collection[str], watched_too: bool) -> dict[str, Span]:
         """Return the extent of each of the cameras that has one."""

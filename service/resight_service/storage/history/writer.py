@@ -86,7 +86,7 @@ class Writer:
             pieces_by_camera[camera].append(rows)
 
         new_parts: dict[str, Part | None] = dict.fromkeys(pieces_by_camera)
-        for rows_by_camera in _into_files(pieces_by_camera):
+        for rows_by_camera in into_files(pieces_by_camera):
             file = new_file(day.number)
             self._blobs.put(file, parquet.encode(rows_by_camera, names))
             new_parts.update((camera, Part.of(file, rows, names)) for camera, rows in rows_by_camera.items())
@@ -188,7 +188,7 @@ def _choose(day: Day, due: Collection[str], redis_rows: RedisRows) -> tuple[set[
     return cameras, files
 
 
-def _into_files(pieces_by_camera: Mapping[str, list[Rows]]) -> Iterator[dict[str, Rows]]:
+def into_files(pieces_by_camera: Mapping[str, list[Rows]]) -> Iterator[dict[str, Rows]]:
     """Share the cameras that have rows, in order, among files of about equal size."""
     total_rows = sum(len(piece) for pieces in pieces_by_camera.values() for piece in pieces)
     file_count = math.ceil(total_rows / FILE_ROWS)
