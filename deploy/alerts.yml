@@ -71,6 +71,10 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "Camera {{ $labels.camera }} is offline or has failed" }
+      - alert: CameraClockWrong
+        expr: resight_camera_clock_error_seconds != 0
+        labels: { severity: warning }
+        annotations: { summary: "The clock of camera {{ $labels.camera }} is off by {{ $value }} s, so its reports do not count" }
       - alert: ReportsDropped
         expr: delta(resight_camera_dropped_reports[15m]) > 0
         labels: { severity: warning }

@@ -146,6 +146,7 @@ def write_redis(folder, url):
         archive_first_vehicle(store, client)
         store.picture_warnings.update("north", {"corner_boxes": True, "whole_frames": True})
         take_from_inputs(store)
+        have_a_wrong_clock(store)
         store_an_outputs_place(store)
         leave_a_tombstone(store)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
@@ -208,6 +209,18 @@ def take_from_inputs(store):
     _, receipt = SnapshotFiles(settings).describe("1767600000.jpg")
     store.inputs.add_receipts([receipt])
     store.inputs.put_caught_up(["south"], 1_767_600_000_000_000)
+
+
+def have_a_wrong_clock(store):
+    """Have a camera's reports set aside for being 50 minutes ahead, and then its clock put right."""
+    now_us = report(0, "north", 300).time_us
+    operations = Operations(store, lambda: now_us)
+    operations.intake.accept([report(60 + number, "north", 3300) for number in range(5)])
+    operations.clock_checks.check()
+    drain(store)
+    (wrong,) = store.clocks.get(["north"]).values()
+    right = wrong.model_copy(update={"error_us": 0, "changed_us": now_us + 60_000_000})
+    store.clocks.put("north", wrong, right, event=None)
 
 
 def use_a_learned_model(store):

@@ -119,6 +119,16 @@ def test_what_the_inputs_have_taken(store):
     assert store.inputs.caught_up_us(["south"], default_us=0) == 1_767_600_000_000_000
 
 
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
+def test_a_clock_that_was_wrong(store):
+    went_wrong_us = report(0, "north", 300).time_us
+    came_right_us = went_wrong_us + 60_000_000
+    assert store.clocks.get(["north"])["north"].changed_us == came_right_us
+    assert store.cameras.mistimed(["north"], since_us=0) == {"north": [(went_wrong_us, came_right_us)]}
+    assert len(store.clocks.arrivals(["north"])["north"]) == 5
+    assert store.reports.require("north-60").wrong_clock
+
+
 @in_every_format
 def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, known, store, api):
     for route, recorded in known["answers"].items():

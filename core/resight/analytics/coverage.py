@@ -114,7 +114,8 @@ def _outages(observations: Observations, camera: str) -> list[Span]:
     """
     settings = observations.site.cameras_by_id.get(camera)
     if settings is None or settings.kind == "gateway":
-        return _gateway_outages(observations, camera)
+        # Reports from a wrong clock are left out, so it counted nothing then, whatever its heartbeats say.
+        return merge_spans([*_gateway_outages(observations, camera), *observations.mistimed.get(camera, ())])
     return _gaps(observations.watched.get(camera, []), observations.span)
 
 

@@ -31,6 +31,7 @@ class Observations:
     passes: Passes  # with their matches, even if the link has gone
     watched: Mapping[str, Sequence[Span]]  # by camera, in time order and with no overlaps
     extents: Mapping[str, Span]  # of all that is known of each camera, in the span or not
+    mistimed: Mapping[str, Sequence[Span]] = field(default_factory=dict)  # when a camera's clock was wrong
     uploaded: frozenset[str] = frozenset()  # the gateways that have sent old footage, and are not live
     filter: Filter = field(default_factory=Filter)
     accuracies: Mapping[LinkKey, LinkAccuracy] = field(default_factory=dict)  # where a person measured it

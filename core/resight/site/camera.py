@@ -52,6 +52,7 @@ class Camera(Table):
     frame_rate: FrameRate | None = None
     time_zone: TimeZone | None = None
     clock_offset_s: Annotated[float, Field(ge=-1e8, le=1e8)] = 0
+    check_clock: bool = True
     latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(ge=-180, le=180)] | None = None
     tracks: LocalPath | None = None

@@ -111,7 +111,7 @@ def create_app(store: Store, workers_are_warm: Callable[[], bool], clock: Clock 
 
     def build_service(store: Store) -> Service:
         store.links.link_versions()  # Fail now if a link's model cannot be read.
-        operations = Operations(store)
+        operations = Operations(store, clock.now_us)
         return Service(
             store=store,
             operations=operations,

@@ -63,7 +63,7 @@ class CameraData(CameraHealth):
 
 
 class CameraEvent(_CloudEvent):
-    """An event that says that a camera's state has changed."""
+    """An event that says that a camera's state has changed, or its clock has gone wrong or come right."""
 
     type: Literal["resight.camera.changed"] = "resight.camera.changed"
     subject: str = Field(description="The camera's id")

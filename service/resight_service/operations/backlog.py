@@ -86,6 +86,6 @@ def link_positions(
         if link.from_camera in ended and link.to_camera in ended:
             # Nothing more will come, so the link makes its last checks, as it does in `resight match`.
             link_horizon_us = times.to_camera_us + -times.to_camera_us % READY_INTERVAL_US
-        # No further than now, or one report from a clock that is ahead would make it skip an hour.
+        # No further than now, as all the cameras' clocks may be ahead and then be put right.
         positions[link.key] = Position(min(link_horizon_us, now_us), times.checked_us)
     return positions, revisits

@@ -16,12 +16,13 @@ def present_conditions(
     last_cameras = {to_camera for _, to_camera in assessments}
     live_cameras = store.history.live_cameras(last_cameras, now_us)
     report_counts = store.reports.counts(last_cameras)
+    clocks = store.clocks.get({camera for link in assessments for camera in link})
+    wrong_clocks = {camera for camera, clock in clocks.items() if clock.error_us}
     conditions = {}
     for link, assessment in assessments.items():
         _, to_camera = link
         is_old = is_out_of_date(assessment.time_us, now_us, store.site.lateness_s)
         has_lapsed = (is_old and to_camera in live_cameras) or not report_counts[to_camera]
-        conditions[link] = (
-            without_recent_figures(assessment.condition) if has_lapsed else assessment.condition
-        )
+        is_known = not has_lapsed and wrong_clocks.isdisjoint(link)
+        conditions[link] = assessment.condition if is_known else without_recent_figures(assessment.condition)
     return conditions

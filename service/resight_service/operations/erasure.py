@@ -4,10 +4,9 @@ from collections.abc import Collection, Sequence
 from threading import Event
 
 from resight.association.assignment import Decision
-from resight.association.reviews import Review
-from resight.association.revision import revise
 from resight_service.operations.removal import Removal
 from resight_service.operations.watches import Watches
+from resight_service.operations.withdrawal import reviews_naming, revise_without, rewind_times
 from resight_service.storage import Store, Transaction
 from resight_service.storage.records import DecisionChanged, Deletion, WatchAlert
 from resight_service.telemetry.clock import wall_time_us
@@ -58,6 +57,7 @@ class Erasure:
         store.history.delete_camera(camera)
         store.snapshots.delete(camera)
         store.picture_warnings.delete(camera)
+        store.clocks.delete(camera)
         if not store.reports.counts([camera])[camera]:
             store.reports.forget_newest(camera)
         recordings = {recording.id for recording in store.site.cameras_of_kind("recording")}
@@ -97,24 +97,13 @@ class Erasure:
         store = self._store
         ledger = store.ledger
         gone = set(ids)
-        reviewed = [
-            later for later, review in ledger.all_reviews().items() if _review_without(gone, review) != review
-        ]
+        reviewed = reviews_naming(store, gone)
 
         def erase(transaction: Transaction) -> None:
             records = store.reports.get(ids).values()
             self._removal.drop_appearance(records)
-            reviews = {
-                later: _review_without(gone, review) for later, review in ledger.reviews(reviewed).items()
-            }
-            affected = gone.union(reviews)
-            for claimants in ledger.claimants(ids).values():
-                affected.update(claimants)
-            timelines = store.links.link_versions().timelines
-            revision = revise(
-                ledger, affected, pairs=[], timelines=timelines, new_reviews=reviews, deleted=gone
-            )
-            ledger.put_revision(transaction, revision, gone)
+            rewind_times(store, transaction, records)
+            revision = revise_without(store, transaction, gone, reviewed)
             partners = ledger.drop_from_partners(transaction, records)
             store.catalogue.taint(transaction, gone | partners)
             store.history.delete_reports(transaction, store.reports.get([*ids, *revision.decisions]).values())
@@ -164,18 +153,6 @@ class Erasure:
             store.disk.ask_for_rewrite(transaction)
 
         store.ledger.transact(replace_events)
-
-
-def _review_without(gone: Collection[str], review: Review) -> Review:
-    confirmed = review.confirmed
-    if confirmed and confirmed.earlier in gone:
-        confirmed = None
-    return Review(
-        confirmed=confirmed,
-        rejected=tuple(earlier for earlier in review.rejected if earlier not in gone),
-        continues_none=review.continues_none,
-        overruled=tuple(claim for claim in review.overruled if claim.earlier not in gone),
-    )
 
 
 def _decision_without(gone: Collection[str], decision: Decision) -> Decision:

@@ -1,6 +1,6 @@
 """Taking reports in: hashing their plates, making room, storing them and counting them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from resight.common.plates import hash_plate
@@ -24,6 +24,7 @@ class Intake:
     plate_secret: PlateSecret
     reports: Reports
     eviction: Eviction
+    now_us: Callable[[], int]  # the clock that the cameras' are compared with
 
     def accept(self, reports: Sequence[Report]) -> list[AcceptResult]:
         """Store reports and queue them. Each is stored whole or not at all, and a repeat changes nothing.
@@ -50,7 +51,7 @@ class Intake:
         if not reports:
             return []
         self.eviction.make_room(sum(len(crop) for report in reports for crop in report.crops))
-        outcomes = self.reports.add(self._with_hashed_plates(reports))
+        outcomes = self.reports.add(self._with_hashed_plates(reports), self.now_us())
         repeats = [report for report, outcome in zip(reports, outcomes, strict=True) if outcome != "accepted"]
         if repeats:
             self._drop_stray_crops(repeats)

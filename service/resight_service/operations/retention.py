@@ -87,7 +87,8 @@ class Retention:
                 return
             records = store.reports.get(arrived_ms).values()
             self._removal.drop_appearance(records)
-            store.history.archive(transaction, records, arrived_ms)
+            counted = [record for record in records if not record.wrong_clock]
+            store.history.archive(transaction, counted, arrived_ms)
             self._removal.drop_reports(transaction, list(arrived_ms), records)
 
         due = store.arrivals.until(until_ms, CHUNK)

@@ -82,6 +82,9 @@ class Reviews:
         earlier = self.reports.require(candidate)
         if (earlier.camera, later.camera) not in self.site.links_by_key:
             raise InputError(f"there is no link from {earlier.camera!r} to {later.camera!r}")
+        for record in (earlier, later):
+            if record.wrong_clock:
+                raise InputError(f"report {record.id!r} was timed by a wrong clock, so it can have no match")
         if earlier.time_us >= later.time_us:
             raise InputError(f"report {candidate!r} is not earlier than {later.id!r}")
         return earlier

@@ -1,6 +1,9 @@
 """Giving each operation the stores that it needs."""
 
+from collections.abc import Callable
+
 from resight_service.operations.backlog import Backlog, read_backlog
+from resight_service.operations.clock_checks import ClockChecks
 from resight_service.operations.erasure import Erasure
 from resight_service.operations.eviction import Eviction
 from resight_service.operations.evidence import PairEvidence, find_evidence
@@ -13,6 +16,7 @@ from resight_service.operations.reviews import Reviews
 from resight_service.operations.validations import Validating
 from resight_service.operations.watches import Watches
 from resight_service.storage import Store
+from resight_service.telemetry.clock import wall_time_us
 
 
 class Operations:
@@ -21,7 +25,7 @@ class Operations:
     A role builds one for each site file that it takes up, and keeps it: eviction has state between calls.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, now_us: Callable[[], int] = wall_time_us) -> None:
         self.store = store
         self.removal = Removal(
             arrivals=store.arrivals,
@@ -48,12 +52,14 @@ class Operations:
             plate_secret=store.plate_secret,
             reports=store.reports,
             eviction=eviction,
+            now_us=now_us,
         )
         self.watches = Watches(store)
         self.retention = Retention(store, self.removal, eviction, self.watches)
         self.erasure = Erasure(store, self.removal, self.watches)
         self.moving = Moving(store, store.segments) if store.segments else None
         self.picture_checks = PictureChecks(store.picture_warnings)
+        self.clock_checks = ClockChecks(store)
         self.validating = Validating(store, self.retention)
         self.reviews = Reviews(
             site=store.site,

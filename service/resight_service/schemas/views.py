@@ -25,6 +25,7 @@ _EXAMPLE: dict[str, Any] = {
     "exit_line": "east",
     "views": 3,
     "late": False,
+    "wrong_clock": False,
     "crop_url": "/v1/crops/south-17",
     "decision": {
         "status": "matched",
@@ -83,6 +84,9 @@ class ReportView(BaseModel):
     late: bool = Field(
         description="Whether it arrived later than the site allows on some link. There it displaces no match."
     )
+    wrong_clock: bool = Field(
+        description="Whether its camera's clock was wrong. It is then in no match and in no statistic."
+    )
     crop_url: str = Field(description="A signed URL, which works without a key for at least ten minutes")
     decision: DecisionView
 
@@ -104,6 +108,7 @@ class ReportView(BaseModel):
             exit_line=record.exit_line,
             views=len(record.crop_digests),
             late=bool(record.late_behind),
+            wrong_clock=record.wrong_clock,
             crop_url=crop_url(record.id),
             decision=DecisionView(
                 **dict(decision),

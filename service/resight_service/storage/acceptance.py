@@ -2,18 +2,26 @@
 
 import hashlib
 
-from resight.site import Site
+from resight.links.clocks import MAX_LEAD_US, MAX_LIVE_DELAY_US
+from resight.site import Camera, Site
 from resight_service.storage.client import Pipeline
 from resight_service.storage.keys import Keys, index_member
 from resight_service.storage.passes import pass_member
 from resight_service.storage.records import Record
 
-_SCRIPT = """#!lua
+MIN_WITNESSES = 3  # other cameras' reports, to bear out one that is from the future
+WITNESS_US = 600_000_000  # how near to it they must be
+
+_SCRIPT = f"""#!lua
+local MAX_LEAD_US, MAX_LIVE_DELAY_US = {MAX_LEAD_US}, {MAX_LIVE_DELAY_US}
+local MIN_WITNESSES, WITNESS_US = {MIN_WITNESSES}, {WITNESS_US}
+"""
+_SCRIPT += """
 local report, all_reports, camera_reports, newest, to_build, passes, arrivals, fresh = unpack(KEYS, 1, 8)
-local to_move, tombstones = KEYS[9], KEYS[10]
+local to_move, tombstones, clock_limits, clock_arrivals = unpack(KEYS, 9, 12)
 local id, fingerprint, record, index_member, camera, time_us, lateness_us, pass_member = unpack(ARGV, 1, 8)
-local plate_hash = ARGV[9]
-local linked_cameras = {unpack(ARGV, 10)}
+local plate_hash, arrived_us, clock_rule = unpack(ARGV, 9, 11)
+local linked_cameras = {unpack(ARGV, 12)}
 
 -- If the id is taken, change nothing.
 local known_fingerprint = redis.call('HGET', report, 'fingerprint')
@@ -25,13 +33,59 @@ elseif redis.call('ZSCORE', tombstones, redis.sha1hex(id .. fingerprint)) then
     return 'deleted'
 end
 
--- Find the cameras whose newest report is more than the allowed lateness ahead of this one.
-local late_behind = {}
-for index, newest_us in ipairs(redis.call('ZMSCORE', newest, unpack(linked_cameras))) do
-    if newest_us and tonumber(newest_us) - tonumber(time_us) > tonumber(lateness_us) then
-        table.insert(late_behind, linked_cameras[index])
+local function count_between(time_index, from_us, until_us)
+    local low, high = string.format('[%018.0f', from_us), string.format('(%018.0f', until_us)
+    return redis.call('ZLEXCOUNT', time_index, low, high)
+end
+
+-- Judge the report's time by its arrival. Only a gateway's camera has a clock of its own.
+local report_us, present_us, timing = tonumber(time_us), tonumber(arrived_us), nil
+if clock_rule == 'checked' then
+    local delay_us = present_us - report_us
+    local limits = redis.call('HGET', clock_limits, camera)
+    if limits or delay_us <= MAX_LIVE_DELAY_US then
+        redis.call('ZADD', clock_arrivals, arrived_us, index_member)
+    end
+    if limits then
+        local usual_lead_us, least_us, most_us = unpack(cjson.decode(limits))
+        present_us = present_us + usual_lead_us
+        if (least_us and delay_us < least_us) or (most_us and delay_us > most_us) then
+            timing = 'wrong'
+        end
+    end
+    -- A report from the future is wrong, unless other cameras are there too. Then our own clock may be.
+    if report_us > present_us + MAX_LEAD_US then
+        local from_us = math.max(report_us - WITNESS_US, present_us + MAX_LEAD_US / 2)
+        local nearby = count_between(all_reports, from_us, report_us + WITNESS_US)
+        if nearby - count_between(camera_reports, from_us, report_us + WITNESS_US) < MIN_WITNESSES then
+            timing = 'wrong'
+        end
     end
 end
+
+-- Find the cameras whose newest report is more than the allowed lateness ahead of this one.
+local late_behind, linked_newest_us = {}, nil
+for index, newest_us in ipairs(redis.call('ZMSCORE', newest, unpack(linked_cameras))) do
+    if newest_us then
+        newest_us = tonumber(newest_us)
+        linked_newest_us = math.max(newest_us, linked_newest_us or newest_us)
+        if math.min(newest_us, present_us) - report_us > tonumber(lateness_us) then
+            table.insert(late_behind, linked_cameras[index])
+        end
+    end
+end
+
+-- A report far beyond all of those moves no shared time, unless its arrival or another report bears it out.
+if not timing and clock_rule ~= 'own' and linked_newest_us then
+    local gap_us = math.max(tonumber(lateness_us), MAX_LEAD_US)
+    local reach_us = linked_newest_us + gap_us
+    if report_us > reach_us and math.abs(present_us - report_us) > MAX_LEAD_US
+        and count_between(all_reports, math.max(reach_us, report_us - gap_us), report_us + gap_us) == 0
+        and redis.call('ZCOUNT', passes, reach_us + 1, '+inf') == 0 then
+        timing = 'leap'
+    end
+end
+
 local late_json = '[]' -- cjson would write an empty table as {}
 if #late_behind > 0 then
     late_json = cjson.encode(late_behind)
@@ -45,8 +99,14 @@ redis.call('ZADD', fresh, now_ms, id)
 redis.call('ZADD', to_move, now_ms, id)
 redis.call('ZADD', all_reports, 0, index_member)
 redis.call('ZADD', camera_reports, 0, index_member)
-redis.call('ZADD', passes, time_us, pass_member)
-redis.call('ZADD', newest, 'GT', time_us, camera)
+if timing ~= 'wrong' then
+    redis.call('ZADD', passes, time_us, pass_member)
+end
+if timing then
+    redis.call('HSET', report, 'timing', timing)
+else
+    redis.call('ZADD', newest, 'GT', time_us, camera)
+end
 redis.call('HSET', report, 'fingerprint', fingerprint, 'record', record, 'late', late_json)
 if plate_hash ~= '' then
     redis.call('HSET', report, 'plate', plate_hash)
@@ -61,7 +121,9 @@ def load_script(pipeline: Pipeline) -> None:
     pipeline.script_load(_SCRIPT)
 
 
-def queue_acceptance(pipeline: Pipeline, keys: Keys, site: Site, record: Record, fingerprint: str) -> None:
+def queue_acceptance(
+    pipeline: Pipeline, keys: Keys, site: Site, record: Record, fingerprint: str, arrived_us: int
+) -> None:
     """Queue the script for one report. Its reply is an `AcceptResult`."""
     camera = record.camera
     linked_cameras = {camera}
@@ -79,6 +141,8 @@ def queue_acceptance(pipeline: Pipeline, keys: Keys, site: Site, record: Record,
         keys.fresh,
         keys.to_move,
         keys.tombstones,
+        keys.clock_limits,
+        keys.clock_arrivals(camera),
     ]
     arguments = [
         record.id,
@@ -90,6 +154,14 @@ def queue_acceptance(pipeline: Pipeline, keys: Keys, site: Site, record: Record,
         round(site.lateness_s * 1e6),
         pass_member(record),
         record.plate_hash or b"",
+        arrived_us,
+        _clock_rule(site.cameras_by_id.get(camera)),
         *linked_cameras,
     ]
     pipeline.evalsha(_SCRIPT_DIGEST, len(script_keys), *script_keys, *arguments)
+
+
+def _clock_rule(camera: Camera | None) -> str:
+    if camera is None or camera.kind != "gateway":
+        return "own"  # ingest has timed it
+    return "checked" if camera.check_clock else "unchecked"

@@ -12,7 +12,7 @@ from resight_service.telemetry.clock import wall_time_us
 
 # Stores a camera's health, and adds an event if its state has changed.
 _PUT_HEALTH = """#!lua
-local healths, deadlines, events = unpack(KEYS)
+local healths, deadlines, events, clock_errors = unpack(KEYS)
 local camera, health, lifetime_ms, only_if_overdue, wall_time_us, max_events = unpack(ARGV)
 
 -- Deadlines are by Redis's clock, which all machines share.
@@ -29,7 +29,9 @@ local previous_health = redis.call('HGET', healths, camera) or '{"state": "unkno
 local previous_state = cjson.decode(previous_health).state
 if previous_state ~= cjson.decode(health).state then
     -- This is the JSON of a CameraStateChanged.
-    local change = '{"camera": ' .. cjson.encode(camera) .. ', "health": ' .. health
+    local clock_error_s = redis.call('HGET', clock_errors, camera) or 'null'
+    local whole_health = health:sub(1, -2) .. ', "clock_error_s": ' .. clock_error_s .. '}'
+    local change = '{"camera": ' .. cjson.encode(camera) .. ', "health": ' .. whole_health
         .. ', "previous_state": "' .. previous_state .. '", "wall_time_us": ' .. wall_time_us .. '}'
     redis.call('XADD', events, 'MAXLEN', '~', max_events, '0-*', 'camera', change)
 end
@@ -62,10 +64,18 @@ class Cameras:
         )
 
     def health(self, cameras: Iterable[str]) -> dict[str, CameraHealth]:
-        stored = ask_each(
-            self._client, cameras, lambda pipeline, camera: pipeline.hget(self._keys.health, camera)
-        )
-        return {camera: CameraHealth.model_validate_json(health or "{}") for camera, health in stored.items()}
+        cameras = list(cameras)
+        if not cameras:
+            return {}
+        pipeline = self._client.pipeline(transaction=False)
+        pipeline.hmget(self._keys.health, cameras)
+        pipeline.hmget(self._keys.clock_errors, cameras)
+        healths = {}
+        for camera, content, clock_error_s in zip(cameras, *pipeline.execute(), strict=True):
+            healths[camera] = CameraHealth.model_validate_json(content or "{}")
+            if clock_error_s:
+                healths[camera].clock_error_s = float(clock_error_s)
+        return healths
 
     def mark_silent_offline(self, reasons: Mapping[str, str]) -> None:
         """Put offline the cameras whose health has outlived its lifetime.
@@ -103,11 +113,26 @@ class Cameras:
             for camera, before, since in zip(cameras, replies[::2], replies[1::2], strict=True)
         }
 
+    def mistimed(self, cameras: Iterable[str], since_us: int) -> dict[str, list[Span]]:
+        """Return the spans of true time in which each camera's clock was wrong, from a time on."""
+        stored = ask_each(
+            self._client,
+            cameras,
+            lambda pipeline, camera: pipeline.zrangebyscore(
+                self._keys.mistimed(camera), since_us, "+inf", withscores=True
+            ),
+        )
+        return {
+            camera: merge_spans((int(start), int(end)) for start, end in spans)
+            for camera, spans in stored.items()
+        }
+
     def delete_watched(self, camera: str) -> None:
         self._client.delete(self._keys.watched(camera))
 
     def expire_watched(self, camera: str, before_us: int) -> None:
-        """Delete the spans that ended before this camera time."""
+        """Delete the spans, watched or mistimed, that ended before this camera time."""
+        self._client.zremrangebyscore(self._keys.mistimed(camera), 0, f"({before_us}")
         self._client.zremrangebyscore(self._keys.watched(camera), 0, f"({before_us}")
 
     def put_first_seen(self, facts: Mapping[str, str]) -> dict[str, str]:
@@ -133,10 +158,10 @@ class Cameras:
         lifetime_s: float,
         only_if_overdue: bool = False,
     ) -> None:
-        keys = [self._keys.health, self._keys.deadlines, self._keys.events]
+        keys = [self._keys.health, self._keys.deadlines, self._keys.events, self._keys.clock_errors]
         arguments = [
             camera,
-            health.model_dump_json(),
+            health.model_dump_json(exclude={"clock_error_s"}),  # the checks of its clock own that
             round(lifetime_s * 1000),
             int(only_if_overdue),
             wall_time_us(),

@@ -11,7 +11,7 @@ import redis
 from resight.common.reports import Pass
 from resight.common.spans import Span
 from resight.site.link import LinkKey
-from resight_service.storage.client import Client, Transaction
+from resight_service.storage.client import Client, Transaction, pipeline_of
 from resight_service.storage.connection import ask_each
 from resight_service.storage.events import Events
 from resight_service.storage.keys import Keys
@@ -61,6 +61,13 @@ class Conditions:
                     )
                     self._events.publish(Transaction(pipeline), change)
             pipeline.execute()
+
+    def rewind(self, transaction: Transaction, link: LinkKey, time_us: int) -> None:
+        """Have the link assessed again from a time, if it has gone beyond that."""
+        last = self.get([link])[link]
+        if last.time_us > time_us:
+            rewound = last.model_copy(update={"time_us": time_us})
+            pipeline_of(transaction).set(self._keys.assessment(link), rewound.model_dump_json())
 
     def trips(self, link: LinkKey, span: Span) -> list[LinkTrip]:
         """Return the link's trips that arrived in the span, in order."""

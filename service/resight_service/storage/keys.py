@@ -92,6 +92,11 @@ class Keys:
 
         self.newest = self._key("newest")  # sorted set: cameras by their newest time
         self.decided_until = self._key("reached")  # sorted set: cameras by their newest decided time
+        self.clocks = self._key("clocks")  # hash: a live camera to what is known of its clock
+        self.clock_limits = self._key(
+            "clock-limits"
+        )  # hash: the same to the delays that its reports may have
+        self.clock_errors = self._key("clock-errors")  # hash: a camera whose clock is wrong to its error
         self.health = self._key("health")  # hash: camera to its health
         self.deadlines = self._key("deadlines")  # sorted set: cameras by when their silence means offline
         self.caught_up = self._key("caught-up")  # sorted set: cameras by how far their Frigate has been read
@@ -210,6 +215,14 @@ class Keys:
     def watched(self, camera: str) -> str:
         """Sorted set: the starts of the spans that it has watched, by their ends."""
         return self._key("watched", camera)
+
+    def clock_arrivals(self, camera: str) -> str:
+        """Sorted set: the `index_member`s of a live camera's last reports, by when they came."""
+        return self._key("clock-arrivals", camera)
+
+    def mistimed(self, camera: str) -> str:
+        """Sorted set: the starts of the spans in which its clock was wrong, by their ends."""
+        return self._key("mistimed", camera)
 
     def receipts(self, camera: str, hour: int) -> str:
         """String: a digest of each file or event that an input has taken. Refused ones have no camera."""

@@ -148,7 +148,7 @@ class RedisLedger:
         for pair in pairs:
             _, to_camera = pair.link
             times.append((pair.later_time_us, to_camera))
-        times += [(record.time_us, record.camera) for record in arrived]
+        times += [(one.time_us, one.camera) for one in arrived if not (one.is_leap or one.wrong_clock)]
         newest_us = {camera: time_us for time_us, camera in sorted(times)}  # each camera's last time stays
         if newest_us:
             pipeline_of(transaction).zadd(self._keys.decided_until, newest_us, gt=True)
@@ -164,7 +164,19 @@ class RedisLedger:
             self._put_claims(pipeline, later_id, revision.old_claims[later_id], claims)
         records = self._reports.get(later_id for later_id in revision.decisions if later_id not in deleted)
         for record in sorted(records.values(), key=lambda record: record.time_us):
-            self._put_decision(transaction, record, revision.decisions[record.id])
+            self.put_decision(transaction, record, revision.decisions[record.id])
+
+    def put_decision(self, transaction: Transaction, record: Record, decision: Decision) -> None:
+        """Store a report's decision, with an event if the change is worth one."""
+        if decision == record.decision:
+            return
+        needs_event = _announced_part(decision) != _announced_part(record.decision)
+        revision = record.revision + 1 if needs_event else record.revision
+        updated = record.model_copy(update={"decision": decision, "revision": revision})
+        self._reports.put_decision(transaction, updated, record.decision)
+        if needs_event:
+            change = DecisionChanged(record=updated, previous=record.decision, wall_time_us=wall_time_us())
+            self._events.publish(transaction, change)
 
     def retire(self, ids: Sequence[str], records: Iterable[Record]) -> None:
         """Withdraw fresh reports as candidates, and drop their pairs and their plates' hashes.
@@ -225,17 +237,6 @@ class RedisLedger:
             pipeline.srem(self._keys.claimants(earlier_id), later_id)
         for earlier_id in claimed_now - claimed_before:
             pipeline.sadd(self._keys.claimants(earlier_id), later_id)
-
-    def _put_decision(self, transaction: Transaction, record: Record, decision: Decision) -> None:
-        if decision == record.decision:
-            return
-        needs_event = _announced_part(decision) != _announced_part(record.decision)
-        revision = record.revision + 1 if needs_event else record.revision
-        updated = record.model_copy(update={"decision": decision, "revision": revision})
-        self._reports.put_decision(transaction, updated, record.decision)
-        if needs_event:
-            change = DecisionChanged(record=updated, previous=record.decision, wall_time_us=wall_time_us())
-            self._events.publish(transaction, change)
 
 
 def _announced_part(decision: Decision) -> tuple[str, str | None, str | None, float]:

@@ -16,7 +16,7 @@ from resight.links.schedule import READY_INTERVAL_US
 from resight.links.versions import load_versions
 from resight.site import Link, Site
 from resight.site.link import LinkKey
-from resight_service.storage.client import Client, Commands, Pipeline
+from resight_service.storage.client import Client, Commands, Pipeline, Transaction, pipeline_of
 from resight_service.storage.keys import Keys, index_member, link_member, member_id
 from resight_service.telemetry.clock import wall_time_us
 
@@ -167,6 +167,17 @@ class Links:
             return True
 
         return bool(self._client.transaction(put, *self._watched_keys, value_from_callable=True))
+
+    def rewind_checks(self, transaction: Transaction, link: Link, time_us: int) -> None:
+        """Have the link checked again from a time, or from its last change if that is later."""
+        time_us = max(time_us, self.link_versions().histories[link.key].last_change_us)
+        pipeline_of(transaction).zadd(
+            self._keys.checked_until, {link_member(link.key): time_us}, xx=True, lt=True
+        )
+
+    def outdate_scoring(self, transaction: Transaction) -> None:
+        """Make each matcher that is scoring start again, as it does when a link gets a new version."""
+        pipeline_of(transaction).set(self._keys.histories_version, secrets.token_hex(8))
 
     def last_trainings(self) -> dict[LinkKey, LastTraining]:
         stored = self._client.hgetall(self._keys.last_trainings)

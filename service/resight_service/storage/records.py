@@ -13,6 +13,8 @@ from resight.search.watching import Calibration
 from resight.site.link import LinkKey
 
 PLATE_FIELD = b"plate"  # of a report's hash; it is deleted with the report's crops
+TIMING_FIELD = b"timing"  # of the hash of a report whose time is not trusted: `leap`, or the next
+WRONG_CLOCK = b"wrong"
 
 CameraState = Literal[
     "unknown", "connecting", "online", "offline", "waiting", "reading", "finished", "failed"
@@ -33,6 +35,8 @@ class Record(BaseModel):
     exit_line: str | None = None
     plate_hash: bytes | None = Field(None, exclude=True, repr=False)  # stored apart, and never in an event
     late_behind: tuple[str, ...] = ()  # the cameras that it trailed on arrival: it is late on their links
+    is_leap: bool = False  # alone far beyond its linked cameras' reports, so it moves no shared time
+    wrong_clock: bool = False  # set aside: it is in no match and in no statistic
     decision: Decision = PENDING
     revision: int = 0  # the number of events that the report has had
 
@@ -57,6 +61,9 @@ def parse_record(fields: dict[bytes, bytes]) -> Record:
     record = Record.model_validate_json(fields[b"record"])
     if fields[b"late"] != b"[]":
         record.late_behind = tuple(json.loads(fields[b"late"]))
+    if TIMING_FIELD in fields:
+        record.wrong_clock = fields[TIMING_FIELD] == WRONG_CLOCK
+        record.is_leap = not record.wrong_clock
     if PLATE_FIELD in fields:
         record.plate_hash = fields[PLATE_FIELD]
     if b"decision" in fields:
@@ -83,18 +90,21 @@ class CameraHealth(BaseModel):
     )
     dropped_frames: int = Field(0, description="Those that detection had no time for")
     dropped_reports: int = Field(0, description="Those that ingest had no room for while Redis was down")
+    clock_error_s: float | None = Field(
+        None, description="How far its clock is ahead, or behind if negative. Null unless it is found wrong."
+    )
     picture_size: tuple[int, int] | None = None
     share_done: float | None = Field(None, description="Of a recording")
     warnings: list[str] = Field(
         [],
         description="A recording's gaps, overlaps and unreadable files, a detector that cannot keep up, "
-        "or a gateway's boxes or images that look wrong",
+        "or a gateway's boxes, images or clock that look wrong",
     )
     owner: str | None = Field(None, description="The ingest worker that runs it")
 
 
 class CameraStateChanged(BaseModel):
-    """The event of a camera's change of state."""
+    """The event of a camera's change of state, or of its clock going wrong or coming right."""
 
     camera: str
     health: CameraHealth

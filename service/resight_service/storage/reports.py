@@ -17,8 +17,9 @@ from resight_service.storage.crops import CropStore, crop_digest
 from resight_service.storage.decision_indexes import reindex_decision
 from resight_service.storage.history.marks import mark_changed
 from resight_service.storage.keys import Keys, first_score, index_member, member_id, member_time_us
-from resight_service.storage.passes import pass_member
-from resight_service.storage.records import Record, parse_record
+from resight_service.storage.passes import parse_passes, pass_member
+from resight_service.storage.records import TIMING_FIELD, WRONG_CLOCK, Record, parse_record
+from resight_service.telemetry.clock import wall_time_us
 
 AcceptResult = Literal["accepted", "duplicate", "conflict", "deleted"]
 
@@ -60,11 +61,12 @@ class Reports:
         self._site = site
         self._crops = crops
 
-    def add(self, reports: Sequence[Report]) -> list[AcceptResult]:
+    def add(self, reports: Sequence[Report], arrived_us: int | None = None) -> list[AcceptResult]:
         """Store reports with their crops, and queue them. Inputs call `Intake.accept`, which calls this.
 
         Each is stored whole or not at all. A report whose id is taken leaves only its crops.
         """
+        arrived_us = arrived_us or wall_time_us()
         records = [_new_record(report) for report in reports]
         crops: dict[str, bytes] = {}
         for report, record in zip(reports, records, strict=True):
@@ -78,7 +80,7 @@ class Reports:
             mark_changed(pipeline, self._keys, records)
             load_script(pipeline)
             for report, record in zip(reports, records, strict=True):
-                queue_acceptance(pipeline, self._keys, self._site, record, fingerprint(report))
+                queue_acceptance(pipeline, self._keys, self._site, record, fingerprint(report), arrived_us)
 
         replies = self._connections.write(put_crops, put_reports)
         return [outcome.decode() for outcome in replies[len(replies) - len(reports) :]]
@@ -172,8 +174,43 @@ class Reports:
         pipeline.zrem(keys.reports(None), member)
         pipeline.zrem(keys.reports(record.camera), member)
         pipeline.zrem(keys.passes(record.camera), pass_member(record), pass_member(record, with_labels=False))
+        pipeline.zrem(keys.clock_arrivals(record.camera), member)
         pipeline.delete(keys.report(record.id))
         mark_changed(pipeline, keys, [record])
+
+    def set_aside(self, transaction: Transaction, record: Record) -> None:
+        """Mark a report as timed by a wrong clock, and take it out of the statistics."""
+        pipeline = pipeline_of(transaction)
+        pipeline.hset(self._keys.report(record.id), TIMING_FIELD, WRONG_CLOCK)
+        pipeline.zrem(self._keys.passes(record.camera), pass_member(record))
+        mark_changed(pipeline, self._keys, [record])
+
+    def rewind_newest(self, transaction: Transaction, gone: Collection[Record]) -> dict[str, int]:
+        """Take each camera's newest and decided times back to those of its other reports.
+
+        The result has the new time of each camera that loses its newest report, which is 0 if none is left.
+        """
+        counted = [record for record in gone if not record.wrong_clock]
+        gone_ids = {record.id for record in counted}
+        last_members = ask_each(
+            self._client,
+            (record.camera for record in counted),
+            lambda pipeline, camera: pipeline.zrange(self._keys.passes(camera), -len(counted) - 1, -1),
+        )
+        times_us = {}
+        for camera, members in last_members.items():
+            last = parse_passes(camera, members)
+            if last and last[-1].id in gone_ids:
+                times_us[camera] = max((one.time_us for one in last if one.id not in gone_ids), default=0)
+
+        pipeline = pipeline_of(transaction)
+        for camera, time_us in times_us.items():
+            for key in (self._keys.newest, self._keys.decided_until):
+                if time_us:
+                    pipeline.zadd(key, {camera: time_us}, xx=True, lt=True)
+                else:
+                    pipeline.zrem(key, camera)
+        return times_us
 
     def page(self, query: Query, keep: Callable[[Record], bool]) -> tuple[list[Record], str | None]:
         """Return the query's records that `keep` accepts, and a cursor if there may be more."""

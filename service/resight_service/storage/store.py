@@ -14,6 +14,7 @@ from resight_service.storage.backup import Backups
 from resight_service.storage.blobs.location import open_blobs, storage_settings
 from resight_service.storage.builds import Builds
 from resight_service.storage.cameras import Cameras
+from resight_service.storage.clocks import Clocks
 from resight_service.storage.conditions import Conditions
 from resight_service.storage.connection import Connections
 from resight_service.storage.crops import CropStore
@@ -77,6 +78,7 @@ class Store:
         self.disk = Disk(connections, keys, url)
         self.erasure_requests = ErasureRequests(client, keys)
         self.events = Events(client, keys)
+        self.clocks = Clocks(client, keys, self.events)
         self.conditions = Conditions(client, keys, self.events)
         self.outputs = Outputs(client, keys, self.events)
         self.plate_secret = PlateSecret(client, keys)

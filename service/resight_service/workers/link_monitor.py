@@ -4,9 +4,9 @@ import logging
 import statistics
 
 from resight.analytics.collapse import Matched
-from resight.analytics.conditions import RECENT_US, STEP_US, assess
+from resight.analytics.conditions import RECENT_US, STEP_US, assess, without_recent_figures
 from resight.analytics.network import bridged_cameras
-from resight.common.spans import Span
+from resight.common.spans import Span, covered_us
 from resight.links.checks import check_link
 from resight.links.history import History
 from resight.links.schedule import is_due
@@ -14,6 +14,7 @@ from resight.site import Link
 from resight_service.operations.backlog import Position, ended_cameras, link_positions
 from resight_service.storage import Store
 from resight_service.storage.records import Assessment
+from resight_service.telemetry.clock import wall_time_us
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,14 @@ def monitor_links(store: Store, links: list[Link]) -> None:
 def assess_conditions(store: Store, link: Link, horizon_us: int, last: Assessment) -> None:
     """Bring a link's condition from its last assessment up to a camera time."""
     until_us = horizon_us // STEP_US * STEP_US
-    if until_us > last.time_us:
+    if until_us > last.time_us and not _has_doubted_clock(store, link):
         store.conditions.put(link.key, last, _assess_until(store, link, last, until_us))
+
+
+def _has_doubted_clock(store: Store, link: Link) -> bool:
+    """Whether a verdict on a clock is near. The link waits for it, or a wrong clock could read as a jam."""
+    clocks = store.clocks.get(link.key).values()
+    return any(clock.needs_sweep or clock.doubted_until_us > wall_time_us() for clock in clocks)
 
 
 def _make_checks(store: Store, link: Link, position: Position) -> bool:
@@ -84,6 +91,7 @@ def _assess_until(store: Store, link: Link, last: Assessment, until_us: int) -> 
     first_us = max(last.time_us, until_us - MAX_ASSESSMENTS * STEP_US) + STEP_US
     traffic = _Traffic(store, link, (first_us - RECENT_US, until_us), last.condition.usual_s or 0)
     is_bridge = bool(bridged_cameras(store.site, link))
+    mistimed = store.cameras.mistimed(link.key, since_us=first_us - RECENT_US - link.bound_us[1])
     assessments = []
     for end_us in range(first_us, until_us + 1, STEP_US):
         recent = (end_us - RECENT_US, end_us)
@@ -91,6 +99,9 @@ def _assess_until(store: Store, link: Link, last: Assessment, until_us: int) -> 
         condition = assess(
             link, last.condition, travel_s, traffic.arrivals(recent), traffic.departures(recent), is_bridge
         )
+        passing = (end_us - RECENT_US - round(1e6 * (last.condition.usual_s or 0)), end_us)
+        if any(covered_us(spans, passing) for spans in mistimed.values()):
+            condition = without_recent_figures(last.condition)
         announced = last.announced if condition.state in ("unknown", "bridge") else condition.state
         last = Assessment(time_us=end_us, condition=condition, announced=announced)
         assessments.append(last)

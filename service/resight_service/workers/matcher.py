@@ -66,10 +66,12 @@ class Matcher:
         warm_up()
 
     def handle(self, entries: Sequence[Entry]) -> None:
-        arrived = self._store.reports.get(entry.report_id for entry in entries)
         while True:
+            # In this order, a report that is set aside after we have read it outdates the versions.
+            versions = self._store.links.link_versions()
+            arrived = self._store.reports.get(entry.report_id for entry in entries)
             try:
-                self._decide(entries, arrived, self._store.links.link_versions())
+                self._decide(entries, arrived, versions)
             except _OutdatedError:
                 continue
             break
@@ -112,7 +114,8 @@ class Matcher:
         def commit(transaction: Transaction) -> None:
             if store.links.link_versions().version != versions.version:
                 raise _OutdatedError
-            fresh = store.reports.fresh(records)  # not deleted or expired meanwhile
+            timed = [id for id, record in records.items() if not record.wrong_clock]
+            fresh = store.reports.fresh(timed)  # not deleted or expired meanwhile
             pairs = [pair for pair in scored if pair.earlier in fresh and pair.later in fresh]
             ledger.put_revision(transaction, revise(ledger, arrived, pairs, versions.timelines))
             ledger.put_pairs(transaction, arrived.values(), pairs)
@@ -193,7 +196,9 @@ def _needing_scores(entries: Sequence[Entry], arrived: Mapping[str, Record]) -> 
     """Leave out the reports that need only to be decided again. One that is pending has no pairs yet."""
     unscored = {entry.report_id for entry in entries if not entry.is_scored}
     return {
-        id: record for id, record in arrived.items() if id in unscored or record.decision.status == "pending"
+        id: record
+        for id, record in arrived.items()
+        if not record.wrong_clock and (id in unscored or record.decision.status == "pending")
     }
 
 

@@ -62,7 +62,7 @@ class SelfTrainingScheduler:
     def _start_attempt(self, store: Store, link: Link) -> None:
         # Count the attempt first, so that one which crashes is not started over and over.
         previous = store.links.last_trainings()[link.key]
-        newest_us = store.reports.newest_us(decided=True)[link.to_camera]
+        newest_us = store.reports.newest_us(decided=True).get(link.to_camera, 0)
         store.links.put_training(link, LastTraining(time_us=newest_us, attempts=previous.attempts + 1))
         self._process = multiprocessing.get_context("spawn").Process(
             target=run_training_process, args=(store.url, store.data_dir, store.site, link)

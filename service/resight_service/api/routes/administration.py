@@ -37,7 +37,8 @@ def delete_camera_data(camera: CameraId, service: Context, caller: Admin) -> Non
 
     The deletion runs in the background. The `backlog` of `/v1/status` counts it until it is done.
     """
-    if camera not in service.store.reports.newest_us():
+    reports = service.store.reports
+    if camera not in reports.newest_us() and not reports.counts([camera])[camera]:
         service.check_cameras(camera)
     service.audit(caller, "delete_camera_data", camera=camera)
     service.operations.erasure.request_camera(camera)

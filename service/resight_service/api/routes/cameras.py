@@ -18,6 +18,7 @@ from resight_service.api.geojson import GEOJSON_RESPONSE, ListFormat, feature_co
 from resight_service.api.paging import Cursor, Limit, Page, slice_page
 from resight_service.api.parameters import CameraId
 from resight_service.api.problems import problem_responses
+from resight_service.operations.clock_checks import clock_warnings
 from resight_service.storage import Store
 from resight_service.storage.records import CameraHealth, CameraState
 
@@ -95,6 +96,8 @@ def list_cameras(
     picture_warnings = service.operations.picture_checks.published([camera.id for camera in cameras])
     for camera_id, warnings in picture_warnings.items():
         healths[camera_id].warnings += warnings
+    for camera_id, clock in store.clocks.get([camera.id for camera in cameras]).items():
+        healths[camera_id].warnings += clock_warnings(clock)
     items = [
         _camera_view(camera, healths[camera.id], counts[camera.id], newest_us.get(camera.id))
         for camera in cameras

@@ -187,11 +187,13 @@ def _camera_metrics(store: Store) -> list[Metric]:
     down = _labelled_gauge("camera_down", "1 if it is offline or has failed", ["camera"])
     frames = _labelled_gauge("camera_dropped_frames", "The frames that it has dropped so far", ["camera"])
     reports = _labelled_gauge("camera_dropped_reports", "The reports that it has dropped so far", ["camera"])
+    clocks = _labelled_gauge("camera_clock_error_seconds", "How far a wrong clock is ahead, or 0", ["camera"])
     for camera, health in store.cameras.health(store.site.cameras_by_id).items():
         down.add_metric([camera], health.state in ("offline", "failed"))
         frames.add_metric([camera], health.dropped_frames)
         reports.add_metric([camera], health.dropped_reports)
-    return [down, frames, reports]
+        clocks.add_metric([camera], health.clock_error_s or 0)
+    return [down, frames, reports, clocks]
 
 
 def _gauge(name: str, help_text: str, value: float) -> GaugeMetricFamily:

@@ -119,6 +119,7 @@ class History:
             span=span,
             passes=passes,
             watched=self._cameras.watched_around(neighbourhood, since_us=span[0]),
+            mistimed=self._cameras.mistimed(neighbourhood, since_us=span[0]),
             extents=self._extents(neighbourhood, watched_too=True),
             usual_match_rates={link: now.usual_match_rate or 0 for link, now in conditions.items()},
             usual_departure_rates={link: now.usual_departure_rate or 0 for link, now in conditions.items()},

@@ -33,7 +33,7 @@ function traffic(link, cameras) {
   const { state } = link.condition;
   const ends = cameras.filter(({ id }) => id === link.from || id === link.to);
   if (state === "bridge" || link.figures.unknown === "bridge") return "bridge";
-  if (ends.some(isDown)) return "unknown";
+  if (ends.some((camera) => isDown(camera) || camera.clock_error_s)) return "unknown";
   if (hasStopped(link)) return "not_matching";
   if (["slow", "not_matching"].includes(state)) return state;
   return link.figures.unknown ? "unknown" : "normal";

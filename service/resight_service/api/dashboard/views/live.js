@@ -46,6 +46,9 @@ async function loadOverview() {
   const alerts = [
     ...troubled.map((one) => [badge(one.traffic), h("strong", {}, linkName(one)), explain(one)]),
     ...down.map((camera) => [badge(camera.state), h("strong", {}, camera.id), camera.error]),
+    ...roads.cameras
+      .filter((camera) => camera.clock_error_s)
+      .map((camera) => [badge("unknown"), h("strong", {}, camera.id), camera.warnings.join("; ")]),
   ];
   return [
     h("div", { class: "tiles" }, tiles),
