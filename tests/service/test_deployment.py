@@ -193,6 +193,12 @@ def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
         "exp_labels": {"severity": "warning", "output": "slow"},
         "exp_annotations": {"summary": "The receiver of output slow is slower than the events"},
     }
+    clock_alert = {
+        "exp_labels": {"severity": "warning", "camera": "south"},
+        "exp_annotations": {
+            "summary": "The clock of camera south is off by -3600 s, so its reports do not count"
+        },
+    }
     link_condition = 'resight_link_condition{{from="north",to="south",condition="{}"}}'
     case = {
         "interval": "1m",
@@ -201,6 +207,7 @@ def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
             {"series": 'resight_processes{role="ingest"}', "values": "0 0 0 0 0 0"},
             {"series": link_condition.format("slow"), "values": "0 1x7 0"},
             {"series": link_condition.format("normal"), "values": "1 0x7 1x9"},
+            {"series": 'resight_camera_clock_error_seconds{camera="south"}', "values": "0 -3600 -3600 0"},
             {"series": 'resight_output_down{output="dead"}', "values": "1x20"},
             {"series": 'resight_output_down{output="slow"}', "values": "0x20"},
             {"series": 'resight_output_waiting_events{output="dead"}', "values": "20000x20"},
@@ -212,6 +219,8 @@ def test_prometheus_accepts_its_settings_and_the_alerts_fire(tmp_path):
             {"eval_time": "5m", "alertname": "LinkSlow", "exp_alerts": []},
             {"eval_time": "7m", "alertname": "LinkSlow", "exp_alerts": [link_slow_alert]},
             {"eval_time": "16m", "alertname": "LinkSlow", "exp_alerts": []},
+            {"eval_time": "2m", "alertname": "CameraClockWrong", "exp_alerts": [clock_alert]},
+            {"eval_time": "3m", "alertname": "CameraClockWrong", "exp_alerts": []},
             {"eval_time": "6m", "alertname": "OutputDown", "exp_alerts": [output_down_alert]},
             {"eval_time": "16m", "alertname": "OutputBehind", "exp_alerts": [output_behind_alert]},
         ],

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from resight.common.times import DAY_US
 from resight.site.link import LinkKey
 
 MAX_LEAD_US = 120_000_000  # a report that is further ahead of its arrival is never taken on trust
@@ -21,6 +22,7 @@ MAX_DOUBT_US = 600_000_000  # that a link's condition waits for a verdict
 RUN = 5  # reports in a row, to find a clock wrong
 SHORT_RUN = 3  # to doubt it, or to find it right again
 MIN_RUN_US = 20_000_000
+STRAY_WAIT_US = 60_000_000  # for more old reports, before a few are taken for strays
 STEADY_SHARE = 0.1  # of a run's duration, by which its delays may vary
 MAX_JITTER_US = 1_500_000  # from one delay to the next, for a longer delay to be put down to the clock
 JITTER_REPORTS = 20
@@ -103,6 +105,13 @@ class Surroundings(NamedTuple):
 def median_delay_us(arrivals: Sequence[Arrival]) -> int:
     """The median delay of the newest reports."""
     return statistics.median_low(arrival.delay_us for arrival in arrivals[-RUN:])
+
+
+def old_strays(arrivals: Sequence[Arrival]) -> list[Arrival]:
+    """Return a live camera's few reports from days ago, as a clock gives between a restart and being set."""
+    old = [arrival for arrival in arrivals if arrival.delay_us > DAY_US]
+    are_all_in = old and arrivals[-1].arrived_us - old[-1].arrived_us > STRAY_WAIT_US
+    return old if are_all_in and len(old) < RUN else []
 
 
 def needs_all_arrivals(clock: CameraClock | None, newest: Sequence[Arrival]) -> bool:

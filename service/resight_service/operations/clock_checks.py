@@ -6,8 +6,10 @@ from functools import partial
 
 from resight.analytics.conditions import Condition
 from resight.association.assignment import Decision
+from resight.common.times import DAY_US
 from resight.links.clocks import (
     RUN,
+    STRAY_WAIT_US,
     Arrival,
     CameraClock,
     LinkEvidence,
@@ -15,6 +17,7 @@ from resight.links.clocks import (
     judge,
     median_delay_us,
     needs_all_arrivals,
+    old_strays,
 )
 from resight.site import Link
 from resight.site.link import LinkKey
@@ -48,6 +51,7 @@ class ClockChecks:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._judged: dict[str, Arrival] = {}  # each camera's newest, so that a silent one costs nothing
+        self._strays_sought_us: dict[str, int] = {}  # by camera, the newest arrival at the time
 
     def check(self) -> None:
         store = self._store
@@ -70,6 +74,8 @@ class ClockChecks:
             )
             if self._check_camera(camera, clock, newest[camera], around, conditions):
                 self._judged[camera] = newest[camera][-1]
+            if clock:
+                self._set_old_strays_aside(camera, newest[camera][-1].arrived_us)
         store.clocks.trim_arrivals(with_news)
 
     def _check_camera(
@@ -131,6 +137,23 @@ class ClockChecks:
         for start in range(0, len(ids), CHUNK):
             store.ledger.transact(partial(self._set_aside, ids[start : start + CHUNK]))
         return self._put(camera, clock, clock.model_copy(update={"needs_sweep": False}))
+
+    def _set_old_strays_aside(self, camera: str, arrived_us: int) -> None:
+        """Left in, one such report would stretch each default period back to its time."""
+        if arrived_us - self._strays_sought_us.get(camera, 0) < STRAY_WAIT_US:
+            return
+        store = self._store
+        strays = old_strays(store.clocks.arrivals([camera])[camera])
+        ids = [
+            stray.id
+            for stray in strays
+            if 0
+            < store.link_data.count(camera, stray.time_us - DAY_US, stray.time_us + DAY_US)
+            <= len(strays)
+        ]
+        if ids:
+            store.ledger.transact(partial(self._set_aside, ids))
+        self._strays_sought_us[camera] = arrived_us
 
     def _set_aside(self, ids: Sequence[str], transaction: Transaction) -> None:
         store = self._store

@@ -68,6 +68,7 @@ class Commands(Protocol):
     zrangebylex: _Command
     zrangebyscore: _Command
     zrem: _Command
+    zremrangebyrank: _Command
     zremrangebyscore: _Command
     zrevrangebylex: _Command
     zscore: _Command

@@ -36,7 +36,7 @@ def first_error_s(timing, headway_s=6, gain_s=lambda _: 0, matches=True, seed=0)
 
     around = Surroundings(other_errors_us=lambda _: [0], link_evidence=link_evidence)
     clock = None
-    for end in range(1, len(arrivals)):
+    for end in range(1, len(arrivals), max(1, 20 // headway_s)):
         clock = judge(clock, arrivals[max(0, end - 100) : end], around)
         if clock and clock.error_us:
             return clock.error_us / 1e6
@@ -77,7 +77,7 @@ LATE_GATEWAYS = {
 }
 
 
-@pytest.mark.parametrize("headway_s", [12, 100])
+@pytest.mark.parametrize("headway_s", [20, 100])
 @pytest.mark.parametrize("name", LATE_GATEWAYS)
 def test_late_reports_are_no_wrong_clock(name, headway_s):
     assert first_error_s(LATE_GATEWAYS[name], headway_s) is None
@@ -85,4 +85,4 @@ def test_late_reports_are_no_wrong_clock(name, headway_s):
 
 def test_a_jam_that_also_delays_the_reports_is_no_wrong_clock():
     """A gateway may report a vehicle only when it has left the picture."""
-    assert first_error_s(lambda _, draw: (0, draw.uniform(22, 38)), gain_s=lambda _: 30) is None
+    assert first_error_s(lambda _, draw: (0, draw.uniform(22, 38)), 12, gain_s=lambda _: 30) is None

@@ -214,7 +214,18 @@ def test_a_late_gateway_that_catches_up_is_no_wrong_clock_and_a_jam_is_still_see
     assert condition(api)["state"] == "slow"
 
 
-def test_if_all_cameras_go_ahead_together_it_is_the_services_clock_that_is_wrong(api, store, road):
+def test_a_live_cameras_report_from_years_ago_stretches_no_period(api, store, api_clock):
+    road = LiveRoad(api, store, api_clock)
+    road.run(60)
+    api.post("/v1/reports", json=submission(99, "north", 0, time="2000-01-01T00:00:30Z"))
+    road.run(150)
+    assert default_period(api)["start"].startswith("2026-01-05T08:00")
+    assert clock_errors_announced(store) == []
+
+
+def test_if_all_cameras_go_ahead_together_it_is_the_services_clock_that_is_wrong(api, store, api_clock):
+    road = LiveRoad(api, store, api_clock)
+    road.run(120)
     road.clock_error_s = dict.fromkeys(("north", "south"), lambda _: 40)
     road.run(90)
     assert clock_errors_announced(store) == []
