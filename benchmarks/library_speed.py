@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -61,7 +61,7 @@ def time_patch_search() -> Timing:
         ours.append(partial(best_match, field, patch))
         opencv.append(partial(_opencv_search, _four_channels(field), _four_channels(patch)))
     np.testing.assert_allclose([search() for search in ours], [search() for search in opencv], atol=1e-4)
-    return _time_against_fastest(lambda: ours, {"cv2.matchTemplate": opencv}, SEARCH_ROUNDS)
+    return _time_against(lambda: ours, "cv2.matchTemplate", opencv, SEARCH_ROUNDS)
 
 
 def opencv_reports_per_s(search: Timing) -> float:
@@ -71,14 +71,12 @@ def opencv_reports_per_s(search: Timing) -> float:
 
 def time_report(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Timing:
     """Time a report from its JPEG to its templates and scores, against ResNet-18 on a ready input."""
-    from resnet import SHAPE, embedders  # only this needs the benchmark extra
+    from resnet import SHAPE, embedder  # only this needs the export extra
 
     images = np.random.default_rng(0).standard_normal((EMBEDDINGS_PER_ROUND, *SHAPE), np.float32)
-    peers = {
-        f"ResNet-18, {runtime}": [partial(embed, image) for image in images]
-        for runtime, embed in embedders().items()
-    }
-    return _time_against_fastest(report_jobs(vehicles, scorer), peers, REPORT_ROUNDS)
+    embed = embedder()
+    embeddings = [partial(embed, image) for image in images]
+    return _time_against(report_jobs(vehicles, scorer), "ResNet-18", embeddings, REPORT_ROUNDS)
 
 
 def report_jobs(vehicles: Sequence[LabelledVehicle], scorer: LinkScorer) -> Callable[[], list[Job]]:
@@ -122,22 +120,18 @@ def _with_noise(crop: Image, random: np.random.Generator) -> Image:
     return np.asarray((crop + random.integers(-2, 3, crop.shape)).clip(0, 255), np.uint8)
 
 
-def _time_against_fastest(
-    make_our_jobs: Callable[[], Sequence[Job]], peers: Mapping[str, Sequence[Job]], rounds: int
+def _time_against(
+    make_our_jobs: Callable[[], Sequence[Job]], peer: str, peer_jobs: Sequence[Job], rounds: int
 ) -> Timing:
-    """Time our jobs and each peer's in turn, and compare with the fastest peer."""
+    """Time our jobs and a peer's in turn."""
     cv2.setNumThreads(1)
     our_times_s = []
-    peer_times_s: dict[str, list[float]] = {peer: [] for peer in peers}
+    peer_times_s = []
     for _ in range(rounds + 1):
         our_times_s.append(_mean_s(make_our_jobs()))
-        for peer, jobs in peers.items():
-            peer_times_s[peer].append(_mean_s(jobs))
-
+        peer_times_s.append(_mean_s(peer_jobs))
     # The first round only warms everything up.
-    peer_medians_s = {peer: statistics.median(times_s[1:]) for peer, times_s in peer_times_s.items()}
-    fastest = min(peer_medians_s, key=lambda peer: peer_medians_s[peer])
-    return Timing(ours_s=statistics.median(our_times_s[1:]), peer_s=peer_medians_s[fastest], peer=fastest)
+    return Timing(statistics.median(our_times_s[1:]), statistics.median(peer_times_s[1:]), peer)
 
 
 def _mean_s(jobs: Sequence[Job]) -> float:

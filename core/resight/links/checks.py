@@ -22,6 +22,7 @@ from resight.links.schedule import (
     ALL_STEPS_UNTIL,
     CALIBRATION_STEP,
     MIN_HOURLY_REPORTS,
+    PROFILE_HEAD_START,
     PROFILE_STEP,
     estimates_made,
     hour_start_us,
@@ -63,12 +64,12 @@ def check_link(
     had_reports = data.count(link.to_camera, hour_us, checked_us) > 0
     is_new_hour = not had_reports and data.count(link.to_camera, hour_us, now_us) > 0
 
-    def seen_if_due(estimate: Estimate, step: int) -> int:
+    def seen_if_due(estimate: Estimate, step: int, head_start: int = 0) -> int:
         """How many reports the estimate could now rest on, or 0 if it is not yet time to make it again."""
         unseen = data.count(link.to_camera, estimate.fitted_us + 1, now_us)
         seen = estimate.seen + unseen
         seen_before = seen - min(new_reports, unseen)
-        has_stepped = estimates_made(seen, step) > estimates_made(seen_before, step)
+        has_stepped = estimates_made(seen, step, head_start) > estimates_made(seen_before, step, head_start)
         has_hour_passed = is_new_hour and unseen >= MIN_HOURLY_REPORTS
         if not has_stepped and not has_hour_passed:
             return 0
@@ -80,7 +81,9 @@ def check_link(
 
     is_made_again = history.calibrations[-1].fitted_us == now_us  # and so is past the profiles
     with suppress(UnavailableError):  # the estimates then stand until their next turn
-        if not is_made_again and (seen := seen_if_due(history.profiles[-1], PROFILE_STEP)):
+        if not is_made_again and (
+            seen := seen_if_due(history.profiles[-1], PROFILE_STEP, PROFILE_HEAD_START)
+        ):
             profiles = _next_profiles(link, history.profiles[-1], timeline, now_us, seen, data)
             if profiles:
                 return Check(history.with_profiles(profiles), checked_us, profiles.from_us)

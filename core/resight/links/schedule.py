@@ -14,6 +14,8 @@ NEW_INTERVAL_US = 1_000_000  # until its first estimates, without which it canno
 EARLY_ESTIMATES = (8, 16, 32, 64)
 CALIBRATION_STEP = 128
 PROFILE_STEP = 384  # light changes more slowly than traffic, and measuring it costs more
+# Its steps fall between the calibration's, as a report that had to wait for both would be late.
+PROFILE_HEAD_START = CALIBRATION_STEP // 2
 # On a quiet road those steps take too long, so it makes both each hour instead, given so many new reports.
 MIN_HOURLY_REPORTS = 32
 ALL_STEPS_UNTIL = 256  # reports; a link that has seen fewer takes its steps on a quiet road too
@@ -44,9 +46,9 @@ def is_due(history: History, checked_us: int, until_us: int) -> bool:
     return not history.is_frozen and last_check_us(history, until_us) > checked_us
 
 
-def estimates_made(seen: int, step: int) -> int:
+def estimates_made(seen: int, step: int, head_start: int) -> int:
     """How many estimates a link has been due to make, by the time that it has seen so many reports."""
-    return sum(seen >= count for count in EARLY_ESTIMATES) + seen // step
+    return sum(seen >= count for count in EARLY_ESTIMATES) + (seen + head_start) // step
 
 
 def hour_start_us(link: Link, time_us: int) -> int:

@@ -17,9 +17,9 @@ from resight_service.workers.upkeep import run_upkeep
 from resight_service.workers.watchlist import run_calibration
 
 MIN_BATCH_INTERVAL_S = 0.025  # so that reports which come one at a time still share their round trips
-# The matcher makes thousands of pairs at a time, which hold no cycles. By default Python would search for
+# Scoring makes thousands of pairs at a time, which hold no cycles. By default Python would search for
 # cycles after every 700.
-MATCHER_OBJECTS_PER_COLLECTION = 30_000
+OBJECTS_PER_COLLECTION = 30_000
 
 
 def run_builder(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:
@@ -40,7 +40,6 @@ def run_builder(store: Store, stop: Event, on_ready: Callable[[], None]) -> None
 
 
 def run_matcher(store: Store, stop: Event, on_ready: Callable[[], None]) -> None:
-    gc.set_threshold(MATCHER_OBJECTS_PER_COLLECTION)
     _work_until_stopped(Reloading(store, "matcher", Matcher), stop, on_ready)
 
 
@@ -59,6 +58,7 @@ def _work_until_stopped(
         elif handled_count < BATCH_SIZE:
             time.sleep(max(0, next_batch_at - time.monotonic()))
 
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     until_stored(worker.current, stop)
     on_ready()
     while not stop.is_set():
