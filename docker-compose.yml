@@ -33,7 +33,7 @@ services:
     command:
       [redis-server, --dir, /data, --port, "6379", --requirepass, "${REDIS_PASSWORD}",
        --appendonly, "yes", --appendfsync, always, --save, "", --hash-max-listpack-entries, "512",
-       --maxmemory, "${REDIS_MEMORY:-2gb}", --maxmemory-policy, noeviction]
+       --hash-max-listpack-value, "512", --maxmemory, "${REDIS_MEMORY:-2gb}", --maxmemory-policy, noeviction]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}
     volumes: ["redis:/data"]

@@ -47,6 +47,7 @@ class PrivateRedis:
             "save": "",
             "repl-diskless-sync-delay": 0,  # so that a backup begins at once
             "hash-max-listpack-entries": 512,
+            "hash-max-listpack-value": 512,  # so that a report and its decision take the compact form
             "maxmemory-policy": "noeviction",
         }
         self._command = [str(find_redis_server())]
