@@ -134,7 +134,9 @@ def _edge_cells(grey: Floats) -> Floats:
 
     An edge counts towards a direction by the cube of its cosine to it.
     """
-    energies = _edge_energies(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
+    gradients_x = np.asarray(cv2.Sobel(grey, cv2.CV_32F, 1, 0), np.float32)
+    gradients_y = np.asarray(cv2.Sobel(grey, cv2.CV_32F, 0, 1), np.float32)
+    energies = _edge_energies(gradients_x, gradients_y)
     pooling = _pooling_matrix(len(grey))
     pooled = pooling @ energies.reshape(EDGE_DIRECTIONS, *grey.shape) @ pooling.T
     return np.asarray(np.sqrt(pooled).transpose(1, 2, 0))

@@ -49,10 +49,10 @@ class PairTable(NamedTuple):
     def size(self) -> int:
         return len(self.later)
 
-    def rows(self, chosen: Flags | Integers | slice) -> Self:
-        return self._make(column[chosen] for column in self)
+    def rows(self, chosen: Flags | Integers) -> "PairTable":
+        return PairTable._make(column[chosen] for column in self)
 
-    def in_order(self) -> Self:
+    def in_order(self) -> "PairTable":
         """Sort the pairs by the later report's time, then by its id, and then by the earlier report's id."""
         return self.rows(np.lexsort((_ranks(self.earlier), _ranks(self.later), self.later_time_us)))
 

@@ -167,8 +167,9 @@ class Connections:
             cluster = redis.RedisCluster.from_url(url, **_CONNECTION_OPTIONS)
         self._cluster = cluster
         options = _options_of(url)
+        connection_class = options["connection_class"]
 
-        class HomeConnection(options["connection_class"]):  # type: ignore[misc]
+        class HomeConnection(connection_class):  # type: ignore[misc, valid-type]
             """A connection that finds the slot's owner as it connects, and hangs up if the slot moves."""
 
             def _connect(self) -> Any:

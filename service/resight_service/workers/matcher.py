@@ -101,7 +101,7 @@ class Matcher:
         ledger = store.ledger
         jobs, records = self._find_candidates(_needing_scores(entries, arrived), versions)
         records |= arrived
-        scored_ahead = {}
+        scored_ahead: dict[tuple[LinkKey, Looks], KeptScores] = {}
         for entry in entries:
             if entry.scores:
                 scored_ahead |= unpack_scores(entry.scores)
