@@ -21,10 +21,12 @@ thorough: compiled
 	$(PYTEST) -m thorough $(ARGS)
 
 # The tests, with each dependency at its lower bound. Old libraries warn about their own newer dependencies.
+lowest: export NUMBA_CACHE_DIR := $(abspath $(LOWEST))/kernels
 lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python tests/support/lowest_versions.py > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt --editable '.[dev,export]'
+	$(LOWEST)/bin/python -c "from resight.appearance.warm_up import warm_up; warm_up()"
 	$(subst $(BIN),$(LOWEST)/bin,$(PYTEST)) -W ignore::DeprecationWarning -m "not thorough" $(ARGS)
 
 # For daily work: all but the tests that are marked `slow`.

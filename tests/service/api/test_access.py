@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 import httpx
 import pytest
-from fastapi import APIRouter
-from fastapi.routing import iter_route_contexts
+from fastapi import APIRouter, routing
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from resight_service.api import app
@@ -110,11 +109,12 @@ def test_every_route_admits_the_roles_that_it_should_and_no_other(api, store):
     credentials["token"] = api.post("/v1/tokens").json()["token"]
     may_call = MAY_CALL | {"token": {"viewer"}}
     checked_routes = set()
-    for route in iter_route_contexts(app.create_app(store, lambda: True).routes):
+    flatten = getattr(routing, "iter_route_contexts", iter)  # the oldest FastAPI keeps its routes flat
+    for route in flatten(app.create_app(store, lambda: True).routes):
         if route.path in OPEN_PATHS:
             continue
         path = re.sub(r"{.*?}", "x", route.path)
-        (method,) = route.methods or ["WS"]
+        (method,) = getattr(route, "methods", None) or ["WS"]
         name = f"{method} {path.removeprefix('/v1/')}"
         checked_routes.add(name)
         role = ROLE_BY_ROUTE.get(name, "viewer")
