@@ -342,13 +342,19 @@ def measure_sparse(deployment: Deployment) -> None:
 
 def measure_limits(deployment: Deployment, count: int) -> None:
     """Ask the largest queries of each kind that the default `query_memory_mb` allows."""
-    fill_month(deployment, count, 7)
+    fill_month(deployment, count, 5)
     with api_of(deployment) as api:
-        api.measure("Flows for 6 days, of buses", "origin-destination", **days(0, 6), **{"class": "bus"})
-        api.measure("Every link for 6 days, by the hour", "travel-times", interval_s=3600, **days(0, 6))
-        api.measure("Flows for 7 days", "origin-destination", **days(0, 7))
-        api.measure("The study of a day", "study", **days(0, 1))
-        api.measure("The study of a day, as a workbook", "study", format="xlsx", **days(0, 1))
+        api.measure("Flows for 4.5 days, of buses", "origin-destination", **days(0, 4.5), **{"class": "bus"})
+        api.measure("Every link for 4.5 days, by the hour", "travel-times", interval_s=3600, **days(0, 4.5))
+        api.measure("Flows for 5 days", "origin-destination", **days(0, 5))
+    with api_of(deployment) as api:
+        api.measure(
+            "The study of a day by the quarter of an hour",
+            "study",
+            format="xlsx",
+            interval_s=900,
+            **days(0, 1),
+        )
 
     print("500,000 reports in one hour, still kept in Redis:")
     for camera, rows, classes in simulate((FIRST_DAY + 20) * DAY_US, HOUR_US, 500_000):

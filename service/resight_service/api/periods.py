@@ -18,7 +18,7 @@ from resight.analytics.passes import Passes
 from resight.analytics.periods import DAY_S, MAX_INTERVALS, usual_interval_s
 from resight.common.errors import InputError
 from resight.common.spans import Span
-from resight.common.times import DAY_US
+from resight.common.times import DAY_US, HOUR_US
 from resight.site import Site
 from resight.site.table import TimeZone
 from resight_service.api.answers import csv_response
@@ -37,7 +37,8 @@ JOURNEY_LINKS = 4  # a journey is taken to last at most this many times the long
 USUAL_ROWS = 100_000  # the default interval is long enough for this
 MAX_ROWS = 1_000_000
 MAX_SLOTS = 5_000_000  # of the day, summed over each link's and camera's days
-USUAL_REPORTS = 1_000_000  # if all the data has more, the default period is the last day
+USUAL_REPORTS = 1_000_000  # if all the data has more, the default period is the first of these that has not
+SHORTER_PERIODS_US = (DAY_US, 6 * HOUR_US, HOUR_US)
 SHORTEN = "shorten the period, or ask for one link or camera"
 
 IntervalS = Annotated[
@@ -103,16 +104,23 @@ class Period:
     """The span of camera time that a request asks about, with the data of some cameras in it.
 
     A bound that the request leaves out is where the data begins or ends, but a period from a given time at
-    live cameras runs to the present. If `since` is left out and there is too much data, it is the last day.
+    live cameras runs to the present. If `since` is left out and there is too much data, it is the last day
+    at most. Only kept reports have ids, so `with_ids` leaves out the rest.
     """
 
     def __init__(
-        self, service: Service, memory: Reservation, cameras: Collection[str], query: SpanQuery
+        self,
+        service: Service,
+        memory: Reservation,
+        cameras: Collection[str],
+        query: SpanQuery,
+        with_ids: bool = False,
     ) -> None:
         site = service.store.site
         self.filter = query.filter(site)
         self._store = service.store
         self._memory = memory
+        self._with_ids = with_ids
         self._cameras = cameras
         self._interval_s = query.interval_s if isinstance(query, PeriodQuery) else None
         # A gateway's outages are inferred from the traffic at its neighbours.
@@ -129,11 +137,10 @@ class Period:
 
         self._extent = (first_us, last_us)
 
-    def load_observations(self, with_ids: bool = False, whole_journeys: bool = False) -> Observations:
+    def load_observations(self, whole_journeys: bool = False) -> Observations:
         """Load the cameras' data for the period and its margins, with the request's filter.
 
         With `whole_journeys`, the data goes on until each journey that began in the period has ended.
-        Only kept reports have ids, so `with_ids` leaves out the rest.
         """
         history = self._store.history
         cameras = self._cameras_to_load
@@ -142,7 +149,7 @@ class Period:
         if end_us - start_us >= LONG_PERIOD_US:
             margin_us = max(margin_us, SILENCE_MARGIN_US)
         until_us = end_us + margin_us
-        load = _Load(self._store, self._memory, cameras, with_ids)
+        load = _Load(self._store, self._memory, cameras, self._with_ids)
         if whole_journeys:
             load.reserve(self._trim((start_us - margin_us, until_us)))  # to refuse it before any work
             load.give_back()
@@ -217,14 +224,16 @@ class Period:
 
     def _default_start_us(self, first_us: int, end_us: int) -> int:
         start_us = min(first_us, end_us)
-        is_short_enough = end_us - start_us <= self._longest_us
-        most = min(USUAL_REPORTS, self._memory.room_for(REPORT_BYTES))
-        if (
-            is_short_enough
-            and self._store.history.count(self._cameras_to_load, (start_us, end_us), most) <= most
-        ):
-            return start_us
-        return max(start_us, end_us - min(DAY_US, self._longest_us))
+        most = min(USUAL_REPORTS, self._memory.room_for(_bytes_each(self._with_ids)))
+        lengths_us = [end_us - start_us] if end_us - start_us <= self._longest_us else []
+        lengths_us += [
+            min(length_us, end_us - start_us, self._longest_us) for length_us in SHORTER_PERIODS_US
+        ]
+        for length_us in dict.fromkeys(lengths_us):
+            span = (end_us - length_us, end_us)
+            if self._store.history.count(self._cameras_to_load, span, most, self._with_ids) <= most:
+                break
+        return end_us - length_us
 
 
 class _Load:
@@ -237,7 +246,7 @@ class _Load:
         self._memory = memory
         self._cameras = cameras
         self._with_ids = with_ids
-        self._bytes_each = REPORT_WITH_ID_BYTES if with_ids else REPORT_BYTES
+        self._bytes_each = _bytes_each(with_ids)
         self._reserved = 0
 
     def fits(self, span: Span) -> bool:
@@ -262,6 +271,10 @@ class _Load:
 
     def _count(self, span: Span) -> int:
         return self._history.count(self._cameras, span, self._most(), self._with_ids)
+
+
+def _bytes_each(with_ids: bool) -> int:
+    return REPORT_WITH_ID_BYTES if with_ids else REPORT_BYTES
 
 
 def journeys_end_us(store: Store, memory: Reservation, begun_before_us: int) -> int:

@@ -11,9 +11,9 @@ from resight.common.errors import InputError
 from resight_service.api.context import service_of
 
 MB = 1_000_000
-# What a query needs at its peak, with room to spare. `benchmarks/history.py --limits` checks these.
-REPORT_BYTES = 75
-REPORT_WITH_ID_BYTES = 650
+# What a query needs at its peak. `benchmarks/history.py --limits` checks these.
+REPORT_BYTES = 100
+REPORT_WITH_ID_BYTES = 600
 LEAST_SHARE = 0.1  # that a query takes, for reading a file and for its answer
 WAIT_S = 30.0
 

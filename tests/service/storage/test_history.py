@@ -2,6 +2,7 @@
 
 import random
 import re
+import tomllib
 import uuid
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -392,6 +393,37 @@ def test_a_query_that_needs_a_file_names_what_is_wrong_with_it(store, client):
         assert file.name in refusal()
         file.write_bytes(content)
         assert api.get("/v1/volumes").json() == expected
+
+
+def test_rows_wait_in_redis_while_the_storage_is_full(store, client):
+    expire_now(store, client, IDS)
+    now_ms = store.arrivals.now_ms() + 7_200_000
+    with patch.object(store.blobs, "put", side_effect=BlobStoreError("no space")) as put:
+        for _ in range(2):
+            with pytest.raises(BlobStoreError, match="no space"):
+                store.history.write_files(now_ms)
+    assert put.call_count == 1  # it waits before it reads the rows again
+    assert figures(store) == offline(store.site)
+
+    write_files(store, after_s=7300)
+    assert count_in_files(store) == len(IDS)
+    assert not archive_keys(store, client)
+
+
+def test_a_bucket_holds_the_same_history(redis_url, site, client, s3):
+    settings = tomllib.loads(s3.table(site.name))
+    with closing(
+        Store(redis_url, Site(name=site.name, cameras=site.cameras, links=site.links, **settings))
+    ) as store:
+        fill(store, client, JOURNEYS)
+        write_files(store)
+        copies = store.blobs.sizes("history")
+        expire_now(store, client, IDS)
+        write_files(store)
+        assert not archive_keys(store, client)
+        assert copies
+        assert copies.keys().isdisjoint(store.blobs.sizes("history"))
+        assert figures(store) == offline(site)
 
 
 def test_the_documented_schema_and_queries_hold(store, monkeypatch):

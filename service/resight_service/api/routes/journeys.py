@@ -124,8 +124,8 @@ def get_journey(report_id: ReportId, service: Context) -> Journey:
 def _journeys_csv(
     service: Service, memory: Reservation, query: SpanQuery, is_wanted: JourneyTest
 ) -> Response:
-    period = Period(service, memory, service.store.history.all_cameras(), query)
-    observations = period.load_observations(with_ids=True, whole_journeys=True)
+    period = Period(service, memory, service.store.history.all_cameras(), query, with_ids=True)
+    observations = period.load_observations(whole_journeys=True)
     passes = observations.passes
     journeys = observations.journeys
 

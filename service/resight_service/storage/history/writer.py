@@ -13,6 +13,7 @@ import numpy as np
 from resight.common.times import HOUR_US
 from resight.site import Site
 from resight_service.storage.archive import Archive
+from resight_service.storage.blobs import BlobStoreError
 from resight_service.storage.client import Client
 from resight_service.storage.history import parquet
 from resight_service.storage.history.catalogue import (
@@ -36,6 +37,7 @@ from resight_service.storage.owned_blobs import OwnedBlobs
 
 FILE_ROWS = 250_000  # about the most in a file; one with under half as many is merged with the next
 JOB_FILES = 2  # a job holds about this many files' worth of rows in memory
+WAIT_PER_ROW_MS = 0.1  # after a failed put, so that reading the same rows again does not slow matching
 
 
 class Writer:
@@ -50,6 +52,8 @@ class Writer:
         self._catalogue = Catalogue(client, keys)
         self._schedule = Schedule(client, keys, self._catalogue, site.retention.statistics_s)
         self._strays = Strays(client, keys, self._catalogue, blobs)
+        self._failure = ""
+        self._retry_ms = -math.inf
 
     def step(self, now_ms: float) -> bool:
         """Do one job, and return whether there may be more."""
@@ -57,6 +61,8 @@ class Writer:
             return False
         mark_all_once(self._client, self._keys, self._site)
         self._strays.delete_due(now_ms)
+        if now_ms < self._retry_ms:
+            raise BlobStoreError(self._failure)
         job = self._schedule.next_job(now_ms)
         if job is None:
             return False
@@ -88,7 +94,13 @@ class Writer:
         new_parts: dict[str, Part | None] = dict.fromkeys(pieces_by_camera)
         for rows_by_camera in into_files(pieces_by_camera):
             file = new_file(day.number)
-            self._blobs.put(file, parquet.encode(rows_by_camera, names))
+            try:
+                self._blobs.put(file, parquet.encode(rows_by_camera, names))
+            except BlobStoreError as error:
+                rows_read = sum(len(piece) for pieces in pieces_by_camera.values() for piece in pieces)
+                self._failure = str(error)
+                self._retry_ms = now_ms + rows_read * WAIT_PER_ROW_MS
+                raise
             new_parts.update((camera, Part.of(file, rows, names)) for camera, rows in rows_by_camera.items())
 
         commands = [*self._catalogue.changing(day, new_parts), *changes.emptying_archive()]
