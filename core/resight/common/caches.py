@@ -16,9 +16,14 @@ def user_cache_folder() -> Path:
     return user_folder("XDG_CACHE_HOME", ".cache") / "resight"
 
 
+def nearest_existing(folder: Path) -> Path:
+    """Return a folder, or else the one above it in which it would be made."""
+    return next((path for path in (folder, *folder.parents) if os.path.lexists(path)), folder)
+
+
 def is_writable(folder: Path) -> bool:
     """Return whether files can be written in a folder, once it has been made."""
-    nearest = next((path for path in (folder, *folder.parents) if os.path.lexists(path)), folder)
+    nearest = nearest_existing(folder)
     return folder.is_absolute() and os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir()
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import redis
 
+from resight.common.caches import nearest_existing
 from resight.common.errors import BROKEN_DISK_ERRORS, FULL_DISK_ERRORS, disk_failure
 from resight_service.storage.append_only_files import file_sizes
 
@@ -37,7 +38,7 @@ def write_fault(folder: Path) -> str | None:
 
 
 def free_bytes(folder: Path) -> int | None:
-    with suppress(OSError):  # the folder may not have been made yet
+    with suppress(OSError):
         return shutil.disk_usage(folder).free
     return None
 
@@ -56,7 +57,7 @@ class DiskSpace:
     """A gauge of the disk that the site's data is on. It logs each fault that it finds.
 
     `folder` is the data folder. With a Redis of the user's it is the storage folder, if there is one, which
-    often shares that Redis's disk.
+    often shares that Redis's disk. That folder is not made until the first blob is stored.
     """
 
     def __init__(self, folder: Path | None) -> None:
@@ -66,7 +67,7 @@ class DiskSpace:
         self._logged_s = -math.inf
 
     def free_bytes(self) -> int | None:
-        return free_bytes(self._folder) if self._folder else None
+        return free_bytes(nearest_existing(self._folder)) if self._folder else None
 
     def fault_behind(self, error: Exception) -> str | None:
         """Say what is wrong with the disk, if that can explain an error of Redis's."""
@@ -79,7 +80,7 @@ class DiskSpace:
             return None
         if not self._fault or time.monotonic() - self._looked_s > LOOK_EVERY_S:
             self._looked_s = time.monotonic()
-            self._note(disk_fault(self._folder))
+            self._note(disk_fault(nearest_existing(self._folder)))
         return self._fault
 
     def _note(self, fault: str | None) -> None:
