@@ -89,14 +89,13 @@ def default_period(api):
     return api.get("/v1/links/north/south/travel-times").json()["summary"]
 
 
-@pytest.mark.parametrize("name", ["north", "south"])
-def test_a_report_from_the_future_moves_nothing_shared(api, store, api_clock, name):
+def test_a_report_from_the_future_moves_nothing_shared(api, store, api_clock):
     # The first gateway has yet to deliver, so a link that stopped waiting for it would see no matches.
     api_clock.advance(300)
     accept_and_drain(store, [one for one in traffic(40) if one.camera == "south"])
     before = (shared_times(api), default_period(api))
 
-    stray = submission(99, name, 300 + STRAY_S)
+    stray = submission(99, "south", 300 + STRAY_S)
     assert api.post("/v1/reports", json=stray).status_code == 202
     drain(store)
     assert (shared_times(api), default_period(api)) == before

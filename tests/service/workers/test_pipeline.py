@@ -195,8 +195,8 @@ def test_workers_go_on_when_redis_has_lost_their_groups(store, client):
 
 
 def test_a_late_report_matches_what_is_free_and_displaces_nothing(store):
-    two_hours_on = report(3, "north", 7200)
-    push(store, report(1, "north", 0), report(1, "south", 40), report(2, "south", 45), two_hours_on)
+    two_hours_on = [report(3, "north", 7200), report(4, "north", 7205)]  # one alone would be a stray
+    push(store, report(1, "north", 0), report(1, "south", 40), report(2, "south", 45), *two_hours_on)
     push(store, report(2, "north", 5), report(1, "north", 1, "twin"))
     assert match_of(store, "south-1") == "north-1"
     assert match_of(store, "south-2") == "north-2"
