@@ -57,13 +57,17 @@ class Service:
 
     def cpu_s(self) -> float:
         """Return the processor time that the roles and Redis have used so far."""
+        return sum(self.cpu_s_by_process())
+
+    def cpu_s_by_process(self) -> list[float]:
+        """The same for each process, in the order in which they were started."""
         pid = self.process.pid
-        ticks = 0
+        times_s = []
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
             _, _, after_name = Path("/proc", child, "stat").read_text().rpartition(")")
             user_ticks, system_ticks = after_name.split()[11:13]
-            ticks += int(user_ticks) + int(system_ticks)
-        return ticks / os.sysconf("SC_CLK_TCK")
+            times_s.append((int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK"))
+        return times_s
 
     def seconds_per_report(self, items: Sequence[Item]) -> float:
         """Push the items, and return the time until all are decided, divided by their number."""

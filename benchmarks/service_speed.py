@@ -3,9 +3,8 @@
 import argparse
 import csv
 import json
+import runpy
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from latency import delays_s
-from load import ENVIRONMENT, Traffic, pairs_site, serve
+from load import ENVIRONMENT, KEY, Traffic, pairs_site, serve
 from released_speed import extract_release
 
 from resight.datasets.labelled import load_vehicles
@@ -21,6 +20,7 @@ from resight.datasets.labelled import load_vehicles
 PARTS = ("replay", "delay")
 ROUNDS = 20  # of the replay, each of which sends every vehicle once
 CAMERAS = ("near", "far")
+PROCESSES = ("Redis", "resource tracker", "builder", "matcher", "API")  # as `serve` starts them
 WARM_UP_REPORTS = 600
 DELAY_RUN_S = 20
 
@@ -48,16 +48,23 @@ def write_distinct_crops(manifest: Path, folder: Path) -> Path:
 
 def replay(tools: Path, manifest: Path, environment: dict[str, str]) -> dict[str, Any]:
     """Return the judge's result for a new service, with the processor time that the service took."""
+    judge = runpy.run_path(str(tools / "replay.py"))
+    reports = judge["plan_traffic"](manifest, *CAMERAS, ROUNDS, 0)
     with serve(tools / "replay.toml", environment) as service:
-        earlier, later = CAMERAS
-        options = ["--from", earlier, "--to", later, "--rounds", str(ROUNDS), "--port", str(service.port)]
-        start_cpu_s = service.cpu_s()
-        output = subprocess.check_output(
-            [sys.executable, tools / "replay.py", manifest, *options], env=ENVIRONMENT
-        )
-        result: dict[str, Any] = json.loads(output)
-        # This includes the judge's reading of each decision, which its own rate leaves out.
-        result["cpu_ms"] = 1000 * (service.cpu_s() - start_cpu_s) / result["reports"]
+        end_cpu_s: list[float] = []
+
+        class TimingClient(judge["Client"]):  # type: ignore[misc, name-defined, valid-type, unused-ignore]
+            """Reads the processor time where the judge stops its clock, before it asks for the decisions."""
+
+            def wait_until_idle(self) -> None:
+                super().wait_until_idle()
+                end_cpu_s.extend(service.cpu_s_by_process())
+
+        start_cpu_s = service.cpu_s_by_process()
+        result: dict[str, Any] = judge["replay"](TimingClient(service.port, KEY), reports)
+    cpu_ms = 1000 * np.subtract(end_cpu_s[: len(PROCESSES)], start_cpu_s[: len(PROCESSES)]) / len(reports)
+    result["cpu_ms_by_process"] = dict(zip(PROCESSES, cpu_ms.round(2).tolist(), strict=True))
+    result["cpu_ms"] = round(float(cpu_ms.sum()), 2)
     return result
 
 
