@@ -132,7 +132,7 @@ def write_descriptors(path, vehicles, model):
     save_descriptors(learned._replace(projection=small_projection), calibration, path)
 
 
-def write_redis(folder, url):
+def write_backup(folder, url, data_dir):
     """Write a backup that holds every kind of stored data, and the API's answers about it."""
     file, site = SiteFile.read(folder / "site.toml")
     with closing(Store(url, site)) as store, redis.Redis.from_url(url) as client:
@@ -151,7 +151,9 @@ def write_redis(folder, url):
         leave_a_tombstone(store)
         client.delete(Keys(site.name).site_revision)  # so that the test's own paths are used
         write_answers(folder / "answers.json", store)
-        store.backups.write(folder / "redis.rdb")
+    with closing(Store(url, site, data_dir)) as store:
+        store.segments.pack([sent.id for sent in reports[:REPORTS_BEFORE_LEARNED_MODEL]])
+        store.backups.write(folder / "backup.zip")
 
 
 def leave_a_tombstone(store):
@@ -277,4 +279,4 @@ if __name__ == "__main__":
         private_redis(Path(data)) as server,
         patch("socket.gethostname", return_value="host"),
     ):
-        write_redis(target, server.url)
+        write_backup(target, server.url, Path(data))

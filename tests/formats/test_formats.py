@@ -26,6 +26,7 @@ from resight_service.storage.records import WatchAlert
 from resight_service.storage.restore import restore
 from tests.formats import make_history
 from tests.support.history import write_files
+from tests.support.moving import move
 from tests.support.running import Api, accept, accept_and_drain, api_on, drain, receive, unsigned
 from tests.support.samples import crop, report, submission
 
@@ -44,10 +45,10 @@ def known(folder):
 @pytest.fixture
 def store(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(server, "find_redis_server", lambda: fetch_program("redis-server", PINNED_VERSION))
-    restore(folder / "redis.rdb", tmp_path / "data")
+    restore(folder / ("redis.rdb" if folder.name == "version-1" else "backup.zip"), tmp_path / "data")
     with (
         server.private_redis(tmp_path / "data") as private,
-        closing(Store(private.url, read_site(folder / "site.toml"))) as store,
+        closing(Store(private.url, read_site(folder / "site.toml"), tmp_path / "data")) as store,
     ):
         yield store
 
@@ -130,7 +131,11 @@ def test_a_clock_that_was_wrong(store):
 
 
 @in_every_format
-def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, known, store, api):
+@pytest.mark.parametrize("has_moved", [False, True], ids=["as-restored", "moved"])
+def test_redis_data_gives_the_same_answers_and_goes_on_working(folder, has_moved, known, store, api):
+    if has_moved:
+        assert move(store, after_s=3600).state == "ok"
+        assert list(store.arrivals.oldest_unmoved(skip=0, limit=9)) == ["south-50"]  # a dead letter
     for route, recorded in known["answers"].items():
         answer = unsigned(api.get(f"/v1/{route}").json())
         assert without_new_fields(answer, recorded) == recorded, route
@@ -171,13 +176,13 @@ def test_the_historys_files_give_the_same_answers(folder, redis_url, tmp_path):
 
 
 @in_every_format
-def test_the_history_in_redis_moves_to_files(known, store, tmp_path, monkeypatch):
+def test_the_history_in_redis_moves_to_files(known, store, monkeypatch):
     monkeypatch.setattr("resight_service.storage.history.store.FEW_REPORTS", -1)
-    with closing(Store(store.url, store.site, tmp_path)) as moved, redis.Redis.from_url(store.url) as client:
-        write_files(moved)
+    with redis.Redis.from_url(store.url) as client:
+        write_files(store)
         assert not client.keys("*archive*")
         client.delete(*client.keys("*:passes:*"))  # so that only the files can answer
-        with api_on(moved, known["admin_key"]) as api:
+        with api_on(store, known["admin_key"]) as api:
             for route in ("travel-times", "volumes"):
                 recorded = known["answers"][route]["items"][0]["summary"]
                 period = {"since": recorded["start"], "until": recorded["end"]}
