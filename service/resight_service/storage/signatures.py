@@ -62,7 +62,7 @@ class Signatures:
                 "period_too_long",
             )
 
-        signatures = {}
+        signatures: dict[str, bytes] = {}
         for fields in self._connections.spread(sizes, lambda pipeline, key: pipeline.hgetall(key)).values():
             signatures |= {
                 report_id.decode(): stored[_TIME_FORMAT.size :]
