@@ -33,12 +33,12 @@ from tests.support.samples import report, submission
 pytestmark = pytest.mark.slow
 
 
-def test_no_report_is_lost_or_decided_otherwise_when_processes_are_killed_on_one_redis_or_a_cluster():
+def test_no_report_is_lost_or_decided_otherwise_when_each_kind_of_process_is_killed_on_a_cluster():
     script = Path(__file__).parents[3] / "benchmarks/faults.py"
-    command = [sys.executable, script, "--reports", "240", "--kills", "4"]
+    command = [sys.executable, script, "--reports", "240", "--kills", "6", "--masters", "3"]
     result = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count("0 lost, 0 not decided once, 0 matched twice, 0 unlike the calm run") == 2
+    assert "6 kills: 0 lost, 0 not decided once, 0 matched twice, 0 unlike the calm run" in result.stdout
 
 
 def camera_state(api, camera_id):
