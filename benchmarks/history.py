@@ -349,10 +349,10 @@ def measure_limits(deployment: Deployment, count: int) -> None:
         api.measure("Flows for 5 days", "origin-destination", **days(0, 5))
     with api_of(deployment) as api:
         api.measure(
-            "The study of a day by the quarter of an hour",
+            "The study of a day by the half hour",
             "study",
             format="xlsx",
-            interval_s=900,
+            interval_s=1800,
             **days(0, 1),
         )
 

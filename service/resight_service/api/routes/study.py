@@ -17,7 +17,7 @@ from resight_service.api.periods import FilterParameters, IntervalS, Period, Per
 from resight_service.api.query_memory import Memory
 from resight_service.api.routes.measures import SLOT_BYTES, ComparisonParameters, compare_routes
 
-ROW_BYTES = 4000  # of memory, for one interval of one camera or link, in all the tables that have it
+ROW_BYTES = 8000  # of memory, for one interval of one camera or link, in all the tables that have it
 MEDIA_TYPES = {
     "html": "text/html",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
