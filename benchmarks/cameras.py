@@ -5,14 +5,20 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import av
 import cv2
 import numpy as np
 
+from resight.detection.health.monitor import PictureMonitor
+from resight.detection.motion.flashes import Flashes
+from resight.detection.motion.streaks import Streaks
 from resight.detection.reporter import Reporter
+from resight.detection.spoiled_frames import SpoiledFrames
 from resight.site import Camera
 from resight.video.files import VideoFile
 
@@ -25,6 +31,14 @@ ROUNDS = 3
 LINE_ROW = 0.6 * HEIGHT
 NOISE_STEP = 37  # rows by which each frame's window of the noise moves on
 WARM_UP_US = 5_200_000  # a little longer than detection takes to learn the background
+CHECKS = (
+    (PictureMonitor, "step"),
+    (SpoiledFrames, "step"),
+    (Streaks, "learn"),
+    (Streaks, "remove"),
+    (Flashes, "learn"),
+    (Flashes, "remove"),
+)
 
 
 def write_as_camera(source: Path, skip_s: float, target: Path, frame_count: int = FRAME_COUNT) -> None:
@@ -58,7 +72,9 @@ def time_decoding(path: Path) -> float:
     return (time.process_time() - start_s) / frame_count
 
 
-def time_detection(path: Path, smallest_vehicle: float | None = None) -> float:
+def time_detection(
+    path: Path, smallest_vehicle: float | None = None, after_warm_up: Callable[[], None] = lambda: None
+) -> float:
     """Return the processor seconds that decoding and detection in the whole picture take for each frame.
 
     Learning the background is done only once, and is left out.
@@ -69,8 +85,30 @@ def time_detection(path: Path, smallest_vehicle: float | None = None) -> float:
     for frame in VideoFile(path).frames():
         reporter.step(frame)
         if frame.time_us > WARM_UP_US:
+            if not times_s:
+                after_warm_up()
             times_s.append(time.process_time())
     return (times_s[-1] - times_s[0]) / (len(times_s) - 1)
+
+
+def share_of_checks(path: Path) -> float:
+    """Return the share of the time for decoding and detection that goes to the checks on the picture."""
+    spent_s: list[float] = []
+
+    def timed(method: Callable[..., object]) -> Callable[..., object]:
+        def run(*arguments: object) -> object:
+            start_s = time.process_time()
+            result = method(*arguments)
+            spent_s.append(time.process_time() - start_s)
+            return result
+
+        return run
+
+    with ExitStack() as patches:
+        for owner, name in CHECKS:
+            patches.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
+        frame_s = time_detection(path, after_warm_up=spent_s.clear)
+    return sum(spent_s) / (frame_s * (FRAME_COUNT - WARM_UP_US / 1e6 * RATE))
 
 
 def main() -> None:
@@ -91,6 +129,7 @@ def main() -> None:
         for _ in range(ROUNDS):
             for name, measure in measurements.items():
                 results_s[name].append(measure(path))
+        checks_share = share_of_checks(path)
     decoding_s = statistics.median(results_s["decoding alone"])
     for name, times_s in results_s.items():
         frame_s = statistics.median(times_s)
@@ -99,6 +138,7 @@ def main() -> None:
         print(
             f"{name:18} {frame_s * 1000:5.2f} ms a frame, {ratio:4.2f} times decoding, {cameras:4.1f} cameras"
         )
+    print(f"The checks on the picture take {checks_share:.1%} of the time for decoding and detection")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ ENV PATH=/opt/resight/bin:$PATH NUMBA_CACHE_DIR=/home/resight/kernels
 USER 10001
 WORKDIR /home/resight
 # Compiled now, so that a container starts at once on the same kind of processor.
-RUN python -c "from resight.appearance.warm_up import warm_up; warm_up()"
+RUN python -c "from resight.appearance.warm_up import warm_up; warm_up()" \
+    && python -c "from resight.detection.motion.warm_up import warm_up; warm_up()"
 EXPOSE 8000
 ENTRYPOINT ["resight"]
 CMD ["--help"]

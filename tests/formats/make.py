@@ -19,6 +19,7 @@ from resight.appearance.cascade.model import load_model
 from resight.appearance.keypoints.file import save_descriptors
 from resight.appearance.scorer import LinkScorer
 from resight.datasets.labelled import LabelledVehicle
+from resight.detection.health.faults import Fault
 from resight.learning.keypoints.train import train_descriptors
 from resight.learning.supervised.train import train
 from resight.links.history import TrainingOutcome
@@ -146,6 +147,7 @@ def write_backup(folder, url, data_dir):
         archive_first_vehicle(store, client)
         store.picture_warnings.update("north", {"corner_boxes": True, "whole_frames": True})
         take_from_inputs(store)
+        have_a_black_picture(store)
         have_a_wrong_clock(store)
         store_an_outputs_place(store)
         leave_a_tombstone(store)
@@ -203,6 +205,10 @@ def archive_first_vehicle(store, client):
     client.zadd(Keys(store.site.name).arrivals, {"north-1": long_ago_ms, "south-1": long_ago_ms})
     with patch.object(store.history, "expire"):
         Operations(store).retention.sweep()
+
+
+def have_a_black_picture(store):
+    store.cameras.add_faults("south", [Fault("blank", "its picture is black", 10**15, 10**15 + 9)])
 
 
 def take_from_inputs(store):

@@ -121,6 +121,11 @@ def test_what_the_inputs_have_taken(store):
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
+def test_a_fault_in_a_recordings_picture(store):
+    assert store.cameras.faults("south") == [("blank", "its picture is black", 10**15, 10**15 + 9)]
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=FOLDER_NAMES[1:])
 def test_a_clock_that_was_wrong(store):
     went_wrong_us = report(0, "north", 300).time_us
     came_right_us = went_wrong_us + 60_000_000

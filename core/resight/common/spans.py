@@ -1,6 +1,6 @@
 """Periods of camera time, each from its start up to its end."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 Span = tuple[int, int]  # start and end in microseconds; the end is not included
 
@@ -22,6 +22,19 @@ def covered_us(spans: Iterable[Span], within: Span) -> int:
     """Return how much of `within` the spans cover. They must not overlap each other."""
     earliest_us, latest_us = within
     return sum(max(0, min(end_us, latest_us) - max(start_us, earliest_us)) for start_us, end_us in spans)
+
+
+def spans_without(spans: Iterable[Span], holes: Sequence[Span]) -> list[Span]:
+    """Return what is left of the spans outside the holes, which must be in order and must not overlap."""
+    left: list[Span] = []
+    for start_us, end_us in spans:
+        kept_from_us = start_us
+        for hole_start_us, hole_end_us in holes:
+            if hole_start_us < end_us and hole_end_us > kept_from_us:
+                left.append((kept_from_us, hole_start_us))
+                kept_from_us = hole_end_us
+        left.append((kept_from_us, end_us))
+    return [(start_us, end_us) for start_us, end_us in left if start_us < end_us]
 
 
 def enclosing_span(spans: Iterable[Span]) -> Span | None:

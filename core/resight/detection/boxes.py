@@ -29,6 +29,15 @@ def around(point: Floats, box_size: Floats) -> Floats:
     return np.array([x - width / 2, y - height / 2, x + width / 2, y + height / 2])
 
 
+def moved(box: Floats, shift: Floats, zoom: float) -> Floats:
+    """Return a box that is shifted, and scaled about its centre."""
+    left, top, right, bottom = box.tolist()
+    x, y = shift.tolist()
+    wider = (zoom - 1) * (right - left) / 2
+    taller = (zoom - 1) * (bottom - top) / 2
+    return np.array([left + x - wider, top + y - taller, right + x + wider, bottom + y + taller])
+
+
 def shared_area(first: Floats, second: Floats) -> float:
     left, top, right, bottom = first.tolist()
     other_left, other_top, other_right, other_bottom = second.tolist()

@@ -21,6 +21,8 @@ VIEW_WAIT_S = 1.5  # after the crossing, for a better view; raising it delays ev
 # Distances from the line, in the vehicle's own sizes. Views near the line all share a pose.
 HALF_QUALITY_DISTANCE = 0.5
 MAX_VIEW_DISTANCE = 2.5
+NEAR_DISTANCE = 0.8  # a view from further away is seldom kept, so few are tried
+MIN_FAR_STEP = 0.4  # between those
 
 
 class Crossing(NamedTuple):
@@ -46,6 +48,7 @@ class _TrackHistory:
     is_vehicle: bool = False
     on_line: Moment | None = None  # the camera's single line
     best_view: Moment | None = None
+    viewed_distance: float = math.inf  # from the line, at the last view that was tried
     class_votes: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     reported: bool = False
 
@@ -78,6 +81,7 @@ class CrossingFinder:
         self._longest_wait_s = longest_wait_s
         self._framing = framing
         self._histories: dict[int, _TrackHistory] = {}
+        self.passed_by = 0  # the vehicles that have left without crossing a line
 
     @property
     def earliest_pending_s(self) -> float:
@@ -99,6 +103,7 @@ class CrossingFinder:
         for track, history in list(self._histories.items()):
             if track not in live_tracks:
                 due[track] = self._histories.pop(track)
+                self.passed_by += history.is_vehicle and self._crossing_moment(history) is None
             elif self._has_waited(history, time_s):
                 due[track] = history
         return self._take_crossings(due)
@@ -132,7 +137,9 @@ class CrossingFinder:
         history.is_vehicle = detection.is_vehicle
         if detection.vehicle_class:
             history.class_votes[detection.vehicle_class] += detection.class_confidence
-        if distance < MAX_VIEW_DISTANCE or not history.best_view:
+        has_changed = distance < NEAR_DISTANCE or abs(distance - history.viewed_distance) > MIN_FAR_STEP
+        if (distance < MAX_VIEW_DISTANCE and has_changed) or not history.best_view:
+            history.viewed_distance = distance
             quality = detection.quality / (1 + (distance / HALF_QUALITY_DISTANCE) ** 2)
             history.views.offer(frame, time_s, detection.outline, detection.centroid, quality)
             if history.views.best_time_s == time_s:

@@ -5,15 +5,18 @@ Each segment is detected on its own, so segments can run side by side, and an in
 
 import heapq
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from resight.common.errors import naming_camera
 from resight.common.reports import Report
 from resight.common.spans import Span
+from resight.detection.health.faults import Fault, faults_within
+from resight.detection.health.monitor import PictureMonitor
 from resight.detection.reporter import Reporter
 from resight.detection.sources import choose_source
 from resight.detection.track_file import TrackFile
@@ -25,11 +28,13 @@ from resight.detection.zone import Zone
 from resight.networks.detector import open_detector
 from resight.site import Camera
 from resight.video.footage import Clip, Footage
+from resight.video.frames import Frame
 
 log = logging.getLogger(__name__)
 
 SEGMENT_US = 1_800_000_000
 LEAD_IN_US = 20_000_000  # played before a segment, on top of the longest wait, to learn the background
+FIRST_VIEW_US = 3_000_000  # the start of a recording, which shows the view that its zone was drawn on
 
 
 class Tick(NamedTuple):
@@ -37,8 +42,9 @@ class Tick(NamedTuple):
 
     segment: "Segment"
     time_us: int
-    settled_us: int  # all of the segment's reports before this time have been returned
+    settled_us: int  # all of the segment's reports and faults before this time are known
     reports: list[Report]
+    faults: Callable[[], list[Fault]]  # gives those of the segment so far
 
 
 class Recording:
@@ -61,6 +67,11 @@ class Recording:
     def log_warnings(self) -> None:
         for warning in self.footage.warnings:
             log.warning("Camera %r: %s", self.camera.id, warning)
+
+    def first_frames(self) -> Iterator[Frame]:
+        """Yield the frames of the view with which all later ones are compared."""
+        until_us = self.footage.clips[0].from_us + FIRST_VIEW_US
+        yield from takewhile(lambda frame: frame.time_us < until_us, self.footage.frames())
 
     def segments(self) -> list["Segment"]:
         """Return the segments that have video. They begin on the half hours, so a new file moves none."""
@@ -138,16 +149,25 @@ class Segment:
             else:
                 yield from self._play_with_margins(observer)
 
+    @property
+    def starts_late(self) -> bool:
+        """Whether playing it leaves out the recording's first view."""
+        return self.from_us - self._margin_us > self.recording.footage.clips[0].from_us
+
     def _play_with_margins(self, observer: FrameObserver | None) -> Iterator[Tick]:
-        reporter = Reporter(self.camera, self.recording.drawn_size, observer)
+        first_frames = self.recording.first_frames() if self.starts_late else ()
+        reporter = Reporter(self.camera, self.recording.drawn_size, observer, first_frames)
+        tick = partial(self._tick, lambda: reporter.faults)
         time_us = self.from_us
+        settled_us = self.from_us
         for frame in self.recording.footage.frames(self.from_us - self._margin_us):
-            if reporter.settled_us >= self.until_us or frame.time_us >= self.until_us + self._margin_us:
+            if settled_us >= self.until_us or frame.time_us >= self.until_us + self._margin_us:
                 break
             time_us = frame.time_us
             reports = reporter.step(frame)
-            yield self._tick(time_us, min(reporter.settled_us, self.until_us - 1), reports)
-        yield self._tick(time_us, self.until_us, reporter.finish())
+            settled_us = min(reporter.settled_us, reporter.monitor.judged_us)
+            yield tick(time_us, min(settled_us, self.until_us - 1), reports)
+        yield tick(time_us, self.until_us, reporter.finish())
 
     def _play_from_start(self, track_file: TrackFile, observer: FrameObserver | None) -> Iterator[Tick]:
         """Play every frame as one run. `Reporter` skips frames and restarts, which would miscount them."""
@@ -156,16 +176,27 @@ class Segment:
         zone = Zone(self.camera, first_clip.file.size, self.recording.drawn_size)
         source = choose_source(self.camera, zone, first_clip.from_us, track_file)
         reporter = TrackReporter(self.camera, zone, first_clip.from_us, source, observer)
+        monitor = PictureMonitor(self.camera)
+        tick = partial(self._tick, lambda: monitor.faults)
         time_us = self.from_us
         for frame in footage.frames():
             time_us = frame.time_us
-            yield self._tick(time_us, self.from_us, reporter.step(frame))
-        yield self._tick(time_us, self.until_us, reporter.finish())
+            reports = reporter.step(frame)
+            monitor.step(frame, zone)
+            yield tick(time_us, self.from_us, reports)
+        yield tick(time_us, self.until_us, reporter.finish())
 
-    def _tick(self, time_us: int, settled_us: int, reports: list[Report]) -> Tick:
-        """Make a tick, without the reports that belong to a neighbouring segment."""
-        within = [report for report in reports if self.from_us <= report.time_us < self.until_us]
-        return Tick(segment=self, time_us=time_us, settled_us=settled_us, reports=within)
+    def _tick(
+        self, faults: Callable[[], Iterable[Fault]], time_us: int, settled_us: int, reports: list[Report]
+    ) -> Tick:
+        """Make a tick, without the reports and faults that belong to a neighbouring segment."""
+        return Tick(
+            segment=self,
+            time_us=time_us,
+            settled_us=settled_us,
+            reports=[report for report in reports if self.from_us <= report.time_us < self.until_us],
+            faults=lambda: faults_within(faults(), (self.from_us, self.until_us)),
+        )
 
 
 def in_time_order(cameras: Iterable[Iterator[Tick]]) -> Iterator[Tick]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from resight.common.reports import Report
 from resight.common.times import to_datetime
 from resight.detection.crossings import Crossing, CrossingFinder
-from resight.detection.track_source import FrameObserver, TrackedFrame, TrackSource
+from resight.detection.track_source import Detection, FrameObserver, TrackedFrame, TrackSource
 from resight.detection.zone import Zone
 from resight.imaging.crops import encode_crop
 from resight.imaging.framing import Framing
@@ -35,6 +35,8 @@ class TrackReporter:
         framing = Framing(zone.rectify, camera.mirror)
         self._crossing_finder = CrossingFinder(zone.line, zone.lines, camera.longest_wait_s, framing)
         self._last_tracked_us: int | None = None
+        self._last_detections: list[Detection] = []
+        self._troubles: list[tuple[str, int]] = []
 
     @property
     def settled_us(self) -> int:
@@ -47,6 +49,17 @@ class TrackReporter:
         pending_us = self._origin_us + round(pending_s * 1e6)
         return min(self._last_tracked_us, pending_us - _TIME_STEP_US)
 
+    @property
+    def passed_by(self) -> int:
+        """The number of vehicles that have left without crossing a line."""
+        return self._crossing_finder.passed_by
+
+    def take_troubles(self) -> list[tuple[str, int]]:
+        """Return what has made the source unreliable since the last call, with the frames' times."""
+        troubles = self._troubles
+        self._troubles = []
+        return troubles
+
     def step(self, frame: Frame) -> list[Report]:
         """Take the next frame, and return the reports that are now complete."""
         return self._follow(self._source.step(frame))
@@ -58,9 +71,14 @@ class TrackReporter:
 
     def _follow(self, tracked_frames: Iterable[TrackedFrame]) -> list[Report]:
         reports = []
-        for frame, detections, live_tracks in tracked_frames:
+        for frame, detections, live_tracks, trouble, passed_over in tracked_frames:
+            if trouble:
+                self._troubles.append((trouble, frame.time_us))
             if self._observer:
+                for earlier in passed_over:
+                    self._observer(earlier, self._last_detections)
                 self._observer(frame, detections)
+                self._last_detections = detections
             time_s = (frame.time_us - self._origin_us) / 1e6
             crossings = self._crossing_finder.step(frame, time_s, detections, live_tracks)
             reports += [self._report(crossing) for crossing in crossings]

@@ -1,6 +1,6 @@
 """The interface between anything that tracks vehicles and the code that reports them."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from resight.common.arrays import Floats
@@ -28,6 +28,8 @@ class TrackedFrame(NamedTuple):
     frame: Frame
     detections: list[Detection]
     live_tracks: Collection[int]  # the tracks that may be detected again; any other has ended
+    trouble: str | None = None  # what makes the detections unreliable, as a clause about the picture
+    passed_over: Sequence[Frame] = ()  # the frames since the last tracked one, which only an observer needs
 
 
 class TrackSource(Protocol):

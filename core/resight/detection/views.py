@@ -90,11 +90,14 @@ class BestViews:
         return _window(picture_size, centroid - reach, centroid + reach)
 
     def _quality_to_beat(self, time_s: float) -> float:
+        if not self._candidates:
+            return 0
+        least_chosen = MIN_QUALITY_SHARE * self._candidates[0].quality
         for view in self._candidates:
             if _in_same_slot(view.time_s, time_s):
-                return view.quality
+                return max(view.quality, least_chosen)
         is_full = len(self._candidates) == _MAX_CANDIDATES
-        return self._candidates[-1].quality if is_full else 0
+        return max(self._candidates[-1].quality, least_chosen) if is_full else least_chosen
 
     def _choose(self) -> list[_View]:
         chosen: list[_View] = []

@@ -7,6 +7,8 @@ import numpy as np
 
 from resight.common.arrays import Floats, Image
 from resight.common.errors import InputError
+from resight.detection import boxes
+from resight.detection.lines import signed_distance
 from resight.imaging.framing import MIN_SIDE
 from resight.site import Camera
 from resight.video.frames import Frame, Size
@@ -16,7 +18,11 @@ DEFAULT_SMALLEST_VEHICLE = 0.025  # of the zone's side; lowering it costs time
 SMALLEST_VEHICLE_PIXELS = 6  # what the smallest vehicle is shrunk to
 MIN_WORKING_SIDE = 100
 MAX_SHRUNK_SCALE = 0.7  # a picture that needs a larger scale has no detail to spare, and is not shrunk
+PROBES = (48, 24)  # about so many pixels across and down the zone stand for it in the quick checks
 ASPECT_TOLERANCE = 0.03
+MAX_FRACTION = 1.5  # a shape with no larger coordinate is not in pixels
+MAX_OVERHANG = 0.05  # of the picture's side; a shape may be drawn this carelessly
+MAX_DRAWN_SCALE = 16  # a point that is more pictures away than this only stands for "to the very edge"
 _EDGE_KERNEL = np.ones((5, 5), np.uint8)  # makes the zone's edge two working pixels wide
 _MAX_COORDINATE = 1e6  # keeps a far-off point within OpenCV's integers
 
@@ -34,6 +40,8 @@ class Zone:
         self.drawn_scale = np.divide(size, drawn_size)  # from drawn pixels to the frame's, for x and y
         if camera.has_shapes:
             self._check_aspect(drawn_size)
+            _check_units(camera)
+        self.misfit = _describe_overhang(camera, drawn_size)  # why the shapes may be for another picture
 
         # These are in the frame's pixels.
         self.line = None if camera.line is None else np.multiply(camera.line, self.drawn_scale)
@@ -54,12 +62,16 @@ class Zone:
         self.bounds = np.array([left, top, left + zone_width, top + zone_height])  # the box around the zone
         self._origin = np.array([left, top])
         self._window = np.s_[top : top + zone_height, left : left + zone_width]
+        row_step = max(1, zone_height // PROBES[1])
+        column_step = max(1, zone_width // PROBES[0])
+        self.probe_grid = np.s_[top : top + zone_height : row_step, left : left + zone_width : column_step]
 
         # These are in working pixels.
         zone_side = math.sqrt(zone_width * zone_height)
         scale, self.smallest_vehicle = _working_scale(camera, height, zone_side)
         self._working_size = (max(1, round(zone_width * scale)), max(1, round(zone_height * scale)))
         self._working_scale = np.divide(self._working_size, (zone_width, zone_height))
+        self._working_line = None if self.line is None else (self.line - self._origin) * self._working_scale
         self.mask: Image = cv2.resize(
             self.inside[self._window], self._working_size, interpolation=cv2.INTER_NEAREST
         )
@@ -76,6 +88,13 @@ class Zone:
         x, y = point.astype(int).tolist()
         width, height = self.size
         return bool(0 <= x < width and 0 <= y < height and self.inside[y, x])
+
+    def sizes_from_line(self, working_box: Floats) -> float:
+        """Return how many of its own sizes a box's centre is from the single line, or 0 if there is none."""
+        if self._working_line is None:
+            return 0
+        distance = abs(signed_distance(self._working_line, boxes.centre(working_box)))
+        return distance / math.sqrt(boxes.area(working_box))
 
     def shrink(self, frame: Frame) -> Image:
         """Return the zone's part of a frame, at the working size."""
@@ -101,6 +120,39 @@ class Zone:
                 f"the picture is {width}x{height}, but its zone and line were drawn on one of another shape, "
                 f"{drawn_width}x{drawn_height}: draw them again, and set picture_size = {list(self.size)}"
             )
+
+
+def _shapes(camera: Camera) -> dict[str, Floats]:
+    """Return the zone and the lines, by the words that name them."""
+    shapes = {"the zone": camera.zone, "the line": camera.line}
+    shapes |= {f"the line {name!r}": line for name, line in camera.lines.items()}
+    return {label: np.array(points, float) for label, points in shapes.items() if points}
+
+
+def _check_units(camera: Camera) -> None:
+    for label, points in _shapes(camera).items():
+        if np.abs(points).max() <= MAX_FRACTION:
+            raise InputError(f"{label} seems to be in fractions of the picture: give it in pixels")
+
+
+def _describe_overhang(camera: Camera, drawn_size: Size) -> str | None:
+    """Return a clause that doubts the picture's size, if the shapes reach well past its right or bottom.
+
+    Shapes that reach past its left or top too, or that have a `picture_size`, overhang on purpose.
+    """
+    shapes = _shapes(camera)
+    if camera.picture_size or not shapes:
+        return None
+    points = np.concatenate(list(shapes.values()))
+    reach = points / drawn_size
+    if reach.min() < -MAX_OVERHANG or not 1 + MAX_OVERHANG < reach.max() <= MAX_DRAWN_SCALE:
+        return None
+    width, height = drawn_size
+    right, bottom = points.max(axis=0).tolist()
+    return (
+        f"its zone or line reaches ({right:g}, {bottom:g}), outside the {width}x{height} picture: "
+        "set picture_size to the size of the picture that they were drawn on"
+    )
 
 
 def _working_scale(camera: Camera, picture_height: int, zone_side: float) -> tuple[float, float]:

@@ -2,13 +2,16 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from resight.common.errors import InputError
 from resight.common.reports import Report
+from resight.detection.health.faults import Fault
 from resight.detection.playback import Segment
 from resight.networks.runtime import file_id
 from resight.video.footage import Clip
@@ -16,7 +19,15 @@ from resight.video.footage import Clip
 # All the code that a report depends on. A change in any of it makes the cached reports stale.
 DETECTOR_FOLDERS = ("common", "detection", "imaging", "networks", "site", "video")
 
-_REPORTS = TypeAdapter(list[Report], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+
+class Detected(NamedTuple):
+    """What detection has found in some video."""
+
+    reports: list[Report]
+    faults: list[Fault]
+
+
+_DETECTED = TypeAdapter(Detected, config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 
 
 class ReportCache:
@@ -26,17 +37,21 @@ class ReportCache:
         self._folder = folder
 
     def load(self, segment: Segment) -> list[Report] | None:
+        detected = self.load_with_faults(segment)
+        return detected.reports if detected else None
+
+    def load_with_faults(self, segment: Segment) -> Detected | None:
         try:
-            return _REPORTS.validate_json(self._path(segment).read_bytes())
+            return _DETECTED.validate_json(self._path(segment).read_bytes())
         except (OSError, ValidationError):
             return None
 
-    def save(self, segment: Segment, reports: list[Report]) -> None:
+    def save(self, segment: Segment, reports: list[Report], faults: Iterable[Fault] = ()) -> None:
         path = self._path(segment)
         draft = path.with_suffix(f".{os.getpid()}.part")
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(_REPORTS.dump_json(reports))
+            draft.write_bytes(_DETECTED.dump_json(Detected(reports, list(faults))))
             draft.replace(path)
         except OSError as error:
             raise InputError(f"cannot write to {self._folder}: {error.strerror}; set --cache-dir") from error
@@ -51,6 +66,7 @@ class ReportCache:
             camera.detector and file_id(camera.detector),
             (segment.from_us, segment.until_us, segment.recording.drawn_size),
             [_describe_clip(clip) for clip in segment.clips],
+            _describe_clip(segment.recording.footage.clips[0]),  # which has the first view
         )
         return self._folder / f"{hashlib.sha256(repr(described).encode()).hexdigest()[:32]}.json"
 

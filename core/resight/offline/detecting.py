@@ -10,8 +10,9 @@ from itertools import islice
 from resight.common.pool import run_jobs
 from resight.common.progress import Progress
 from resight.common.reports import Report
+from resight.detection.health.faults import Fault, describe_faults
 from resight.detection.playback import Segment
-from resight.offline.cache import ReportCache
+from resight.offline.cache import Detected, ReportCache
 from resight.site.link_end import LinkEnd
 
 log = logging.getLogger(__name__)
@@ -21,25 +22,37 @@ NEWEST_REPORTS = 1000  # of one camera, that self-training and discovery are giv
 
 def detect_all(
     segments: Sequence[Segment], cache: ReportCache, progress: Progress, processes: int | None = None
-) -> list[Report]:
-    """Every segment's reports, without their crops. Afterwards the cache has them all, with their crops."""
-    reports: list[Report] = []
+) -> tuple[list[Report], dict[str, list[Fault]]]:
+    """Every segment's reports, without their crops, and each camera's faults, which are also logged.
+
+    Afterwards the cache has all the reports, with their crops.
+    """
+    results: dict[Segment, Detected] = {}
     missing: list[Segment] = []
     for segment in segments:
-        cached = cache.load(segment)
+        cached = cache.load_with_faults(segment)
         if cached is None:
             missing.append(segment)
         else:
-            reports += _without_crops(cached)
+            results[segment] = Detected(_without_crops(cached.reports), cached.faults)
     if len(missing) < len(segments):
         log.info(
             "%d of %d segments of video were detected before", len(segments) - len(missing), len(segments)
         )
 
     jobs = [partial(_detect, segment, cache) for segment in missing]
-    for detected in run_jobs(jobs, partial(_show_by_camera, missing, progress), processes):
-        reports += detected
-    return reports
+    detected = run_jobs(jobs, partial(_show_by_camera, missing, progress), processes)
+    results.update(zip(missing, detected, strict=True))
+
+    reports: list[Report] = []
+    faults: dict[str, list[Fault]] = {}
+    for segment in segments:
+        reports += results[segment].reports
+        faults.setdefault(segment.camera.id, []).extend(results[segment].faults)
+    for camera, its_faults in faults.items():
+        for warning in describe_faults(its_faults):
+            log.warning("Camera %r: %s", camera, warning)
+    return reports, faults
 
 
 def last_reports(
@@ -56,14 +69,15 @@ def last_reports(
     return list(islice(wanted, NEWEST_REPORTS))[::-1]
 
 
-def _detect(segment: Segment, cache: ReportCache, report_progress: Callable[[float], None]) -> list[Report]:
+def _detect(segment: Segment, cache: ReportCache, report_progress: Callable[[float], None]) -> Detected:
     reports: list[Report] = []
     length_us = segment.length_us()
     for tick in segment.ticks():
         reports += tick.reports
         report_progress(segment.length_us(tick.time_us) / length_us)
-    cache.save(segment, reports)
-    return _without_crops(reports)
+    faults = tick.faults()  # the last tick has them all
+    cache.save(segment, reports, faults)
+    return Detected(_without_crops(reports), faults)
 
 
 def _show_by_camera(segments: Sequence[Segment], progress: Progress, shares: Sequence[float]) -> None:

@@ -28,7 +28,7 @@ def match_site(
     Given a `models_folder`, each link also trains itself. A better model is saved there, and used.
     """
     recorded.log_warnings()
-    reports = detect_all(recorded.segments, cache, progress, processes)
+    reports, faults = detect_all(recorded.segments, cache, progress, processes)
     reports.sort(key=lambda report: (report.time_us, report.id))
     survey = _match(recorded, reports, cache, progress, processes)
     if models_folder:
@@ -39,7 +39,7 @@ def match_site(
             retrained = replace(recorded, versions=recorded.versions | learned)
             survey = _match(retrained, reports, cache, prefixed("Again", progress), processes)
     _log_windows(recorded.site, survey)
-    return survey
+    return replace(survey, faults=faults)
 
 
 def _match(

@@ -3,7 +3,7 @@
 import csv
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,7 @@ from resight.common.directions import nearest_direction
 from resight.common.errors import InputError
 from resight.common.reports import Report
 from resight.common.times import to_rfc3339
+from resight.detection.health.faults import Fault
 from resight.detection.playback import Recording, Segment
 from resight.links.history import History
 from resight.links.versions import load_versions
@@ -77,6 +78,7 @@ class Survey:
     reports: list[Report]  # in time order, and without their crops
     decisions: dict[str, Decision]  # by report id
     histories: dict[LinkKey, History]
+    faults: dict[str, list[Fault]] = field(default_factory=dict)  # of the pictures, by camera
 
     def __repr__(self) -> str:
         return f"<Survey: {self.summary()}>"

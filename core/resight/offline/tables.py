@@ -15,7 +15,8 @@ from resight.analytics.periods import usual_interval_s
 from resight.analytics.routes import usual_routes
 from resight.analytics.travel_times import travel_times
 from resight.analytics.volumes import volumes
-from resight.common.spans import Span, merge_spans
+from resight.common.spans import Span, merge_spans, spans_without
+from resight.detection.health.faults import unwatched_spans
 from resight.offline.survey import RecordedSite, Survey
 from resight.site.link import LinkKey
 
@@ -23,12 +24,16 @@ from resight.site.link import LinkKey
 def survey_observations(
     recorded: RecordedSite, survey: Survey, chosen: Filter, accuracies: Mapping[LinkKey, LinkAccuracy]
 ) -> Observations:
-    watched = {
+    footage = {
         recording.camera.id: merge_spans(span for clip in recording.footage.clips for span in clip.spans)
         for recording in recorded.recordings
     }
-    observations = Observations.from_reports(recorded.site, survey.reports, survey.decisions, watched)
-    return replace(observations, filter=chosen, accuracies=accuracies)
+    observations = Observations.from_reports(recorded.site, survey.reports, survey.decisions, footage)
+    watched = {
+        camera: spans_without(spans, unwatched_spans(survey.faults.get(camera, [])))
+        for camera, spans in footage.items()
+    }
+    return replace(observations, watched=watched, filter=chosen, accuracies=accuracies)
 
 
 def for_period(

@@ -14,6 +14,7 @@ from resight.site.table import LocalPath, Name, Point, Table, TimeZone, local_pa
 from resight.site.track_columns import parse_format
 
 Kind = Literal["recording", "stream", "gateway"]
+FaultKind = Literal["blank", "frozen", "moved", "misfit", "unreliable"]  # of a picture
 Pixels = Annotated[int, Field(ge=16, le=20_000)]
 FrameRate = Annotated[float, Field(ge=0.01, le=1000)]
 Line = tuple[Point, Point]
@@ -69,6 +70,7 @@ class Camera(Table):
     mirror: bool = False
     smallest_vehicle: Annotated[float, Field(ge=0.004, le=0.5)] | None = None
     longest_wait_s: Annotated[float, Field(ge=1, le=3600)] = 180
+    ignore_faults: tuple[FaultKind, ...] = ()
 
     @field_validator("start")
     @classmethod

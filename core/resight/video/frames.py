@@ -12,7 +12,7 @@ from av.video.reformatter import VideoReformatter
 
 from resight.common.arrays import Image
 from resight.imaging.shrinking import Window, can_halve, shrink
-from resight.video.yuv import Planes, planes_of
+from resight.video.yuv import Planes, luma_of, planes_of
 
 _PYAV_VERSION = int(av.__version__.split(".")[0])
 
@@ -25,6 +25,8 @@ Size = tuple[int, int]  # width and height
 
 class Frame:
     """One picture of a video, with its time."""
+
+    is_keyframe = False  # it was encoded without the help of other frames
 
     def __init__(self, time_us: int, image: Image) -> None:
         self.time_us = time_us
@@ -53,10 +55,13 @@ class Frame:
         """Return the brightness of a part of the picture, resized."""
         return cv2.cvtColor(cv2.resize(self.image[window], size), cv2.COLOR_BGR2GRAY)
 
+    def probe(self, grid: Window) -> Image:
+        """Return the brightness of a few pixels, which slices with steps pick out."""
+        return cv2.cvtColor(self.image[grid], cv2.COLOR_BGR2GRAY)
+
     def keep(self, window: Window) -> Callable[[], Image]:
         """Copy a part of the picture, and return a function that gives it in BGR."""
-        part = self.image[window].copy()
-        return lambda: part
+        return self.image[window].copy().view
 
 
 class Converter:
@@ -81,16 +86,18 @@ class DecodedFrame(Frame):
         self.time_us = time_us
         self._decoded = decoded
         self._converter = converter
+        self.is_keyframe = decoded.key_frame
+        quarter_turns = _quarter_turns(decoded)
+        self._size = (decoded.height, decoded.width) if quarter_turns % 2 else (decoded.width, decoded.height)
+        self._luma = None if quarter_turns else luma_of(decoded)
 
     @cached_property
     def image(self) -> Image:
         return self._converter.upright(self._decoded)
 
-    @cached_property
+    @property
     def size(self) -> Size:
-        width = self._decoded.width
-        height = self._decoded.height
-        return (height, width) if _quarter_turns(self._decoded) % 2 else (width, height)
+        return self._size
 
     def shrunk(self, window: Window, size: Size) -> Image:
         # Chroma has half the resolution, so its planes serve only for half the size or less.
@@ -103,6 +110,11 @@ class DecodedFrame(Frame):
             return cv2.resize(self._planes.luma[window], size)
         return super().grey(window, size)
 
+    def probe(self, grid: Window) -> Image:
+        if self._luma is None:
+            return super().probe(grid)
+        return self._luma[grid].copy()
+
     def keep(self, window: Window) -> Callable[[], Image]:
         if self._planes:
             return self._planes.part(window).copy().to_bgr
@@ -110,7 +122,7 @@ class DecodedFrame(Frame):
 
     @cached_property
     def _planes(self) -> Planes | None:
-        return None if _quarter_turns(self._decoded) else planes_of(self._decoded)
+        return None if self._luma is None else planes_of(self._decoded, self._luma)
 
 
 def _quarter_turns(decoded: av.VideoFrame) -> int:

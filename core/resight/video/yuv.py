@@ -5,6 +5,7 @@ from typing import NamedTuple
 import av
 import cv2
 import numpy as np
+from av.video.plane import VideoPlane
 
 from resight.common.arrays import Floats, Image
 from resight.imaging.shrinking import Window, shrink
@@ -77,16 +78,23 @@ class Planes(NamedTuple):
         return cv2.transform(cv2.merge(planes), self.bgr_matrix)
 
 
-def planes_of(decoded: av.VideoFrame) -> Planes | None:
-    """Return a picture's planes without copying them, or None unless it is in a usual 8-bit 4:2:0 format."""
-    is_full_range = decoded.format.name == _FULL_RANGE_FORMAT or decoded.color_range == _FULL_RANGE
+def luma_of(decoded: av.VideoFrame) -> Image | None:
+    """Return a picture's luma without copying it, or None unless it is in a usual 8-bit 4:2:0 format."""
+    return _pixels(decoded.planes[0]) if decoded.format.name in _FORMATS else None
+
+
+def planes_of(decoded: av.VideoFrame, luma: Image) -> Planes | None:
+    """Return the planes of a picture with this luma, or None if its size or its colours are unusual."""
+    is_full_range = decoded.color_range == _FULL_RANGE or decoded.format.name == _FULL_RANGE_FORMAT
     bgr_matrix = _BGR_MATRICES.get((decoded.colorspace, is_full_range))
-    is_even = decoded.width % 2 == 0 and decoded.height % 2 == 0
-    is_top_down = all(plane.line_size > 0 for plane in decoded.planes)
-    if decoded.format.name not in _FORMATS or bgr_matrix is None or not is_even or not is_top_down:
+    blue, red = map(_pixels, decoded.planes[1:])
+    if bgr_matrix is None or blue is None or red is None or decoded.width % 2 or decoded.height % 2:
         return None
-    luma, *chroma = (
-        np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[:, : plane.width]
-        for plane in decoded.planes
-    )
-    return Planes(luma, chroma, bgr_matrix)
+    return Planes(luma, [blue, red], bgr_matrix)
+
+
+def _pixels(plane: VideoPlane) -> Image | None:
+    """Return a plane as an array, or None if it is stored upside down."""
+    if plane.line_size <= 0:
+        return None
+    return np.ndarray((plane.height, plane.width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))

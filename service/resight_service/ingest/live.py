@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from resight.common.errors import InputError
 from resight.common.reports import Report
-from resight.common.spans import Span
 from resight.detection.reporter import Reporter
+from resight.detection.sources import load_source
 from resight.imaging.crops import encode_snapshot
-from resight.networks.detector import open_detector
 from resight.site import Camera
 from resight.video.frames import Frame, Size
 from resight_service.ingest.packet_queue import DroppedFrames
 from resight_service.ingest.stream import LoginRefusedError, Stream, StreamError
+from resight_service.ingest.watching import FaultWarnings, WatchedTime
 from resight_service.storage.records import CameraHealth, CameraState
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ MAX_UNSTORED = 1000  # reports, while Redis is down; the oldest go first
 SNAPSHOT_INTERVAL_US = 10_000_000
 FRAME_RATE_WINDOW_S = 5.0
 MAX_FRAME_RATE_SAMPLES = 500
-MAX_BREAK_US = 3_000_000  # between frames, within one watched span
+JUDGING_INTERVAL_US = 500_000
 MAX_DETECTOR_BREAK_US = 400_000  # a detector that makes longer breaks between frames loses vehicles
 BEHIND_WARNING_US = 60_000_000  # how long a warning stays after such a break
 
@@ -111,14 +111,16 @@ class LiveCamera:
     def __init__(self, camera: Camera, drawn_size: Size | None, previous_health: CameraHealth) -> None:
         self.camera = camera
         self.reports = deque[Report](maxlen=MAX_UNSTORED)
-        self.spans = deque[Span](maxlen=MAX_UNSTORED)  # the watched times; the last span is still growing
+        self._watched = WatchedTime()
+        self.spans = self._watched.spans
         self.snapshot: bytes | None = None
         self._reporter = Reporter(camera, drawn_size)
         self._last_snapshot_us = 0
         self._dropped_frames = DroppedFrames(undecoded=previous_health.dropped_frames)
         self._dropped_reports = previous_health.dropped_reports
         self._pace = DetectorPace(camera.id)
-        self._may_extend_span = False
+        self._fault_warnings = FaultWarnings(camera.id)
+        self._last_judged_us = 0
         self._status = _Status("connecting", None)
         self._picture_size: Size | None = None
         self._frames_detected_at = deque[float](maxlen=MAX_FRAME_RATE_SAMPLES)
@@ -151,7 +153,7 @@ class LiveCamera:
             dropped_frames=self._dropped_frames.total,
             dropped_reports=self._dropped_reports,
             picture_size=self._picture_size,
-            warnings=self._pace.warnings if status.state == "online" else [],
+            warnings=self._fault_warnings.warnings + self._pace.warnings if status.state == "online" else [],
             owner=owner,
         )
 
@@ -188,8 +190,7 @@ class LiveCamera:
 
     def _watch(self, url: str) -> None:
         """Connect, and run detection until the connection ends."""
-        if self.camera.detector:
-            open_detector(self.camera.detector)  # now, because frames would queue up while it loads
+        load_source(self.camera)
         stream = Stream(url, self._stop, self._dropped_frames)
         try:
             with closing(stream.frames()) as frames:
@@ -197,6 +198,7 @@ class LiveCamera:
                     self._detect(frame.at(frame.time_us + self.camera.clock_offset_us))
         finally:
             self._add_reports(self._reporter.finish())
+            self._watched.judge(self._reporter.faults)
 
     def _detect(self, frame: Frame) -> None:
         self._picture_size = frame.size
@@ -206,20 +208,13 @@ class LiveCamera:
             self._last_snapshot_us = frame.time_us
         self._set_status("online", None)
         self._frames_detected_at.append(time.monotonic())
-        if self.camera.detector and not self._pace.kept_up(frame.time_us, self._dropped_frames.total):
-            self._may_extend_span = False  # so that statistics see a gap, and not an empty road
-        else:
-            self._mark_watched(frame.time_us)
-
-    def _mark_watched(self, time_us: int) -> None:
-        """Extend the last span to this time, or begin a new span after a break."""
-        if self.spans and self._may_extend_span:
-            start_us, end_us = self.spans[-1]
-            if abs(time_us - end_us) < MAX_BREAK_US:
-                self.spans[-1] = (start_us, time_us)
-                return
-        self.spans.append((time_us, time_us))
-        self._may_extend_span = True
+        kept_up = not self.camera.detector or self._pace.kept_up(frame.time_us, self._dropped_frames.total)
+        self._watched.add_frame(frame.time_us, kept_up)
+        if abs(frame.time_us - self._last_judged_us) >= JUDGING_INTERVAL_US:
+            self._last_judged_us = frame.time_us
+            faults = self._reporter.faults
+            self._watched.judge(faults, self._reporter.monitor.judged_us)
+            self._fault_warnings.update(faults, frame.time_us)
 
     def _add_reports(self, reports: list[Report]) -> None:
         self._dropped_reports += max(0, len(self.reports) + len(reports) - MAX_UNSTORED)

@@ -10,7 +10,8 @@ from threading import Event, Thread
 
 from resight.common.errors import InputError
 from resight.common.reports import Report
-from resight.common.spans import Span, covered_us
+from resight.common.spans import Span, covered_us, merge_spans, spans_without
+from resight.detection.health.faults import describe_faults, faults_within, unwatched_spans
 from resight.detection.playback import Recording, Segment, Tick, in_time_order
 from resight.imaging.crops import encode_snapshot
 from resight.video.footage import JOIN_US, Clip
@@ -149,7 +150,9 @@ class RecordingPlayer:
 
     def _read_unplayed_segments(self, recording: Recording) -> list[Segment]:
         """Refresh the camera's played spans from Redis, and return the segments that they leave open."""
-        played_spans = self._store.cameras.watched(recording.camera.id)
+        cameras = self._store.cameras
+        spoiled_spans = unwatched_spans(cameras.faults(recording.camera.id))
+        played_spans = merge_spans([*cameras.watched(recording.camera.id), *spoiled_spans])
         self._played_spans[recording.camera.id] = played_spans
         unplayed = []
         for segment in recording.segments():
@@ -166,10 +169,24 @@ class RecordingPlayer:
         segment_is_done = tick.settled_us == segment.until_us
         since_progress_us = abs(tick.time_us - self._progress_stored_us.get(camera_id, 0))
         if segment_is_done or since_progress_us > PROGRESS_INTERVAL_US:
-            self._store.cameras.add_watched(camera_id, segment.spans(tick.settled_us))
+            self._store_played(tick)
             share_done = segment.recording.footage.share_before(tick.time_us)
             self._store_health(segment.recording, "reading", share_done=share_done)
             self._progress_stored_us[camera_id] = tick.time_us
+
+    def _store_played(self, tick: Tick) -> None:
+        """Store the settled part of a segment, as watched time and as faults."""
+        segment = tick.segment
+        camera_id = segment.camera.id
+        faults = faults_within(tick.faults(), (segment.from_us, tick.settled_us))
+        if tick.settled_us == segment.until_us:
+            for warning in describe_faults(faults):
+                log.warning("Camera %r: %s", camera_id, warning)
+        else:  # a line that nothing has crossed so far may yet be crossed
+            faults = [fault for fault in faults if fault.is_unwatched]
+        self._store.cameras.add_faults(camera_id, faults)
+        watched_spans = spans_without(segment.spans(tick.settled_us), unwatched_spans(faults))
+        self._store.cameras.add_watched(camera_id, watched_spans)
 
     def _store_new_reports(self, reports: list[Report], played_spans: list[Span]) -> None:
         new_reports = []
@@ -186,13 +203,14 @@ class RecordingPlayer:
         self, recording: Recording, state: CameraState, *, share_done: float = 0, error: str | None = None
     ) -> None:
         first_file = recording.footage.clips[0].file
+        fault_warnings = describe_faults(self._store.cameras.faults(recording.camera.id))
         health = CameraHealth(
             state=state,
             error=error,
             frame_rate=round(first_file.frame_rate, 1),
             picture_size=first_file.size,
             share_done=round(share_done, 2),
-            warnings=recording.footage.warnings[:MAX_WARNINGS],
+            warnings=(fault_warnings + recording.footage.warnings)[:MAX_WARNINGS],
             owner=self._leases.worker if state == "reading" else None,
         )
         self._store.cameras.put_health({recording.camera.id: health})

@@ -1,8 +1,10 @@
 """Each camera's health, and the times that it has watched."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 
 from resight.common.spans import Span, merge_spans
+from resight.detection.health.faults import Fault
 from resight_service.storage.client import Client, Commands
 from resight_service.storage.connection import ask_each, now_ms
 from resight_service.storage.events import MAX_EVENTS
@@ -127,13 +129,24 @@ class Cameras:
             for camera, spans in stored.items()
         }
 
+    def add_faults(self, camera: str, faults: Iterable[Fault]) -> None:
+        """Record faults in a recording's picture. One that starts where a stored one does extends it."""
+        ends = {json.dumps([fault.kind, fault.cause, fault.from_us]): fault.until_us for fault in faults}
+        if ends:
+            self._client.zadd(self._keys.faults(camera), ends, gt=True)
+
+    def faults(self, camera: str) -> list[Fault]:
+        stored = self._client.zrangebyscore(self._keys.faults(camera), 0, "+inf", withscores=True)
+        return [Fault._make([*json.loads(described), int(end)]) for described, end in stored]
+
     def delete_watched(self, camera: str) -> None:
-        self._client.delete(self._keys.watched(camera))
+        """Delete a camera's watched spans, and the faults between them."""
+        self._client.delete(self._keys.watched(camera), self._keys.faults(camera))
 
     def expire_watched(self, camera: str, before_us: int) -> None:
-        """Delete the spans, watched or mistimed, that ended before this camera time."""
-        self._client.zremrangebyscore(self._keys.mistimed(camera), 0, f"({before_us}")
-        self._client.zremrangebyscore(self._keys.watched(camera), 0, f"({before_us}")
+        """Delete the spans, watched or mistimed, and the faults that ended before this camera time."""
+        for key in (self._keys.mistimed(camera), self._keys.watched(camera), self._keys.faults(camera)):
+            self._client.zremrangebyscore(key, 0, f"({before_us}")
 
     def put_first_seen(self, facts: Mapping[str, str]) -> dict[str, str]:
         """Store each fact under its name unless one is there, and return what is then stored."""

@@ -224,6 +224,10 @@ class Keys:
         """Sorted set: the starts of the spans in which its clock was wrong, by their ends."""
         return self._key("mistimed", camera)
 
+    def faults(self, camera: str) -> str:
+        """Sorted set: the kinds, causes and starts of the faults in its recording, by their ends."""
+        return self._key("faults", camera)
+
     def receipts(self, camera: str, hour: int) -> str:
         """String: a digest of each file or event that an input has taken. Refused ones have no camera."""
         return self._key("receipts", camera, str(hour))

@@ -97,8 +97,8 @@ class CameraHealth(BaseModel):
     share_done: float | None = Field(None, description="Of a recording")
     warnings: list[str] = Field(
         [],
-        description="A recording's gaps, overlaps and unreadable files, a detector that cannot keep up, "
-        "or a gateway's boxes, images or clock that look wrong",
+        description="Faults in its picture, a recording's gaps, overlaps and unreadable files, "
+        "a detector that cannot keep up, or a gateway's boxes, images or clock that look wrong",
     )
     owner: str | None = Field(None, description="The ingest worker that runs it")
 

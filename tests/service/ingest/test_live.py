@@ -88,7 +88,9 @@ def test_only_a_long_break_of_dropped_frames_means_that_a_detector_is_behind():
 @contextmanager
 def live_with_detector(path):
     with mjpeg_camera("user:secret") as host:
-        camera = Camera(id="a", source=f"http://user:secret@{host}/road", line=LINE, detector=path)
+        source = f"http://user:secret@{host}/road"
+        # The drawn road has no noise, so between its cars it is a frozen picture.
+        camera = Camera(id="a", source=source, line=LINE, detector=path, ignore_faults=["frozen"])
         live = LiveCamera(camera, None, CameraHealth())
         try:
             yield live

@@ -3,14 +3,21 @@ from threading import Event
 
 import pytest
 
+from resight.analytics.filters import Filter
 from resight.common.times import to_microseconds
+from resight.offline.cache import ReportCache
+from resight.offline.run import match_site
+from resight.offline.survey import RecordedSite
+from resight.offline.tables import survey_observations
 from resight.site import read_site
+from resight_service.cli.setup.checking_pictures import recording_warnings
 from resight_service.ingest.recordings import RecordingPlayer
 from resight_service.operations.intake import Intake
 from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.reports import Query
 from tests.support.drawn import LANE_Y, LINE_X, scene
+from tests.support.faulty_pictures import with_fault
 from tests.support.running import resight
 from tests.support.samples import START
 from tests.support.videos import film
@@ -97,3 +104,27 @@ def test_an_interrupted_recording_goes_on_under_another_worker(store, tmp_path, 
 
     new_player(store).run(Event())
     assert stored_crossings_s(store) == [3, 7, 11, 15, 19, 23]
+
+
+def test_a_black_period_is_named_and_unwatched_in_the_service_in_a_survey_and_by_check(
+    store, site_file, tmp_path, caplog
+):
+    film(tmp_path / "20260105-080000.mp4", with_fault("black", 2, 5), 0, 7)
+    new_player(store).run(Event())
+    watched = store.cameras.watched("road")
+    ends_s = [(time_us - to_microseconds(START)) / 1e6 for span in watched for time_us in span]
+    assert ends_s == pytest.approx([0, 2, 5, 7], abs=1)
+
+    player = new_player(store)
+    assert recordings_to_play(store) == 0
+    player.run(Event())
+    (warning,) = store.cameras.health(["road"])["road"].warnings
+    assert "its picture is black" in warning
+
+    recorded = RecordedSite.read(site_file)
+    for _ in ("detected", "cached"):
+        caplog.clear()
+        survey = match_site(recorded, ReportCache(tmp_path / "cache"), lambda *_: None, processes=1)
+        assert warning in caplog.text
+        assert survey_observations(recorded, survey, Filter(), {}).watched["road"] == watched
+    assert "its picture is black" in recording_warnings(recorded.recordings[0])[0]

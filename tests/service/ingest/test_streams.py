@@ -20,6 +20,7 @@ from resight_service.storage.reports import Query
 from resight_service.storage.server import private_redis
 from tests.support.cameras import write_live_site
 from tests.support.drawn import cars_crossing_at
+from tests.support.faulty_pictures import with_fault
 from tests.support.running import eventually
 from tests.support.samples import START
 
@@ -35,7 +36,7 @@ class ScriptedCamera:
         self.url = f"http://127.0.0.1/{name}"  # never opened
         self._script = queue.Queue()
 
-    def play(self, from_s, until_s):
+    def play(self, from_s, until_s, picture_at=picture_at):
         """Send the frames of this period, and wait until detection has taken them."""
         for number in range(from_s * FRAME_RATE, until_s * FRAME_RATE):
             time_s = number / FRAME_RATE
@@ -116,6 +117,17 @@ def test_a_vehicle_that_passes_while_redis_is_down_is_stored_afterwards(tmp_path
         redis.start()
         road.play(12, 17)
         assert wait_for_crossings_s(store, "road", 3) == pytest.approx([3, 8, 13], abs=0.1)
+
+
+def test_a_black_picture_is_named_and_is_not_watched(redis_url, tmp_path, monkeypatch):
+    road = ScriptedCamera("road")
+    with ingesting(redis_url, tmp_path, monkeypatch, road=road) as store:
+        road.play(0, 9, with_fault("black", 3, 6))
+        eventually(lambda: len(store.cameras.watched("road")) == 2)
+        (_, black_from_us), (black_until_us, _) = store.cameras.watched("road")
+        assert 1.8 < (black_from_us - START_US) / 1e6 <= 3
+        assert 6 <= (black_until_us - START_US) / 1e6 < 6.7
+        eventually(lambda: "picture is black" in str(store.cameras.health(["road"])["road"].warnings))
 
 
 def test_work_that_does_not_divide_is_shared_as_evenly_as_it_can_be(store, monkeypatch):

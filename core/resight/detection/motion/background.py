@@ -7,19 +7,20 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Floats, Image
+from resight.detection.motion import kernels
 from resight.detection.motion.exposure import Probes, common_gains
 from resight.detection.motion.pixels import (
     apply_gains,
     as_mask,
     difference,
     dilate,
+    dimming,
     erode,
-    largest_channel,
-    seeded_regions,
     weighted_quantile,
 )
 
-SAMPLE_INTERVAL_S = 0.2  # how often the background learns from a frame
+SAMPLE_INTERVAL_S = 0.2  # between the first samples
+LEARNING_INTERVAL_S = 0.4  # how often the background learns from a frame after that
 EARLY_SHARE = 0.95  # of that interval; a frame that comes slightly early still counts
 LIGHT_MEMORY_S = 4.0  # how slowly the background follows the light
 ABSORB_S = 1.0  # what stands still for this long, and is no vehicle, becomes background
@@ -33,7 +34,6 @@ NOISE_RATE = 2  # grey levels a second, by which a pixel's noise estimate may ch
 MAX_NOISE = 8  # grey levels
 SWAY_RADIUS = 4  # working pixels
 
-MIN_CLEAR_SHARE = 0.2  # of the probes; if fewer are clear of vehicles, all are used
 MAX_DRIFT = 0.015  # a smaller change of exposure waits until the background next learns
 MIN_GAIN = 0.05
 MAX_GAIN = 20
@@ -60,21 +60,25 @@ class Background:
         self._candidate_progress = np.zeros(mask.shape, np.float32)
         self._last_learned_s = 0.0
         self._foreground = np.zeros_like(mask)
+        self._difference = np.zeros_like(mask)
         self._set_gains(np.ones(3))
 
     def foreground(self, image: Image) -> Image:
         """Return a mask of the regions in which an image differs from the background."""
         self._follow_exposure(image)
-        self._difference = difference(image, self.image)
-        differing = as_mask(self._difference > self._threshold) & self._mask
-        beyond_sway = cv2.max(cv2.subtract(image, self._brightest), cv2.subtract(self._darkest, image))
-        seeds = largest_channel(beyond_sway) > self._seed_threshold
-        self._foreground = seeded_regions(differing, seeds)
+        self._differing = kernels.compare(image, self.image, self._threshold, self._mask, self._difference)
+        seeds = kernels.beyond_range(image, self._darkest, self._brightest, self._seed_threshold)
+        self._foreground = kernels.seeded_regions(self._differing, seeds)
         return self._foreground
+
+    def beyond_sway(self, image: Image, min_difference: int) -> Image:
+        """Return a mask of where an image differs from all that the background shows nearby."""
+        threshold = cv2.max(self._threshold, min_difference)
+        return kernels.beyond_range(image, self._darkest, self._brightest, threshold)
 
     def is_due(self, time_s: float) -> bool:
         """Return whether it is time to call `learn` again."""
-        return time_s - self._last_learned_s >= EARLY_SHARE * SAMPLE_INTERVAL_S
+        return time_s - self._last_learned_s >= EARLY_SHARE * LEARNING_INTERVAL_S
 
     def learn(self, image: Image, time_s: float, moving: Image, waiting: Image) -> None:
         """Update the background from the image that was last given to `foreground`.
@@ -85,20 +89,21 @@ class Background:
         elapsed_s = min(time_s - self._last_learned_s, ABSORB_S / 2)
         self._last_learned_s = time_s
         free = 1 - (moving | waiting)
-        differing = as_mask(self._difference > self._threshold)
-        repeated = as_mask(difference(image, self._candidate) <= MIN_DIFFERENCE)
-
-        # A candidate gains progress while it is repeated, and loses progress while it is not.
-        slow_step = np.float32(elapsed_s / SLOW_ABSORB_S)
-        fast_step = np.float32(elapsed_s / ABSORB_S)
-        allowed_step = np.maximum((1 - waiting) * slow_step, free * fast_step)
-        self._candidate_progress += repeated * allowed_step - (1 - repeated) * fast_step
-        absorbed = as_mask(self._candidate_progress >= 1)
-        self._candidate_progress *= differing & (1 - absorbed) & (self._candidate_progress > 0)
+        repeated, absorbed = kernels.advance_candidates(
+            image,
+            self._candidate,
+            self._candidate_progress,
+            self._differing,
+            moving,
+            waiting,
+            tolerance=MIN_DIFFERENCE,
+            slow_step=elapsed_s / SLOW_ABSORB_S,
+            fast_step=elapsed_s / ABSORB_S,
+        )
         cv2.copyTo(image, as_mask(self._candidate_progress == 0), self._candidate)
 
         gains = self._blend(image, elapsed_s, free, absorbed)
-        self._update_noise(elapsed_s, where=free & (1 - (differing & repeated)))
+        self._update_noise(elapsed_s, where=free & (1 - repeated))
         self._set_gains(gains)
 
     def _blend(self, image: Image, elapsed_s: float, free: Image, absorbed: Image) -> Floats:
@@ -107,24 +112,21 @@ class Background:
         # A share of the gains moves into the learned picture each time, so that they stay near 1.
         present_gains = self._gains * self._drift
         remaining_gains = present_gains ** (1 - share)
-        self._learned = apply_gains(self._learned, present_gains**share)
-        equalized = apply_gains(image.astype(np.float32), 1 / remaining_gains)
-        cv2.accumulateWeighted(equalized, self._learned, share, free & (1 - dilate(self._foreground, 1)))
-        cv2.copyTo(equalized, absorbed, self._learned)
+        shares = (free & (1 - dilate(self._foreground, 1))) * np.float32(share)
+        np.copyto(shares, 1, where=absorbed.view(bool))
+        learned_gains = (present_gains**share).astype(np.float32)
+        kernels.blend(self._learned, image, shares, learned_gains, (1 / remaining_gains).astype(np.float32))
         return remaining_gains
 
     def _update_noise(self, elapsed_s: float, where: Image) -> None:
         """Move each pixel's noise a step towards the `NOISE_QUANTILE` of its differences."""
-        direction = as_mask(self._difference > self._noise) - np.float32(1 - NOISE_QUANTILE)
-        self._noise += direction * where * np.float32(NOISE_RATE * elapsed_s)
-        self._noise = cv2.min(cv2.max(self._noise, 0), MAX_NOISE)  # several times as fast as `clip`
+        step = NOISE_RATE * elapsed_s
+        up = step * NOISE_QUANTILE
+        kernels.step_noise(self._noise, self._difference, where, up, down=step - up, limit=MAX_NOISE)
 
     def _follow_exposure(self, image: Image) -> None:
         """Measure the change of exposure, where there was no vehicle in the previous frame."""
-        ratios = self._probes.ratios(image, self.image)
-        clear = self._probes.are_outside(self._foreground)
-        if np.count_nonzero(clear) > MIN_CLEAR_SHARE * len(clear):
-            ratios = ratios.compress(clear, axis=0)
+        ratios = self._probes.clear_ratios(image, self.image, self._foreground)
         self._drift = common_gains(ratios)
         if np.abs(self._drift - 1).max() > MAX_DRIFT:
             self._set_gains((self._gains * self._drift).clip(MIN_GAIN, MAX_GAIN))
@@ -137,7 +139,8 @@ class Background:
         # A leaf or a road marking that has only swayed stays within what its neighbourhood shows.
         self._darkest = erode(self.image, SWAY_RADIUS)
         self._brightest = dilate(self.image, SWAY_RADIUS)
-        self._threshold = cv2.max(cv2.convertScaleAbs(self._noise, alpha=NOISE_FACTOR), MIN_DIFFERENCE)
+        least = round(MIN_DIFFERENCE * dimming(self.image))
+        self._threshold = cv2.max(cv2.convertScaleAbs(self._noise, alpha=NOISE_FACTOR), least)
         self._seed_threshold = cv2.convertScaleAbs(self._threshold, alpha=SEED_FACTOR)
 
 

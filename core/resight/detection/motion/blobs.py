@@ -37,11 +37,13 @@ class Blob:
 
     def __init__(self, mask: Image, left: int, top: int, shared: bool = False) -> None:
         x, y, width, height = cv2.boundingRect(mask)
-        self.mask = mask[y : y + height, x : x + width]
+        self.mask = np.ascontiguousarray(mask[y : y + height, x : x + width])
         self.left = left + x
         self.top = top + y
         self.box: Floats = np.array([self.left, self.top, self.left + width, self.top + height], float)
         self.area = int(np.count_nonzero(mask))
+        self.length = max(width, height, 1)
+        self.thickness = self.area / self.length
         self.shared = shared  # it was cut from a region that also holds another vehicle
 
     @property
@@ -104,8 +106,7 @@ def find_blobs(foreground: Image) -> list[Blob]:
         if width * height < MIN_AREA:
             continue
         region = fill_contour(contour, (height, width), left, top)
-        for part in _trim_thin_parts(region):
-            blob = Blob(part, left, top)
+        for blob in _trim_thin_parts(_outlined(region, left, top, contour)):
             if blob.area >= MIN_AREA:
                 blobs += _split_at_waist(blob)
     return blobs
@@ -140,19 +141,28 @@ def divide_among_boxes(blob: Blob, boxes: list[Floats], max_distance: float = ma
     return [blob.part(owners == index, shared=True) for index in range(len(boxes))]
 
 
-def _trim_thin_parts(region: Image) -> list[Image]:
-    """Remove road markings and thin ties to other vehicles, and return a mask of each part that is left."""
-    area = cv2.countNonZero(region)
+def _trim_thin_parts(whole: Blob) -> list[Blob]:
+    """Remove road markings and thin ties to other vehicles, and return the parts that are left."""
+    area = whole.area
+    left = whole.left
+    top = whole.top
     radius = round(THIN_WIDTH * math.sqrt(area) / 2)
     if radius < MIN_TRIM_RADIUS:
-        return [region]
-    trimmed = cv2.morphologyEx(region, cv2.MORPH_OPEN, square_kernel(radius), borderValue=0)
+        return [whole]
+    trimmed = cv2.morphologyEx(whole.mask, cv2.MORPH_OPEN, square_kernel(radius), borderValue=0)
     if cv2.countNonZero(trimmed) < MIN_TRIMMED_SHARE * area:
-        return [region]
-    contours = outer_contours(trimmed)
+        return [whole]
+    contours = outer_contours(trimmed, left, top)
     if len(contours) == 1:
-        return [trimmed]
-    return [fill_contour(contour, trimmed.shape) for contour in contours]
+        return [_outlined(trimmed, left, top, contours[0])]
+    return [_outlined(fill_contour(part, trimmed.shape, left, top), left, top, part) for part in contours]
+
+
+def _outlined(mask: Image, left: int, top: int, contour: Image) -> Blob:
+    """Make a blob whose contour is known, and so need not be found again."""
+    blob = Blob(mask, left, top)
+    blob.corners = [contour]
+    return blob
 
 
 def _split_at_waist(blob: Blob) -> list[Blob]:

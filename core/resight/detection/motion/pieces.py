@@ -27,6 +27,13 @@ MAX_GAP = 0.9  # of the narrower piece's breadth
 MAX_LENGTH = 2.8  # of the broader piece's breadth, for both pieces together
 SPEED_TOLERANCE = 0.2  # of the larger piece's speed
 
+# A part that is attached to a vehicle.
+MAX_ATTACHED_AREA = 0.3  # of the vehicle's
+ATTACHED_REACH = 0.2  # of the vehicle's size, on each side of its box
+MIN_ATTACHED_OVERLAP = 0.5  # of the part's box, which must lie within that reach
+ATTACHED_SPEED_TOLERANCE = 0.6  # of the vehicle's speed, as its far end moves less in the picture
+_NO_SHIFT = np.zeros(2)
+
 
 class _Interval(NamedTuple):
     start: float
@@ -80,6 +87,22 @@ def _is_near(box: Floats, other_box: Floats) -> bool:
     gap_y = max(other_top - bottom, top - other_bottom)
     # The gap along each axis depends on the breadth along the other.
     return bool(gap_x < MAX_GAP * (bottom - top) and gap_y < MAX_GAP * (right - left))
+
+
+def attached_tracks(tracks: list[Track]) -> Iterator[Track]:
+    """Yield the tracks that touch a far larger one and keep its pace, as a dark car's mirror or roof does."""
+    for track in tracks:
+        for host in tracks:
+            if track.blob.area > MAX_ATTACHED_AREA * host.blob.area:
+                continue
+            reach = boxes.moved(host.box, _NO_SHIFT, zoom=1 + 2 * ATTACHED_REACH)
+            is_touching = boxes.shared_area(track.box, reach) > MIN_ATTACHED_OVERLAP * boxes.area(track.box)
+            if (
+                is_touching
+                and math.dist(track.velocity, host.velocity) < ATTACHED_SPEED_TOLERANCE * host.speed
+            ):
+                yield track
+                break
 
 
 def _are_in_line(first: Blob, second: Blob, velocity: Floats, max_gap: float, needs_strip: bool) -> bool:

@@ -8,6 +8,9 @@ import numpy as np
 
 from resight.common.arrays import Flags, Floats, Image, Integers
 
+BRIGHT_ENOUGH = 70  # grey levels
+MIN_DIMMING = 0.5
+
 
 def as_mask(flags: Flags) -> Image:
     """View booleans as a mask that OpenCV accepts, without copying them."""
@@ -25,6 +28,12 @@ def smooth(image: Image) -> Image:
 
 def to_grey(image: Image) -> Image:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+def dimming(image: Image) -> float:
+    """Return what to multiply a threshold by in a dim scene, where all differences are smaller."""
+    brightness = max(cv2.mean(image[::4, ::4]))
+    return min(1, max(MIN_DIMMING, brightness / BRIGHT_ENOUGH))
 
 
 def largest_channel(image: Image) -> Image:
@@ -56,26 +65,14 @@ def erode(image: Image, radius: int) -> Image:
     return cv2.erode(image, square_kernel(radius))
 
 
-def outer_contours(mask: Image) -> Sequence[Image]:
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+def outer_contours(mask: Image, left: int = 0, top: int = 0) -> Sequence[Image]:
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
     return contours
 
 
 def fill_contour(contour: Image, shape: tuple[int, ...], left: int = 0, top: int = 0) -> Image:
     """Return a mask of a contour's inside, for a window whose top left corner is at `left` and `top`."""
     return cv2.drawContours(np.zeros(shape, np.uint8), [contour], 0, 1, cv2.FILLED, offset=(-left, -top))
-
-
-def seeded_regions(mask: Image, seeds: Image) -> Image:
-    """Keep the connected regions of a mask that contain a seed."""
-    count, labels = cv2.connectedComponents(mask)
-    pixels = pixel_indices(mask)
-    pixel_labels = np.asarray(labels, np.int32).take(pixels)
-    has_seed = np.zeros(count, np.uint8)
-    has_seed[pixel_labels[seeds.take(pixels) > 0]] = 1
-    seeded = np.zeros(mask.size, np.uint8)
-    seeded[pixels] = has_seed.take(pixel_labels)
-    return seeded.reshape(mask.shape)
 
 
 def weighted_quantile(images: Sequence[Image], weights: Sequence[Image], share: float) -> Image:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from resight.common.arrays import Floats, Image
+from resight.detection.motion.kernels import seeded_regions
 from resight.detection.motion.pixels import (
     apply_gains,
     as_mask,
@@ -17,7 +18,6 @@ from resight.detection.motion.pixels import (
     largest_channel,
     outer_contours,
     pixel_indices,
-    seeded_regions,
     square_kernel,
     to_grey,
 )

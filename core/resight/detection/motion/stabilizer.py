@@ -27,6 +27,7 @@ MAX_SHIFT = 0.12  # of the zone's longer side
 
 CALM_INTERVAL_S = 0.4  # how often a camera that has been still is checked
 ALERT_S = 20.0  # for this long after a shake, every frame is checked
+FIRST_ALERT_S = 5.0  # and for this long at the start
 LANDMARK_LIFETIME_S = 5.0
 SUBSAMPLING = 8  # pixels between those that a median is taken of
 
@@ -99,20 +100,23 @@ class Stabilizer:
         self._landmarks: Landmarks | None = None
         self._landmarks_chosen_s = 0.0
         self._last_check_s = 0.0
-        self._last_shake_s = -ALERT_S / 2  # so that it starts on alert
+        self._alert_until_s = FIRST_ALERT_S
+        self.has_shaken = False  # lately
 
     def locate(self, image: Image, background: Image, time_s: float) -> Floats:
         """Return the warp from the background to a frame."""
         if self._landmarks is None or time_s - self._landmarks_chosen_s > LANDMARK_LIFETIME_S:
             self._landmarks = Landmarks(background, self._mask)
             self._landmarks_chosen_s = time_s
-        is_calm = time_s - self._last_shake_s > ALERT_S
+        is_calm = time_s > self._alert_until_s
+        self.has_shaken &= not is_calm
         if is_calm and time_s - self._last_check_s < CALM_INTERVAL_S:
             return NO_WARP
         warp = self._landmarks.locate(image, expects_still=is_calm)
         self._last_check_s = time_s
         if warp is not NO_WARP:
-            self._last_shake_s = time_s
+            self._alert_until_s = time_s + ALERT_S
+            self.has_shaken = True
         return warp
 
 

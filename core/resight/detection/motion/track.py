@@ -34,6 +34,12 @@ MIN_TRAVEL = 0.8  # of its own size
 MIN_STRAIGHTNESS = 0.5  # its greatest distance from its start, over the length of its path
 MIN_TURNING_STRAIGHTNESS = 0.25  # where vehicles turn. A U-turn's is a half at most.
 
+# Telling that a track is no vehicle of its own.
+MAX_ATTACHED_SHARE = 0.5  # of its detections; one that clings to another for longer is a mirror or a roof
+MAX_DROP_THICKNESS = 10  # working pixels
+DROP_SLIMNESS = 2.8  # its length over its thickness
+MIN_DROP_SPEED = 30  # of its own thicknesses, in a second
+
 
 class Track:
     """A blob that is followed from frame to frame. All lengths are in working pixels."""
@@ -42,6 +48,7 @@ class Track:
         self.number = number
         self.blob = blob
         self.box = blob.box
+        self.largest_box_area = boxes.area(blob.box)  # little is left of a vehicle as it leaves the zone
         self.at_zone_edge = at_zone_edge
         self.last_seen_s = time_s
         self.detection_count = 1
@@ -56,6 +63,11 @@ class Track:
         self.confirmed = False
         self.opacity_votes = 0  # how many more times it has hidden the background than let it show
 
+        self.attached_count = 0  # of its detections, in which it clung to a far larger track
+
+        self._first_seen_s = time_s
+        self._thickness = blob.thickness  # the greatest so far
+        self._length = blob.length
         self._start = self.centre
         self._max_distance = 0.0  # from its start
         self._last_waypoint = self.centre
@@ -74,13 +86,14 @@ class Track:
     def is_vehicle(self, *, may_turn: bool) -> bool:
         min_straightness = MIN_TURNING_STRAIGHTNESS if may_turn else MIN_STRAIGHTNESS
         is_straight = self._max_distance >= min_straightness * self._path_length
-        return self.confirmed and self.opacity_votes >= 0 and is_straight
+        is_part = self.attached_count > MAX_ATTACHED_SHARE * self.detection_count
+        return self.confirmed and self.opacity_votes >= 0 and is_straight and not (is_part or self._is_drop())
 
     def predict(self, time_s: float, motion: Motion | None) -> Floats:
         """Return its expected box, by the measured motion if there is one, and otherwise by its velocity."""
         if motion is None:
-            motion = Motion(shift=self.velocity * (time_s - self.last_seen_s), zoom=1)
-        return boxes.around(self.centre + motion.shift, boxes.size(self.box) * motion.zoom)
+            return boxes.moved(self.box, self.velocity * (time_s - self.last_seen_s), zoom=1)
+        return boxes.moved(self.box, motion.shift, motion.zoom)
 
     def observe(
         self, blob: Blob, time_s: float, motion: Motion | None, at_zone_edge: bool, smallest_vehicle: float
@@ -99,6 +112,9 @@ class Track:
 
         self.blob = blob
         self.box = box
+        self.largest_box_area = max(self.largest_box_area, boxes.area(box))
+        self._thickness = max(self._thickness, blob.thickness)
+        self._length = max(self._length, blob.length)
         self.last_seen_s = time_s
         self.at_zone_edge = at_zone_edge
         self.detection_count += 1
@@ -166,6 +182,12 @@ class Track:
             self._path_length += math.dist(centre, self._last_waypoint)
             self._last_waypoint = centre
             self.halted_since_s = self.last_seen_s
+
+    def _is_drop(self) -> bool:
+        """Return whether it has always been a thin streak, and is faster than anything so thin on a road."""
+        is_thin = self._thickness <= MAX_DROP_THICKNESS and self._length >= DROP_SLIMNESS * self._thickness
+        age_s = self.last_seen_s - self._first_seen_s
+        return is_thin and self._max_distance > MIN_DROP_SPEED * self._thickness * age_s
 
     def _is_large(self, smallest_vehicle: float) -> bool:
         return self.blob.area >= (LARGE_SIDE_RATIO * smallest_vehicle) ** 2

@@ -10,7 +10,7 @@ from resight.common.arrays import Floats, Image
 from resight.detection import boxes
 from resight.detection.motion.blobs import MIN_AREA, Blob, divide_among_boxes, merge_blobs
 from resight.detection.motion.flow import Motion, OpticalFlow
-from resight.detection.motion.pieces import is_fragment, pairs_of_one_vehicle
+from resight.detection.motion.pieces import attached_tracks, is_fragment, pairs_of_one_vehicle
 from resight.detection.motion.track import Track
 from resight.detection.zone import Zone
 
@@ -67,6 +67,8 @@ class Tracker:
             at_zone_edge = blob.touches(self._zone.edge)
             track.observe(blob, time_s, motions.get(track), at_zone_edge, self._zone.smallest_vehicle)
         absorbed |= self._merge_pieces(list(blobs_by_track))
+        for track in attached_tracks([track for track in blobs_by_track if track not in absorbed]):
+            track.attached_count += 1
 
         for piece in self.merged_pieces:
             piece.confirmed = False

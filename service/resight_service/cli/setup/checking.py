@@ -11,6 +11,7 @@ from resight.appearance.keypoints.file import load_descriptors
 from resight.common.errors import InputError, naming_camera
 from resight.common.spans import Span, covered_us, merge_spans
 from resight.common.times import to_rfc3339
+from resight.detection.health.monitor import PictureMonitor
 from resight.detection.lines import crossing_pairs
 from resight.detection.playback import Recording
 from resight.detection.zone import Zone
@@ -19,6 +20,7 @@ from resight.networks.embedding import Embedding
 from resight.site import Camera, Link, Site
 from resight_service.cli.setup.checking_inputs import check_inputs
 from resight_service.cli.setup.checking_outputs import check_receivers
+from resight_service.cli.setup.checking_pictures import picture_warnings, recording_warnings
 from resight_service.cli.setup.checking_storage import check_storage
 from resight_service.cli.setup.detector_speed import try_detector
 from resight_service.cli.setup.findings import Finding
@@ -28,6 +30,7 @@ from resight_service.storage.binary import find_redis_server
 from resight_service.storage.blobs import BlobStoreError
 
 SAMPLE_S = 2  # of each stream
+LONGEST_SAMPLE_S = 6  # of one whose picture may be blank or frozen
 MIN_FRAME_RATE = 4.5  # the advice is 5, and a measured rate may fall a little short of it
 MAX_SPEED_KMH = 250
 KMH_PER_METRE_PER_US = 3.6e6
@@ -88,6 +91,7 @@ def _check_recording(recording: Recording) -> _CameraCheck:
     warnings = list(recording.footage.warnings)
     warnings += [f"{clip.file.path} is cut short" for clip in clips if clip.file.cut_short]
     warnings += _frame_rate_warnings(frame_rate)
+    warnings += recording_warnings(recording)
     recorded_spans = merge_spans(span for clip in clips for span in clip.spans)
     zone = Zone(recording.camera, clips[0].file.size, recording.drawn_size)
     return _CameraCheck(_camera_findings(recording.camera, summary, warnings), recorded_spans, zone)
@@ -95,20 +99,28 @@ def _check_recording(recording: Recording) -> _CameraCheck:
 
 def _check_stream(camera: Camera) -> _CameraCheck:
     times_us = []
-    sizes = []
+    zone = None
+    monitor = PictureMonitor(camera)
     with naming_camera(camera.id):
         if camera.detector:
             open_detector(camera.detector)  # raises if the file cannot be used, even while the stream is down
-        for frame in sample_stream(camera, SAMPLE_S):
-            times_us.append(frame.time_us)
-            sizes.append(frame.size)
-        size = sizes[0]
-        zone = Zone(camera, size, camera.picture_size or size)  # raises if the shapes do not fit the picture
-    width, height = size
+        with closing(sample_stream(camera, LONGEST_SAMPLE_S)) as frames:
+            for frame in frames:
+                # This raises if the shapes do not fit the picture.
+                zone = zone or Zone(camera, frame.size, camera.picture_size or frame.size)
+                times_us.append(frame.time_us)
+                if frame.size == zone.size:
+                    monitor.step(frame, zone)
+                if frame.time_us - times_us[0] >= SAMPLE_S * 1e6 and not monitor.is_unsure:
+                    break
+        if zone is None:
+            raise InputError("it sent no picture")
+    width, height = zone.size
     duration_us = max(1, times_us[-1] - times_us[0])
     frame_rate = (len(times_us) - 1) * 1e6 / duration_us
     summary = f"live, {width}x{height} at {frame_rate:.3g} frames a second"
-    return _CameraCheck(_camera_findings(camera, summary, _frame_rate_warnings(frame_rate)), zone=zone)
+    warnings = _frame_rate_warnings(frame_rate) + picture_warnings(monitor)
+    return _CameraCheck(_camera_findings(camera, summary, warnings), zone=zone)
 
 
 def _check_detector(camera: Camera, zone: Zone | None) -> Iterator[Finding]:

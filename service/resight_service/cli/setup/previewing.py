@@ -9,7 +9,7 @@ from resight.common.text_files import suggest
 from resight.detection.playback import Recording, Segment
 from resight.detection.preview import Preview
 from resight.detection.reporter import Reporter
-from resight.networks.detector import open_detector
+from resight.detection.sources import load_source
 from resight.site import Camera, Site
 from resight.video.frames import Frame, Size
 from resight_service.ingest.sampling import sample_stream
@@ -41,8 +41,7 @@ def _watch_stream(camera: Camera, seconds: float, progress: Progress) -> tuple[P
     preview = Preview(camera)
     reporter = Reporter(camera, observer=preview.look)
     with naming_camera(camera.id):
-        if camera.detector:
-            open_detector(camera.detector)  # now, because frames would queue up while it loads
+        load_source(camera)
         _play(sample_stream(camera, seconds), reporter, preview, seconds, progress)
     if not reporter.drawn_size:
         raise InputError(f"camera {camera.id!r} sent no picture")
