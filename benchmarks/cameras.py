@@ -81,7 +81,7 @@ def time_detection(
     """
     line = ((0, LINE_ROW), (WIDTH, LINE_ROW))
     reporter = Reporter(Camera(id="road", smallest_vehicle=smallest_vehicle, line=line))
-    times_s = []
+    times_s: list[float] = []
     for frame in VideoFile(path).frames():
         reporter.step(frame)
         if frame.time_us > WARM_UP_US:

@@ -15,6 +15,8 @@ from resight.site import Camera
 from resight.video.frames import Frame, Size
 
 MIN_INTERVAL_US = 4000  # a frame that follows sooner has no usable time, and is skipped
+UNTIMED_RATE = 0.02  # by which the share of such frames follows each frame
+MAX_UNTIMED_SHARE = 0.7
 MAX_GAP_US = 3_000_000  # a longer gap ends all tracks
 RESTART_GAP_US = 60_000_000  # after a gap this long, what the source has learned is out of date
 MAX_PASSED_BY = 5  # vehicles; if more go by and none has ever crossed a line, the line is out of place
@@ -48,6 +50,7 @@ class Reporter:
         self._run: _Run | None = None
         self._first_frame_us = 0  # of the run
         self._last_frame_us = 0
+        self._untimed_share = 0.0  # of the recent frames
         self._has_reported = False
 
     @property
@@ -75,12 +78,14 @@ class Reporter:
                 reports = self.finish()
                 self._run = None
             elif gap_us < MIN_INTERVAL_US:
+                self._note_untimed(frame)
                 return []
             elif gap_us > MAX_GAP_US:
                 reports = self.finish()
         if not self._run:
             self._run = self._start_run(frame)
         self._last_frame_us = frame.time_us
+        self._untimed_share *= 1 - UNTIMED_RATE
         self.monitor.step(frame, self._run.reporter.zone)
         if self._run.spoiled_frames.are_many:
             self.monitor.note_trouble("many of its frames are spoiled", frame.time_us)
@@ -89,6 +94,13 @@ class Reporter:
     def finish(self) -> list[Report]:
         """Return the reports of vehicles that are still in view. More frames may follow."""
         return self._detect(self._run, self._run.spoiled_frames.release(), is_last=True) if self._run else []
+
+    def _note_untimed(self, frame: Frame) -> None:
+        self._untimed_share += UNTIMED_RATE * (1 - self._untimed_share)
+        if self._untimed_share > MAX_UNTIMED_SHARE:
+            self.monitor.note_trouble(
+                "its frames' timestamps come in bunches, with gaps between", frame.time_us
+            )
 
     def _detect(self, run: _Run, frames: list[Frame], is_last: bool = False) -> list[Report]:
         reports = [report for frame in frames for report in run.reporter.step(frame)]

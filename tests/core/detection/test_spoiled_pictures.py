@@ -86,3 +86,10 @@ def test_a_flash_that_cannot_be_removed_makes_the_picture_unreliable():
 def test_a_line_that_the_traffic_never_crosses_is_named():
     _, causes = play(cars_crossing_at(*np.arange(0.6, 5, 0.6), speed=300), line=ACROSS, duration_s=6)
     assert "none has crossed a line" in causes.pop()
+
+
+def test_timestamps_that_come_in_bunches_are_named():
+    reporter = Reporter(Camera(id="a", line=LINE))
+    for number in range(8 * RATE):
+        reporter.step(Frame(number // RATE * 1_000_000 + number % RATE * 80, ROAD))
+    assert "timestamps come in bunches" in reporter.faults[0].cause

@@ -48,7 +48,7 @@ class ViewpointCheck:
 
     def __init__(self) -> None:
         self._reference: _Corners | None = None
-        self._edges: Floats | None = None
+        self._edges: Image | None = None
         self._is_continuous = False  # the reference has been recognized since the last gap in the samples
         self._last_us = 0
         self._tested_us = 0

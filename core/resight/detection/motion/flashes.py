@@ -117,8 +117,10 @@ class Flashes:
             self._remove_until_s = time_s + REMOVAL_S
 
     def _are_in_one_place(self, first: Image, second: Image) -> bool:
-        shared_area = cv2.countNonZero(first & second)
-        return shared_area > max(self._min_area, MIN_SAME_PLACE * cv2.countNonZero(first | second))
+        shared_area = cv2.countNonZero(cv2.bitwise_and(first, second))
+        return shared_area > max(
+            self._min_area, MIN_SAME_PLACE * cv2.countNonZero(cv2.bitwise_or(first, second))
+        )
 
 
 def without_glow(image: Image, reference: Image) -> Image:
@@ -143,7 +145,7 @@ def _measure_glow(image: Image, reference: Image) -> Floats:
     return _fill_in(sums, cv2.resize(clear, cells, interpolation=cv2.INTER_AREA))
 
 
-def _new_edges(change: Floats, reference: Image) -> Image:
+def _new_edges(change: Image, reference: Image) -> Image:
     """Return a mask of the edges in a picture's change from the reference."""
     steps = largest_channel(cv2.morphologyEx(change, cv2.MORPH_GRADIENT, square_kernel(1)))
     # More light also strengthens the scene's own edges, and those are no vehicle's.
@@ -151,7 +153,7 @@ def _new_edges(change: Floats, reference: Image) -> Image:
     return as_mask(steps > EDGE_STEP * dimming(reference) + scene_steps * np.float32(SCENE_EDGE_SHARE))
 
 
-def _fill_in(sums: Floats, weights: Floats) -> Floats:
+def _fill_in(sums: Image, weights: Image) -> Floats:
     """Return weighted means. Where the weight is under 1, the rest comes from ever wider surroundings."""
     if max(weights.shape) <= 2:
         return np.full_like(sums, sums.sum(axis=(0, 1)) / max(weights.sum(), 1e-6))

@@ -218,7 +218,7 @@ def steepest_points(grey: Image, mask: Image, left: int, top: int, tries: int, p
             pixels[area] = y * mask.shape[1] + x
             area += mask[y, x]
     for band in range(len(points)):
-        steepest = -1
+        steepest = np.int64(-1)
         for attempt in range(tries):
             pixel = pixels[(band * tries + attempt) * area // (len(points) * tries)]
             x = left + pixel % mask.shape[1]

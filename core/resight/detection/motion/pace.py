@@ -30,6 +30,7 @@ class Pace:
 
     def __init__(self, zone: Zone) -> None:
         self._zone = zone
+        self._looked_s = -math.inf
         self._due_s = -math.inf
 
     def may_pass_over(self, time_s: float, frame_interval_s: float) -> bool:
@@ -40,17 +41,23 @@ class Pace:
         """Take the tracks of a frame that was looked at, and set the time of the next look."""
         if self._zone.lines:
             return  # a movement needs a track that never breaks between its lines, so it gets every frame
+        self._looked_s = time_s
         intervals_s = [self._interval_s(track, tracks) for track in tracks]
         self._due_s = time_s + min([MAX_INTERVAL_S, *intervals_s])
 
     def expects(self, blobs: Sequence[Blob], tracks: Sequence[Track], time_s: float) -> bool:
-        """Return whether the tracks account for all the blobs that could soon be counted."""
-        near_blobs = [blob for blob in blobs if self._zone.sizes_from_line(blob.box) < REACH]
-        predicted = [track.predict(time_s, motion=None) for track in tracks] if near_blobs else []
-        for blob in near_blobs:
+        """Return whether no blob has come, and no track has gone, that could have been counted meanwhile."""
+        predicted = [track.predict(time_s, motion=None) for track in tracks]
+        for blob in blobs:
             expected_area = sum(boxes.shared_area(blob.box, box) for box in predicted)
-            if expected_area < MIN_EXPECTED_SHARE * boxes.area(blob.box):
+            is_new = expected_area < MIN_EXPECTED_SHARE * boxes.area(blob.box)
+            if is_new and self._zone.sizes_from_line(blob.box) < REACH:
                 return False
+        for track, box in zip(tracks, predicted, strict=True):
+            if track.last_seen_s == self._looked_s and self._zone.sizes_from_line(track.box) < NEAR_LINE:
+                found_area = sum(boxes.shared_area(blob.box, box) for blob in blobs)
+                if found_area < MIN_EXPECTED_SHARE * boxes.area(box):
+                    return False
         return True
 
     def _interval_s(self, track: Track, tracks: Sequence[Track]) -> float:

@@ -42,3 +42,9 @@ def test_a_lone_fast_vehicle_is_found_whichever_frames_it_comes_in(crossing_s):
     # The line is so near to the edge that the car crosses it in its third frame.
     times_s, _ = play(picture_at, 2.2, line=((80, 0), (80, 180)))
     assert times_s == pytest.approx([crossing_s - 80 / 1200], abs=0.03)
+
+
+@pytest.mark.parametrize("crossing_s", 0.2 + np.arange(3) / RATE)
+def test_a_vehicle_that_crosses_as_it_leaves_is_found(crossing_s):
+    times_s, _ = play(cars_crossing_at(crossing_s, speed=120), 2.4, line=((314, 0), (314, 180)))
+    assert len(times_s) == 1
