@@ -159,10 +159,8 @@ def write_backup(folder, url, data_dir):
 
 
 def leave_a_tombstone(store):
-    operations = Operations(store)
-    operations.intake.accept([replace(report(51, "south", 2), crops=(b"deleted",))])
-    operations.erasure.delete_report("south-51")
-    drain(store)
+    accept_and_drain(store, [replace(report(51, "south", 2), crops=(b"deleted",))])
+    Operations(store).erasure.delete_report("south-51")
 
 
 def store_an_outputs_place(store):
