@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable
 
+from resight.common.arrays import Image
 from resight.common.reports import Report
 from resight.common.times import to_datetime
 from resight.detection.crossings import Crossing, CrossingFinder
 from resight.detection.track_source import Detection, FrameObserver, TrackedFrame, TrackSource
 from resight.detection.zone import Zone
-from resight.imaging.crops import encode_crop
-from resight.imaging.framing import Framing
+from resight.imaging.crops import MAX_SIDE, encode_crop
+from resight.imaging.framing import MIN_SIDE, Framing
+from resight.imaging.shrinking import shrink
 from resight.site import Camera
 from resight.video.frames import Frame
 
@@ -94,7 +96,7 @@ class TrackReporter:
             id=f"{self._camera_id}-{to_datetime(time_us):%Y%m%dT%H%M%S}-{crossing.track}",
             camera=self._camera_id,
             time_us=time_us,
-            crops=tuple(encode_crop(crop) for crop in crops),
+            crops=tuple(encode_crop(_fitted(crop)) for crop in crops),
             centre=(x, y),
             vehicle_class=crossing.vehicle_class,
             heading_deg=crossing.heading_deg,
@@ -102,3 +104,12 @@ class TrackReporter:
             entry_line=crossing.entry_line,
             exit_line=crossing.exit_line,
         )
+
+
+def _fitted(crop: Image) -> Image:
+    """Shrink a large crop to the stored size, several times as fast as `encode_crop` would."""
+    height, width = crop.shape[:2]
+    scale = MAX_SIDE / max(height, width)
+    if scale >= 1:
+        return crop
+    return shrink(crop, (max(MIN_SIDE, round(width * scale)), max(MIN_SIDE, round(height * scale))))

@@ -72,11 +72,18 @@ class Converter:
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
+        self._quarter_turns: int | None = None
+
+    def quarter_turns(self, decoded: av.VideoFrame) -> int:
+        """Return how a frame must be turned. Its tag is slow to read, and changes only at a keyframe."""
+        if self._quarter_turns is None or decoded.key_frame:
+            self._quarter_turns = round(decoded.rotation / 90)
+        return self._quarter_turns
 
     def upright(self, decoded: av.VideoFrame) -> Image:
         """Return a frame's pixels, turned as its rotation tag says."""
         pixels = self._reformatter.reformat(decoded, format="bgr24", threads=1).to_ndarray()
-        return np.ascontiguousarray(np.rot90(pixels, _quarter_turns(decoded)))
+        return np.ascontiguousarray(np.rot90(pixels, self.quarter_turns(decoded)))
 
 
 class DecodedFrame(Frame):
@@ -87,7 +94,7 @@ class DecodedFrame(Frame):
         self._decoded = decoded
         self._converter = converter
         self.is_keyframe = decoded.key_frame
-        quarter_turns = _quarter_turns(decoded)
+        quarter_turns = converter.quarter_turns(decoded)
         self._size = (decoded.height, decoded.width) if quarter_turns % 2 else (decoded.width, decoded.height)
         self._luma = None if quarter_turns else luma_of(decoded)
 
@@ -123,7 +130,3 @@ class DecodedFrame(Frame):
     @cached_property
     def _planes(self) -> Planes | None:
         return None if self._luma is None else planes_of(self._decoded, self._luma)
-
-
-def _quarter_turns(decoded: av.VideoFrame) -> int:
-    return round(decoded.rotation / 90)
