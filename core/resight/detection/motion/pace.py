@@ -14,14 +14,12 @@ from resight.detection.zone import Zone
 
 MAX_INTERVAL_S = 0.27  # about four frames a second
 NEAR_INTERVAL_S = 0.21  # for a vehicle near the line, so that it has a view in each time slot
-ON_LINE_INTERVAL_S = 0.14  # for a vehicle on the line, so that there are views to choose from
 RAGGED_SOLIDITY = 0.88  # a blob that fills less of its hull may be two vehicles
 MIN_EXPECTED_SHARE = 0.4  # of a blob's box; a blob with less inside the tracks' predicted boxes is unexpected
 
 # These are in a vehicle's own sizes.
 MAX_STEP = 0.35  # how far it may move between two looks
 NEAR_LINE = 0.7  # where it must be told from its neighbours
-ON_LINE = 0.35  # where its best views are
 REACH = 4.0  # from further away, the fastest vehicle needs several frames to come to a line
 
 
@@ -72,7 +70,7 @@ class Pace:
             return interval_s
         if _may_touch_another(track, tracks):
             return 0  # vehicles that touch come apart in only some frames
-        return min(interval_s, ON_LINE_INTERVAL_S if distance < ON_LINE else NEAR_INTERVAL_S)
+        return min(interval_s, NEAR_INTERVAL_S)
 
 
 def _may_touch_another(track: Track, tracks: Sequence[Track]) -> bool:

@@ -25,7 +25,7 @@ MIN_AGREEING_SHARE = 0.5  # of the landmarks in view
 MAX_DISTORTION = 0.1  # of any element of the warp's linear part
 MAX_SHIFT = 0.12  # of the zone's longer side
 
-CALM_INTERVAL_S = 0.4  # how often a camera that has been still is checked
+CALM_INTERVAL_S = 0.6  # how often a camera that has been still is checked
 ALERT_S = 20.0  # for this long after a shake, every frame is checked
 FIRST_ALERT_S = 5.0  # and for this long at the start
 LANDMARK_LIFETIME_S = 5.0
