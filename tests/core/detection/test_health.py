@@ -42,7 +42,7 @@ def test_a_fault_is_named_with_its_times(kind):
     (fault,) = faults_in(frames_of(with_fault(kind, 4, 9), duration_s=14))
     assert kind in fault.cause
     assert fault.from_us / 1e6 == pytest.approx(3.7, abs=0.8)
-    assert 9 <= fault.until_us / 1e6 <= (12.5 if kind == "moved" else 9.6)
+    assert 9 <= fault.until_us / 1e6 <= (9.6 if kind == "frozen" else 12.5)
 
 
 @pytest.mark.parametrize(

@@ -109,11 +109,11 @@ def test_an_interrupted_recording_goes_on_under_another_worker(store, tmp_path, 
 def test_a_black_period_is_named_and_unwatched_in_the_service_in_a_survey_and_by_check(
     store, site_file, tmp_path, caplog
 ):
-    film(tmp_path / "20260105-080000.mp4", with_fault("black", 2, 5), 0, 7)
+    film(tmp_path / "20260105-080000.mp4", with_fault("black", 2, 5), 0, 8)
     new_player(store).run(Event())
     watched = store.cameras.watched("road")
     ends_s = [(time_us - to_microseconds(START)) / 1e6 for span in watched for time_us in span]
-    assert ends_s == pytest.approx([0, 2, 5, 7], abs=1)
+    assert ends_s == pytest.approx([0, 2, 6, 8], abs=1)
 
     player = new_player(store)
     assert recordings_to_play(store) == 0

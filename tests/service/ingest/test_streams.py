@@ -122,11 +122,11 @@ def test_a_vehicle_that_passes_while_redis_is_down_is_stored_afterwards(tmp_path
 def test_a_black_picture_is_named_and_is_not_watched(redis_url, tmp_path, monkeypatch):
     road = ScriptedCamera("road")
     with ingesting(redis_url, tmp_path, monkeypatch, road=road) as store:
-        road.play(0, 9, with_fault("black", 3, 6))
+        road.play(0, 11, with_fault("black", 3, 6))
         eventually(lambda: len(store.cameras.watched("road")) == 2)
         (_, black_from_us), (black_until_us, _) = store.cameras.watched("road")
         assert 1.8 < (black_from_us - START_US) / 1e6 <= 3
-        assert 6 <= (black_until_us - START_US) / 1e6 < 6.7
+        assert 6.5 <= (black_until_us - START_US) / 1e6 < 8
         eventually(lambda: "picture is black" in str(store.cameras.health(["road"])["road"].warnings))
 
 

@@ -19,6 +19,7 @@ CALM_VIEW_INTERVAL_US = 900_000  # a whole view is slower to check, so a sound o
 MAX_GAP_US = 3_000_000  # what was seen before a longer gap says nothing about the time in it
 THUMBNAIL_SIDE = 320  # the longer one
 MIN_BLANK_US = 2_000_000  # from the last sound view; a switch to infrared is over sooner
+RECOVERY_US = 1_400_000  # after a blank view, while detection learns the background again
 UNRELIABLE_US = 5_000_000  # trouble that returns within this time is one fault
 MAX_FAULTS = 2000  # more than a segment of a recording can have; a live camera forgets its oldest
 
@@ -38,6 +39,7 @@ class PictureMonitor:
         self._symptoms: list[Symptom] = []
         self._sampled_us: int | None = None
         self._viewed_us = 0  # when the whole view was last checked
+        self._blank_us = 0  # when it was last blank
         self._view_symptom: Symptom | None = None
         self._frame_us = 0
         self._frame_interval_us = 1
@@ -116,9 +118,17 @@ class PictureMonitor:
     def _check_view(self, frame: Frame) -> Symptom | None:
         thumbnail = _thumbnail(frame)
         look = blankness(cv2.resize(thumbnail, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        if not look:
-            return self._viewpoint.step(thumbnail, frame.time_us) if self._viewpoint else None
         last = self._view_symptom
+        if not look:
+            if (
+                last
+                and last.kind == "blank"
+                and last.is_sure
+                and frame.time_us - self._blank_us < RECOVERY_US
+            ):
+                return last
+            return self._viewpoint.step(thumbnail, frame.time_us) if self._viewpoint else None
+        self._blank_us = frame.time_us
         since_us = last.since_us if last and last.kind == "blank" else self._viewed_us
         return Symptom("blank", f"its picture is {look}", since_us, frame.time_us - since_us >= MIN_BLANK_US)
 

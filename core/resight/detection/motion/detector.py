@@ -70,6 +70,8 @@ class Detector:
         """Return what makes the detections unreliable at present, if anything does."""
         if self._flashes.has_failed(time_s):
             return "a flashing light passes for traffic"
+        if self._flashes.began_s == time_s:
+            return "a light has begun to flash"
         if self._streaks.are_dense:
             return "rain, snow or a web hides too much of it"
         if self._streaks.have_just_begun:

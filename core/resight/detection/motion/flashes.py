@@ -50,6 +50,7 @@ class Flashes:
         self._last_flash_s = -math.inf
         self._last_patch = np.zeros_like(mask)
         self._repeats = 0  # of the last flash, in its place
+        self.began_s = -math.inf  # the end of the first flash, which was not removed
         self._remove_until_s = -math.inf
         self._glow: Floats | None = None
 
@@ -80,6 +81,7 @@ class Flashes:
 
     def start_over(self) -> None:
         """Go on removing a light that was found in the first samples, from the start of those."""
+        self.began_s = -math.inf
         self._last_flash_s = -math.inf
         self._repeats = 0
         self._lit_s = -math.inf
@@ -114,6 +116,8 @@ class Flashes:
         self._last_patch = patch
         unexplained = sum(cv2.mean(cv2.absdiff(without_glow(lit, unlit), unlit), patch))
         if unexplained < MAX_UNEXPLAINED_SHARE * change.sum():
+            if not self.is_flashing(time_s):
+                self.began_s = time_s
             self._remove_until_s = time_s + REMOVAL_S
 
     def _are_in_one_place(self, first: Image, second: Image) -> bool:
