@@ -144,7 +144,12 @@ def _wait_for_mover(gateway: Gateway, store: Store) -> None:
         status = gateway.call("GET", "/v1/status")["storage"]
         is_tidy = not store.catalogue.any_stale() and not store.catalogue.unused(for_s=0, limit=1)
         if is_tidy and status["state"] == "ok" and not status["reports_in_redis"]:
-            return
+            assert store.blobs
+            stray_count = len(store.blobs.sizes("segments")) - status["segments"]
+            if not stray_count:
+                return
+            print(f"  waiting for the mover to find {stray_count} stray segments", file=sys.stderr)
+            time.sleep(10)
         if time.monotonic() > deadline_s:
             raise TimeoutError(f"the mover does not finish: {status}")
         time.sleep(0.2)

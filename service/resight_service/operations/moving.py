@@ -12,7 +12,7 @@ MIN_GATHERING_S = 1
 MAX_GATHERING_S = 45  # for which a report that is due waits for others to share its segment
 MAX_MERGED_SPAN_S = 3600  # of arrivals in one merged segment
 SEGMENTS_AT_ONCE = 200
-STRAYS_INTERVAL_S = 600
+STRAYS_INTERVAL_S = 60  # a server may still store a segment whose mover has died, or has given up on it
 
 
 class Moving:
