@@ -44,9 +44,8 @@ class Builder:
         records = store.reports.get(entry.report_id for entry in entries)
         self._watchlist.refresh()
         built = self._build(records)
-        store.watch_alerts.publish(
-            built.alerts
-        )  # before the entries are finished, so that a crash loses none
+        # Before the entries are finished, so that a crash loses none.
+        store.watch_alerts.publish(built.alerts)
         store.builds.commit(entries, built.templates, built.signatures, built.scores)
         gone = records.keys() - store.reports.fresh(records)  # deleted or expired meanwhile
         if gone:
