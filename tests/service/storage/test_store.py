@@ -47,5 +47,6 @@ def test_a_failed_fetch_of_redis_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "cache").write_text("a file where the folder should be")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "cache"))  # which it would use instead
     with pytest.raises(InputError, match="apt install redis-server"):
         binary.find_redis_server()

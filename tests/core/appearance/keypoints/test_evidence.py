@@ -24,7 +24,8 @@ def test_a_turned_crop_gains_most_against_the_same_vehicle(descriptor_file, mode
 
     assert contributions.argmax(axis=0).tolist() == list(range(6))
     assert np.diag(contributions).min() > 0
-    assert np.median(contributions) < 0
+    other_vehicles = contributions[~np.eye(6, dtype=bool)]
+    assert np.median(other_vehicles) < 0
     assert np.abs(contributions).max() <= MAX_CONTRIBUTION
 
 
