@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 
 from resight_service.storage.client import Client, Transaction, pipeline_of
-from resight_service.storage.connection import now_ms
+from resight_service.storage.connection import lowest_scored, now_ms
 from resight_service.storage.keys import Keys
 
 _POSTPONE_MOVES = """#!lua flags=allow-oom
@@ -34,10 +34,7 @@ class Arrivals:
 
     def until(self, until_ms: float, limit: int) -> dict[str, float]:
         """Return the oldest reports that had arrived by then, each with its time."""
-        listed = self._client.zrangebyscore(
-            self._keys.arrivals, 0, until_ms, start=0, num=limit, withscores=True
-        )
-        return {report_id.decode(): arrived_ms for report_id, arrived_ms in listed}
+        return lowest_scored(self._client, self._keys.arrivals, until_ms, limit)
 
     def fresh_until(self, until_ms: float, limit: int) -> list[str]:
         """Return the oldest fresh reports that had arrived by then."""
@@ -67,10 +64,7 @@ class Arrivals:
 
     def to_move(self, until_ms: float, limit: int) -> dict[str, float]:
         """Return the oldest unmoved reports that had arrived by then. A postponed move has a later time."""
-        listed = self._client.zrangebyscore(
-            self._keys.to_move, 0, until_ms, start=0, num=limit, withscores=True
-        )
-        return {report_id.decode(): time_ms for report_id, time_ms in listed}
+        return lowest_scored(self._client, self._keys.to_move, until_ms, limit)
 
     def count_unmoved(self) -> int:
         return int(self._client.zcard(self._keys.to_move))

@@ -70,6 +70,12 @@ def _read_each(
         pool.release(connection)
 
 
+def lowest_scored(client: Client, key: str, until: float, limit: int) -> dict[str, float]:
+    """Return the first members of a sorted set whose scores are from 0 to `until`, each with its score."""
+    listed = client.zrangebyscore(key, 0, until, start=0, num=limit, withscores=True)
+    return {member.decode(): score for member, score in listed}
+
+
 def now_ms(client: Client) -> int:
     """Return the time by Redis's clock, which all machines share."""
     seconds, microseconds = client.time()

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from resight_service.storage.client import Client, Commands, Transaction, pipeline_of
-from resight_service.storage.connection import now_ms
+from resight_service.storage.connection import lowest_scored, now_ms
 from resight_service.storage.keys import Keys
 
 JUST_DELETED_S = 300  # longer than a reader takes between reading a pointer and following it
@@ -153,11 +153,11 @@ class Catalogue:
 
     def oldest(self, until_ms: float, limit: int) -> dict[str, float]:
         """Return the oldest segments whose reports had all arrived by then, each with the last arrival."""
-        return self._scored_until(self._keys.segments, until_ms, limit)
+        return lowest_scored(self._client, self._keys.segments, until_ms, limit)
 
     def oldest_small(self, until_ms: float, limit: int) -> dict[str, float]:
         """Do as `oldest`, for the segments that are worth merging."""
-        return self._scored_until(self._keys.small_segments, until_ms, limit)
+        return lowest_scored(self._client, self._keys.small_segments, until_ms, limit)
 
     def leave_unmerged(self, segment: str) -> None:
         self._client.zrem(self._keys.small_segments, segment)
@@ -165,7 +165,7 @@ class Catalogue:
     def unused(self, for_s: float, limit: int) -> list[str]:
         """Return segments that were unlisted at least this long ago, and whose blobs may still exist."""
         until_ms = now_ms(self._client) - 1000 * for_s
-        return list(self._scored_until(self._keys.unused_segments, until_ms, limit))
+        return list(lowest_scored(self._client, self._keys.unused_segments, until_ms, limit))
 
     def listed(self) -> set[str]:
         return {segment.decode() for segment in self._client.zrange(self._keys.segments, 0, -1)}
@@ -186,10 +186,6 @@ class Catalogue:
     def counts(self) -> SegmentCounts:
         listed = self._client.zcard(self._keys.segments)
         return SegmentCounts(listed=listed, damaged=self._client.scard(self._keys.damaged_segments))
-
-    def _scored_until(self, key: str, until_ms: float, limit: int) -> dict[str, float]:
-        listed = self._client.zrangebyscore(key, 0, until_ms, start=0, num=limit, withscores=True)
-        return {segment.decode(): time_ms for segment, time_ms in listed}
 
     def _run(self, commands: Commands, script: str, *arguments: object) -> object:
         keys = self._keys
