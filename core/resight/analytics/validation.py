@@ -55,6 +55,7 @@ class Item(_Stored):
     matched_candidate: int | None  # the matcher's answer, which the judge must not see
     verdict: Verdict | None = None
     same_candidate: int | None = None
+    revision: int = 0  # the number of verdicts that it has had
 
     @property
     def reports(self) -> list[str]:
@@ -73,7 +74,8 @@ class Item(_Stored):
             raise InputError("give a 'candidate' with the verdict 'same', and with no other")
         if candidate is not None and not 1 <= candidate <= len(self.candidates):
             raise InputError(f"there is no candidate {candidate}: this item has {len(self.candidates)}")
-        return self.model_copy(update={"verdict": verdict, "same_candidate": candidate})
+        changes = {"verdict": verdict, "same_candidate": candidate, "revision": self.revision + 1}
+        return self.model_copy(update=changes)
 
 
 class Population(_Stored):

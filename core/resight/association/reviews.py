@@ -16,6 +16,10 @@ class Review(BaseModel):
     continues_none: bool = False
     overruled: tuple[Claim, ...] = ()  # the matcher's claims, to go back to once the pair scores have expired
 
+    def says_same_as(self, other: "Review") -> bool:
+        """Whether the two hold the same verdicts."""
+        return self.model_dump(exclude={"overruled"}) == other.model_dump(exclude={"overruled"})
+
     def overrule(self, claims: list[Claim]) -> list[Claim]:
         """Return the claims that the report has after this review, given those that the matcher made."""
         if self.confirmed:
@@ -29,6 +33,7 @@ class Review(BaseModel):
         if self.confirmed:
             return decision.model_copy(update={"review": "confirmed"})
         if self.continues_none or self.rejected:
-            label = "rejected" if decision.status == "unmatched" else "narrowed"
+            has_candidate_left = decision.status != "unmatched" or decision.candidates
+            label = "narrowed" if has_candidate_left else "rejected"
             return decision.model_copy(update={"review": label})
         return decision

@@ -1,5 +1,6 @@
 """Recording a person's review of a report, and revising the decisions that follow from it."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,39 +29,74 @@ class Reviews:
     reports: Reports
     retention: Retention
 
-    def record(self, later_id: str, verdict: Verdict, candidate: str | None) -> None:
+    def record(
+        self, later_id: str, verdict: Verdict, candidate: str | None, revision: int | None = None
+    ) -> None:
         """Add a verdict to a report's review, and revise every decision that it affects.
 
         Without a `candidate`, "confirm" means the present match, and "reject" means every earlier report.
+        With a `revision`, the verdict is refused unless the report's decision is still at that revision.
         """
 
+        def add_verdict(later: Record, before: Review) -> Review:
+            if verdict == "confirm":
+                return self._confirm(later, before, candidate)
+            if verdict == "reject":
+                return self._reject(later, before, candidate)
+            return Review()  # withdrawn
+
+        self._change(later_id, add_verdict, revision)
+
+    def replace(
+        self,
+        later_id: str,
+        *,
+        confirmed: str | None,
+        rejected: Collection[str],
+        rejected_all: bool,
+        revision: int,
+    ) -> None:
+        """Put these verdicts in place of all that the report has, as an undo does."""
+
+        def with_verdicts(later: Record, before: Review) -> Review:
+            # The id of a report that has been deleted must not be stored again.
+            still_stored = tuple(sorted(self.reports.get(rejected)))
+            for newly_rejected in set(still_stored) - set(before.rejected):
+                self.require_candidate(later, newly_rejected)
+            review = Review(continues_none=rejected_all, rejected=still_stored)
+            return self._confirm(later, review, confirmed) if confirmed else review
+
+        self._change(later_id, with_verdicts, revision)
+
+    def _change(
+        self, later_id: str, change: Callable[[Record, Review], Review], revision: int | None
+    ) -> None:
         def commit(transaction: Transaction) -> None:
             # This runs again if anything is committed meanwhile, so what it checks still holds.
-            review = self._review_after(later_id, verdict, candidate)
+            later = self.reports.require(later_id)
+            if revision not in (None, later.revision):
+                raise InputError(
+                    f"the decision on {later_id!r} is at revision {later.revision}, not {revision}: "
+                    "read it again",
+                    "conflict",
+                )
+            before = self.ledger.reviews([later_id]).get(later_id, Review())
+            after = change(later, before)
             timelines = self.links.link_versions().timelines
-            revision = revise(
-                self.ledger, [later_id], pairs=[], timelines=timelines, new_reviews={later_id: review}
+            revised = revise(
+                self.ledger, [later_id], pairs=[], timelines=timelines, new_reviews={later_id: after}
             )
-            self.ledger.put_revision(transaction, revision)
+            ruled_on = None if after.says_same_as(before) else later_id
+            self.ledger.put_revision(transaction, revised, ruled_on=ruled_on)
 
         self.ledger.transact(commit)
-
-    def _review_after(self, later_id: str, verdict: Verdict, candidate: str | None) -> Review:
-        """Return the report's review as it is once the verdict is added."""
-        later = self.reports.require(later_id)
-        before = self.ledger.reviews([later_id]).get(later_id, Review())
-        if verdict == "confirm":
-            return self._confirm(later, before, candidate)
-        if verdict == "reject":
-            return self._reject(later, before, candidate)
-        return Review()  # withdrawn
 
     def _confirm(self, later: Record, before: Review, candidate: str | None) -> Review:
         """Return the review with the candidate confirmed, and spare both reports from expiry."""
         candidate = candidate or later.decision.matched_report
         if not candidate:
             raise InputError(f"report {later.id!r} has no match to confirm: name a 'candidate'")
-        earlier = self._require_candidate(later, candidate)
+        earlier = self.require_candidate(later, candidate)
         self._require_no_other_confirmation(earlier, later)
         self.retention.spare([earlier, later])
         still_rejected = set(before.rejected) - {earlier.id}
@@ -70,14 +106,14 @@ class Reviews:
         """Return the review with the candidate rejected, or with no predecessor at all if none is named."""
         if not candidate:
             return Review(continues_none=True, rejected=before.rejected)
-        self._require_candidate(later, candidate)
+        self.require_candidate(later, candidate)
         confirmed = before.confirmed
         if confirmed and confirmed.earlier == candidate:
             confirmed = None
         rejected = tuple(sorted({*before.rejected, candidate}))
         return before.model_copy(update={"confirmed": confirmed, "rejected": rejected})
 
-    def _require_candidate(self, later: Record, candidate: str) -> Record:
+    def require_candidate(self, later: Record, candidate: str) -> Record:
         """Return the candidate's record, if it is earlier than the report and on a link to it."""
         earlier = self.reports.require(candidate)
         if (earlier.camera, later.camera) not in self.site.links_by_key:

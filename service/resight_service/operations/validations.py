@@ -84,7 +84,15 @@ class Validating:
             )
         return validation
 
-    def judge(self, validation_id: str, number: int, verdict: Verdict, candidate: int | None) -> None:
+    def judge(
+        self,
+        validation_id: str,
+        number: int,
+        verdict: Verdict,
+        candidate: int | None,
+        revision: int | None = None,
+    ) -> None:
+        """Store a verdict. With a `revision`, it is refused if the item has been judged since that one."""
         store = self._store
 
         def commit(transaction: Transaction) -> None:
@@ -96,6 +104,10 @@ class Validating:
                 if verdict == "unsure":  # which is how it counts anyway
                     return
                 raise InputError(f"item {number} has lost its pictures, so it cannot be judged", "conflict")
+            if revision not in (None, item.revision):
+                raise InputError(
+                    f"item {number} is at revision {item.revision}, not {revision}: read it again", "conflict"
+                )
             if item.verdict is None:
                 validation.judged_count += 1
             judged = item.judged(verdict, candidate)

@@ -106,6 +106,7 @@ class ItemView(BaseModel):
     candidates: list[CandidateView] = Field([], description="In time order")
     verdict: Verdict | None = None
     candidate: int | None = Field(None, description="The one that was judged the same")
+    revision: int = Field(0, description="How many verdicts it has had")
 
     @classmethod
     def of(cls, number: int, item: Item, crop_urls: Callable[[str], list[str]]) -> Self:
@@ -119,6 +120,7 @@ class ItemView(BaseModel):
             candidates=candidates,
             verdict=item.verdict,
             candidate=item.same_candidate,
+            revision=item.revision,
         )
 
 

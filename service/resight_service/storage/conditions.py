@@ -79,6 +79,15 @@ class Conditions:
             )
         return trips
 
+    def last_trips_us(self, links: Iterable[LinkKey]) -> dict[LinkKey, int]:
+        """Return when each link's newest trip arrived, or 0 if it has none."""
+        newest = ask_each(
+            self._client,
+            links,
+            lambda pipeline, link: pipeline.zrange(self._keys.trips(link), -1, -1, withscores=True),
+        )
+        return {link: int(trips[0][1]) if trips else 0 for link, trips in newest.items()}
+
     def passes(self, camera: str, span: Span) -> list[Pass]:
         """Return the camera's reports in the span, in order."""
         return parse_passes(camera, self._client.zrangebyscore(self._keys.passes(camera), *span))

@@ -154,9 +154,16 @@ class RedisLedger:
             pipeline_of(transaction).zadd(self._keys.decided_until, newest_us, gt=True)
 
     def put_revision(
-        self, transaction: Transaction, revision: Revision, deleted: Collection[str] = ()
+        self,
+        transaction: Transaction,
+        revision: Revision,
+        deleted: Collection[str] = (),
+        ruled_on: str | None = None,
     ) -> None:
-        """Store a revision's reviews, claims and decisions. Reports in `deleted` get no decision."""
+        """Store a revision's reviews, claims and decisions. Reports in `deleted` get no decision.
+
+        The report `ruled_on` has a new verdict, which is worth an event even if its decision stays.
+        """
         pipeline = pipeline_of(transaction)
         for later_id, review in revision.reviews.items():
             pipeline.hset(self._keys.reviews, later_id, encode_review(review))
@@ -164,13 +171,15 @@ class RedisLedger:
             self._put_claims(pipeline, later_id, revision.old_claims[later_id], claims)
         records = self._reports.get(later_id for later_id in revision.decisions if later_id not in deleted)
         for record in sorted(records.values(), key=lambda record: record.time_us):
-            self.put_decision(transaction, record, revision.decisions[record.id])
+            self.put_decision(transaction, record, revision.decisions[record.id], record.id == ruled_on)
 
-    def put_decision(self, transaction: Transaction, record: Record, decision: Decision) -> None:
+    def put_decision(
+        self, transaction: Transaction, record: Record, decision: Decision, has_new_verdict: bool = False
+    ) -> None:
         """Store a report's decision, with an event if the change is worth one."""
-        if decision == record.decision:
+        if decision == record.decision and not has_new_verdict:
             return
-        needs_event = _announced_part(decision) != _announced_part(record.decision)
+        needs_event = has_new_verdict or _announced_part(decision) != _announced_part(record.decision)
         revision = record.revision + 1 if needs_event else record.revision
         updated = record.model_copy(update={"decision": decision, "revision": revision})
         self._reports.put_decision(transaction, updated, record.decision)

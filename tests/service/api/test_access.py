@@ -49,6 +49,8 @@ ROLE_BY_ROUTE = {
     "GET watchlist/x": "operator",
     "GET watchlist/x/picture": "operator",
     "DELETE watchlist/x": "operator",
+    "GET reviews/x": "viewer",
+    "PATCH reviews/x": "operator",
     "PUT reviews/x": "operator",
     "DELETE reviews/x": "operator",
     "GET training-set": "operator",

@@ -45,6 +45,7 @@ class CameraView(CameraHealth):
     snapshot_url: str = Field(examples=["/v1/snapshots/north"])
     reports: int = Field(examples=[1250])
     last_report_time: datetime | None
+    live: bool = Field(description="Whether it shows the present, even if it is down, and not old footage")
 
 
 class Heartbeat(BaseModel):
@@ -98,8 +99,11 @@ def list_cameras(
         healths[camera_id].warnings += warnings
     for camera_id, clock in store.clocks.get([camera.id for camera in cameras]).items():
         healths[camera_id].warnings += clock_warnings(clock)
+    live = store.history.live_cameras({camera.id for camera in cameras}, service.clock.now_us())
     items = [
-        _camera_view(camera, healths[camera.id], counts[camera.id], newest_us.get(camera.id))
+        _camera_view(
+            camera, healths[camera.id], counts[camera.id], newest_us.get(camera.id), camera.id in live
+        )
         for camera in cameras
     ]
     if list_format == "geojson":
@@ -169,7 +173,7 @@ def _watching_since_us(store: Store, heartbeat: Heartbeat, now_us: int, lifetime
 
 
 def _camera_view(
-    camera: Camera, health: CameraHealth, report_count: int, newest_us: int | None
+    camera: Camera, health: CameraHealth, report_count: int, newest_us: int | None, is_live: bool
 ) -> CameraView:
     return CameraView(
         **dict(health),
@@ -183,4 +187,5 @@ def _camera_view(
         snapshot_url=f"/v1/snapshots/{quote(camera.id, safe='')}",
         reports=report_count,
         last_report_time=None if newest_us is None else to_datetime(newest_us),
+        live=is_live,
     )

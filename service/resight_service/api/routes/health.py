@@ -38,6 +38,14 @@ class StorageStatus(BaseModel):
     damaged_segments: int = Field(description="Those that were found missing or changed")
 
 
+class RetentionPeriods(BaseModel):
+    """How long the service keeps each kind of data, counted from its arrival."""
+
+    crops_s: float = Field(examples=[86400])
+    reports_s: float = Field(examples=[604800])
+    statistics_s: float = Field(examples=[34560000])
+
+
 class LinkLag(BaseModel):
     """How far a link's decisions are behind its reports."""
 
@@ -89,6 +97,7 @@ class ServiceStatus(BaseModel):
     last_event_id: str = Field(examples=["1262"])
     memory: MemoryStatus
     storage: StorageStatus | None = Field(description="Null if all the data stays in Redis")
+    retention: RetentionPeriods
     warnings: list[str] = Field(description="Each time that stored data was found to be lost")
     links: list[LinkLag]
     inputs: list[InputStatus]
@@ -127,6 +136,7 @@ def get_status(service: Context, caller: Viewer) -> ServiceStatus:
         last_event_id=str(store.events.last_number()),
         memory=MemoryStatus(used_bytes=memory.used, limit_bytes=memory.limit),
         storage=storage_status(store),
+        retention=RetentionPeriods.model_validate(store.site.retention, from_attributes=True),
         warnings=store.loss_warnings(),
         links=[
             LinkLag(from_camera=from_camera, to_camera=to_camera, lag_s=lag_s)

@@ -108,6 +108,7 @@ class LinkView(Window):
     )
     condition: Condition
     condition_time: datetime | None = Field(description="The camera time at which `condition` was assessed")
+    last_trip_time: datetime | None = Field(description="The camera time at which its newest match arrived")
 
 
 class LinkHistory(BaseModel):
@@ -232,6 +233,7 @@ def _link_views(service: Service, links: list[Link]) -> list[LinkView]:
     link_versions = store.links.link_versions()
     assessments = store.conditions.get(link.key for link in links)
     conditions = present_conditions(store, assessments, service.clock.now_us())
+    last_trips_us = store.conditions.last_trips_us([link.key for link in links])
     views = []
     for link in links:
         history = link_versions.histories[link.key]
@@ -276,6 +278,7 @@ def _link_views(service: Service, links: list[Link]) -> list[LinkView]:
             route=bridged_route(store.site, link),
             condition=conditions[link.key],
             condition_time=_time_or_none(assessment.time_us),
+            last_trip_time=_time_or_none(last_trips_us[link.key]),
         )
         views.append(view)
     return views

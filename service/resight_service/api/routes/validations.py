@@ -54,6 +54,9 @@ class VerdictRequest(BaseModel):
 
     verdict: Verdict
     candidate: int | None = Field(None, strict=True, description="Its number, with `same`", examples=[3])
+    revision: int | None = Field(
+        None, ge=0, description="The item's, as the person saw it. If it has changed, the answer is 409."
+    )
 
 
 @router.post("/validations", status_code=201, responses=problem_responses(400, 413))
@@ -120,7 +123,9 @@ def judge_item(
 ) -> ItemView:
     """Give or change a verdict. It changes no decision, as that would flatter the link that it measures."""
     service.audit(caller, "judge_item", validation=validation_id, item=number, **request.model_dump())
-    service.operations.validating.judge(validation_id, number, request.verdict, request.candidate)
+    service.operations.validating.judge(
+        validation_id, number, request.verdict, request.candidate, request.revision
+    )
     (view,) = _item_views(service, validation_id, [number])
     return view
 
