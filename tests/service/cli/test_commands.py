@@ -12,6 +12,7 @@ from tests.support.samples import CAMERA_PAIR, write_manifest
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.thorough
 def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
     trained = resight(
         "train", write_manifest(tmp_path, range(30)), *CAMERA_PAIR, "--out", tmp_path / "link.npz"
@@ -27,6 +28,7 @@ def test_a_trained_model_tells_unseen_vehicles_apart(tmp_path):
     assert len(right) >= 9
 
 
+@pytest.mark.thorough
 def test_evaluate_prints_every_variant_and_draws_its_plots(tmp_path):
     manifest = write_manifest(tmp_path, range(60))
     plots = tmp_path / "plots"

@@ -37,6 +37,7 @@ def matched(rows):
     return [row for row in rows if row["status"] == "matched"]
 
 
+@pytest.mark.thorough
 def test_match_goes_on_after_an_interruption_and_detects_only_what_changed(road, tmp_path):
     command = ("match", "--config", copy_site_file(road, tmp_path, {}), "--out", tmp_path / "out.csv")
     sample = tmp_path / "sample"
@@ -63,6 +64,7 @@ def test_match_goes_on_after_an_interruption_and_detects_only_what_changed(road,
     assert "2 of 3 segments" in resight(*command).stderr
 
 
+@pytest.mark.thorough
 def test_a_survey_gets_its_tables_and_a_plot(road, tmp_path):
     tables = ("--tables", tmp_path / "tables", "--time-zone", "Asia/Kolkata")
     resight("match", "--config", road.site_file, "--out", tmp_path / "out.csv", *tables, "--interval-s", 60)
@@ -204,6 +206,7 @@ def test_preview_draws_the_zone_the_line_and_the_report(one_camera, tmp_path):
     assert "did you mean 'a'" in refusal("preview", "--config", one_camera, "--camera", "A")
 
 
+@pytest.mark.thorough
 def test_recordings_alone_give_the_link_and_its_window(tmp_path):
     road = record_road(tmp_path, START, duration_s=65, seed=2, cameras=2)
     road.site_file.write_text(road.site_file.read_text().replace("travel_time_s", "# "))

@@ -33,6 +33,7 @@ from tests.support.samples import report, submission
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.thorough
 def test_no_report_is_lost_or_decided_otherwise_when_each_kind_of_process_is_killed_on_a_cluster():
     script = Path(__file__).parents[3] / "benchmarks/faults.py"
     command = [sys.executable, script, "--reports", "240", "--kills", "6", "--masters", "3"]

@@ -46,7 +46,12 @@ def test_serve_and_match_decide_alike_and_a_recording_is_played_once(road, tmp_p
 
 @needs_proc
 @pytest.mark.parametrize(
-    ("ending", "exit_status"), [(signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)]
+    ("ending", "exit_status"),
+    [
+        pytest.param(signal.SIGINT, 0, marks=pytest.mark.thorough),
+        (signal.SIGTERM, 0),
+        (signal.SIGKILL, -signal.SIGKILL),
+    ],
 )
 def test_nothing_outlives_the_service_and_nothing_accepted_is_lost(ending, exit_status, site_file, tmp_path):
     with serving(site_file, tmp_path / "data", RESIGHT_ADMIN_KEY="") as service:

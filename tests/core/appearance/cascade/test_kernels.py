@@ -95,7 +95,11 @@ def test_a_nearby_search_finds_the_shift(shift_y, shift_x):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86 processors")
-@pytest.mark.parametrize("cpu_features", ["", "+avx,+avx2,+fma"], ids=["portable", "AVX2"])
+@pytest.mark.parametrize(
+    "cpu_features",
+    [pytest.param("", marks=pytest.mark.thorough), "+avx,+avx2,+fma"],
+    ids=["portable", "AVX2"],
+)
 @pytest.mark.slow
 def test_narrower_vectors_give_the_same_search_alignment_and_cascade(cpu_features, model):
     field = np.random.default_rng(0).integers(-127, 128, (44, 44, 2), np.int16)
