@@ -13,6 +13,7 @@ from resight.appearance.cascade.model import load_model
 from resight.appearance.scorer import LinkScorer
 from resight.simulation.road import record_road
 from resight.site import read_site
+from resight_service.operations.site_operations import Operations
 from resight_service.storage import Store
 from resight_service.storage.server import private_redis
 from tests.support.broker import Mosquitto
@@ -91,3 +92,19 @@ def site_file(tmp_path):
 def store(redis_url, site_file):
     with closing(Store(redis_url, read_site(site_file))) as store:
         yield store
+
+
+@pytest.fixture
+def sweep_after(store):
+    """A function that runs retention as if some seconds had passed since `from_ms`, or else since now."""
+
+    def sweep(seconds, from_ms=None):
+        if from_ms is None:
+            from_ms = store.arrivals.now_ms()
+        retention = Operations(store).retention
+        with patch.object(store.arrivals, "now_ms", return_value=from_ms + 1000 * seconds):
+            while retention.sweep():
+                pass
+            retention.tidy()
+
+    return sweep

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from resight_service.api.app import create_app, serve_app
 from resight_service.runtime.processes import address_of, listen
+from resight_service.storage.processes import ProcessHeartbeat
+from tests.support.browsing import DESKTOP, sign_in
 from tests.support.programs import running_chromium
 from tests.support.running import KEY
 
@@ -36,9 +38,23 @@ class Server:
 
 @pytest.fixture
 def server(store):
+    """The API. A test does the workers' jobs itself, so their heartbeats are sent for them."""
+    stop = Event()
+
+    def send_heartbeats():
+        while True:
+            for role in ("builder", "matcher"):
+                store.processes.beat(ProcessHeartbeat(name=role, role=role, host="test", revision=None))
+            if stop.wait(2):
+                return
+
+    heartbeats = Thread(target=send_heartbeats)
+    heartbeats.start()
     server = Server(store)
     yield server
     server.stop()
+    stop.set()
+    heartbeats.join()
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +69,7 @@ def visitor(browser, server):
     """A page that has not signed in. It must raise no error, and request nothing from another address."""
     errors = []
     requested_urls = []
-    with browser.new_context(viewport={"width": 1400, "height": 900}, timezone_id="UTC") as context:
+    with browser.new_context(viewport=DESKTOP, timezone_id="UTC") as context:
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requested_urls.append(request.url))
@@ -69,7 +85,6 @@ def visitor(browser, server):
 @pytest.fixture
 def page(visitor):
     """A page that has signed in, and is connected to the event stream."""
-    visitor.get_by_label("API key").fill(KEY)
-    visitor.get_by_role("button", name="Sign in").click()
+    sign_in(visitor)
     expect(visitor.locator("#connection")).to_have_text("live")
     return visitor

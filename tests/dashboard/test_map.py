@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from resight.common.errors import InputError
 from resight.site import parse_site
+from tests.support.browsing import replace_tables
 from tests.support.running import KEY, Api
 
 pytestmark = pytest.mark.slow
@@ -24,9 +25,7 @@ links = [{ from = "north", to = "<i>south" }, { from = "north", to = "lost" }]
 
 @pytest.fixture
 def site_file(site_file):
-    name_line, *_ = site_file.read_text().splitlines()
-    site_file.write_text(name_line + CAMERAS)
-    return site_file
+    return replace_tables(site_file, CAMERAS)
 
 
 def test_cameras_and_links_are_served_as_geojson_and_placed_on_a_map(page, server):

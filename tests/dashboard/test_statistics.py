@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,8 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from resight_service.storage.records import CameraHealth
+from tests.support.browsing import cells, download, open_address, open_view
 from tests.support.running import Api, accept_and_drain
-from tests.support.samples import START, report
+from tests.support.samples import START, report, traffic
 
 pytestmark = pytest.mark.slow
 
@@ -30,21 +32,6 @@ def trip(vehicle, time_s, vehicle_class="car", exit_line="<b>east"):
     north = replace(report(vehicle, "north", time_s), entry_line="west", exit_line=exit_line)
     south = report(vehicle, "south", time_s + 40)
     return [replace(one, vehicle_class=vehicle_class) for one in (north, south)]
-
-
-def open_view(page, name):
-    page.get_by_role("navigation").get_by_role("link", name=name).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(name)
-
-
-def cells(page, row_name):
-    return page.get_by_role("row", name=row_name).first.get_by_role("cell")
-
-
-def download(page, button):
-    with page.expect_download() as started:
-        page.get_by_role("button", name=button).click()
-    return started.value.path().read_bytes()
 
 
 def test_one_period_and_filter_holds_for_every_view_bookmark_and_download(page, store):
@@ -107,6 +94,63 @@ def test_one_period_and_filter_holds_for_every_view_bookmark_and_download(page, 
     page.get_by_label("Title").fill("Buses at night")
     assert "Buses at night" in download(page, "HTML").decode()
     assert "xl/workbook.xml" in zipfile.ZipFile(io.BytesIO(download(page, "Excel"))).namelist()
+
+
+def test_travel_times_download_in_the_chosen_time_zone(page, store):
+    accept_and_drain(store, traffic(18))
+    open_view(page, "Travel times")
+    page.get_by_label("Time zone").select_option("Asia/Tokyo")
+    expect(page.get_by_role("cell", name="2026-01-05 17:00")).to_be_visible()
+    assert "2026-01-05 17:00:00+09:00" in download(page, "Download CSV").decode()
+
+
+def test_across_a_clock_change_the_csv_equals_the_screen_and_the_repeated_hour_is_told_apart(page, store):
+    starts_s = [SUNDAY_S + 1800 * half_hour + 60 for half_hour in (-3, -1, 0, 1, 1.5, 2, 3, 3.2, 3.4, 4, 50)]
+    accept_and_drain(store, [one for vehicle, time_s in enumerate(starts_s) for one in trip(vehicle, time_s)])
+    open_address(page, "volumes?camera=north&zone=Europe/London&period=custom")
+    page.get_by_label("From date").fill("2025-10-25")
+    page.get_by_label("To date").fill("2025-10-27")
+    page.keyboard.press("Enter")
+    page.get_by_label("Interval").select_option("1 hour")
+    expect(page.locator(".period")).to_contain_text("2025-10-25 00:00 to 2025-10-28 00:00, Europe/London")
+    intervals = page.locator(".card", has_text="Intervals").locator("tbody tr")
+
+    def assert_csv_equals_screen(row_count):
+        expect(intervals).to_have_count(row_count)
+        on_screen = [row.split("\t")[:2] for row in reversed(intervals.all_inner_texts())]
+        rows = csv.DictReader(download(page, "Download CSV").decode("utf-8-sig").splitlines())
+        in_file = [[f"{row['start'][:16]} UTC{row['start'][19:]}", row["count"]] for row in rows]
+        assert [[start, count if count.isdigit() else ""] for start, count in on_screen] == in_file
+        return dict(in_file)
+
+    counts = assert_csv_equals_screen(73)
+    assert (counts["2025-10-26 01:00 UTC+01:00"], counts["2025-10-26 01:00 UTC+00:00"]) == ("3", "4")
+    # The day of the change has 25 hours, and the next date stands at its end.
+    dates = page.locator(".chart").first.locator("text", has_text=re.compile(r"^10-2\d$"))
+    saturday, sunday, monday = (float(date.get_attribute("x")) for date in dates.all())
+    assert (monday - sunday) / (sunday - saturday) == pytest.approx(25 / 24)
+
+    page.get_by_label("From date").fill("2025-10-26")
+    page.get_by_label("From time").fill("01:00")
+    assert sum(int(count or 0) for count in assert_csv_equals_screen(48).values()) == 9
+    page.get_by_label("From, as this hour comes twice").select_option("second time, UTC+00:00")
+    expect(page.locator(".period")).to_contain_text("2025-10-26 01:00 UTC+00:00 to")
+    page.reload()
+    page.get_by_label("From time").fill("01:01")
+    page.get_by_label("To date").fill("2025-10-26")
+    expect(page.locator(".period")).to_contain_text("2025-10-26 01:01 UTC+00:00 to 2025-10-27 00:00")
+    expect(cells(page, "north").nth(1)).to_have_text("5")
+
+
+def test_expired_reports_are_said_to_have_expired(page, store, sweep_after):
+    accept_and_drain(store, trip(1, 0))
+    sweep_after(8 * 86_400)
+    accept_and_drain(store, trip(2, 600))
+    open_view(page, "Journeys")
+    expect(page.locator(".journeys > a")).to_have_count(1)
+    expect(page.locator("main .notice")).to_contain_text("reports from before 2026-01-05 08:10 have expired")
+    open_address(page, "match?report=south-1")
+    expect(page.get_by_role("alert")).to_contain_text("it has expired, as reports do after 7 days")
 
 
 def test_a_sample_is_judged_blind_and_gives_the_links_accuracy(page, store, server):

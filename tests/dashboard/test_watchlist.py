@@ -26,7 +26,11 @@ def test_an_operator_adds_two_vehicles_sees_their_alerts_and_removes_one(page, s
     photo = cv2.imencode(".png", cv2.hconcat(halves))[1].tobytes()
     page.locator("[type=file]").set_input_files({"name": "two.png", "mimeType": "image/png", "buffer": photo})
     expect(page.get_by_alt_text("The photo")).to_have_js_property("naturalWidth", 320)
-    corners = {"source_position": {"x": 160, "y": 1}, "target_position": {"x": 319, "y": 159}}
+    frame = page.locator(".framer").bounding_box()
+    corners = {
+        "source_position": {"x": frame["width"] / 2, "y": 1},
+        "target_position": {"x": frame["width"] - 2, "y": frame["height"] - 2},
+    }
     page.locator(".framer").drag_to(page.locator(".framer"), **corners)
     page.get_by_label("Reason").fill("From a photo")
     page.get_by_role("button", name="Add to the watchlist").click()

@@ -1,83 +1,42 @@
-// Building elements. Text only ever becomes text nodes, so no name or id can turn into markup.
+// The small pieces that views are made of. Text only ever becomes text, so no name or id can turn into markup.
 
-import morphdom from "./vendor/morphdom/morphdom-esm.js";
+import { h, useLayoutEffect, useRef } from "./preact.js";
 
-function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
-  }
-  element.append(...present(children));
-  return element;
-}
+export const address = (viewName, parameters) => `#${viewName}?${new URLSearchParams(parameters)}`;
 
-const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
-
-export const h = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
-
-export const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-export const show = (element, ...children) => element.replaceChildren(...present(children));
-
-// As `show`, but it changes only what differs, so scrolling, focus and selected text survive.
-// Elements that stay keep their old listeners. So it is for content that has none, such as tables and links.
-export function patch(element, ...children) {
-  morphdom(element, h("div", {}, children), { childrenOnly: true, onBeforeElUpdated: copyStyle });
-}
-
-// The content security policy would refuse the style as an attribute.
-function copyStyle(shown, wanted) {
-  if (shown.style.cssText !== wanted.style.cssText) shown.style.cssText = wanted.style.cssText;
-}
-
-export const link = (view, parameters, ...children) =>
-  h("a", { href: `#${view}?${new URLSearchParams(parameters)}` }, children);
+export const link = (viewName, parameters, ...children) =>
+  h("a", { href: address(viewName, parameters) }, children);
 
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
 
-export function select(options, chosen, onchange) {
-  const items = options.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
-  // A choice from an old bookmark must not pass for the first option.
-  if (!options.some(([value]) => value === chosen))
-    items.unshift(h("option", { selected: true, disabled: true }, "–"));
-  return h("select", { onchange: (event) => onchange(event.target.value) }, items);
+// Each option is a value and its label. `onchoose` is given the value.
+export function select(options, chosen, onchoose, attributes = {}) {
+  const index = options.findIndex(([value]) => value === chosen);
+  return h(
+    "select",
+    {
+      ...attributes,
+      value: String(chosen),
+      onChange: ({ target }) => onchoose(chosenValue(options, target)),
+    },
+    // A choice from an old bookmark must not pass for the first option.
+    index < 0 && h("option", { value: String(chosen), disabled: true }, "–"),
+    options.map(([value, label]) => h("option", { value: String(value) }, label)),
+  );
+}
+
+const chosenValue = (options, element) => options.find(([value]) => String(value) === element.value)[0];
+
+// A text box that calls `onenter` on Enter, or when it is left. A refresh leaves what is being typed alone.
+export function TextBox({ value, onenter, ...attributes }) {
+  const input = useRef();
+  useLayoutEffect(() => {
+    input.current.value = value;
+  }, [value]);
+  return h("input", { ...attributes, ref: input, onChange: ({ target }) => onenter(target.value.trim()) });
 }
 
 export const controls = (...children) => h("div", { class: "controls" }, children);
-
-// A button that waits for `run`, ignores clicks meanwhile, and shows its failure until the next try.
-export function action(label, run, attributes = {}) {
-  const button = h("button", attributes, label);
-  const element = h("span", { class: "action" }, button);
-  button.onclick = async () => {
-    if (button.ariaDisabled === "true") return;
-    button.ariaDisabled = "true";
-    element.querySelector(".error")?.remove();
-    try {
-      await run();
-    } catch (error) {
-      element.append(failure(error));
-    }
-    button.ariaDisabled = null;
-  };
-  return element;
-}
-
-// `actionOf` takes a key's name in lower case, and gives what to do for it, if anything.
-export function onKeys(signal, actionOf) {
-  function onKey(event) {
-    const isTyping = event.target.matches("select, input");
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || isTyping) return;
-    const run = actionOf(event.key.toLowerCase());
-    if (!run) return;
-    event.preventDefault();
-    run();
-  }
-  addEventListener("keydown", onKey, { signal });
-}
 
 export const badge = (state, text = state.replace("_", " ")) => h("span", { class: `badge ${state}` }, text);
 
@@ -89,11 +48,12 @@ export const tile = (label, value, note) =>
 
 export const tiles = (...children) => h("div", { class: "tiles" }, children);
 
-export function table(header, rows) {
-  const body = rows.map((row) =>
+// `keys` tell the rows apart where rows come and go, so that focus and selected text stay with their row.
+export function table(header, rows, keys = []) {
+  const body = rows.map((row, index) =>
     h(
       "tr",
-      {},
+      { key: keys[index] },
       row.map((cell) => h("td", {}, cell)),
     ),
   );
@@ -109,6 +69,10 @@ export function table(header, rows) {
   );
 }
 
+export const notice = (...children) => h("p", { class: "notice" }, children);
+
+export const muted = (...children) => h("p", { class: "muted" }, children);
+
 export const empty = (text) => h("p", { class: "state empty" }, text);
 
 export const loading = () => h("p", { class: "state loading", role: "status" }, "Loading…");
@@ -118,5 +82,5 @@ export const failure = (error, retry) =>
     "p",
     { class: "state error", role: "alert" },
     error.message,
-    retry && h("button", { onclick: retry }, "Try again"),
+    retry && h("button", { onClick: retry }, "Try again"),
   );

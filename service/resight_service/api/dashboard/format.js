@@ -1,27 +1,19 @@
-// Numbers and times as people read them. Times are in the zone that the operator chose.
+// Numbers and times as people read them. Times are in the zone that the user chose.
 
-export const settings = { zone: "UTC" };
+import { isRepeated, localTime, offsetText } from "./zone.js";
 
-const inZone = (time, options) =>
-  new Date(time).toLocaleString("sv", { timeZone: settings.zone, ...options });
+// When the clocks go back, an hour comes twice. A time in it says which of the two it is.
+const withOffsetIfRepeated = (time, from, to) =>
+  localTime(time).slice(from, to).replace("T", " ") + (isRepeated(time) ? ` ${offsetText(time)}` : "");
 
-export const clock = (time) => inZone(time, { timeStyle: "medium" });
-export const shortClock = (time) => inZone(time, { timeStyle: "short" });
-export const dateAndTime = (time) => inZone(time, { dateStyle: "short", timeStyle: "medium" });
+export const clock = (time) => withOffsetIfRepeated(time, 11, 19);
+export const shortClock = (time) => withOffsetIfRepeated(time, 11, 16);
+export const dateAndTime = (time) => withOffsetIfRepeated(time, 0, 19);
+export const dateAndMinute = (time) => withOffsetIfRepeated(time, 0, 16);
 
 export function periodText(start, end) {
-  const from = dateAndTime(start).slice(0, 16);
-  const to = dateAndTime(end).slice(0, 16);
-  return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
-}
-
-export const zoneOffsetMs = (ms) =>
-  Date.parse(`${dateAndTime(ms).replace(" ", "T")}Z`) - Math.floor(ms / 1000) * 1000;
-
-// The instant at which the zone's clocks show "2026-01-05T08:00".
-export function instantOf(local) {
-  const asUtc = Date.parse(`${local}Z`);
-  return new Date(asUtc - zoneOffsetMs(asUtc - zoneOffsetMs(asUtc))).toISOString();
+  const isOneDay = localTime(start).slice(0, 10) === localTime(end).slice(0, 10);
+  return `${dateAndMinute(start)} to ${isOneDay ? shortClock(end) : dateAndMinute(end)}`;
 }
 
 export function duration(seconds) {
@@ -30,6 +22,16 @@ export function duration(seconds) {
   if (whole < 100) return `${seconds < 10 ? seconds.toFixed(1) : whole}\u00a0s`;
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}\u00a0min`;
 }
+
+// A length of time in one round unit, such as "3 h".
+export function roughly(seconds) {
+  if (seconds < 90) return `${Math.max(0, Math.round(seconds))}\u00a0s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)}\u00a0min`;
+  if (seconds < 48 * 3600) return `${Math.round(seconds / 3600)}\u00a0h`;
+  return `${Math.round(seconds / 86_400)}\u00a0days`;
+}
+
+export const ago = (time, nowMs) => `${roughly((nowMs - Date.parse(time)) / 1000)} ago`;
 
 export const range = (seconds) =>
   seconds ? `${Math.round(seconds[0])}–${Math.round(seconds[1])}\u00a0s` : "–";
@@ -42,19 +44,10 @@ export const precisePercent = (share) => `${(100 * share).toFixed(1)}%`;
 export const chance = (probability) => (probability >= 0.995 ? ">99%" : percent(probability));
 
 export const count = (number) => (number == null ? "–" : Math.round(number).toLocaleString("en"));
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const speed = (kmh) => (kmh == null ? "–" : `${Math.round(kmh)} km/h`);
 export const signed = (number) => `${number <= -0.05 ? "−" : "+"}${Math.abs(number).toFixed(1)}`;
 
 export const className = (name) => (name === "unknown" ? "no class" : name);
 
 export const classNote = (name) => (name && name !== "unknown" ? ` · ${name}` : null);
-
-export const REASONS = {
-  camera_outage: "a camera was out",
-  near_window_bound: "trips crowd the window's bound",
-  matching_collapsed: "matching has collapsed",
-  not_surveyed: "not surveyed",
-  bridge: "its traffic goes by way of another camera",
-  too_short: "the periods are too short",
-  too_few_samples: "too few trips",
-};

@@ -1,30 +1,50 @@
-// What a view is given: its parameters, the events, and parts that load and refresh. All end when it is left.
+// What a view is given: its choices, the line to the service, and a memory that lasts until the sign-out.
 
-import { failure, h, loading, patch, show } from "./dom.js";
+import { createContext, useContext, useLayoutEffect, useRef, useState } from "./preact.js";
 
-const RETRY_MS = 5000;
-const FIGURES_MS = 30_000;
-const TYPING_MS = 250;
+const RESIZING_MS = 200;
 
+export const ViewContext = createContext();
+
+export const useView = () => useContext(ViewContext);
+
+export function readAddress() {
+  const [name, ...query] = location.hash.slice(1).split("?");
+  return { name, parameters: new URLSearchParams(query.join("?")) };
+}
+
+// Choices live in the address, so that a view can be bookmarked or put on a wall.
 export class View {
-  #updateHandlers = [];
-
-  constructor(name, parameters, events, signal) {
-    Object.assign(this, { name, parameters, events, signal });
+  constructor({ name, events, memory }) {
+    this.name = name;
+    this.events = events;
+    this.memory = memory;
   }
 
-  get(name, otherwise = "") {
-    return this.parameters.get(name) ?? otherwise;
+  get parameters() {
+    return readAddress().parameters;
+  }
+
+  // An answer may come after its view was left, and must not lead back to it.
+  get #isOpen() {
+    return readAddress().name === this.name;
+  }
+
+  get status() {
+    return this.events.status;
   }
 
   get mayOperate() {
     return this.events.mayOperate;
   }
 
-  // Choices live in the address, so that a view can be bookmarked or put on a wall.
-  // This is the address with some of them changed. A list gives a parameter several times.
+  get(name, otherwise = "") {
+    return this.parameters.get(name) ?? otherwise;
+  }
+
+  // The address with some choices changed. A list gives a parameter several times.
   address(changes, name = this.name) {
-    const parameters = new URLSearchParams(this.parameters);
+    const { parameters } = this;
     for (const [key, values] of Object.entries(changes)) {
       parameters.delete(key);
       for (const value of [values].flat()) if (value) parameters.append(key, value);
@@ -32,96 +52,56 @@ export class View {
     return `#${name}?${parameters}`;
   }
 
-  // Change some choices, and draw the whole view again.
-  set(changes) {
-    location.hash = this.address(changes);
+  // Change some choices, as a step that the browser's Back button undoes.
+  go(changes) {
+    if (this.#isOpen) location.hash = this.address(changes);
   }
 
-  // Change some choices, and leave the controls as they are, so that the user can go on typing.
+  // Change some choices in place.
   update(changes) {
-    if (this.signal.aborted) return;
-    const address = this.address(changes);
-    this.parameters = new URLSearchParams(address.split("?")[1]);
-    history.replaceState(null, "", address);
-    for (const handle of this.#updateHandlers) handle();
+    if (!this.#isOpen) return;
+    history.replaceState(null, "", this.address(changes));
+    dispatchEvent(new Event("hashchange"));
   }
+}
 
-  onUpdate(handle) {
-    this.#updateHandlers.push(handle);
-  }
+// Listen for as long as the component is shown, always with its newest `handle`.
+export function useListener(target, type, handle) {
+  const newest = useRef();
+  newest.current = handle;
+  useLayoutEffect(() => {
+    const listen = (event) => newest.current(event);
+    target.addEventListener(type, listen);
+    return () => target.removeEventListener(type, listen);
+  }, [target, type]);
+}
 
-  on(prefix, handle) {
-    const listen = ({ detail }) => detail.type.startsWith(`resight.${prefix}`) && handle(detail);
-    this.events.addEventListener("message", listen, { signal: this.signal });
-  }
+// Handle the service's events of these kinds, such as "decision" or "reports.deleted".
+export function useEvents(kinds, handle) {
+  useListener(useView().events, "message", ({ detail }) => {
+    if (kinds.some((kind) => detail.type.startsWith(`resight.${kind}`))) handle(detail);
+  });
+}
 
-  // An element that shows what `load` gives, or that it is loading or has failed. It has a `refresh` method.
-  // With `inPlace`, for content that has no listeners, a refresh keeps scrolling, focus and selected text.
-  panel(load, { everyMs, inPlace = false } = {}) {
-    const element = h("div", { class: "panel" }, loading());
-    let timer = null;
-    let latest = 0;
-    // The choices have changed. What is shown, and any answer on its way, is of the old ones.
-    element.outdate = () => {
-      latest++;
-      element.ariaBusy = "true";
-      clearTimeout(timer);
-      timer = setTimeout(element.refresh, TYPING_MS);
-    };
-    element.refresh = async () => {
-      const turn = ++latest;
-      clearTimeout(timer);
-      if (this.signal.aborted) return;
-      let content = null;
-      let againMs = everyMs;
-      let draw = inPlace ? patch : show;
-      try {
-        content = await load();
-      } catch (error) {
-        content = failure(error, element.refresh);
-        draw = show;
-        if (!(error.status < 500)) againMs = RETRY_MS;
-      }
-      if (turn !== latest || this.signal.aborted) return;
-      draw(element, content);
-      element.ariaBusy = null;
-      if (againMs) timer = setTimeout(() => element.isConnected && element.refresh(), againMs);
-    };
-    element.refresh();
-    return element;
+// As `useState`, but the value outlasts a visit to another view. `change` takes a function of the old value.
+export function useRemembered(name, initial) {
+  const { memory } = useView();
+  const [, redraw] = useState();
+  if (!memory.has(name)) memory.set(name, initial);
+  function change(update) {
+    memory.set(name, update(memory.get(name)));
+    redraw({});
   }
+  return [memory.get(name), change];
+}
 
-  // A panel that follows the choices.
-  figures(load, options = {}) {
-    const element = this.panel(load, { everyMs: FIGURES_MS, inPlace: true, ...options });
-    this.onUpdate(element.outdate);
-    // Charts are drawn for the window's width. A phone's window also changes height, as the user scrolls.
-    let width = innerWidth;
-    function onResize() {
-      if (innerWidth !== width && element.querySelector(".chart")) element.outdate();
-      width = innerWidth;
-    }
-    addEventListener("resize", onResize, { signal: this.signal });
-    return element;
-  }
-
-  // For a wall: refreshed on a timer, and soon after any event of these kinds.
-  livePanel(load, everyMs, ...prefixes) {
-    const element = this.panel(load, { everyMs, inPlace: true });
-    this.refreshOn(element, 1500, ...prefixes);
-    return element;
-  }
-
-  // Refresh a panel a moment after an event of these kinds, so that a burst of them costs one refresh.
-  refreshOn(element, delayMs, ...prefixes) {
-    let waiting = null;
-    const soon = () => {
-      if (waiting !== null) return;
-      waiting = setTimeout(() => {
-        waiting = null;
-        element.refresh();
-      }, delayMs);
-    };
-    for (const prefix of prefixes) this.on(prefix, soon);
-  }
+// It changes once a resizing has ended. The height is left out, as a phone's changes while the user scrolls.
+export function useWindowWidth() {
+  const [width, setWidth] = useState(innerWidth);
+  const timer = useRef();
+  useListener(window, "resize", () => {
+    clearTimeout(timer.current);
+    timer.current = setTimeout(() => setWidth(innerWidth), RESIZING_MS);
+  });
+  return width;
 }

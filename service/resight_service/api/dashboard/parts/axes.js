@@ -1,10 +1,10 @@
 // The axes that the charts share: time along the bottom, and a value up the side.
 
-import { h, svg } from "../dom.js";
-import { count, duration, instantOf, zoneOffsetMs } from "../format.js";
+import { count, duration } from "../format.js";
+import { h } from "../preact.js";
+import { DAY_MS, instantsOf, offsetMs } from "../zone.js";
 
 const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 const TIME_STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080, 43200].map(
   (minutes) => minutes * MINUTE_MS,
 );
@@ -33,38 +33,37 @@ export function axes({ width, height, start, end, highest, unit, footer = 0, isT
 
   const grid = [];
   for (let value = 0; value <= ceiling; value += step) {
-    grid.push(svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }));
-    grid.push(svg("text", { class: "end", x: left - 8, y: y(value) + 4 }, unit.label(value)));
+    grid.push(h("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }));
+    grid.push(h("text", { class: "end", x: left - 8, y: y(value) + 4 }, unit.label(value)));
   }
   for (const [ms, label] of timeTicks(start, end, width / 90, isTimeOfDay)) {
-    if (ms >= start && x(ms) < right - 16) grid.push(svg("text", { x: x(ms), y: height - 6 }, label));
+    if (ms >= start && x(ms) < right - 16) grid.push(h("text", { x: x(ms), y: height - 6 }, label));
   }
   const attributes = { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img" };
-  const draw = (name, ...marks) => svg("svg", { ...attributes, "aria-label": name }, grid, marks);
+  const draw = (name, ...marks) => h("svg", { ...attributes, "aria-label": name }, grid, marks);
   return { x, y, left, top, bottom, draw };
 }
 
-// Round times by the zone's clocks. Each is turned back into an instant, as the clocks may change on the way.
+// Round times by the zone's clocks. Each is turned back into instants, as the clocks may change on the way.
 function timeTicks(start, end, most, isTimeOfDay) {
   const stepMs = TIME_STEPS_MS.find((step) => (end - start) / step <= most) ?? end - start;
-  const onClock = (ms) => (isTimeOfDay ? ms : ms + zoneOffsetMs(ms));
+  const offsets = isTimeOfDay ? [0] : [offsetMs(start), offsetMs(end)];
+  const firstMs = Math.ceil((start + Math.min(...offsets)) / stepMs) * stepMs;
   const ticks = [];
-  for (
-    let clockMs = Math.ceil(onClock(start) / stepMs) * stepMs;
-    clockMs <= onClock(end);
-    clockMs += stepMs
-  ) {
-    const local = new Date(clockMs).toISOString().slice(0, 16);
-    const ms = isTimeOfDay ? clockMs : Date.parse(instantOf(local));
+  for (let clockMs = firstMs; clockMs <= end + Math.max(...offsets); clockMs += stepMs) {
+    const local = new Date(clockMs).toISOString().slice(0, 19);
     const isDate = !isTimeOfDay && clockMs % DAY_MS === 0;
-    if (onClock(ms) === clockMs) ticks.push([ms, isDate ? local.slice(5, 10) : local.slice(11)]);
+    const label = isDate ? local.slice(5, 10) : local.slice(11, 16);
+    const [first, second] = isTimeOfDay ? [clockMs] : instantsOf(local);
+    if (first !== undefined) ticks.push([first, label]);
+    if (second !== undefined && second - first >= stepMs) ticks.push([second, `${label} again`]);
   }
   return ticks;
 }
 
 // A function that draws a rectangle between two times, from one height on the screen down to another.
 export const blocksBetween = (plot, start, end) => (name, upper, lower) =>
-  svg("rect", {
+  h("rect", {
     class: name,
     x: plot.x(start),
     width: plot.x(end) - plot.x(start),
@@ -78,7 +77,7 @@ export function steps(plot, levels) {
     const command = levels[index - 1]?.[1] === start ? "L" : "M";
     return `${command}${plot.x(start)},${plot.y(value)} H${plot.x(end)}`;
   });
-  return svg("path", { class: "median", d: moves.join("") });
+  return h("path", { class: "median", d: moves.join("") });
 }
 
 // Each entry is a mark's CSS class and what it stands for.

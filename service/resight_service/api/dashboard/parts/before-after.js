@@ -1,7 +1,8 @@
 // Choosing the two periods of a before-and-after comparison.
 
-import { controls, h } from "../dom.js";
-import { badChoice, boundFields, typedBounds } from "./period.js";
+import { controls } from "../dom.js";
+import { h } from "../preact.js";
+import { boundFields, typedBounds } from "./period.js";
 
 export const beforeAndAfterFields = (view) =>
   controls(
@@ -9,20 +10,20 @@ export const beforeAndAfterFields = (view) =>
     h("fieldset", {}, h("legend", {}, "After"), controls(boundFields(view, "after_"))),
   );
 
-export const BOUNDS = ["before_since", "before_until", "after_since", "after_until"];
+const BOUNDS = ["before_since", "before_until", "after_since", "after_until"];
 
 export const hasBothPeriods = (view) => BOUNDS.every((name) => view.get(name));
 
 // The four bounds, as the API's parameters.
 export function beforeAndAfter(view) {
   const bounds = { ...typedBounds(view, "before_"), ...typedBounds(view, "after_") };
-  if (!hasBothPeriods(view)) throw badChoice("Give all four dates of the periods before and after.");
+  if (!hasBothPeriods(view)) throw new Error("Give all four dates of the periods before and after.");
   const isEarlier = (one, other) => Date.parse(one) < Date.parse(other);
   if (
     isEarlier(bounds.after_since, bounds.before_until) &&
     isEarlier(bounds.before_since, bounds.after_until)
   ) {
-    throw badChoice("The two periods must not overlap.");
+    throw new Error("The two periods must not overlap.");
   }
   return bounds;
 }

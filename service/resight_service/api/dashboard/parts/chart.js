@@ -1,7 +1,8 @@
 // The charts: travel times and volumes over a period, and either over a typical day.
 
-import { svg } from "../dom.js";
-import { className, count, dateAndTime, duration, percent, REASONS } from "../format.js";
+import { className, count, dateAndTime, duration, percent } from "../format.js";
+import { h } from "../preact.js";
+import { REASONS } from "../wording.js";
 import { axes, blocksBetween, legend, pageWidth, SECONDS, steps, VEHICLES } from "./axes.js";
 import { classCount, unwatched } from "./tables.js";
 
@@ -25,17 +26,17 @@ export function travelTimeChart(intervals, { width = pageWidth(), height = 300, 
   const mostTrips = Math.max(1, ...intervals.map((one) => one.count));
   const columns = intervals.map((one) => {
     const block = blocksBetween(plot, ...span(one));
-    return svg(
+    return h(
       "g",
       {},
-      svg("title", {}, describeTravelTimes(one)),
+      h("title", {}, describeTravelTimes(one)),
       block(one.unknown && one.surveyed ? "unknown" : "column", plot.top, plot.bottom),
       !one.unknown && [block("p95", y(one.p95_s), y(one.p85_s)), block("p85", y(one.p85_s), y(one.median_s))],
       counts && block("trips", floor - (TRIPS_HEIGHT * one.count) / mostTrips, floor),
     );
   });
   const medians = intervals.filter((one) => !one.unknown).map((one) => [...span(one), one.median_s]);
-  const tripsLabel = counts && svg("text", { class: "end", x: plot.left - 8, y: floor - 8 }, "trips");
+  const tripsLabel = counts && h("text", { class: "end", x: plot.left - 8, y: floor - 8 }, "trips");
   return plot.draw("Travel times", tripsLabel, columns, steps(plot, medians));
 }
 
@@ -65,7 +66,7 @@ export function volumeChart(intervals, classes) {
     const text =
       one.count === null ? unwatched(one) : `${count(one.count)} vehicles, coverage ${percent(one.coverage)}`;
     const shade = block(one.coverage < one.surveyed ? "unknown" : "column", plot.top, plot.bottom);
-    return svg("g", {}, svg("title", {}, `${dateAndTime(one.start)}\n${text}`), shade, stack);
+    return h("g", {}, h("title", {}, `${dateAndTime(one.start)}\n${text}`), shade, stack);
   });
   const entries = classes.map((name, index) => [colour(index), className(name)]);
   return [plot.draw("Volumes", columns), legend([...entries, ["unknown", "not fully watched"]])];
@@ -88,14 +89,8 @@ export function typicalDayChart(slots, intervalS, unit) {
   });
   const columns = timed.map(({ time, start, end, low, high, text }) => {
     const block = blocksBetween(plot, start, end);
-    const title = svg("title", {}, `${time.slice(0, 5)}\n${text}`);
-    return svg(
-      "g",
-      {},
-      title,
-      block("column", plot.top, plot.bottom),
-      block("p85", plot.y(high), plot.y(low)),
-    );
+    const title = h("title", {}, `${time.slice(0, 5)}\n${text}`);
+    return h("g", {}, title, block("column", plot.top, plot.bottom), block("p85", plot.y(high), plot.y(low)));
   });
   const levels = timed.map(({ start, end, value }) => [start, end, value]);
   return plot.draw("A typical day", columns, steps(plot, levels));

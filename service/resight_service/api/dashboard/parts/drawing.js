@@ -1,20 +1,18 @@
 // A camera's drawn zone and lines, and their text for the site file.
 // A drawing has a `zone` and `lines`. Each has its `points`, and a line also has a `name`.
+// One of those shapes is `active`: a click adds a point to it.
 
 export const MAX_LINES = 16;
 
-const drafts = new Map(); // so that a drawing outlasts a visit to another view
-
-export function drawingOf({ id, zone, line, lines }) {
-  const key = JSON.stringify([id, zone, line, lines]);
-  if (!drafts.has(key)) {
-    const named = Object.entries(lines).map(([name, points]) => ({ name, points }));
-    drafts.set(key, {
-      zone: { points: zone ?? [] },
-      lines: named.length ? named : [{ name: "", points: line ?? [] }],
-    });
-  }
-  return drafts.get(key);
+export function drawingOf(camera) {
+  const { zone, line, lines } = structuredClone(camera);
+  const named = Object.entries(lines).map(([name, points]) => ({ name, points }));
+  const zoneShape = { points: zone ?? [] };
+  return {
+    zone: zoneShape,
+    lines: named.length ? named : [{ name: "", points: line ?? [] }],
+    active: zoneShape,
+  };
 }
 
 const begun = (lines) => lines.filter(({ points }) => points.length > 0);

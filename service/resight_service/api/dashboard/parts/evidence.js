@@ -1,7 +1,8 @@
 // Two crops with the cascade's patches drawn in order, and what each part added to the score.
 
-import { h } from "../dom.js";
 import { signed } from "../format.js";
+import { h, useState } from "../preact.js";
+import { useRemembered } from "../view.js";
 import { crop } from "./crop.js";
 import { CUES } from "./cues.js";
 
@@ -12,71 +13,47 @@ const PLATES = {
   different: "The plates differ",
 };
 
-const colour = (index) => `hsl(${(index * 67 + 35) % 360} 95% 66%)`;
+const colour = (index) => `hsl(${(index * 67 + 35) % 360} 95% 70%)`;
+
+const asPercent = (share) => `${100 * share}%`;
 
 // `sides` are the earlier and the later crop, each as its source and caption.
-export function evidence(found, sides) {
+// `found` is the evidence. Without it, `otherwise` stands beside the crops.
+export function Evidence({ found, sides, otherwise, title = "Appearance score" }) {
+  const [wantedCount, changeCount] = useRemembered("patches drawn", FIRST_SHOWN);
+  const [pointedAt, setPointedAt] = useState(null);
   const patches = found?.patches ?? [];
-  const boxes = ["earlier_box", "later_box"].map((side) =>
-    patches.map((patch, index) => box(patch[side], index)),
-  );
-  const dots = ["earlier", "later"].map((side) =>
-    (found?.keypoints?.matches ?? []).map((one, index) => dot(one[side], index)),
-  );
-  const figures = sides.map(([source, caption], side) =>
-    h(
-      "figure",
-      {},
-      crop(source, { size: "large", over: [boxes[side], dots[side]] }),
-      h("figcaption", {}, caption),
-    ),
-  );
-  if (!found)
-    return h(
-      "div",
-      { class: "evidence" },
-      figures,
-      h("p", { class: "muted" }, "No evidence is kept for this pair."),
-    );
+  const shownCount = Math.min(wantedCount, patches.length);
+  const isShown = (index) => (pointedAt === null ? index < shownCount : index === pointedAt);
+
+  const figures = ["earlier", "later"].map((side, place) => {
+    const [source, caption] = sides[place];
+    const over = [
+      patches.map((patch, index) => isShown(index) && box(patch[`${side}_box`], index)),
+      found?.keypoints?.matches.map((one, index) => dot(one[side], index)),
+    ];
+    return h("figure", {}, crop(source, { size: "large", over }), h("figcaption", {}, caption));
+  });
+  if (!found) return h("div", { class: "evidence" }, figures, h("div", { class: "parts" }, otherwise));
 
   const slider = h("input", {
     type: "range",
     min: 0,
     max: patches.length,
-    value: Math.min(FIRST_SHOWN, patches.length),
+    value: shownCount,
+    onInput: ({ target }) => changeCount(() => target.valueAsNumber),
   });
-  const shownCount = h("span");
-  function reveal(only = null) {
-    const wanted = (index) => (only === null ? index < slider.value : index === only);
-    for (const side of boxes) {
-      for (const [index, element] of side.entries()) element.hidden = !wanted(index);
-    }
-    shownCount.textContent = `Patches drawn: ${slider.value} of ${patches.length}`;
-  }
-  slider.addEventListener("input", () => reveal());
-  reveal();
-
-  const whole = Object.entries({
-    Baseline: found.baseline,
-    Alignment: found.alignment,
-    Colour: found.colour,
-    "Other views": found.other_views,
-    Keypoints: found.keypoints?.contribution,
-  }).filter(([, value]) => value);
-  const largest = Math.max(...whole.map(([, value]) => Math.abs(value)), 1);
   const largestPatch = Math.max(...patches.map((patch) => Math.abs(patch.contribution)), 0.1);
-  const patchBars = patches.map((patch, index) => {
-    const swatch = h("b", { style: { background: colour(index) } }, index + 1);
-    return bar(swatch, patch.contribution, largestPatch, {
-      onpointerenter: () => reveal(index),
-      onpointerleave: () => reveal(),
-    });
-  });
-  const total = patches.reduce((sum, patch) => sum + patch.contribution, 0);
+  const patchBars = patches.map((patch, index) =>
+    bar(swatch(index), patch.contribution, largestPatch, {
+      onPointerEnter: () => setPointedAt(index),
+      onPointerLeave: () => setPointedAt(null),
+    }),
+  );
   const parts = h(
     "div",
     { class: "parts" },
-    h("h3", {}, `Appearance score ${signed(found.score)}`),
+    h("h3", {}, `${title} ${signed(found.score)}`),
     cueBars(found),
     found.plates &&
       h(
@@ -85,10 +62,13 @@ export function evidence(found, sides) {
         `${PLATES[found.plates.agreement]}, which adds ${signed(found.plates.log_ratio)} to this score.`,
       ),
     h("h4", {}, "The same score, part by part"),
-    [...whole, ["Patches", total]].map(([name, value]) =>
-      bar(name, value, Math.max(largest, Math.abs(total))),
+    partBars(found),
+    h(
+      "label",
+      { class: "field" },
+      h("span", {}, `Patches drawn: ${shownCount} of ${patches.length}`),
+      slider,
     ),
-    h("label", { class: "field" }, shownCount, slider),
     h("div", { class: "patches" }, patchBars),
   );
   return h("div", { class: "evidence" }, figures, parts);
@@ -102,21 +82,36 @@ function cueBars({ cues, offset }) {
   return h("div", { class: "cues" }, bars);
 }
 
-function box([left, top, width, height], index) {
-  const [x, y, w, z] = [left, top, width, height].map((share) => `${100 * share}%`);
-  const style = { left: x, top: y, width: w, height: z, borderColor: colour(index) };
-  return h("span", { class: "patch", style }, h("b", { style: { background: colour(index) } }, index + 1));
+function partBars(found) {
+  const rows = Object.entries({
+    Baseline: found.baseline,
+    Alignment: found.alignment,
+    Colour: found.colour,
+    "Other views": found.other_views,
+    Keypoints: found.keypoints?.contribution,
+  }).filter(([, value]) => value);
+  rows.push(["Patches", found.patches.reduce((sum, patch) => sum + patch.contribution, 0)]);
+  const largest = Math.max(...rows.map(([, value]) => Math.abs(value)), 1);
+  return rows.map(([name, value]) => bar(name, value, largest));
+}
+
+const swatch = (index) => h("b", { style: { background: colour(index) } }, index + 1);
+
+function box(shares, index) {
+  const [left, top, width, height] = shares.map(asPercent);
+  const style = { left, top, width, height, borderColor: colour(index) };
+  return h("span", { class: "patch", style }, swatch(index));
 }
 
 const dot = ([x, y], index) =>
   h("span", {
     class: "keypoint",
-    style: { left: `${100 * x}%`, top: `${100 * y}%`, background: colour(index) },
+    style: { left: asPercent(x), top: asPercent(y), background: colour(index) },
   });
 
 function bar(label, value, largest, attributes = {}) {
-  const length = 50 * Math.min(1, Math.abs(value) / largest);
-  const style = { width: `${length}%`, left: `${value < 0 ? 50 - length : 50}%` };
+  const length = 0.5 * Math.min(1, Math.abs(value) / largest);
+  const style = { width: asPercent(length), left: asPercent(value < 0 ? 0.5 - length : 0.5) };
   const track = h("span", { class: "track" }, h("i", { class: value < 0 ? "against" : "for", style }));
   return h("div", { class: "bar", ...attributes }, h("span", {}, label), track, h("span", {}, signed(value)));
 }

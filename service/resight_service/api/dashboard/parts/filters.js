@@ -1,13 +1,17 @@
 // The period and the filters that all the statistics views share. A view and its downloads read them in one way.
 
+import { Action } from "../actions.js";
 import { download, get } from "../api.js";
-import { action, empty, field, h, select, show } from "../dom.js";
-import { className, periodText, settings } from "../format.js";
-import { BOUNDS } from "./before-after.js";
-import { bounds, chosenPeriod, periodFields } from "./period.js";
+import { empty, field, select, TextBox } from "../dom.js";
+import { className, periodText } from "../format.js";
+import { h } from "../preact.js";
+import { chosenZone } from "../zone.js";
+import { Checklist } from "./checklist.js";
+import { statisticsExpiry } from "./expiry.js";
+import { BOUND_NAMES, bounds, chosenPeriod, periodFields } from "./period.js";
 
 // The parameters of the address that go along from one statistics view to the next.
-export const SHARED = ["period", "since", "until", "weekdays", "hours", "class", "route", ...BOUNDS];
+export const SHARED = ["period", "weekdays", "hours", "class", "route", ...BOUND_NAMES];
 
 const WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const INTERVALS = [
@@ -23,7 +27,7 @@ export const filters = (view) => ({
   weekdays: view.get("weekdays"),
   hours: view.get("hours").replaceAll("–", "-").replaceAll(" ", ""),
   class: view.parameters.getAll("class"),
-  time_zone: settings.zone,
+  time_zone: chosenZone,
 });
 
 // The API's parameters for the chosen period and filters.
@@ -37,12 +41,11 @@ export const intervalS = (view) => view.get("interval") || AUTOMATIC_S[chosenPer
 export const selectionFields = (view, usualPeriod) => [periodFields(view, usualPeriod), filterFields(view)];
 
 export function filterFields(view) {
-  const hours = h("input", {
+  const hours = h(TextBox, {
     value: view.get("hours"),
     placeholder: "All, or 7-9, 16:30-18",
-    onchange: () => view.update({ hours: hours.value.trim() }),
+    onenter: (typed) => view.update({ hours: typed }),
   });
-  const days = WEEKDAYS.map((day) => [day.slice(0, 3).toLowerCase(), day]);
   const chosenClasses = view.parameters.getAll("class");
   async function loadClasses() {
     const { items } = await get("/v1/volumes", { interval_s: 86400 });
@@ -50,18 +53,20 @@ export function filterFields(view) {
     return [...new Set([...seen, ...chosenClasses])].sort().map((name) => [name, className(name)]);
   }
   return [
-    checklist("Days", {
+    h(Checklist, {
+      label: "Days",
       chosen: view.get("weekdays").split(",").filter(Boolean),
       describe: (day) => day[0].toUpperCase() + day.slice(1),
-      loadOptions: async () => days,
-      onchange: (chosen) => view.update({ weekdays: chosen.join(",") }),
+      loadOptions: async () => WEEKDAYS.map((day) => [day.slice(0, 3).toLowerCase(), day]),
+      onchoose: (chosen) => view.update({ weekdays: chosen.join(",") }),
     }),
     field("Hours", hours),
-    checklist("Classes", {
+    h(Checklist, {
+      label: "Classes",
       chosen: chosenClasses,
       describe: className,
       loadOptions: loadClasses,
-      onchange: (chosen) => view.update({ class: chosen }),
+      onchoose: (chosen) => view.update({ class: chosen }),
     }),
   ];
 }
@@ -82,52 +87,20 @@ export function cameraField(view, cameras, { label = "Camera", name = "camera", 
   );
 }
 
-// A button that opens a list of check boxes. None checked means all.
-function checklist(label, { chosen, describe, loadOptions, onchange }) {
-  const list = h("div", { id: `${label}-list`, class: "checklist", popover: "auto" });
-  const button = h("button", { type: "button", class: "chooser", popovertarget: list.id });
-  let values = chosen;
-  function showValues() {
-    button.textContent = values.map(describe).join(", ") || "All";
-    button.ariaLabel = `${label}: ${button.textContent}`;
-  }
-  list.addEventListener("beforetoggle", async ({ newState }) => {
-    if (newState !== "open") return;
-    const { left, bottom } = button.getBoundingClientRect();
-    list.style.setProperty("--left", `${left}px`);
-    list.style.top = `${bottom + scrollY}px`;
-    show(list, "Loading…");
-    try {
-      const boxes = (await loadOptions()).map(([value, text]) =>
-        h("label", {}, h("input", { type: "checkbox", value, checked: values.includes(value) }), text),
-      );
-      show(list, boxes.length ? boxes : "There are no reports yet.");
-    } catch (error) {
-      show(list, error.message);
-    }
-  });
-  list.addEventListener("change", () => {
-    values = [...list.querySelectorAll(":checked")].map((box) => box.value);
-    showValues();
-    onchange(values);
-  });
-  showValues();
-  return h("div", { class: "field" }, h("span", {}, label), button, list);
-}
+// Whether every input is finished. If one is not, such as half a date, the browser points it out.
+export const checkInputs = () =>
+  [...document.querySelectorAll("main input")].every((input) => input.reportValidity());
 
 // `parameters` is a function, so that the file is of the choices as they are when the button is pressed.
 export const downloadButton = (label, path, fileName, parameters) =>
-  action(label, async () => {
-    const unfinished = document.querySelector("input:invalid:not([hidden] *)");
-    if (unfinished) return unfinished.reportValidity();
-    await download(path, await parameters(), fileName);
-  });
+  h(Action, { label, work: async () => checkInputs() && download(path, await parameters(), fileName) });
 
 export const csvButton = (label, path, name, parameters) =>
   downloadButton(label, path, `${name}.csv`, async () => ({ ...(await parameters()), format: "csv" }));
 
 // Says what the figures below it are of, from the service's own answer.
-export const periodNote = ({ start, end }) =>
-  h("p", { class: "muted period" }, `${periodText(start, end)}, ${settings.zone}`);
+export const periodNote = (view, { start, end }) =>
+  h("p", { class: "muted period" }, `${periodText(start, end)}, ${chosenZone}`, statisticsExpiry(view, ". "));
 
-export const nothingSelected = () => empty("No report fits this period and these filters.");
+export const nothingSelected = (view) =>
+  empty(["No report fits this period and these filters.", statisticsExpiry(view, " ")]);

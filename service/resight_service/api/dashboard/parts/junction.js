@@ -1,7 +1,7 @@
 // A junction's turning movements as arrows. Its arms stand in the order of the lines in the camera's picture.
 
-import { h, svg } from "../dom.js";
 import { count } from "../format.js";
+import { h } from "../preact.js";
 
 const DIGIT = 10; // the width of one in a count
 const QUARTER = Math.PI / 2;
@@ -24,7 +24,7 @@ export function junction(lines, movements) {
     const angle = arms.get(name);
     return [out * Math.cos(angle) - aside * Math.sin(angle), out * Math.sin(angle) + aside * Math.cos(angle)];
   }
-  const label = (kind, [x, y], text) => svg("text", { class: kind, x, y }, text);
+  const label = (kind, [x, y], text) => h("text", { class: kind, x, y }, text);
 
   function arrow(one, place) {
     const aside = -lane * (place + 0.5);
@@ -32,11 +32,11 @@ export function junction(lines, movements) {
     const end = at(one.exit_line, radius - 12, exitAt);
     const reach = Math.max(50, 0.4 * Math.hypot(end[0] - start[0], end[1] - start[1]));
     const bends = [at(one.entry_line, radius - reach, aside), at(one.exit_line, radius - 12 - reach, exitAt)];
-    return svg(
+    return h(
       "g",
       {},
-      svg("title", {}, `${one.entry_line} → ${one.exit_line}: ${count(one.count)}`),
-      svg("path", {
+      h("title", {}, `${one.entry_line} → ${one.exit_line}: ${count(one.count)}`),
+      h("path", {
         d: `M${start} C${bends.join(" ")} ${end}`,
         "stroke-width": 1.5 + (13 * one.count) / largest,
       }),
@@ -58,15 +58,15 @@ export function junction(lines, movements) {
     const [x, y] = at(name, radius + lane + 28, 0);
     const degrees = (arms.get(name) * 180) / Math.PI + (y > 1 ? -90 : 90);
     const shortName = name.length > MAX_NAME ? `${name.slice(0, MAX_NAME - 1)}…` : name;
-    return svg(
+    return h(
       "g",
       { class: `class-${(index % 6) + 1}` },
       arrows,
       leaving > 0 && [
-        svg("polygon", { points: head.join(" ") }),
+        h("polygon", { points: head.join(" ") }),
         label("leaving", at(name, radius + lane / 2 + 12, exitAt), count(leaving)),
       ],
-      svg("text", { class: "name", transform: `translate(${x},${y}) rotate(${degrees})` }, shortName),
+      h("text", { class: "name", transform: `translate(${x},${y}) rotate(${degrees})` }, shortName),
     );
   }
 
@@ -78,7 +78,7 @@ export function junction(lines, movements) {
   const viewBox = `${-half} ${-half} ${2 * half} ${2 * half}`;
   const style = { minWidth: `${0.9 * half}px`, maxWidth: `${2 * half}px` };
   const attributes = { class: "junction", viewBox, style, role: "img", "aria-label": "Turning movements" };
-  return h("div", { class: "scroll", tabindex: 0 }, svg("svg", attributes, names.map(arm)));
+  return h("div", { class: "scroll", tabindex: 0 }, h("svg", attributes, names.map(arm)));
 }
 
 // Each arm's angle, clockwise. An arm points up, down, left or right if no other lies that way.

@@ -1,8 +1,10 @@
-// Choosing a period.
+// Choosing a period. The address holds instants, so a period stays the same whatever the clocks do.
 
-import { request } from "../api.js";
-import { field, h, select } from "../dom.js";
-import { dateAndTime, instantOf } from "../format.js";
+import { field, select } from "../dom.js";
+import { dateAndMinute } from "../format.js";
+import { h, useLayoutEffect, useRef, useState } from "../preact.js";
+import { chosenZone, DAY_MS, instantOf, instantsOf, localTime, offsetText } from "../zone.js";
+import { loadPresent, minutesUpTo } from "./present.js";
 
 const CHOICES = [
   ["15", "Last 15 minutes"],
@@ -13,90 +15,112 @@ const CHOICES = [
   ["all", "All the data"],
   ["custom", "From … to …"],
 ];
-const DAY_MS = 86_400_000;
 
-// A mistake in the user's choices. The status keeps a panel from trying again by itself.
-export const badChoice = (message) => Object.assign(new Error(message), { status: 400 });
+export const BOUND_NAMES = ["since", "until", "before_since", "before_until", "after_since", "after_until"];
 
-export async function lastMinutes(minutes) {
-  const endMs = await presentMs();
-  return { since: new Date(endMs - minutes * 60_000).toISOString(), until: new Date(endMs).toISOString() };
-}
-
-// For live cameras, even dead ones, this is the service's time. For old footage, it is just after the newest report.
-async function presentMs() {
-  const response = await request("/v1/cameras", { parameters: { limit: 1000 } });
-  const nowMs = Date.parse(response.headers.get("Date")) || Date.now();
-  const cameras = (await response.json()).items.filter((camera) => camera.last_report_time);
-  if (!cameras.length) return nowMs;
-  const lastMs = (camera) => Date.parse(camera.last_report_time);
-  const newestMs = Math.max(...cameras.map(lastMs));
-  const showsPresent = (camera) =>
-    camera.kind !== "recording" && (camera.state === "offline" ? newestMs : nowMs) - lastMs(camera) < DAY_MS;
-  return Math.max(newestMs + 1, cameras.some(showsPresent) ? nowMs : 0);
-}
-
-export function chosenPeriod(view, usual = "60") {
+// `more` are further choices, which the view itself turns into bounds.
+export function chosenPeriod(view, usual = "60", more = []) {
   const period = view.get("period");
-  return CHOICES.some(([name]) => name === period) ? period : usual;
+  return [...more, ...CHOICES].some(([name]) => name === period) ? period : usual;
 }
 
 export async function bounds(view, usual) {
   const period = chosenPeriod(view, usual);
   if (period === "all") return {};
-  return period === "custom" ? typedBounds(view) : lastMinutes(Number(period));
+  if (period === "custom") return typedBounds(view);
+  return minutesUpTo((await loadPresent()).presentMs, Number(period));
 }
 
-// The address holds instants, so a period stays the same whatever the clocks do.
 export function typedBounds(view, prefix = "") {
-  const since = view.get(`${prefix}since`);
-  const until = view.get(`${prefix}until`);
-  if (Date.parse(since) >= Date.parse(until)) throw badChoice("A period must end after it begins.");
-  return { [`${prefix}since`]: since, [`${prefix}until`]: until };
+  const names = [`${prefix}since`, `${prefix}until`];
+  const [sinceMs, untilMs] = names.map((name) => Date.parse(view.get(name)));
+  if (sinceMs >= untilMs) throw new Error("A period must end after it begins.");
+  return { [names[0]]: asBound(sinceMs), [names[1]]: asBound(untilMs) };
 }
 
-export function periodFields(view, usual) {
-  const period = chosenPeriod(view, usual);
-  const typed = h("div", { class: "controls", hidden: period !== "custom" }, boundFields(view));
-  function choose(chosen) {
-    typed.hidden = chosen !== "custom";
-    view.update({ period: chosen });
-  }
-  return [field("Period", select(CHOICES, period, choose)), typed];
+const asBound = (instantMs) => (instantMs ? new Date(instantMs).toISOString() : "");
+
+// The bounds that read the same in another zone. So dates stay as they were typed, as days and hours do.
+// Bounds with seconds were not typed. They are the very period of a flow that was clicked, and stay.
+export function boundsInZone(parameters, oldZone, newZone) {
+  const given = BOUND_NAMES.filter((name) => Date.parse(parameters.get(name)));
+  const wereTyped = given.every((name) => Date.parse(parameters.get(name)) % 60_000 === 0);
+  if (oldZone === newZone || !wereTyped) return {};
+  const moved = (name) => asBound(instantOf(localTime(parameters.get(name), oldZone), newZone));
+  return Object.fromEntries(given.map((name) => [name, moved(name)]));
+}
+
+export function periodFields(view, usual, more = []) {
+  const period = chosenPeriod(view, usual, more);
+  const chooser = select([...more, ...CHOICES], period, (chosen) => view.update({ period: chosen }));
+  return [field("Period", chooser), period === "custom" && boundFields(view)];
 }
 
 export const boundFields = (view, prefix = "") => [
-  boundField(view, `${prefix}since`, "From", 0),
-  boundField(view, `${prefix}until`, "To", 1),
+  h(BoundField, { view, name: `${prefix}since`, label: "From", daysOn: 0 }),
+  h(BoundField, { view, name: `${prefix}until`, label: "To", daysOn: 1 }),
 ];
 
 // A date, and a time that may be left out. Then the bound is midnight, `daysOn` days after that date begins.
-function boundField(view, name, label, daysOn) {
-  const date = h("input", {
-    type: "date",
-    min: "1971-01-01",
-    max: "2198-12-31",
-    "aria-label": `${label} date`,
-  });
-  const time = h("input", { type: "time", "aria-label": `${label} time` });
+function BoundField({ view, name, label, daysOn }) {
+  const date = useRef();
+  const time = useRef();
+  const [isUnusable, setUnusable] = useState(false);
   const boundMs = Date.parse(view.get(name));
-  if (boundMs) {
-    const [day, clock] = dateAndTime(boundMs).split(" ");
+  const local = boundMs ? localTime(boundMs) : "";
+
+  function typedLocal() {
+    if (!date.current.value) return "";
+    if (time.current.value) return `${date.current.value}T${time.current.value}:00`;
+    return `${addDays(date.current.value, daysOn)}T00:00:00`;
+  }
+  // The inputs are written only if the address has changed by other means, as writing would end the typing.
+  useLayoutEffect(() => {
+    if (typedLocal() === local) return;
+    const [day = "", clock = ""] = local.split("T");
     const isMidnight = clock === "00:00:00";
-    date.value = isMidnight ? addDays(day, -daysOn) : day;
-    time.value = isMidnight ? "" : clock.slice(0, 5);
+    date.current.value = isMidnight ? addDays(day, -daysOn) : day;
+    time.current.value = isMidnight ? "" : clock.slice(0, 5);
+    setUnusable(!isUsable());
+  }, [local, chosenZone]);
+
+  const setBound = (instantMs) => view.update({ [name]: asBound(instantMs) });
+  const instants = local ? instantsOf(local) : [];
+  const isSecondTime = boundMs >= instants[1];
+
+  function isUsable() {
+    time.current.setCustomValidity(time.current.value && !date.current.value ? "Give a date too." : "");
+    return date.current.validity.valid && time.current.validity.valid;
   }
-  function onchange() {
-    if (!date.validity.valid || !time.validity.valid) return;
-    if (!date.value) return view.update({ [name]: "" });
-    const local = time.value ? `${date.value}T${time.value}` : `${addDays(date.value, daysOn)}T00:00`;
-    view.update({ [name]: instantOf(local) });
+  function onChange() {
+    if (!isUsable()) return;
+    setUnusable(false);
+    const typed = typedLocal();
+    setBound(typed && ((isSecondTime && instantsOf(typed)[1]) || instantOf(typed)));
   }
+  // Half a date is no fault until the user has finished with it.
+  const check = () => setUnusable(!isUsable());
+  const handlers = { onChange, onBlur: check, onKeyUp: ({ key }) => key === "Enter" && check() };
+
+  const choices = instants.map((ms, index) => [ms, `${index ? "second" : "first"} time, ${offsetText(ms)}`]);
+  const limits = { min: "1971-01-01", max: "2198-12-31" };
+  const inUse = boundMs ? `${dateAndMinute(boundMs)} is used` : "it is not used";
   return h(
     "div",
     { class: "field" },
-    h("span", {}, label),
-    h("div", { class: "bound", onchange }, date, time),
+    isUnusable
+      ? h("span", { class: "fault", role: "alert" }, `${label}: not a valid date and time, so ${inUse}`)
+      : h("span", {}, label),
+    h(
+      "div",
+      { class: "bound" },
+      h("input", { ref: date, type: "date", ...limits, "aria-label": `${label} date`, ...handlers }),
+      h("input", { ref: time, type: "time", "aria-label": `${label} time`, ...handlers }),
+      choices.length > 1 &&
+        select(choices, instants[Number(isSecondTime)], setBound, {
+          "aria-label": `${label}, as this hour comes twice`,
+        }),
+    ),
   );
 }
 

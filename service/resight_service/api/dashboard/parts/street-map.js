@@ -1,25 +1,49 @@
 // The cameras and links at their places on a map. It calls a tile server only if the site file names one.
 
-import { h, link, patch } from "../dom.js";
-import { duration } from "../format.js";
-import { hasOwnTraffic, isDown, linkName } from "./roads.js";
+import { link, muted } from "../dom.js";
+import { h, render, useLayoutEffect, useRef, useState } from "../preact.js";
+import { useView } from "../view.js";
+import { cameraTitle, isDown, linkLabel } from "./roads.js";
+import { routeParameter } from "./route.js";
 
 const MAX_ZOOM = 19;
-const MARGIN_PX = [70, 55];
+const MARGINS_PX = { paddingTopLeft: [70, 80], paddingBottomRight: [70, 30] }; // names stand above cameras
+const MANY_CAMERAS = 15; // more get a taller map
 const BOW = 0.16; // how far a link bends aside, as a share of its length
 const CURVE_STEPS = 16;
 
-// `features` are the cameras as GeoJSON points. The result has the map's `element`, and `update(roads)`.
-export async function streetMap(view, features) {
-  await import("../vendor/leaflet/leaflet.js"); // it defines the global L
+export const hasPlace = (camera) => camera.latitude !== null;
+
+export function StreetMap({ cameras, links }) {
+  const tiles = useView().status.map;
+  const canvas = useRef();
+  const opened = useRef();
+  const [hasTileFailed, setTileFailed] = useState(false);
   const places = new Map(
-    features.map(({ geometry, properties }) => [
-      properties.id,
-      L.GeoJSON.coordsToLatLng(geometry.coordinates),
-    ]),
+    cameras.filter(hasPlace).map((one) => [one.id, L.latLng(one.latitude, one.longitude)]),
   );
-  const canvas = h("div", { class: "street-map", role: "region", "aria-label": "Map" });
-  const notice = h("p", { class: "muted", hidden: true }, "The map's background could not be loaded.");
+
+  useLayoutEffect(() => {
+    const map = openMap(canvas.current, places);
+    if (tiles) addTiles(map, tiles, setTileFailed);
+    opened.current = { map, layers: new Map() };
+    return () => map.remove();
+  }, [JSON.stringify([...places])]);
+  useLayoutEffect(() => {
+    drawLayers(opened.current, places, cameras, links);
+    hideOverlaps(canvas.current);
+  }, [cameras, links]);
+
+  return h(
+    "div",
+    { class: places.size > MANY_CAMERAS ? "tall" : undefined },
+    h("div", { ref: canvas, class: "street-map", role: "region", "aria-label": "Map" }),
+    hasTileFailed && muted("The map's background could not be loaded."),
+  );
+}
+
+// Leaflet, which index.html loads as the global L, owns all that is inside the canvas.
+function openMap(canvas, places) {
   const map = L.map(canvas, {
     maxZoom: MAX_ZOOM,
     zoomSnap: 0.25,
@@ -28,66 +52,54 @@ export async function streetMap(view, features) {
   });
   map.attributionControl.setPrefix(false);
   L.control.scale({ imperial: false }).addTo(map);
-  if (view.events.status.map) addTiles(map, view.events.status.map, notice);
-
-  // The map learns its size only once it is on the page.
-  let isFitted = false;
-  const resizing = new ResizeObserver(() => {
-    map.invalidateSize();
-    if (!isFitted) map.fitBounds([...places.values()], { padding: MARGIN_PX, maxZoom: MAX_ZOOM - 1 });
-    isFitted = true;
-    hideOverlaps(canvas);
-  });
-  resizing.observe(canvas);
-  map.on("zoomend", () => hideOverlaps(canvas));
-  view.signal.addEventListener("abort", () => {
-    resizing.disconnect();
-    map.remove();
-  });
-
-  const layers = new Map();
-  function update({ cameras, links }) {
-    const gone = new Set(layers.keys());
-    function keep(key, create) {
-      const name = JSON.stringify(key);
-      gone.delete(name);
-      if (!layers.has(name)) layers.set(name, create().addTo(map));
-      return layers.get(name);
-    }
-    for (const one of links
-      .filter(hasOwnTraffic)
-      .filter(({ from, to }) => places.has(from) && places.has(to))) {
-      const sharesRoad =
-        one.bridges.length > 0 || links.some(({ from, to }) => from === one.to && to === one.from);
-      const { points, degrees } = curve(places.get(one.from), places.get(one.to), sharesRoad ? BOW : 0);
-      const road = keep(["road", one.from, one.to], () => L.polyline(points, { interactive: false }));
-      const label = keep(["label", one.from, one.to], () => marker(points[CURVE_STEPS / 2]));
-      map.whenReady(() => road.getElement()?.setAttribute("class", `road ${one.traffic}`));
-      patch(label.options.icon.options.html, linkLabel(one, degrees));
-    }
-    for (const camera of cameras.filter(({ id }) => places.has(id))) {
-      const pin = keep(["camera", camera.id], () => marker(places.get(camera.id)));
-      patch(pin.options.icon.options.html, cameraPin(camera));
-    }
-    for (const name of gone) {
-      layers.get(name).remove();
-      layers.delete(name);
-    }
-    hideOverlaps(canvas);
-  }
-  return { element: h("div", {}, canvas, notice), update };
+  map.fitBounds([...places.values()], { ...MARGINS_PX, maxZoom: MAX_ZOOM - 1 });
+  map.on("zoomend resize", () => hideOverlaps(canvas));
+  return map;
 }
 
-function addTiles(map, { tiles, attribution }, notice) {
-  const escaped = h("span", {}, attribution).innerHTML; // Leaflet takes it as markup
+// A layer that is already there stays, so that a refresh keeps the focus.
+function drawLayers({ map, layers }, places, cameras, links) {
+  const gone = new Set(layers.keys());
+  function keep(key, create) {
+    const name = JSON.stringify(key);
+    gone.delete(name);
+    if (!layers.has(name)) layers.set(name, create().addTo(map));
+    return layers.get(name);
+  }
+  for (const one of links.filter(({ from, to }) => places.has(from) && places.has(to))) {
+    const sharesRoad =
+      one.bridges.length > 0 || links.some(({ from, to }) => from === one.to && to === one.from);
+    const { points, degrees } = curve(places.get(one.from), places.get(one.to), sharesRoad ? BOW : 0);
+    const road = keep(["road", one.from, one.to], () => L.polyline(points, { interactive: false }));
+    road.getElement().setAttribute("class", `road ${one.traffic}`);
+    if (one.traffic === "bridge") continue;
+    const label = keep(["label", one.from, one.to], () => marker(points[CURVE_STEPS / 2]));
+    render(roadLabel(one, degrees), label.options.icon.options.html);
+  }
+  for (const camera of cameras.filter(hasPlace)) {
+    const pin = keep(["camera", camera.id], () => marker(places.get(camera.id)));
+    render(cameraPin(camera), pin.options.icon.options.html);
+  }
+  for (const name of gone) {
+    layers.get(name).remove();
+    layers.delete(name);
+  }
+}
+
+function addTiles(map, { tiles, attribution }, setFailed) {
+  // Leaflet takes the attribution as markup.
+  const escaped = Object.assign(document.createElement("span"), { textContent: attribution }).innerHTML;
   const layer = L.tileLayer(tiles, { attribution: escaped, maxZoom: MAX_ZOOM });
-  layer.on("loading", () => (notice.hidden = true));
-  layer.on("tileerror", () => (notice.hidden = false));
+  layer.on("loading", () => setFailed(false));
+  layer.on("tileerror", () => setFailed(true));
   layer.addTo(map);
 }
 
 const marker = (place) =>
-  L.marker(place, { icon: L.divIcon({ html: h("div"), className: "", iconSize: [0, 0] }), keyboard: false });
+  L.marker(place, {
+    icon: L.divIcon({ html: document.createElement("div"), className: "", iconSize: [0, 0] }),
+    keyboard: false,
+  });
 
 // The points of an arc between two places, and its direction on the screen.
 function curve(from, to, bow) {
@@ -102,42 +114,46 @@ function curve(from, to, bow) {
   return { points, degrees: (Math.atan2(along.y, along.x) * 180) / Math.PI };
 }
 
-function linkLabel(one, degrees) {
+function roadLabel(one, degrees) {
+  const { value, note, title } = linkLabel(one);
   const arrow = h("i", { style: { rotate: `${degrees}deg` } });
-  const time = one.figures.unknown || one.traffic === "unknown" ? null : duration(one.figures.median_s);
-  const state = one.traffic === "normal" ? null : one.traffic.replace("_", " ");
-  const text = [time, state].filter(Boolean).join(", ");
-  const target = link("travel-times", { route: JSON.stringify([one.from, one.to]) }, arrow, text);
-  return h("span", { class: `label ${one.traffic}`, title: linkName(one) }, target);
+  const target = link("travel-times", routeParameter([one.from, one.to]), arrow, value, h("small", {}, note));
+  return h("span", { class: `label ${one.traffic}`, title }, target);
 }
 
 function cameraPin(camera) {
   const { id, state } = camera;
   const name = isDown(camera) ? `${id}: ${state}` : id;
   const label = h("span", { class: "label" }, link("cameras", { camera: id }, name));
-  return h("span", { class: `pin ${state}`, title: `${id}: ${state}` }, label);
+  return h("span", { class: `pin ${state}`, title: cameraTitle(camera) }, label);
 }
 
-// Trouble comes first, then cameras, then links. A label that would cover an earlier one waits for a closer zoom.
+// Trouble comes first, then cameras, then links. Any other label waits for a closer zoom if it would cover
+// an earlier one, a camera, or a road in trouble.
 function hideOverlaps(canvas) {
-  const selectors = [
-    ".label.slow, .label.not_matching, .offline .label, .failed .label",
-    ".pin .label",
-    ".label.normal",
-    ".label",
-  ];
-  const labels = new Set(selectors.flatMap((selector) => [...canvas.querySelectorAll(selector)]));
+  const trouble = ".label.slow, .label.not_matching, .offline .label, .failed .label, .silent .label";
+  const all = (selector) => [...canvas.querySelectorAll(selector)];
+  const labels = new Set([trouble, ".pin .label", ".label.normal", ".label"].flatMap(all));
   const areaOf = (element) => {
     const { left, top, right, bottom } = element.getBoundingClientRect();
     return L.bounds([left, top], [right, bottom]);
   };
-  const pins = [...canvas.querySelectorAll(".pin")].map(areaOf);
+  const marks = [...all(".pin").map(areaOf), ...all(".road.slow, .road.not_matching").flatMap(middleOf)];
   const taken = [];
   for (const label of labels) {
     const area = areaOf(label);
-    const obstacles = label.matches(".normal, .unknown") ? [...taken, ...pins] : taken;
+    const obstacles = label.matches(trouble) ? taken : [...taken, ...marks];
     const isCovered = obstacles.some((other) => other.overlaps(area));
     label.style.visibility = isCovered ? "hidden" : "";
     if (!isCovered) taken.push(area);
   }
+}
+
+// Some small areas of the screen along a road, away from its ends.
+function middleOf(road) {
+  const length = road.getTotalLength();
+  return (length ? [0.3, 0.5, 0.7] : []).map((share) => {
+    const { x, y } = road.getPointAtLength(share * length).matrixTransform(road.getScreenCTM());
+    return L.bounds([x - 2, y - 2], [x + 2, y + 2]);
+  });
 }

@@ -1,7 +1,9 @@
 // What the statistics tables share: columns of classes, and rows of intervals.
 
-import { card, h, table } from "../dom.js";
-import { clock, count, dateAndTime, percent, zoneOffsetMs } from "../format.js";
+import { card, muted, table } from "../dom.js";
+import { count, percent } from "../format.js";
+import { h } from "../preact.js";
+import { localTime, offsetMs, offsetText } from "../zone.js";
 
 const MAX_ROWS = 300;
 
@@ -32,23 +34,26 @@ export const coverageText = ({ coverage, surveyed }) => (surveyed === 0 ? "–" 
 // A card with a row for each interval, the newest first. `cells` gives the columns after the first.
 export function intervalTable(title, columns, intervals, cells) {
   const shown = intervals.slice(-MAX_ROWS).reverse();
-  const clocksChange = new Set(shown.map(({ start }) => zoneOffsetMs(Date.parse(start)))).size > 1;
+  const clocksChange = new Set(shown.map(({ start }) => offsetMs(start))).size > 1;
   // The period may cut its last interval short, whose counts would then look low.
   const lengthMs = ({ start, end }) => Date.parse(end) - Date.parse(start);
   const isCut = (one) => one === shown[0] && shown.length > 1 && lengthMs(one) < lengthMs(shown[1]);
   const rows = shown.map((one) => [
     [
-      dateAndTime(one.start).slice(0, 16),
-      isCut(one) && `–${clock(one.end)}`,
+      localTime(one.start).slice(0, 16).replace("T", " "),
+      isCut(one) && `–${localTime(one.end).slice(11)}`,
       clocksChange && h("small", {}, ` ${offsetText(one.start)}`),
     ],
     ...cells(one),
   ]);
   const rest = `These are the last ${MAX_ROWS} of ${count(intervals.length)} intervals. The CSV has them all.`;
-  return card(title, table(columns, rows), intervals.length > MAX_ROWS && h("p", { class: "muted" }, rest));
-}
-
-function offsetText(time) {
-  const offsetMs = zoneOffsetMs(Date.parse(time));
-  return `UTC${offsetMs < 0 ? "−" : "+"}${new Date(Math.abs(offsetMs)).toISOString().slice(11, 16)}`;
+  return card(
+    title,
+    table(
+      columns,
+      rows,
+      shown.map(({ start }) => start),
+    ),
+    intervals.length > MAX_ROWS && muted(rest),
+  );
 }

@@ -3,10 +3,9 @@
 import { get } from "../api.js";
 import { card } from "../dom.js";
 import { count, duration } from "../format.js";
+import { DAY_MS } from "../zone.js";
 import { legend, SECONDS, VEHICLES } from "./axes.js";
 import { typicalDayChart } from "./chart.js";
-
-const DAY_MS = 86_400_000;
 
 // `selected` are the period and the filters, and `summary` has the period's start and end.
 // The profile is of the whole site, so it can be refused as too large where one camera's figures are not.

@@ -1,78 +1,79 @@
 // Accuracy on site: asking for a random sample of a link, and what the judged samples showed.
 
+import { Action } from "../actions.js";
 import { about, download, getAll, send } from "../api.js";
-import { action, badge, card, controls, empty, field, h, link, select, show, tile, tiles } from "../dom.js";
+import { badge, card, controls, empty, field, link, select, tile, tiles } from "../dom.js";
 import { count, periodText, precisePercent } from "../format.js";
+import { Loaded, useLoaded, WithList } from "../loading.js";
+import { checkInputs } from "../parts/filters.js";
 import { bounds, periodFields } from "../parts/period.js";
 import { linkName } from "../parts/roads.js";
+import { h, useRef, useState } from "../preact.js";
 
+const REFRESH_MS = 10_000;
 const PURPOSE =
   "Judge a random sample by eye, to learn how often a link is right on your own road. Its newest finished sample also corrects origins and destinations, and goes into the study.";
 const LIMITS =
   "A miss is found only if the vehicle is among the candidates shown. Vehicles that a camera never reported are not measured.";
 
-export default async function accuracy(view) {
-  const links = await getAll("/v1/links");
-  if (!links.length) return empty("The site has no links.");
-  const list = h("div", { class: "panel" });
-  async function showSamples() {
-    const samples = await getAll("/v1/validations");
-    const cards = samples.map((sample) => sampleCard(view, sample, showSamples));
-    show(list, cards.length ? cards : empty("No sample has been drawn yet."));
+export function Accuracy({ view }) {
+  const samples = useLoaded(() => getAll("/v1/validations"), [], { everyMs: REFRESH_MS });
+  const drawSamples = (all) =>
+    all.length
+      ? all.map((sample) => h(Sample, { key: sample.id, view, sample, ondeleted: samples.reload }))
+      : empty("No sample has been drawn yet.");
+
+  function page(links) {
+    if (!links.length) return empty("The site has no links.");
+    const form = view.mayOperate
+      ? h(SampleForm, { view, links })
+      : "Drawing a sample needs an operator's key.";
+    return [
+      card(null, h("div", { class: "panel" }, h("span", { class: "muted" }, PURPOSE), form)),
+      h(Loaded, { loaded: samples, draw: drawSamples }),
+    ];
   }
-  await showSamples();
-  const form = view.mayOperate
-    ? sampleForm(view, links)
-    : h("p", {}, "Drawing a sample needs an operator's key.");
-  return [card(null, h("div", { class: "panel" }, h("span", { class: "muted" }, PURPOSE), form)), list];
+  return h(WithList, { load: () => getAll("/v1/links"), draw: page });
 }
 
-function sampleForm(view, links) {
-  const chooser = select(
-    links.map((one, index) => [index, linkName(one)]),
-    0,
-    () => {},
-  );
-  const size = () => h("input", { type: "number", min: 1, max: 500, value: 50, required: true });
-  const matches = size();
-  const unmatched = size();
+function SampleForm({ view, links }) {
+  const [linkIndex, setLinkIndex] = useState(0);
+  const matches = useRef();
+  const unmatched = useRef();
+  const size = (ref) =>
+    h("input", { ref, type: "number", min: 1, max: 500, defaultValue: 50, required: true });
   async function draw() {
-    if (![...form.querySelectorAll("input:not([hidden] *)")].every((input) => input.reportValidity())) return;
-    const { from, to } = links[chooser.value];
+    if (!checkInputs()) return;
+    const { from, to } = links[linkIndex];
+    const sizes = { matches: matches.current.valueAsNumber, unmatched: unmatched.current.valueAsNumber };
     const { since, until } = await bounds(view, "all");
-    const sample = await send("POST", "/v1/validations", {
-      from,
-      to,
-      matches: matches.valueAsNumber,
-      unmatched: unmatched.valueAsNumber,
-      since: since || null,
-      until: until || null,
-    });
+    const body = { from, to, ...sizes, since: since || null, until: until || null };
+    const sample = await send("POST", "/v1/validations", body);
     location.hash = view.address({ sample: sample.id }, "review");
   }
-  const form = controls(
-    field("Link", chooser),
+  const options = links.map((one, index) => [index, linkName(one)]);
+  return controls(
+    field("Link", select(options, linkIndex, setLinkIndex)),
     periodFields(view, "all"),
-    field("Matches", matches),
-    field("Unmatched", unmatched),
-    action("Draw a sample", draw, { class: "primary" }),
+    field("Matches", size(matches)),
+    field("Unmatched", size(unmatched)),
+    h(Action, { label: "Draw a sample", work: draw, class: "primary" }),
   );
-  return form;
 }
 
-function sampleCard(view, sample, refresh) {
+function Sample({ view, sample, ondeleted }) {
   const path = about("validations", sample.id);
   async function remove() {
     if (!confirm(`Delete this sample of ${linkName(sample)}, with its ${sample.judged} verdicts?`)) return;
     await send("DELETE", path);
-    await refresh();
+    await ondeleted();
   }
   const exportPairs = () => download(`${path}/training-set`, {}, "confirmed-pairs.zip");
   const buttons = controls(
     sample.finished
-      ? action("Download confirmed pairs", exportPairs)
+      ? h(Action, { label: "Download confirmed pairs", work: exportPairs })
       : link("review", { sample: sample.id }, "Go on judging"),
-    action("Delete", remove),
+    h(Action, { label: "Delete", work: remove }),
   );
   const progress = sample.finished ? badge("ready", "finished") : badge("learning", "being judged");
   return card(

@@ -1,11 +1,14 @@
 // Whether a link's or a route's travel times changed from one period to another.
 
 import { get, getAll } from "../api.js";
-import { card, controls, empty, h, table, tile, tiles } from "../dom.js";
-import { count, duration, percent, periodText, REASONS, signed } from "../format.js";
+import { card, controls, empty, notice, table, tile, tiles } from "../dom.js";
+import { count, duration, percent, periodText, signed } from "../format.js";
+import { Figures, WithList } from "../loading.js";
 import { beforeAndAfter, beforeAndAfterFields, hasBothPeriods } from "../parts/before-after.js";
 import { csvButton, filterFields, filters } from "../parts/filters.js";
-import { bridgeNotice, chosenRoute, routeFields } from "../parts/route.js";
+import { bridgeNotice, chosenRoute, requireRoute, routeFields } from "../parts/route.js";
+import { h } from "../preact.js";
+import { REASONS } from "../wording.js";
 
 const VERDICTS = {
   faster: "Faster",
@@ -14,11 +17,17 @@ const VERDICTS = {
   unknown: "Unknown",
 };
 
-export default async function comparison(view) {
-  const links = await getAll("/v1/links");
+export const Comparison = ({ view }) =>
+  h(WithList, { load: () => getAll("/v1/links"), draw: (links) => page(view, links) });
+
+function page(view, links) {
   if (!links.length) return empty("The site has no links.");
   const route = chosenRoute(view, links);
-  const parameters = () => ({ ...filters(view), ...beforeAndAfter(view), camera: route });
+  const parameters = () => ({
+    ...filters(view),
+    ...beforeAndAfter(view),
+    camera: requireRoute(route, links),
+  });
 
   async function load() {
     if (!hasBothPeriods(view))
@@ -36,7 +45,7 @@ export default async function comparison(view) {
         changeTile("Change in p95", found, "p95_"),
       ),
       card(null, found.summary),
-      found.warnings.map((warning) => h("p", { class: "notice" }, warning)),
+      found.warnings.map((warning) => notice(warning)),
       card(null, table(["Period", "Dates", "Median", "p95", "Trips", "Stopped", "Coverage"], rows)),
     ];
   }
@@ -48,7 +57,7 @@ export default async function comparison(view) {
       csvButton("Download CSV", "/v1/routes/comparison", "before-and-after", parameters),
     ),
     // A bootstrap is costly, and its periods are past, so only a change of the choices loads it again.
-    view.figures(load, { everyMs: null }),
+    h(Figures, { load, everyMs: null }),
   ];
 }
 

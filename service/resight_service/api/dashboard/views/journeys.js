@@ -1,17 +1,28 @@
-// Recent journeys, or one vehicle's.
+// The journeys of a period, or one vehicle's.
 
-import { about, get, getAll } from "../api.js";
-import { action, badge, card, controls, empty, h, link, tile } from "../dom.js";
-import { chance, classNote, clock, count, dateAndTime, duration, speed } from "../format.js";
+import { button, useAction } from "../actions.js";
+import { about, get, getAll, getUpTo } from "../api.js";
+import { address, badge, card, controls, empty, link, notice, tile, tiles } from "../dom.js";
+import { chance, classNote, clock, count, counted, dateAndTime, duration, speed } from "../format.js";
+import { Loaded, Panel, TYPING_MS, useLoaded, WithList } from "../loading.js";
 import { crop } from "../parts/crop.js";
-import { cameraField, csvButton, selection, selectionFields } from "../parts/filters.js";
+import { reportsExpiry, sayIfGone } from "../parts/expiry.js";
+import { cameraField, csvButton, periodNote, selection, selectionFields } from "../parts/filters.js";
+import { h } from "../preact.js";
+import { useRemembered } from "../view.js";
 
-const PAGE = 30;
+const JOURNEYS_A_STEP = 30; // each "Show more" is a step
+const PAGES_A_STEP = 4; // so that a rare filter does not search all the matches at each refresh
+const REFRESH_MS = 10_000;
+const MAX_CROPS = 6; // of one journey in the list
 
-export default (view) => (view.get("report") ? one(view) : list(view));
+export function Journeys({ view }) {
+  const id = view.get("report");
+  if (id) return h(Panel, { key: id, load: () => oneJourney(view, id), everyMs: REFRESH_MS });
+  return h(WithList, { load: () => getAll("/v1/cameras"), draw: (cameras) => page(view, cameras) });
+}
 
-async function list(view) {
-  const cameras = await getAll("/v1/cameras");
+function page(view, cameras) {
   const parameters = async () => ({
     ...(await selection(view)),
     origin: view.get("origin"),
@@ -25,86 +36,123 @@ async function list(view) {
       csvButton("Download CSV", "/v1/journeys", "journeys", parameters),
       csvButton("All matches CSV", "/v1/matches", "matches", () => selection(view)),
     ),
-    view.figures(async () => pages(await parameters()), { everyMs: null, inPlace: false }),
+    h(JourneyList, { view, parameters }),
   ];
 }
 
-async function pages(parameters) {
-  const feed = h("div", { class: "feed journeys" });
-  const total = h("span", { class: "verdict muted", role: "status" });
-  let cursor = "";
-  async function loadMore() {
-    const wanted = feed.children.length + PAGE;
-    // A page may be short, or even empty, and still have a next.
-    while (cursor !== null && feed.children.length < wanted) {
-      const page = await get("/v1/journeys", { ...parameters, limit: wanted - feed.children.length, cursor });
-      feed.append(...page.items.map(row));
-      cursor = page.next;
-    }
-    total.textContent = `${cursor === null ? "In all" : "Shown so far"}: ${count(feed.children.length)}`;
-    more.hidden = cursor === null;
+function JourneyList({ view, parameters }) {
+  const choices = String(view.parameters);
+  // It is remembered, so that Back from one journey leads to the same place in the list.
+  const [place] = useRemembered(`journeys of ${choices}`, { steps: 1, openedId: null });
+  const { run, isBusy } = useAction();
+
+  async function load() {
+    const { steps } = place;
+    const selected = await parameters();
+    const listed = await getUpTo("/v1/journeys", selected, steps * JOURNEYS_A_STEP, steps * PAGES_A_STEP);
+    return { ...listed, selected, expiry: listed.hasMore ? null : await reportsExpiry(view, selected) };
   }
-  const more = action("Show more", loadMore);
-  await loadMore();
-  return feed.children.length
-    ? card(null, feed, controls(total, more))
-    : empty(
-        "No journey fits these choices. Journeys expire with their reports, sooner than the statistics do.",
-      );
+  const loaded = useLoaded(load, [choices], { everyMs: REFRESH_MS, delayMs: TYPING_MS });
+  function showMore() {
+    place.steps++;
+    return loaded.reload();
+  }
+
+  function draw({ items, hasMore, selected, expiry }) {
+    const total = `${hasMore ? "Shown so far" : "In all"}: ${count(items.length)}`;
+    const footer = controls(
+      h("span", { class: "verdict muted" }, total),
+      hasMore && button("Show more", !isBusy, () => run(showMore, 0)),
+    );
+    return [
+      selected.since && selected.until && periodNote(view, { start: selected.since, end: selected.until }),
+      expiry && notice(expiry),
+      items.length || hasMore
+        ? card(
+            null,
+            h(
+              "div",
+              { class: "feed journeys" },
+              items.map((journey) => row(journey, place)),
+            ),
+            footer,
+          )
+        : empty("No journey that is kept fits these choices."),
+    ];
+  }
+  return h(Loaded, { loaded, draw });
 }
 
-function row(journey) {
-  const title = h("strong", {}, journey.steps.map((step) => step.camera).join(" → "));
+function row(journey, place) {
+  const facts = `${dateAndTime(journey.start)} · took ${duration(journey.travel_time_s)}`;
   const text = h(
     "span",
     { class: "text" },
-    title,
-    h(
-      "small",
-      {},
-      `${dateAndTime(journey.start)} · took ${duration(journey.travel_time_s)}`,
-      classNote(journey.class),
-    ),
+    h("strong", {}, journey.steps.map((step) => step.camera).join(" → ")),
+    h("small", {}, facts, classNote(journey.class), journey.is_partial && " · its start has expired"),
   );
   const crops = h(
     "span",
     { class: "crops" },
-    journey.steps.slice(0, 6).map((step) => crop(step.crop_url)),
+    journey.steps.slice(0, MAX_CROPS).map((step) => crop(step.crop_url)),
   );
-  return link("journeys", { report: journey.id }, text, crops, badge("matched", chance(journey.probability)));
+  const href = address("journeys", { report: journey.id });
+  function onClick() {
+    place.openedId = journey.id;
+  }
+  function ref(element) {
+    if (!element || element === document.activeElement || place.openedId !== journey.id) return;
+    place.openedId = null;
+    queueMicrotask(() => element.focus()); // once it is on the page
+  }
+  return h(
+    "a",
+    { key: journey.id, href, ref, onClick },
+    text,
+    crops,
+    badge("matched", chance(journey.probability)),
+  );
 }
 
-function one(view) {
-  async function load() {
-    const journey = await get(about("journeys", view.get("report")));
-    const tiles = [
+async function oneJourney(view, id) {
+  const journey = await get(about("journeys", id)).catch(sayIfGone(view));
+  const isMatched = journey.steps.length > 1;
+  const chain = h(
+    "ol",
+    { class: "chain" },
+    journey.steps.map((step, index) => [index > 0 && leg(step), stop(view, step)]),
+  );
+  return [
+    journey.is_partial && notice("This vehicle was seen earlier too, but those reports have expired."),
+    tiles(
       tile("From", journey.origin, dateAndTime(journey.start)),
       tile("To", journey.destination, dateAndTime(journey.end)),
-      tile("Took", duration(journey.travel_time_s), `seen ${journey.steps.length} times`),
-      tile("Every match right", journey.steps.length > 1 ? chance(journey.probability) : "–", "probability"),
-    ];
-    const chain = h(
-      "ol",
-      { class: "chain" },
-      journey.steps.map((step, index) => [index > 0 && leg(step), stop(step)]),
-    );
-    return [
-      h("div", { class: "tiles" }, tiles),
-      card(null, chain, journey.steps.length < 2 && empty("No other camera has matched this vehicle.")),
-    ];
-  }
-  return view.panel(load, { everyMs: 20_000 });
+      tile(
+        "Took",
+        duration(isMatched ? journey.travel_time_s : null),
+        `seen ${counted(journey.steps.length, "time")}`,
+      ),
+      tile("Every match right", isMatched ? chance(journey.probability) : "–", "probability"),
+    ),
+    card(
+      null,
+      chain,
+      !isMatched && !journey.is_partial && empty("No other camera has matched this vehicle."),
+    ),
+  ];
 }
 
-const stop = (step) =>
+const stop = (view, step) =>
   h(
     "li",
     { class: "stop" },
     crop(step.crop_url, { size: "medium" }),
     h("strong", {}, step.camera),
     h("small", {}, clock(step.time), classNote(step.class)),
-    link("search", { report: step.id }, "Find similar"),
-    link("watchlist", { report: step.id }, "Watch this vehicle"),
+    view.mayOperate && [
+      link("search", { report: step.id }, "Find similar"),
+      link("watchlist", { report: step.id }, "Watch this vehicle"),
+    ],
   );
 
 function leg({ id, decision, speed_kmh, missed_cameras }) {

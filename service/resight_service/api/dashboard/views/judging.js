@@ -1,128 +1,108 @@
 // Judging an accuracy sample in the review view. Nothing here tells what the matcher decided.
 
-import { about, get, getAll, request, send } from "../api.js";
-import { action, badge, card, controls, empty, failure, h, link, loading, onKeys, show } from "../dom.js";
+import { Action, commandButton, useAction, useKeys, useSeen } from "../actions.js";
+import { about, get, getAll, getPicture, nullIfGone, send } from "../api.js";
+import { badge, card, controls, empty, failure, link, loading } from "../dom.js";
 import { duration } from "../format.js";
+import { Loaded, useLoaded } from "../loading.js";
 import { crop } from "../parts/crop.js";
 import { linkName } from "../parts/roads.js";
+import { h, useState } from "../preact.js";
 
-// No verdict is taken until the pictures have shown for this long, so a double click cannot judge the next vehicle.
-const LOOK_MS = 500;
-const MAX_ITEMS = 20_000;
+const REFRESH_MS = 60_000;
+const JUDGED_MEANWHILE = "Not saved, because someone else has judged this vehicle, or finished the sample.";
 
-export default async function judging(view) {
-  const path = about("validations", view.get("sample"));
-  const sample = await get(path);
-  if (sample.finished) return empty(["This sample is finished.", link("accuracy", {}, "See its figures.")]);
-  const items = await getAll(`${path}/items`, {}, MAX_ITEMS);
-  const stage = h("div", { class: "panel" });
-  const message = h("div");
-  const progress = h("span", { class: "verdict", role: "status" });
-  let place = 0;
-  let shown = null; // the item on the screen with its pictures, once they have loaded
-  let chosen = null; // the number of the candidate beside it
-  let mayJudge = false;
-  let turn = 0;
-
-  async function open(wanted) {
-    const thisTurn = ++turn;
-    const isCurrent = () => thisTurn === turn && !view.signal.aborted;
-    place = Math.max(0, Math.min(wanted, items.length));
-    const item = items[place];
-    shown = null;
-    mayJudge = false;
-    view.update({ item: item ? String(item.number) : "" });
-    show(message);
-    show(stage, item ? loading() : empty("That was the last. Finish to see the figures."));
-    updateControls();
-    if (!item) return;
-    try {
-      const loaded = await withPictures(item);
-      if (!isCurrent()) return;
-      shown = loaded;
-    } catch (error) {
-      if (isCurrent())
-        show(
-          stage,
-          failure(error, () => open(place)),
-        );
-      return;
-    }
-    show(stage, question(sample, shown, choose));
-    choose(item.candidate);
-    setTimeout(() => {
-      if (!isCurrent()) return;
-      mayJudge = true;
-      updateControls();
-    }, LOOK_MS);
+export function Judging({ view, id }) {
+  const path = about("validations", id);
+  async function load() {
+    const sample = await nullIfGone(get(path));
+    if (!sample) throw new Error("This sample is not kept. It was deleted, or it has expired.");
+    return { sample, items: sample.finished ? [] : await getAll(`${path}/items`) };
   }
+  const loaded = useLoaded(load, [], { everyMs: REFRESH_MS });
+  const draw = ({ sample, items }) =>
+    sample.finished
+      ? empty(["This sample is finished.", link("accuracy", {}, "See its figures.")])
+      : h(Items, { view, path, sample, listed: items, reload: loaded.reload });
+  return h(Loaded, { loaded, draw });
+}
 
+function Items({ view, path, sample, listed, reload }) {
+  const [saved, setSaved] = useState({}); // by number, the items as this page's verdicts left them
+  const items = listed.map((item) =>
+    saved[item.number]?.revision > item.revision ? saved[item.number] : item,
+  );
+  const [place, setPlace] = useState(() => firstPlace(view, items));
+  const item = items[place];
+  const [chosenByItem, setChosen] = useState({});
+  const { run, isBusy, error } = useAction();
+
+  const cropCount = item?.crops.length; // it falls to none if one of the item's reports is deleted
+  const loaded = useLoaded(() => item && withPictures(item), [place, cropCount]);
+  const shown = item && !loaded.isOutdated && !loaded.error ? loaded.value : null;
+  const isReady = useSeen(shown && `${item.number} ${item.revision}`) && !isBusy;
+  const chosenNumber = chosenByItem[item?.number] ?? item?.candidate;
+  const chosen = shown?.candidates.find((one) => one.number === chosenNumber && one.pictures.length);
+
+  function open(wanted) {
+    const next = Math.max(0, Math.min(wanted, items.length));
+    setPlace(next);
+    view.update({ item: String(items[next]?.number ?? "") });
+  }
   function choose(number) {
-    if (!shown) return;
-    const candidate = shown.candidates.find((one) => one.number === number);
-    chosen = candidate?.pictures.length ? number : null;
-    for (const button of stage.querySelectorAll(".choices button")) {
-      button.ariaPressed = String(Number(button.value) === chosen);
-    }
-    const hint = h("span", { class: "crop large muted" }, "Choose a candidate");
-    show(stage.querySelector(".chosen"), chosen ? views(candidate.pictures) : hint);
-    updateControls();
+    if (shown && !isBusy) setChosen({ ...chosenByItem, [item.number]: number });
   }
-
-  async function judge(verdict) {
-    const judged = place;
-    const thisTurn = turn;
-    mayJudge = false;
-    updateControls();
-    try {
-      const body = { verdict, candidate: verdict === "same" ? chosen : undefined };
-      items[judged] = await send("PUT", `${path}/items/${items[judged].number}`, body);
-      if (thisTurn === turn && !view.signal.aborted) open(judged + 1);
-    } catch (error) {
-      show(
-        message,
-        failure(new Error(`The verdict on vehicle ${judged + 1} was not saved. ${error.message}`)),
-      );
-      if (thisTurn === turn) mayJudge = true;
-    }
-    updateControls();
-  }
-
+  const judge = (verdict) => () =>
+    run(async () => {
+      const isOthers = item.revision > 0 && saved[item.number]?.revision !== item.revision;
+      if (isOthers && !confirm("This vehicle has a verdict already. Replace it?")) return;
+      const body = { verdict, candidate: verdict === "same" ? chosen.number : null, revision: item.revision };
+      try {
+        const judged = await send("PUT", `${path}/items/${item.number}`, body);
+        setSaved({ ...saved, [item.number]: judged });
+      } catch (failed) {
+        if (failed.status !== 409) throw new Error(`The verdict may not be saved. ${failed.message}`);
+        await reload();
+        throw new Error(JUDGED_MEANWHILE);
+      }
+      open(place + 1);
+    }, 0);
   async function finish() {
     const left = items.length - (await get(path)).judged;
-    if (
-      left &&
-      !confirm(`Not judged, and so left out: ${left}. A finished sample cannot be changed. Finish?`)
-    )
-      return;
+    const warning = `Not judged, and so left out: ${left}. A finished sample cannot be changed. Finish?`;
+    if (left && !confirm(warning)) return;
     await send("POST", `${path}/finish`);
     location.hash = "accuracy";
   }
 
-  const button = (key, label, onclick) => h("button", { onclick }, h("kbd", {}, key), ` ${label}`);
-  const buttons = {
-    y: button("Y", "Same vehicle", () => judge("same")),
-    n: button("N", "None of these", () => judge("none")),
-    s: button("S", "Not sure", () => judge("unsure")),
-    arrowleft: button("←", "Back", () => open(place - 1)),
-    arrowright: button("→", "Skip", () => open(place + 1)),
-  };
-  function updateControls() {
-    const canSee = mayJudge && shown.pictures.length > 0;
-    buttons.y.disabled = !(canSee && chosen);
-    buttons.n.disabled = !(canSee && shown.candidates.every((one) => one.pictures.length));
-    buttons.s.disabled = !mayJudge;
-    progress.textContent = `${items.filter((item) => item.verdict).length} of ${items.length} judged`;
-  }
-  onKeys(view.signal, (key) => {
-    if (/^[1-9]$/.test(key)) return () => choose(Number(key));
-    return buttons[key] && (() => buttons[key].click());
-  });
+  const canSee = isReady && shown.pictures.length > 0;
+  const canSeeAll = canSee && shown.candidates.every((one) => one.pictures.length);
+  const commands = [
+    { key: "Y", label: "Same vehicle", isEnabled: canSee && Boolean(chosen), run: judge("same") },
+    { key: "N", label: "None of these", isEnabled: canSeeAll, run: judge("none") },
+    { key: "S", label: "Not sure", isEnabled: isReady, run: judge("unsure") },
+    { key: "←", label: "Back", isEnabled: !isBusy && place > 0, run: () => open(place - 1) },
+    { key: "→", label: "Skip", isEnabled: !isBusy && Boolean(item), run: () => open(place + 1) },
+  ];
+  useKeys(commands, choose);
 
+  const progress = `${items.filter((one) => one.verdict).length} of ${items.length} judged`;
+  const draw = () => (shown ? question({ sample, item, shown, chosen, choose }) : loading());
+  return [
+    controls(
+      commands.map(commandButton),
+      h("span", { class: "verdict", role: "status" }, progress),
+      h(Action, { label: "Finish", work: finish }),
+    ),
+    error && failure(error),
+    item ? h(Loaded, { loaded, draw }) : empty("That was the last. Finish to see the figures."),
+  ];
+}
+
+function firstPlace(view, items) {
   const bookmarked = items.findIndex((item) => String(item.number) === view.get("item"));
   const firstOpen = items.findIndex((item) => !item.verdict);
-  open([bookmarked, firstOpen, items.length].find((index) => index >= 0));
-  return [controls(Object.values(buttons), progress, action("Finish", finish)), message, stage];
+  return [bookmarked, firstOpen, items.length].find((index) => index >= 0);
 }
 
 async function withPictures(item) {
@@ -130,32 +110,25 @@ async function withPictures(item) {
     [item, ...item.candidates].map(({ crops }) => loadPictures(crops)),
   );
   const candidates = item.candidates.map((candidate, index) => ({ ...candidate, pictures: others[index] }));
-  return { ...item, pictures, candidates };
+  return { pictures, candidates };
 }
 
 // A picture that has expired is left out. Any other failure stops the judging, as it may pass.
 async function loadPictures(urls) {
-  const load = (url) =>
-    request(url).then(
-      (response) => response.blob(),
-      (error) => (error.status === 404 ? null : Promise.reject(error)),
-    );
-  return (await Promise.all(urls.map(load))).filter(Boolean);
+  return (await Promise.all(urls.map((url) => nullIfGone(getPicture(url))))).filter(Boolean);
 }
 
-const expired = (size) => h("small", { class: `crop ${size}` }, "expired");
-
 const views = ([best, ...others]) => [
-  best ? crop(best, { size: "large" }) : expired("large"),
+  crop(best, { size: "large" }),
   others.length > 0 && controls(others.map((picture) => crop(picture))),
 ];
 
-function question(sample, item, choose) {
-  const choices = item.candidates.map(({ number, pictures, travel_time_s }) =>
+function question({ sample, item, shown, chosen, choose }) {
+  const choices = shown.candidates.map(({ number, pictures, travel_time_s }) =>
     h(
       "button",
-      { value: number, onclick: () => choose(number) },
-      pictures.length ? crop(pictures[0], { size: "medium" }) : expired("medium"),
+      { "aria-pressed": number === chosen?.number, onClick: () => choose(number) },
+      crop(pictures[0], { size: "medium" }),
       h("span", {}, h("kbd", {}, number), ` ${duration(travel_time_s)} before`),
     ),
   );
@@ -164,16 +137,18 @@ function question(sample, item, choose) {
     `${linkName(sample)}, vehicle ${item.number}: which of these is the same vehicle? `,
     item.verdict && badge("learning", `judged: ${verdicts[item.verdict]}`),
   ];
+  const hint = h("span", { class: "crop large muted" }, "Choose a candidate");
+  const none = item.crops.length
+    ? `No vehicle passed ${sample.from} in time.`
+    : "Its pictures are no longer kept.";
   return card(
     title,
     h(
       "div",
       { class: "judging" },
-      h("figure", {}, h("figcaption", {}, `At ${sample.to}`), views(item.pictures)),
-      h("figure", {}, h("figcaption", {}, `At ${sample.from}`), h("div", { class: "chosen" })),
-      choices.length
-        ? h("div", { class: "choices" }, choices)
-        : empty(`No vehicle passed ${sample.from} in time.`),
+      h("figure", {}, h("figcaption", {}, `At ${sample.to}`), views(shown.pictures)),
+      h("figure", {}, h("figcaption", {}, `At ${sample.from}`), chosen ? views(chosen.pictures) : hint),
+      choices.length ? h("div", { class: "choices" }, choices) : empty(none),
     ),
   );
 }

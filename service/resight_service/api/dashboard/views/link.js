@@ -1,64 +1,61 @@
 // What one link has learned, with the models that it can go back to.
 
+import { button, useAction } from "../actions.js";
 import { get, send } from "../api.js";
-import { badge, card, failure, h, show, table, tile, tiles } from "../dom.js";
+import { badge, card, empty, failure, table, tile, tiles } from "../dom.js";
 import { count, dateAndTime, percent, periodText, range } from "../format.js";
+import { Loaded, Panel, useLoaded } from "../loading.js";
 import { CUES } from "../parts/cues.js";
-import { linkName, linkState, STOPPED_REASON } from "../parts/roads.js";
+import { linkKey, linkName, linkState, STOPPED_REASON } from "../parts/roads.js";
+import { h } from "../preact.js";
 
+const REFRESH_MS = 5000;
 const STATES = {
   learning: "It has not found its traffic yet.",
   ready: "It has found its traffic, and follows it.",
   degraded: "It has lost its traffic, and searches its whole bound.",
   stopped: `It matches nothing, because ${STOPPED_REASON}. It resumes by itself when they do.`,
 };
-const ORIGINS = {
-  default: "the default",
-  file: "the site file's",
-  learned: "learned",
-  chosen: "gone back to",
+const MODEL_NAMES = {
+  default: "The default model",
+  file: "The site file's model",
+  learned: "Learned from its traffic",
 };
 
-export default async function linkView(view) {
+export function LinkView({ view }) {
   const ends = { from: view.get("from"), to: view.get("to") };
+  if (!ends.from || !ends.to) return empty("Click a link's window in Network to see it here.");
+  return h(OneLink, { key: linkKey(ends), view, ends });
+}
+
+function OneLink({ view, ends }) {
   const path = `/v1/links/${encodeURIComponent(ends.from)}/${encodeURIComponent(ends.to)}`;
-  const message = h("div");
+  const load = () => Promise.all([get(`${path}/history`), get("/v1/links", ends)]);
+  const loaded = useLoaded(load, [], { everyMs: REFRESH_MS });
+  // One action serves all the buttons, as each of them can change or move the others.
+  const { run, isBusy, error } = useAction();
+  const changeButton = (label, change) =>
+    view.mayOperate &&
+    button(label, !isBusy, () => run(() => send("PATCH", path, change).finally(loaded.reload)));
 
-  const button = (label, choice) => h("button", { onclick: () => choose(choice) }, label);
-  async function choose(choice) {
-    try {
-      await send("PATCH", path, choice);
-      show(message);
-    } catch (error) {
-      show(message, failure(error));
-    }
-    panel.refresh();
-  }
-
-  const byPlates = await get(`${path}/plate-accuracy`); // once, as it decides many reports again
-
-  async function load() {
-    const [history, { items }] = await Promise.all([get(`${path}/history`), get("/v1/links", ends)]);
+  function draw([history, { items }]) {
     const [link] = items;
-    const models = history.models.map((one) => [
-      since(one),
-      h("code", {}, one.model),
-      ORIGINS[one.origin],
-      count(one.outcome?.same_pairs),
-      one.outcome ? `${percent(one.outcome.current_figure)} → ${percent(one.outcome.new_figure)}` : "–",
-      one === history.models[0]
-        ? badge("ready", link.model_pinned ? "pinned" : "in use")
-        : one.model !== link.model && button("Use and pin", { model: one.model, model_pinned: true }),
-    ]);
     const pin = (what) =>
-      button(`${link[`${what}_pinned`] ? "Unpin" : "Pin"} the ${what}`, {
+      changeButton(`${link[`${what}_pinned`] ? "Unpin" : "Pin"} the ${what}`, {
         [`${what}_pinned`]: !link[`${what}_pinned`],
       });
+    const models = history.models.map((one, index) => [
+      since(one),
+      h("span", { title: `Its id is ${one.model}` }, modelName(one, history.models)),
+      count(one.outcome?.same_pairs),
+      one.outcome ? `${percent(one.outcome.current_figure)} → ${percent(one.outcome.new_figure)}` : "–",
+      index === 0
+        ? badge("ready", link.model_pinned ? "pinned" : "in use")
+        : one.model !== link.model && changeButton("Use and pin", { model: one.model, model_pinned: true }),
+    ]);
     return [
-      h(
-        "div",
-        { class: "tiles" },
-        tile(linkName(link), badge(linkState(link)), STATES[linkState(link)]),
+      tiles(
+        tile(linkName(link), badge(linkState(link)), describeState(link)),
         tile(
           "Continuing",
           percent(link.continuing_share),
@@ -68,11 +65,15 @@ export default async function linkView(view) {
         tile("Nine trips in ten", range(link.usual_travel_time_s)),
         tile("Samples", count(link.samples), "confident matches"),
       ),
-      card("How far each cue counts, from 0 for not at all to 1 for in full", weightTable(link.cue_weights)),
-      plateCard(byPlates),
+      card(
+        "How far each cue counts, where 0 is not at all and 1 is at face value",
+        weightTable(link.cue_weights),
+      ),
+      // It decides many reports again, so it is not refreshed with the rest.
+      h(Panel, { load: async () => plateCard(await get(`${path}/plate-accuracy`)) }),
       card(
         "Models",
-        table(["Since", "Model", "Origin", "Pairs", "Held-back reports matched", ""], models),
+        table(["Since", "Model", "Pairs", "Held-back reports matched", "Use"], models),
         h("p", { class: "remark" }, describeSelfTraining(link, history), pin("model")),
       ),
       card(
@@ -82,9 +83,21 @@ export default async function linkView(view) {
       ),
     ];
   }
+  return [h(Loaded, { loaded, draw }), error && failure(error)];
+}
 
-  const panel = view.panel(load, { everyMs: 5000 });
-  return [message, panel];
+function describeState(link) {
+  if (linkState(link) === "stopped") return STATES.stopped;
+  if (link.window_pinned) return "Its window is pinned, and does not follow its traffic.";
+  return link.travel_time_s ? "The site file gives its window." : STATES[link.state];
+}
+
+// A model that a person went back to is named for where it first came from.
+function modelName(use, uses) {
+  if (use.origin !== "chosen") return MODEL_NAMES[use.origin];
+  const first = uses.findLast((one) => one.model === use.model && one.origin !== "chosen");
+  if (!first) return "An earlier model, gone back to";
+  return `${first.origin === "learned" ? `The model of ${since(first)}` : MODEL_NAMES[first.origin]}, gone back to`;
 }
 
 function weightTable(weights) {
@@ -140,6 +153,7 @@ function describeSelfTraining(link, { lessons: attempts, last_lesson }) {
 }
 
 function windowSource(link) {
+  if (link.window_pinned) return "pinned";
   if (link.travel_time_s) return "from the site file";
   return link.state === "ready" ? "learned" : "its whole bound";
 }

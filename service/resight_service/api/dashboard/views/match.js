@@ -1,71 +1,91 @@
-// One decision: the two crops, the evidence, its rivals, and a person's say.
+// One pair of reports: the two crops, the evidence, the rivals, and a person's say.
 
-import { about, get, send } from "../api.js";
-import { badge, card, empty, failure, h, link, show } from "../dom.js";
-import { chance, duration } from "../format.js";
+import { button, useAction } from "../actions.js";
+import { address, card, controls, empty, failure, link } from "../dom.js";
+import { Loaded } from "../loading.js";
+import { caption } from "../parts/caption.js";
+import {
+  choiceFace,
+  idOf,
+  LOST_CHOICE,
+  mayConfirm,
+  mayReject,
+  Pair,
+  pairSummary,
+  remarks,
+  useCase,
+  useCaseSeen,
+  useChoice,
+} from "../parts/case.js";
 import { crop } from "../parts/crop.js";
-import { pair } from "../parts/pair.js";
+import { confirming, rejecting, useVerdicts, withdrawing } from "../parts/verdicts.js";
+import { h } from "../preact.js";
 
-export default function match(view) {
+export function Match({ view }) {
   const id = view.get("report");
-  const panel = view.panel(async () => {
-    const report = await get(about("reports", id));
-    const { decision } = report;
-    const chosen = view.get("candidate") || decision.candidates[0]?.report;
-    const message = h("div");
-    const act = (method, body) => () =>
-      send(method, about("reviews", id), body).then(panel.refresh, (error) => show(message, failure(error)));
-    const controls = h(
-      "div",
-      { class: "controls" },
-      h(
-        "span",
-        { class: "verdict" },
-        badge(decision.status),
-        decision.review &&
-          badge(decision.review, decision.review.replace("narrowed", "a candidate was rejected")),
-        summary(decision),
+  if (!id) return empty("Click a match in Live or in a journey to see it here.");
+  return h(MatchOf, { key: JSON.stringify([id, view.get("candidate")]), view, id });
+}
+
+function MatchOf({ view, id }) {
+  const loaded = useCase(id, view.get("candidate"));
+  const { shown } = loaded;
+  const verdicts = useVerdicts();
+  const { run, isBusy, error } = useAction();
+  const isSeen = useCaseSeen(shown);
+  const { choice, isLost } = useChoice(shown, view.get("candidate"));
+
+  function draw(current) {
+    const isReady = isSeen && !isBusy;
+    const act = (work) => () => run(() => work().finally(loaded.reload));
+    const save = (change) => act(() => verdicts.save(current, change(current, choice && idOf(choice))));
+    const lastGiven = verdicts.given.findLast((one) => one.id === id);
+    // The buttons come first and are always there, so that none moves under the pointer.
+    const buttons = [
+      button("Same vehicle", isReady && choice && mayConfirm(current, choice), save(confirming), {
+        class: "primary",
+      }),
+      button("Not the same", isReady && choice && mayReject(current, choice), save(rejecting)),
+      button(
+        "Undo",
+        isReady && lastGiven,
+        act(() => verdicts.undo(lastGiven)),
       ),
-      chosen &&
-        h(
-          "button",
-          { class: "primary", onclick: act("PUT", { verdict: "confirm", candidate: chosen }) },
-          "Same vehicle",
-        ),
-      chosen &&
-        h("button", { onclick: act("PUT", { verdict: "reject", candidate: chosen }) }, "Not the same"),
-      decision.review && h("button", { onclick: act("DELETE") }, "Withdraw review"),
-      link("journeys", { report: id }, "Journey"),
-      link("search", { report: id }, "Find similar"),
-      view.mayOperate && link("watchlist", { report: id }, "Watch this vehicle"),
-    );
-    const alone = [
-      crop(report.crop_url, { size: "medium" }),
-      empty("It has no candidate. Use Find similar to look for one."),
+      button("Withdraw review", isReady && current.report.decision.review, save(withdrawing)),
     ];
-    const rivals = decision.candidates
-      .filter((candidate) => candidate.report !== chosen)
-      .map((candidate) =>
-        link(
-          "match",
-          { report: id, candidate: candidate.report },
-          crop(about("crops", candidate.report), { size: "medium" }),
-          `${candidate.camera} · ${chance(candidate.probability)}`,
+    const rivals = current.choices
+      .filter((one) => one !== choice)
+      .map((one) =>
+        h(
+          "a",
+          { key: idOf(one), href: address("match", { report: id, candidate: idOf(one) }) },
+          choiceFace(current, one),
         ),
       );
     return [
-      controls,
-      message,
-      card(null, chosen ? await pair(report, chosen) : alone),
-      rivals.length > 0 && card("Other candidates", h("div", { class: "choices" }, rivals)),
+      controls(
+        view.mayOperate && buttons,
+        link("journeys", { report: id }, "Journey"),
+        view.mayOperate && link("search", { report: id }, "Find similar"),
+        view.mayOperate && link("watchlist", { report: id }, "Watch this vehicle"),
+      ),
+      error && failure(error),
+      card(
+        choice && pairSummary(current, choice),
+        remarks(view, current, choice),
+        choice ? h(Pair, { shown: current, choice }) : alone(current, isLost),
+      ),
+      rivals.length > 0 && card("Other candidates", h("div", { class: "choices candidates" }, rivals)),
     ];
-  });
-  view.on("decision", ({ subject }) => subject === id && panel.refresh());
-  return panel;
+  }
+  return h(Loaded, { loaded, draw, isOfThePresent: true });
 }
 
-function summary({ status, review, probability, travel_time_s }) {
-  if (status === "ambiguous") return `The likeliest candidate has ${chance(probability)}`;
-  if (status !== "matched") return null;
-  return `${review === "confirmed" ? "Took" : `${chance(probability)} likely, took`} ${duration(travel_time_s)}`;
+function alone({ report, pictures }, isLost) {
+  const isPending = report.decision.status === "pending";
+  const none = isPending ? "It has not been decided yet." : "No earlier vehicle is a candidate for it.";
+  return [
+    h("figure", {}, crop(pictures.get(report.id), { size: "medium" }), h("figcaption", {}, caption(report))),
+    empty(isLost ? LOST_CHOICE : none),
+  ];
 }

@@ -1,8 +1,9 @@
 // One junction's turning movements: as a diagram, by class, and by interval.
 
 import { get, getAll } from "../api.js";
-import { card, controls, empty, h, link, table } from "../dom.js";
+import { card, controls, empty, link, muted, table } from "../dom.js";
 import { className, count, percent } from "../format.js";
+import { Figures, WithList } from "../loading.js";
 import {
   cameraField,
   csvButton,
@@ -15,11 +16,15 @@ import {
 } from "../parts/filters.js";
 import { junction } from "../parts/junction.js";
 import { classCells, classesIn, countCell, coverageText, intervalTable, unwatched } from "../parts/tables.js";
+import { h } from "../preact.js";
 
 const DIAGRAM = "Each arrow begins at its count. Beside an arrowhead is all that left by that arm.";
 
-export default async function movements(view) {
-  const cameras = (await getAll("/v1/cameras")).filter(({ lines }) => Object.keys(lines).length);
+export const Movements = ({ view }) =>
+  h(WithList, { load: () => getAll("/v1/cameras"), draw: (cameras) => page(view, cameras) });
+
+function page(view, allCameras) {
+  const cameras = allCameras.filter(({ lines }) => Object.keys(lines).length);
   if (!cameras.length) {
     return empty([
       "No camera has named lines.",
@@ -37,18 +42,19 @@ export default async function movements(view) {
     const shown = cameras.find(({ id }) => id === camera());
     if (!shown) return empty(`There is no camera “${camera()}” with named lines.`);
     const [{ summary, intervals }] = (await get("/v1/movements", await parameters())).items;
-    if (!intervals.length) return nothingSelected();
-    if (summary.count === null) return [periodNote(summary), empty(`This period was ${unwatched(summary)}.`)];
+    if (!intervals.length) return nothingSelected(view);
+    if (summary.count === null)
+      return [periodNote(view, summary), empty(`This period was ${unwatched(summary)}.`)];
     const all = summary.movements.filter((one) => one.count > 0);
-    if (!all.length) return [periodNote(summary), nothingSelected()];
+    if (!all.length) return [periodNote(view, summary), nothingSelected(view)];
     const cells = (interval) => [
       countCell(interval),
       ...all.map((movement) => countIn(interval, movement)),
       coverageText(interval),
     ];
-    const diagram = card("Vehicles", junction(shown.lines, all), h("p", { class: "muted" }, DIAGRAM));
+    const diagram = card("Vehicles", junction(shown.lines, all), muted(DIAGRAM));
     return [
-      periodNote(summary),
+      periodNote(view, summary),
       h("div", { class: "columns" }, diagram, totals(summary, all)),
       intervalTable(
         "Intervals",
@@ -65,7 +71,7 @@ export default async function movements(view) {
       intervalField(view),
       csvButton("Download CSV", "/v1/movements", "movements", parameters),
     ),
-    view.figures(load),
+    h(Figures, { load }),
   ];
 }
 
@@ -90,9 +96,5 @@ function totals(summary, all) {
     `Camera coverage: ${percent(summary.coverage)}.`,
     oneLineOnly > 0 && ` Seen at one line only, and so not in the diagram: ${count(oneLineOnly)}.`,
   ];
-  return card(
-    "By class",
-    table(["Movement", "Vehicles", ...classes.map(className)], rows),
-    h("p", { class: "muted" }, notes),
-  );
+  return card("By class", table(["Movement", "Vehicles", ...classes.map(className)], rows), muted(notes));
 }

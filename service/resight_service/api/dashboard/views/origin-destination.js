@@ -1,8 +1,9 @@
 // Where journeys began and ended.
 
 import { get } from "../api.js";
-import { card, controls, field, h, select, table } from "../dom.js";
+import { card, controls, field, link, notice, select, table } from "../dom.js";
 import { className, count, percent, periodText } from "../format.js";
+import { Figures } from "../loading.js";
 import {
   csvButton,
   intervalField,
@@ -13,6 +14,7 @@ import {
 } from "../parts/filters.js";
 import { linkName } from "../parts/roads.js";
 import { classCells, classesIn, coverageText, intervalTable, unwatched } from "../parts/tables.js";
+import { h } from "../preact.js";
 
 const KINDS = [
   ["corrected", "Corrected if measured"],
@@ -20,17 +22,17 @@ const KINDS = [
 ];
 const MAX_FLOW_COLUMNS = 20;
 
-export default function originDestination(view) {
+export function OriginDestination({ view }) {
   const parameters = async () => ({ ...(await selection(view)), interval_s: view.get("interval") });
 
   async function load() {
     const found = await get("/v1/origin-destination", await parameters());
-    if (!found.cameras.some((camera) => camera.reports)) return nothingSelected();
+    if (!found.cameras.some((camera) => camera.reports)) return nothingSelected(view);
     const isCorrected = view.get("counts") !== "count" && found.corrections.length > 0;
     const value = (estimate) => (isCorrected ? estimate.corrected : estimate.count);
     const kind = isCorrected ? "corrected for measured misses" : "as matched";
     return [
-      periodNote(found),
+      periodNote(view, found),
       card(`From each row to each column, ${kind}`, matrix(found, value)),
       found.flows.length > 0 && card("Flows", flowTable(view, found)),
       corrections(found.corrections),
@@ -47,7 +49,7 @@ export default function originDestination(view) {
       intervalField(view, "Whole period"),
       csvButton("Download CSV", "/v1/origin-destination", "origin-destination", parameters),
     ),
-    view.figures(load),
+    h(Figures, { load }),
   ];
 }
 
@@ -108,11 +110,9 @@ function flowTable(view, { flows, start, end }) {
 
 function corrections(all) {
   if (!all.length) {
-    return h(
-      "p",
-      { class: "notice" },
+    return notice(
       "No count is corrected, as no link's miss rate has been measured. A missed match splits a journey, so through trips may be too few. ",
-      h("a", { href: "#accuracy" }, "Measure it under Accuracy."),
+      link("accuracy", {}, "Measure it under Accuracy."),
     );
   }
   const basis = (one) =>

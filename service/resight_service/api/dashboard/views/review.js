@@ -1,110 +1,173 @@
 // A queue of decisions for a person to rule on, driven by keys.
 
-import { about, download, getAll, send } from "../api.js";
-import { badge, card, empty, failure, field, h, onKeys, select, show } from "../dom.js";
-import { chance, duration } from "../format.js";
-import { crop } from "../parts/crop.js";
-import { pair } from "../parts/pair.js";
+import { Action, button, commandButton, useAction, useKeys } from "../actions.js";
+import { download } from "../api.js";
+import { card, controls, empty, failure, link, loading, notice, select } from "../dom.js";
+import { count } from "../format.js";
+import { Loaded } from "../loading.js";
+import {
+  choiceFace,
+  idOf,
+  LOST_CHOICE,
+  mayConfirm,
+  mayReject,
+  mayRejectAll,
+  Pair,
+  pairSummary,
+  remarks,
+  useCase,
+  useCaseSeen,
+  useChoice,
+} from "../parts/case.js";
+import { useQueue } from "../parts/queue.js";
+import { confirming, isSettled, rejecting, rejectingAll, useVerdicts } from "../parts/verdicts.js";
+import { h, useLayoutEffect, useState } from "../preact.js";
+import { Judging } from "./judging.js";
 
 const QUEUES = [
-  ["ambiguous", "Ambiguous"],
-  ["matched", "Matched"],
+  ["ambiguous", "Doubtful reports"],
+  ["matched", "Matches"],
 ];
-const BATCH = 200;
+const TOO_SOON = "That key was not taken, as the pair was not yet on the screen. Look, and press it again.";
+const TOO_SOON_MS = 5000; // for which that is said
 
-export default async function review(view) {
+export function Review({ view }) {
+  const sample = view.get("sample");
+  if (sample) return h(Judging, { key: sample, view, id: sample });
   const status = view.get("queue") === "matched" ? "matched" : "ambiguous";
-  const queue = await getAll("/v1/reports", { status, reviewed: false }, BATCH);
-  const [ruled, message] = [[], h("div")];
-  let [place, choice, busy] = [0, 0, false];
+  return h(Desk, { key: status, view, status });
+}
 
-  // Nothing is ruled on until it is on the screen, so a held key cannot run through the queue unseen.
-  const step = (action) => async () => {
-    if (busy) return;
-    busy = true;
-    try {
-      await action();
-      show(message);
-    } catch (error) {
-      show(message, failure(error));
-    }
-    await panel.refresh();
-    busy = false;
+function Desk({ view, status }) {
+  const queue = useQueue(status);
+  const loaded = useCase(queue.id);
+  const { shown } = loaded;
+  const verdicts = useVerdicts();
+  const { run, isBusy, error, setError } = useAction();
+  const isReady = useCaseSeen(shown) && !isBusy;
+  const { choice, isLost, choose, forget } = useChoice(shown);
+  const isArriving = isBusy || (Boolean(queue.id) && loaded.isOutdated);
+  const chooseByNumber = useNumberKey(isArriving, (number) => choose(shown?.choices[number - 1]));
+
+  // `then` runs once the verdict is saved. There is no pause after it, as the next case has its own.
+  const rule = (change, then) => () =>
+    run(async () => {
+      try {
+        if (await verdicts.save(shown, change(shown, choice && idOf(choice)))) await then();
+      } catch (failed) {
+        await loaded.reload();
+        throw failed;
+      }
+    }, 0);
+  async function stay() {
+    await loaded.reload();
+    forget();
+  }
+  const lastGiven = verdicts.given.findLast((one) => queue.ids.includes(one.id));
+  const undo = () =>
+    run(() =>
+      verdicts.undo(lastGiven).finally(() => {
+        queue.goTo(queue.ids.indexOf(lastGiven.id));
+        return stay();
+      }),
+    );
+  const step = (by) => () => {
+    setError(null);
+    queue.goTo(queue.place + by);
   };
-  const move = (to) => ([place, choice] = [Math.max(0, Math.min(to, queue.length)), 0]);
-  const rule = (verdict) =>
-    step(async () => {
-      const report = queue[place];
-      if (!report) return;
-      const candidate = verdict === "confirm" ? report.decision.candidates[choice].report : undefined;
-      queue[place].ruling = (
-        await send("PUT", about("reviews", report.id), { verdict, candidate })
-      ).decision.review;
-      ruled.push(place);
-      move(place + 1);
-    });
-  const undo = step(async () => {
-    if (!ruled.length) return;
-    await send("DELETE", about("reviews", queue[ruled.at(-1)].id));
-    move(ruled.pop());
-    queue[place].ruling = null;
+  function sayTooSoon() {
+    if (isReady || !(shown || isArriving)) return;
+    const tooSoon = new Error(TOO_SOON);
+    setError((last) => last ?? tooSoon);
+    setTimeout(() => setError((last) => (last === tooSoon ? null : last)), TOO_SOON_MS);
+  }
+  const verdict = (key, label, isAllowed, command) => ({
+    key,
+    label,
+    isEnabled: isReady && isAllowed(),
+    run: command,
+    onrefused: sayTooSoon,
+    class: key === "Y" ? "primary" : undefined,
   });
-  const choose = (index) =>
-    step(() => {
-      if (index < queue[place]?.decision.candidates.length) choice = index;
-    });
-  const actions = {
-    y: ["Y", "Same vehicle", rule("confirm")],
-    n: ["N", "None of these", rule("reject")],
-    arrowleft: ["←", "Back", step(() => move(place - 1))],
-    arrowright: ["→", "Skip", step(() => move(place + 1))],
-    u: ["U", "Undo", undo],
-  };
+  const commands = [
+    verdict("Y", "Same vehicle", () => choice && mayConfirm(shown, choice), rule(confirming, queue.advance)),
+    verdict("X", "Not this one", () => choice && mayReject(shown, choice), rule(rejecting, stay)),
+    verdict("N", "None of these", () => mayRejectAll(shown), rule(rejectingAll, queue.advance)),
+    { key: "←", label: "Back", isEnabled: !isBusy && queue.place > 0, run: step(-1) },
+    { key: "→", label: "Skip", isEnabled: !isBusy && Boolean(queue.id), run: step(1) },
+    { key: "U", label: "Undo", isEnabled: !isBusy && Boolean(lastGiven), run: undo },
+  ];
+  useKeys(commands, chooseByNumber);
 
-  const panel = view.panel(async () => {
-    const report = queue[place];
-    if (!report)
-      return empty(
-        queue.length
-          ? `That was the last of ${queue.length}. Reload for more.`
-          : "Nothing is waiting for review.",
-      );
-    const { candidates } = report.decision;
-    const choices = candidates.map((candidate, index) =>
+  function draw() {
+    if (!shown) return loading();
+    const buttons = shown.choices.map((one, index) =>
       h(
         "button",
-        { "aria-pressed": String(index === choice), onclick: choose(index) },
-        crop(about("crops", candidate.report), { size: "medium" }),
-        h(
-          "span",
-          {},
-          h("kbd", {}, index + 1),
-          ` ${chance(candidate.probability)} · ${duration(candidate.travel_time_s)}`,
-        ),
+        { key: idOf(one), "aria-pressed": one === choice, onClick: () => choose(one) },
+        h("kbd", {}, index + 1),
+        choiceFace(shown, one),
       ),
     );
-    const title = [
-      `${place + 1} of ${queue.length}${queue.length === BATCH ? " or more" : ""} `,
-      report.ruling && badge(report.ruling),
-    ];
+    const position = `${queue.place + 1} of ${count(queue.ids.length)}${queue.loaded.value?.hasMore ? " or more" : ""}`;
     return [
-      card(title, await pair(report, candidates[choice].report)),
-      card("Candidates", h("div", { class: "choices" }, choices)),
+      isSettled(shown.report) &&
+        !verdicts.isOwn(shown) &&
+        notice(`Someone has ${shown.report.decision.review} this report already.`),
+      card(
+        [position, choice && pairSummary(shown, choice)],
+        h("div", { class: "choices candidates" }, buttons),
+        remarks(view, shown, choice),
+        choice
+          ? h(Pair, { shown, choice })
+          : empty([
+              isLost ? LOST_CHOICE : "No candidate is left for it.",
+              link("search", { report: queue.id }, "Find similar"),
+            ]),
+      ),
     ];
-  });
+  }
+  return h(
+    "div",
+    { class: "panel desk" },
+    controls(
+      commands.map(commandButton),
+      select(QUEUES, status, (chosen) => view.go({ queue: chosen }), { "aria-label": "Queue" }),
+    ),
+    error && failure(error),
+    h(
+      Loaded,
+      queue.id
+        ? { loaded, draw, isOfThePresent: true }
+        : { loaded: queue.loaded, draw: () => endOf(queue), isOfThePresent: true },
+    ),
+    controls(
+      lastGiven && link("match", { report: lastGiven.id }, "See your last verdict"),
+      h(Action, {
+        label: "Download training set",
+        work: () => download("/v1/training-set", {}, "training-set.zip"),
+      }),
+    ),
+  );
+}
 
-  onKeys(view.signal, (key) => (/^[1-9]$/.test(key) ? choose(key - 1) : actions[key]?.[2]));
-  const exportSet = () =>
-    download("/v1/training-set", {}, "training-set.zip").catch((error) => show(message, failure(error)));
-  const controls = [
-    field(
-      "Queue",
-      select(QUEUES, status, (chosen) => view.set({ queue: chosen })),
-    ),
-    Object.values(actions).map(([key, label, onclick]) =>
-      h("button", { onclick, class: key === "Y" && "primary" }, h("kbd", {}, key), ` ${label}`),
-    ),
-    h("button", { onclick: exportSet }, "Download training set"),
-  ];
-  return [h("div", { class: "controls" }, controls), message, panel];
+function endOf({ ids, waitingIds, goTo }) {
+  if (!ids.length) return empty("Nothing is waiting for review.");
+  if (!waitingIds.length) return empty("That was the last. More appear here as they come.");
+  const goBack = () => goTo(ids.indexOf(waitingIds[0]));
+  return empty([
+    `That was the last. Skipped, and still waiting: ${count(waitingIds.length)}.`,
+    button("Go to the first", true, goBack),
+  ]);
+}
+
+// A number that is pressed while a case is on its way waits for that case.
+function useNumberKey(isArriving, take) {
+  const [waiting, setWaiting] = useState(null);
+  useLayoutEffect(() => {
+    if (isArriving || !waiting) return;
+    setWaiting(null);
+    take(waiting);
+  });
+  return setWaiting;
 }

@@ -1,27 +1,28 @@
 // Downloading the study of a period, as a document or as a workbook.
 
-import { card, controls, field, h } from "../dom.js";
+import { card, controls, field, muted, TextBox } from "../dom.js";
 import { beforeAndAfter, beforeAndAfterFields } from "../parts/before-after.js";
 import { downloadButton, intervalField, selection, selectionFields } from "../parts/filters.js";
+import { h } from "../preact.js";
 
 const CONTENTS =
   "A study has the site, the method, coverage, volumes by class, turning movements, travel times, origins and destinations, accuracy and caveats. The document is one file that prints well and needs no network. The workbook has the same figures.";
 
-export default function study(view) {
-  const title = h("input", {
+export function Study({ view }) {
+  const isCompared = Boolean(view.get("compare"));
+  const title = h(TextBox, {
     value: view.get("title"),
     size: 40,
-    onchange: () => view.update({ title: title.value.trim() }),
+    onenter: (typed) => view.update({ title: typed }),
   });
-  const periods = h("div", { hidden: !view.get("compare") }, beforeAndAfterFields(view));
-  const compare = h("input", { type: "checkbox", checked: Boolean(view.get("compare")) });
-  compare.onchange = () => {
-    periods.hidden = !compare.checked;
-    view.update({ compare: compare.checked ? "yes" : "" });
-  };
+  const compare = h("input", {
+    type: "checkbox",
+    checked: isCompared,
+    onChange: ({ target }) => view.update({ compare: target.checked ? "yes" : "" }),
+  });
 
   async function parameters(format) {
-    const compared = compare.checked ? beforeAndAfter(view) : {};
+    const compared = isCompared ? beforeAndAfter(view) : {};
     const selected = await selection(view, "all");
     return { ...selected, ...compared, interval_s: view.get("interval"), title: view.get("title"), format };
   }
@@ -31,14 +32,14 @@ export default function study(view) {
     controls(selectionFields(view, "all")),
     controls(field("Title", title), intervalField(view)),
     h("label", { class: "check" }, compare, "Add a before-and-after section"),
-    periods,
+    isCompared && beforeAndAfterFields(view),
     card(
       null,
       controls(
         button("Download the document (HTML)", "html"),
         button("Download the workbook (Excel)", "xlsx"),
       ),
-      h("p", { class: "muted" }, CONTENTS),
+      muted(CONTENTS),
     ),
   ];
 }

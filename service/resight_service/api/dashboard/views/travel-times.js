@@ -1,8 +1,9 @@
 // One link's or route's travel times over a period: by interval, by class and over a typical day.
 
 import { get, getAll } from "../api.js";
-import { card, controls, empty, field, h, table, tile, tiles } from "../dom.js";
-import { className, count, duration, percent, REASONS, speed } from "../format.js";
+import { card, controls, empty, field, TextBox, table, tile, tiles } from "../dom.js";
+import { className, count, duration, percent, speed } from "../format.js";
+import { Figures, WithList } from "../loading.js";
 import { travelTimeChart, travelTimeLegend } from "../parts/chart.js";
 import {
   csvButton,
@@ -13,9 +14,11 @@ import {
   selection,
   selectionFields,
 } from "../parts/filters.js";
-import { bridgeNotice, chosenRoute, routeFields } from "../parts/route.js";
+import { bridgeNotice, chosenRoute, requireRoute, routeFields } from "../parts/route.js";
 import { coverageText, intervalTable } from "../parts/tables.js";
 import { typicalTravelTimes } from "../parts/typical-day.js";
+import { h } from "../preact.js";
+import { REASONS } from "../wording.js";
 
 const COLUMNS = ["Arrived from", "Median", "p85", "p95", "Speed", "Trips", "Stopped", "Matched", "Coverage"];
 const FREE_FLOW_SOURCES = {
@@ -24,17 +27,23 @@ const FREE_FLOW_SOURCES = {
   all_trips: "measured on all trips, as few were off-peak, so the indices may be low",
 };
 
-export default async function travelTimes(view) {
-  const links = await getAll("/v1/links");
+export const TravelTimes = ({ view }) =>
+  h(WithList, { load: () => getAll("/v1/links"), draw: (links) => page(view, links) });
+
+function page(view, links) {
   if (!links.length) return empty("The site has no links.");
   const route = chosenRoute(view, links);
-  const parameters = async () => ({ ...(await selection(view)), camera: route, interval_s: intervalS(view) });
+  const parameters = async () => ({
+    ...(await selection(view)),
+    camera: requireRoute(route, links),
+    interval_s: intervalS(view),
+  });
 
   async function load() {
     const { camera, interval_s, ...selected } = await parameters();
     const found = await get("/v1/routes/travel-times", { ...selected, camera, interval_s });
     const { summary, intervals } = found;
-    if (!intervals.length) return nothingSelected();
+    if (!intervals.length) return nothingSelected(view);
     if (summary.unknown === "bridge") return bridgeNotice(view, found.route);
     const [reliability, typicalDay] = await Promise.all([
       get("/v1/routes/reliability", { ...selected, camera, free_flow_s: view.get("free_flow") }),
@@ -42,7 +51,7 @@ export default async function travelTimes(view) {
     ]);
     return [
       found.route && bridgeNotice(view, found.route),
-      periodNote(summary),
+      periodNote(view, summary),
       summaryTiles(summary),
       card(null, travelTimeChart(intervals), travelTimeLegend()),
       !summary.unknown && indices(reliability),
@@ -51,12 +60,12 @@ export default async function travelTimes(view) {
       intervalTable("Intervals", COLUMNS, intervals, intervalCells),
     ];
   }
-  const freeFlow = h("input", {
+  const freeFlow = h(TextBox, {
     inputmode: "decimal",
     size: 8,
     placeholder: "Measured",
     value: view.get("free_flow"),
-    onchange: () => view.update({ free_flow: freeFlow.value.trim() }),
+    onenter: (typed) => view.update({ free_flow: typed.replace(",", ".") }),
   });
   return [
     controls(selectionFields(view)),
@@ -66,7 +75,7 @@ export default async function travelTimes(view) {
       field("Free flow, s", freeFlow),
       csvButton("Download CSV", "/v1/routes/travel-times", "travel-times", parameters),
     ),
-    view.figures(load),
+    h(Figures, { load, hasCharts: true }),
   ];
 }
 

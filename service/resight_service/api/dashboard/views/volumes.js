@@ -1,8 +1,9 @@
 // How many vehicles each camera counted: by class, by interval, in its peak hours and over a typical day.
 
 import { get, getAll } from "../api.js";
-import { card, controls, h, table } from "../dom.js";
-import { className, count, dateAndTime, shortClock } from "../format.js";
+import { card, controls, muted, table } from "../dom.js";
+import { className, count, dateAndMinute, shortClock } from "../format.js";
+import { Figures, WithList } from "../loading.js";
 import { volumeChart } from "../parts/chart.js";
 import {
   cameraField,
@@ -16,11 +17,14 @@ import {
 } from "../parts/filters.js";
 import { classCells, classesIn, countCell, coverageText, intervalTable } from "../parts/tables.js";
 import { typicalVolumes } from "../parts/typical-day.js";
+import { h } from "../preact.js";
 
 const FACTOR = "The peak hour factor is the hour's count, over four times that of its busiest 15 minutes.";
 
-export default async function volumes(view) {
-  const cameras = await getAll("/v1/cameras");
+export const Volumes = ({ view }) =>
+  h(WithList, { load: () => getAll("/v1/cameras"), draw: (cameras) => page(view, cameras) });
+
+function page(view, cameras) {
   const camera = () => view.get("camera") || (cameras.length === 1 ? cameras[0].id : "");
   const selected = async () => ({ ...(await selection(view)), camera: camera() });
   const byInterval = async () => ({ ...(await selected()), interval_s: intervalS(view) });
@@ -31,10 +35,10 @@ export default async function volumes(view) {
       get("/v1/volumes", { ...period, camera, interval_s }),
       get("/v1/peak-hours", { ...period, camera }),
     ]);
-    if (!items[0].intervals.length) return nothingSelected();
+    if (!items[0].intervals.length) return nothingSelected(view);
     const classes = classesIn(items.map(({ summary }) => summary.by_class));
     return [
-      periodNote(items[0].summary),
+      periodNote(view, items[0].summary),
       totals(view, items, classes, peaks.items),
       Boolean(camera) &&
         details(items[0], classes, peaks.items[0], await typicalVolumes(period, items[0].summary, camera)),
@@ -49,7 +53,7 @@ export default async function volumes(view) {
       csvButton("Peak hours CSV", "/v1/peak-hours", "peak-hours", selected),
       csvButton("Typical day CSV", "/v1/profile", "typical-day", () => selection(view)),
     ),
-    view.figures(load),
+    h(Figures, { load, hasCharts: true }),
   ];
 }
 
@@ -59,7 +63,7 @@ function totals(view, items, classes, peaks) {
     countCell(summary),
     ...classCells(summary, classes),
     coverageText(summary),
-    ...peakCells(peaks.find((one) => one.camera === camera).peak, (time) => dateAndTime(time).slice(0, 16)),
+    ...peakCells(peaks.find((one) => one.camera === camera).peak, dateAndMinute),
   ]);
   const columns = [
     "Camera",
@@ -70,7 +74,7 @@ function totals(view, items, classes, peaks) {
     "In it",
     "Factor",
   ];
-  return card("Totals", table(columns, rows), h("p", { class: "muted" }, FACTOR));
+  return card("Totals", table(columns, rows), muted(FACTOR));
 }
 
 function peakCells(peak, formatStart = shortClock) {

@@ -1,11 +1,17 @@
 // The watched vehicles and their alerts, and the form that adds one.
 
+import { Action, button, useAction } from "../actions.js";
 import { about, get, send } from "../api.js";
-import { action, badge, card, controls, empty, failure, field, h, link, select, show } from "../dom.js";
-import { count, dateAndTime, signed } from "../format.js";
+import { badge, card, controls, empty, failure, field, link, muted, select } from "../dom.js";
+import { count, counted, dateAndMinute, signed } from "../format.js";
+import { alsoOn, Loaded, Panel, useLoaded } from "../loading.js";
+import { caption } from "../parts/caption.js";
 import { crop } from "../parts/crop.js";
-import { caption } from "../parts/pair.js";
-import { cutOut, framer, photoChooser } from "../parts/photo.js";
+import { sayIfGone } from "../parts/expiry.js";
+import { Framer } from "../parts/framer.js";
+import { cutOut, PhotoChooser } from "../parts/photo.js";
+import { h, useRef, useState } from "../preact.js";
+import { useRemembered } from "../view.js";
 
 const SHOWN_ALERTS = 30;
 const REFRESH_MS = 15_000;
@@ -25,108 +31,88 @@ const TARGETS = [
   [10, "10 a day (misses fewer)"],
 ];
 
-export default async function watchlist(view) {
-  if (!view.mayOperate) return empty("The watchlist needs an operator's key.");
-  const stage = h("div", { class: "panel" });
-  const picture = pictureKeeper();
-  const lists = view.panel(
-    async () => {
-      const [watches, alerts] = await Promise.all([
-        get("/v1/watchlist"),
-        get("/v1/watchlist/alerts", { limit: SHOWN_ALERTS }),
-      ]);
-      const cards = [alertsCard(alerts, picture), watchesCard(watches, picture, lists.refresh)];
-      picture.forgetUnused();
-      return h("div", { class: "columns watchlist" }, cards);
-    },
-    { everyMs: REFRESH_MS },
-  );
-  view.refreshOn(lists, 500, "watchlist", "reports.deleted", "stream.gap");
+export function Watchlist({ view }) {
+  const [photo, changePhoto] = useRemembered("photo to watch", null);
+  const setPhoto = (chosen) => changePhoto(() => chosen);
+  const reportId = view.get("report");
+  const load = () =>
+    Promise.all([get("/v1/watchlist"), get("/v1/watchlist/alerts", { limit: SHOWN_ALERTS })]);
+  const lists = useLoaded(load, [], { everyMs: REFRESH_MS, events: alsoOn("watchlist") });
 
-  function close() {
+  function offer(chosen) {
+    setPhoto(chosen);
     view.update({ report: "" });
-    show(stage);
-    lists.refresh();
   }
-
-  function offerPhoto(photo) {
-    const source = async () => ["image", await cutOut(photo)];
-    show(stage, framer(photo), addForm(null, source, close));
-    stage.querySelector("input").focus();
+  function onclose() {
+    setPhoto(null);
+    if (view.get("report") === reportId) view.update({ report: "" });
+    lists.reload();
   }
-
-  if (view.get("report")) {
-    const report = await get(about("reports", view.get("report")));
-    const figure = h(
+  async function describeReport() {
+    const report = await get(about("reports", reportId)).catch(sayIfGone(view));
+    return h(
       "div",
       { class: "beside" },
       crop(report.crop_url, { size: "medium" }),
       h("span", {}, caption(report)),
     );
-    show(
-      stage,
-      addForm(figure, () => ["report", report.id], close),
-    );
   }
-  return [controls(photoChooser(view.signal, stage, offerPhoto)), stage, lists];
-}
-
-// Gives the same element for the same key at each refresh, so that pictures do not blink.
-function pictureKeeper() {
-  let kept = new Map();
-  let used = new Map();
-  function picture(key, source, alt) {
-    used.set(key, kept.get(key) ?? crop(source, { alt, size: "medium" }));
-    return used.get(key);
-  }
-  picture.forgetUnused = () => {
-    kept = used;
-    used = new Map();
-  };
-  return picture;
+  const source = async () => (reportId ? ["report", reportId] : ["image", await cutOut(photo)]);
+  const vehicle = reportId
+    ? h(Panel, { key: reportId, load: describeReport })
+    : photo && h(Framer, { key: photo.id, photo, onframed: setPhoto });
+  const draw = ([watches, alerts]) =>
+    h("div", { class: "columns watchlist" }, alertsCard(alerts), watchesCard(watches, lists.reload));
+  return [
+    controls(h(PhotoChooser, { onphoto: offer })),
+    vehicle && card(null, h("div", { class: "panel" }, vehicle, h(AddForm, { source, onclose }))),
+    h(Loaded, { loaded: lists, draw }),
+  ];
 }
 
 // `source` gives the name and the value of the field that says which vehicle it is.
-function addForm(figure, source, close) {
-  const reason = h("input", { required: true, maxlength: 500, autocomplete: "off" });
-  const lifetime = select(LIFETIMES, DAY_S, () => {});
-  const target = select(TARGETS, 1, () => {});
-  const button = h("button", { class: "primary" }, "Add to the watchlist");
-  const message = h("div");
-  async function submit(event) {
-    event.preventDefault();
-    button.disabled = true;
-    show(message);
-    try {
-      const body = new FormData();
-      body.append(...(await source()));
-      body.append("reason", reason.value);
-      body.append("lifetime_s", lifetime.value);
-      body.append("target_false_alerts_per_day", target.value);
-      await send("POST", "/v1/watchlist", body);
-      close();
-    } catch (error) {
-      show(message, failure(error));
-    }
-    button.disabled = false;
+function AddForm({ source, onclose }) {
+  const reason = useRef();
+  const [lifetimeS, setLifetimeS] = useState(DAY_S);
+  const [target, setTarget] = useState(1);
+  const { run, isBusy, error } = useAction();
+
+  async function add() {
+    const body = new FormData();
+    body.append("reason", reason.current.value);
+    body.append("lifetime_s", lifetimeS);
+    body.append("target_false_alerts_per_day", target);
+    body.append(...(await source()));
+    await send("POST", "/v1/watchlist", body);
+    onclose();
   }
-  const fields = controls(
-    field("Reason", reason),
-    field("Watch for", lifetime),
-    field("False alerts to aim at", target),
-    button,
-    h("button", { type: "button", onclick: close }, "Cancel"),
+  function onSubmit(event) {
+    event.preventDefault();
+    run(add);
+  }
+  return h(
+    "form",
+    { class: "panel add-watch", onSubmit },
+    controls(
+      field("Reason", h("input", { ref: reason, required: true, maxlength: 500, autocomplete: "off" })),
+      field("Watch for", select(LIFETIMES, lifetimeS, setLifetimeS)),
+      field("False alerts to aim at", select(TARGETS, target, setTarget)),
+      h("button", { class: "primary", "aria-disabled": isBusy }, "Add to the watchlist"),
+      button("Cancel", !isBusy, onclose),
+    ),
+    error && failure(error),
   );
-  return h("form", { class: "card panel add-watch", onsubmit: submit }, figure, fields, message);
 }
 
-function alertsCard({ items, next }, picture) {
+const picture = (source, alt) => crop(source, { alt, size: "medium" });
+
+function alertsCard({ items, next }) {
   const rows = items.map(({ watch, report, score }) =>
     h(
       "li",
-      {},
-      picture(`${watch.id} beside ${report.id}`, watch.picture_url, "The watched vehicle"),
-      picture(`${watch.id} saw ${report.id}`, report.crop_url, "The vehicle that passed"),
+      { key: `${watch.id} ${report.id}` },
+      picture(watch.picture_url, "The watched vehicle"),
+      picture(report.crop_url, "The vehicle that passed"),
       h(
         "div",
         {},
@@ -140,29 +126,29 @@ function alertsCard({ items, next }, picture) {
   return card(
     next ? `The newest ${items.length} alerts` : "Alerts",
     rows.length ? h("ul", {}, rows) : empty("No vehicle like a watched one has passed."),
-    rows.length > 0 && h("p", { class: "muted" }, "An alert may be a look-alike. Compare the two pictures."),
+    rows.length > 0 && muted("An alert may be a look-alike. Compare the two pictures."),
   );
 }
 
-function watchesCard({ items, false_alerts_per_day }, picture, onremoved) {
+function watchesCard({ items, false_alerts_per_day }, onremoved) {
   async function remove(watch) {
     if (!confirm(`Stop watching for “${watch.reason}”? Its picture and alerts are deleted.`)) return;
     await send("DELETE", about("watchlist", watch.id));
-    onremoved();
+    await onremoved();
   }
   const rows = items.map((watch) =>
     h(
       "li",
-      {},
-      picture(watch.id, watch.picture_url, "The watched vehicle"),
+      { key: watch.id },
+      picture(watch.picture_url, "The watched vehicle"),
       h(
         "div",
         {},
         h("h3", {}, watch.reason),
         expectation(watch),
-        h("small", {}, `Added by ${watch.added_by}. Ends ${dateAndTime(watch.expires).slice(0, 16)}.`),
+        h("small", {}, `Added by ${watch.added_by}. Ends ${dateAndMinute(watch.expires)}.`),
       ),
-      action("Remove", () => remove(watch)),
+      h(Action, { label: "Remove", work: () => remove(watch) }),
     ),
   );
   const total = items.length > 1 && false_alerts_per_day != null && `: ${rate(false_alerts_per_day)} in all`;
@@ -184,7 +170,7 @@ function expectation({ false_alerts_per_day, false_alerts_per_day_high, look_ali
       h(
         "div",
         {},
-        badge("ambiguous", look_alikes === 1 ? "1 look-alike" : `${look_alikes} look-alikes`),
+        badge("ambiguous", counted(look_alikes, "look-alike")),
         " among them, perhaps the vehicle itself",
       ),
   ];
