@@ -67,6 +67,11 @@ def test_quick_keys_never_rule_on_a_pair_that_was_not_chosen(page, store):
     expect_chosen(page, 2)
     expect(page.get_by_role("alert")).to_contain_text("That key was not taken")
     assert decision(store, "south-2").matched_report == first_of_newest
+
+    expect(command(page, "Same vehicle")).to_be_enabled()
+    press_quickly(page, "3y")
+    expect(page.get_by_role("alert")).to_have_text("No candidate has that number.")
+    expect(command(page, "Same vehicle")).to_be_enabled()
     assert decision(store, "south-1").review is None
 
     page.get_by_role("slider").click()
@@ -160,14 +165,17 @@ def test_a_verdict_whose_answer_is_lost_counts_and_a_skipped_report_is_not_forgo
 
 
 def test_undo_leaves_a_verdict_that_someone_else_has_changed(page, store, other_operator):
-    push(store, *doubtful(1))
+    push(store, *doubtful(1), *doubtful(2))
     open_view(page, "Review")
+    press(page, "Y")
+    expect(page.get_by_text("2 of 2")).to_be_visible()
     press(page, "Y")
     expect(page.get_by_text("That was the last")).to_be_visible()
     other_operator.put("/v1/reviews/south-1", json={"verdict": "reject"})
-    press(page, "U")
+    click_twice(page, command(page, "Undo"))
+    expect(command(page, "Undo")).to_be_enabled()
     expect(page.get_by_role("alert")).to_contain_text("no longer has your verdict")
-    assert decision(store, "south-1").review == "rejected"
+    assert [decision(store, f"south-{vehicle}").review for vehicle in (1, 2)] == ["rejected", "confirmed"]
 
 
 def test_a_taken_candidate_is_not_offered_and_a_rejected_one_leaves_the_report_open(page, store):

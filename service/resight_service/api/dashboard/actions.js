@@ -29,6 +29,7 @@ export function useAction() {
       await wait(pauseMs);
     } catch (failed) {
       setError(failed);
+      await wait(PAUSE_MS); // a refusal can change what the same button does next
     }
     isRunning.current = false;
     setBusy(false);

@@ -4,20 +4,9 @@ import { button, useAction } from "../actions.js";
 import { address, card, controls, empty, failure, link } from "../dom.js";
 import { Loaded } from "../loading.js";
 import { caption } from "../parts/caption.js";
-import {
-  choiceFace,
-  idOf,
-  LOST_CHOICE,
-  mayConfirm,
-  mayReject,
-  Pair,
-  pairSummary,
-  remarks,
-  useCase,
-  useCaseSeen,
-  useChoice,
-} from "../parts/case.js";
+import { idOf, mayConfirm, mayReject, useCase, useCaseSeen, useChoice } from "../parts/case.js";
 import { crop } from "../parts/crop.js";
+import { choiceFace, LOST_CHOICE, Pair, pairSummary, remarks } from "../parts/pair.js";
 import { confirming, rejecting, useVerdicts, withdrawing } from "../parts/verdicts.js";
 import { h } from "../preact.js";
 

@@ -5,20 +5,8 @@ import { download } from "../api.js";
 import { card, controls, empty, failure, link, loading, notice, select } from "../dom.js";
 import { count } from "../format.js";
 import { Loaded } from "../loading.js";
-import {
-  choiceFace,
-  idOf,
-  LOST_CHOICE,
-  mayConfirm,
-  mayReject,
-  mayRejectAll,
-  Pair,
-  pairSummary,
-  remarks,
-  useCase,
-  useCaseSeen,
-  useChoice,
-} from "../parts/case.js";
+import { idOf, mayConfirm, mayReject, mayRejectAll, useCase, useCaseSeen, useChoice } from "../parts/case.js";
+import { choiceFace, LOST_CHOICE, Pair, pairSummary, remarks } from "../parts/pair.js";
 import { useQueue } from "../parts/queue.js";
 import { confirming, isSettled, rejecting, rejectingAll, useVerdicts } from "../parts/verdicts.js";
 import { h, useLayoutEffect, useState } from "../preact.js";
@@ -30,6 +18,7 @@ const QUEUES = [
 ];
 const TOO_SOON = "That key was not taken, as the pair was not yet on the screen. Look, and press it again.";
 const TOO_SOON_MS = 5000; // for which that is said
+const NO_SUCH_CANDIDATE = new Error("No candidate has that number.");
 
 export function Review({ view }) {
   const sample = view.get("sample");
@@ -47,7 +36,16 @@ function Desk({ view, status }) {
   const isReady = useCaseSeen(shown) && !isBusy;
   const { choice, isLost, choose, forget } = useChoice(shown);
   const isArriving = isBusy || (Boolean(queue.id) && loaded.isOutdated);
-  const chooseByNumber = useNumberKey(isArriving, (number) => choose(shown?.choices[number - 1]));
+  const chooseByNumber = useNumberKey(isArriving, (number) => {
+    const wanted = shown?.choices[number - 1];
+    if (wanted) {
+      choose(wanted);
+      setError((last) => (last === NO_SUCH_CANDIDATE ? null : last));
+    } else if (shown) {
+      // The pause after a failure keeps a quick Y from confirming the candidate that the user meant to leave.
+      run(() => Promise.reject(NO_SUCH_CANDIDATE));
+    }
+  });
 
   // `then` runs once the verdict is saved. There is no pause after it, as the next case has its own.
   const rule = (change, then) => () =>
