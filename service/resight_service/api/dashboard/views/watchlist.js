@@ -10,7 +10,7 @@ import { crop } from "../parts/crop.js";
 import { sayIfGone } from "../parts/expiry.js";
 import { Framer } from "../parts/framer.js";
 import { cutOut, PhotoChooser } from "../parts/photo.js";
-import { h, useRef, useState } from "../preact.js";
+import { h } from "../preact.js";
 import { useRemembered } from "../view.js";
 
 const SHOWN_ALERTS = 30;
@@ -30,6 +30,7 @@ const TARGETS = [
   [1, "1 a day"],
   [10, "10 a day (misses fewer)"],
 ];
+const BLANK_FORM = { reason: "", lifetimeS: DAY_S, target: 1 };
 
 export function Watchlist({ view }) {
   const [photo, changePhoto] = useRemembered("photo to watch", null);
@@ -61,30 +62,35 @@ export function Watchlist({ view }) {
   const vehicle = reportId
     ? h(Panel, { key: reportId, load: describeReport })
     : photo && h(Framer, { key: photo.id, photo, onframed: setPhoto });
+  const form = h(AddForm, { vehicleId: reportId || photo?.id, source, onclose });
   const draw = ([watches, alerts]) =>
     h("div", { class: "columns watchlist" }, alertsCard(alerts), watchesCard(watches, lists.reload));
   return [
     controls(h(PhotoChooser, { onphoto: offer })),
-    vehicle && card(null, h("div", { class: "panel" }, vehicle, h(AddForm, { source, onclose }))),
+    vehicle && card(null, h("div", { class: "panel" }, vehicle, form)),
     h(Loaded, { loaded: lists, draw }),
   ];
 }
 
 // `source` gives the name and the value of the field that says which vehicle it is.
-function AddForm({ source, onclose }) {
-  const reason = useRef();
-  const [lifetimeS, setLifetimeS] = useState(DAY_S);
-  const [target, setTarget] = useState(1);
+// What is entered belongs to that vehicle, and outlasts a look at another view.
+function AddForm({ vehicleId, source, onclose }) {
+  const [{ reason, lifetimeS, target }, change] = useRemembered(`watch for ${vehicleId}`, BLANK_FORM);
+  const enter = (changes) => change((entered) => ({ ...entered, ...changes }));
   const { run, isBusy, error } = useAction();
 
+  function close() {
+    enter(BLANK_FORM);
+    onclose();
+  }
   async function add() {
     const body = new FormData();
-    body.append("reason", reason.current.value);
+    body.append("reason", reason);
     body.append("lifetime_s", lifetimeS);
     body.append("target_false_alerts_per_day", target);
     body.append(...(await source()));
     await send("POST", "/v1/watchlist", body);
-    onclose();
+    close();
   }
   function onSubmit(event) {
     event.preventDefault();
@@ -94,11 +100,26 @@ function AddForm({ source, onclose }) {
     "form",
     { class: "panel add-watch", onSubmit },
     controls(
-      field("Reason", h("input", { ref: reason, required: true, maxlength: 500, autocomplete: "off" })),
-      field("Watch for", select(LIFETIMES, lifetimeS, setLifetimeS)),
-      field("False alerts to aim at", select(TARGETS, target, setTarget)),
+      field(
+        "Reason",
+        h("input", {
+          value: reason,
+          onInput: (event) => enter({ reason: event.target.value }),
+          required: true,
+          maxlength: 500,
+          autocomplete: "off",
+        }),
+      ),
+      field(
+        "Watch for",
+        select(LIFETIMES, lifetimeS, (chosen) => enter({ lifetimeS: chosen })),
+      ),
+      field(
+        "False alerts to aim at",
+        select(TARGETS, target, (chosen) => enter({ target: chosen })),
+      ),
       h("button", { class: "primary", "aria-disabled": isBusy }, "Add to the watchlist"),
-      button("Cancel", !isBusy, onclose),
+      button("Cancel", !isBusy, close),
     ),
     error && failure(error),
   );
