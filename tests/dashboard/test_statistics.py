@@ -149,6 +149,7 @@ def test_expired_reports_are_said_to_have_expired(page, store, sweep_after):
     open_view(page, "Journeys")
     expect(page.locator(".journeys > a")).to_have_count(1)
     expect(page.locator("main .notice")).to_contain_text("reports from before 2026-01-05 08:10 have expired")
+    expect(page.get_by_text("In all: 1. Journeys are kept for 7 days.")).to_be_visible()
     open_address(page, "match?report=south-1")
     expect(page.get_by_role("alert")).to_contain_text("it has expired, as reports do after 7 days")
 

@@ -13,6 +13,8 @@ export const sayIfGone = (view) => (error) =>
 
 export const picturesExpiry = (view) => `Pictures are kept for ${roughly(view.status.retention.crops_s)}.`;
 
+export const journeysExpiry = (view) => `Journeys are kept for ${roughly(view.status.retention.reports_s)}.`;
+
 // Data expires by when it arrived, so old footage that was read lately is still there.
 export function statisticsExpiry(view, separator) {
   const keptS = view.status.retention.statistics_s;

@@ -6,7 +6,7 @@ import { address, badge, card, controls, empty, link, notice, tile, tiles } from
 import { chance, classNote, clock, count, counted, dateAndTime, duration, speed } from "../format.js";
 import { Loaded, Panel, TYPING_MS, useLoaded, WithList } from "../loading.js";
 import { crop } from "../parts/crop.js";
-import { reportsExpiry, sayIfGone } from "../parts/expiry.js";
+import { journeysExpiry, reportsExpiry, sayIfGone } from "../parts/expiry.js";
 import { cameraField, csvButton, periodNote, selection, selectionFields } from "../parts/filters.js";
 import { h } from "../preact.js";
 import { useRemembered } from "../view.js";
@@ -59,7 +59,11 @@ function JourneyList({ view, parameters }) {
   }
 
   function draw({ items, hasMore, selected, expiry }) {
-    const total = `${hasMore ? "Shown so far" : "In all"}: ${count(items.length)}`;
+    // The notice can miss an expiry, as a confirmed match may outlast the reports round it.
+    const keptFor = journeysExpiry(view);
+    const total = hasMore
+      ? `Shown so far: ${count(items.length)}`
+      : `In all: ${count(items.length)}. ${keptFor}`;
     const footer = controls(
       h("span", { class: "verdict muted" }, total),
       hasMore && button("Show more", !isBusy, () => run(showMore, 0)),
@@ -77,7 +81,7 @@ function JourneyList({ view, parameters }) {
             ),
             footer,
           )
-        : empty("No journey that is kept fits these choices."),
+        : empty(`No journey fits these choices. ${keptFor}`),
     ];
   }
   return h(Loaded, { loaded, draw });
