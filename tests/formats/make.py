@@ -259,11 +259,12 @@ def write_sample_sheet(folder):
 
 
 def write_answers(path, store):
-    """Add a key, two reviews, a deletion and a validation, and then record what each route answers."""
+    """Add a key, three reviews, a deletion and a validation, and then record what each route answers."""
     with api_on(store) as api:
         gateway = api.post("/v1/keys", json={"name": "Gate", "role": "gateway", "cameras": ["south"]}).json()
         api.put("/v1/reviews/south-2", json={"verdict": "confirm"})
         api.put("/v1/reviews/south-4", json={"verdict": "reject"})
+        api.put("/v1/reviews/south-8", json={"verdict": "reject", "candidate": "north-9"})
         api.delete("/v1/reports/south-5")
         routes = (*ROUTES, f"{validate(api)}/items")
         answers = {route: unsigned(api.get(f"/v1/{route}").json()) for route in routes}
