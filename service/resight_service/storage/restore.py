@@ -25,7 +25,7 @@ from resight_service.storage.client import Client, as_client
 from resight_service.storage.events import mark_restored
 from resight_service.storage.keys import Keys
 from resight_service.storage.owned_blobs import OWNER, new_owner_id
-from resight_service.storage.server import private_redis
+from resight_service.storage.server import NOT_LOADED, private_redis
 
 SNAPSHOT_STARTS = (b"REDIS", b"VALKE")  # of Redis's and Valkey's files
 ZIP_START = b"PK\3\4"
@@ -120,6 +120,6 @@ def _loaded(snapshot: IO[bytes], path: Path, folder: Path) -> Iterator[Client]:
     except BaseException as error:
         append_only_file.unlink(missing_ok=True)
         shutil.rmtree(folder / "appendonlydir", ignore_errors=True)
-        if isinstance(error, InputError):
+        if isinstance(error, InputError) and error.code == NOT_LOADED:
             raise InputError(f"{path} is damaged, or is from a newer Redis: {error}") from error
         raise

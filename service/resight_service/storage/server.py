@@ -20,6 +20,7 @@ from resight_service.storage.disk_space import disk_fault, write_fault
 log = logging.getLogger(__name__)
 
 ADDRESS_FILE = "address"
+NOT_LOADED = "not_loaded"  # the code of the error when Redis ends as it starts, on a sound disk
 LOCK_WAIT_S = 5  # for the Redis of a service that has just been killed to finish saving
 LOCK_TRIES_PER_S = 10
 
@@ -112,7 +113,9 @@ class PrivateRedis:
                 else:
                     return
         _, _, last_line = self._log.read_text(errors="replace").strip().rpartition("\n")
-        raise InputError(f"Redis did not start: {last_line or self.disk_fault()} (see {self._log})")
+        if fault := self.disk_fault():
+            raise InputError(f"Redis did not start, and {fault}: {last_line} (see {self._log})")
+        raise InputError(f"Redis did not start: {last_line} (see {self._log})", NOT_LOADED)
 
 
 @contextmanager

@@ -91,6 +91,21 @@ def test_a_full_disk_is_named_and_loses_nothing_and_the_service_recovers(site_fi
     assert f"the disk that holds {data_folder} is full" in line
 
 
+def test_a_full_disk_is_not_blamed_on_the_backup(site_file, tmp_path):
+    backup = tmp_path / "backup.zip"
+    with store_on(tmp_path / "data", site_file) as (store, _):
+        store.backups.write(backup)
+    restoring = subprocess.run(
+        [*RESIGHT, "restore", backup, "--data-dir", tmp_path / "new"],
+        env=ENVIRONMENT,
+        preexec_fn=partial(limit_files, 100_000, 0),  # room for the backup, and for little more
+        capture_output=True,
+        text=True,
+    )
+    assert f"the disk that holds {tmp_path / 'new'} is full" in restoring.stderr
+    assert "damaged" not in restoring.stderr
+
+
 def test_the_full_disk_of_a_redis_that_stays_up_is_named(site_file, tmp_path, caplog):
     with (
         private_redis(tmp_path / "data") as server,
