@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from resight.imaging.crops import encode_snapshot
 from resight.site import Camera
-from tests.support.browsing import MARKUP, add_markup_camera, open_address, open_view
+from tests.support.browsing import MARKUP, add_markup_camera, click_twice, open_address, open_view
 from tests.support.drawn import ROAD
 
 pytestmark = pytest.mark.slow
@@ -49,10 +49,16 @@ def test_a_zone_and_lines_drawn_on_the_snapshot_give_toml_for_the_site_file(page
     open_view(page, "Cameras")
     camera = Camera(id="a", **tomllib.loads(page.locator("pre").inner_text()))
     assert camera.lines == {"west": ((100, 90), (220, 90)), 'St. "Mary"': ((220, 90), (220, 20))}
+    click_twice(page, page.get_by_role("button", name="Remove").first)
+    expect(page.get_by_label("Line name")).to_have_value('St. "Mary"')
+
     page.get_by_role("button", name="Draw zone").click()
     click([(300, 150)])
     expect(page.get_by_text("The zone crosses itself")).to_be_visible()
     expect(page.get_by_role("button", name="Copy TOML")).to_be_disabled()
+    page.get_by_role("button", name="Clear zone").click()
+    click([(20, 150), (160, 150), (300, 150)])
+    expect(page.get_by_text("touches itself")).to_be_visible()
 
 
 def test_a_gateways_warning_shows_from_the_network_to_its_camera(page, store):

@@ -81,6 +81,8 @@ def test_a_date_that_cannot_be_used_says_so(page):
     page.get_by_label("From date").press_sequentially("0231")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert").first).to_contain_text("so 2026-02-03 00:00 is used")
+    page.go_back()  # with the focus still in the date
+    expect(page.locator(".wall .tile").first).to_be_visible()
 
 
 def test_a_view_that_was_left_does_not_lead_back_to_itself(page):

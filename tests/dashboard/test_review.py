@@ -53,6 +53,11 @@ def expect_chosen(page, number):
     expect(page.locator(".candidates > [aria-pressed=true] kbd")).to_have_text(str(number))
 
 
+def lose_the_answer(route):
+    route.fetch()
+    route.abort()
+
+
 def test_quick_keys_never_rule_on_a_pair_that_was_not_chosen(page, store):
     push(store, *doubtful(1), *doubtful(2))
     first_of_newest = candidates(store, "south-2")[0]
@@ -98,6 +103,21 @@ def test_no_key_saves_while_only_an_error_is_on_the_screen(page, store):
     expect(command(page, "Same vehicle")).to_be_enabled()
     expect(page.get_by_role("alert")).to_have_count(0)
     assert decision(store, "south-1").review is None
+
+
+def test_typing_into_a_list_gives_no_verdict(page, store):
+    push(store, *doubtful(1))
+    open_view(page, "Review")
+    expect(command(page, "Same vehicle")).to_be_enabled()
+    page.get_by_label("Time zone").click()
+    page.keyboard.press("Escape")
+    expect(page.locator("kbd").first).to_be_hidden()
+    page.keyboard.type("Asia/Tokyo")
+    expect(page.get_by_label("Time zone")).to_have_value("Asia/Tokyo")
+    page.get_by_text("1 of 1").click()
+    press(page, "N")
+    expect(page.get_by_text("That was the last")).to_be_visible()
+    assert decision(store, "south-1").review == "rejected"
 
 
 def test_two_clicks_give_one_verdict(page, store):
@@ -149,10 +169,6 @@ def test_a_verdict_whose_answer_is_lost_counts_and_a_skipped_report_is_not_forgo
     open_view(page, "Review")
     press(page, "→")
     expect(page.get_by_text("2 of 2")).to_be_visible()
-
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
 
     expect(command(page, "Same vehicle")).to_be_enabled()
     page.route("**/v1/reviews/south-1", lose_the_answer, times=1)
@@ -218,8 +234,6 @@ def test_the_queue_passes_over_only_what_is_known_to_be_settled(page, store, oth
     open_view(page, "Live")
     page.route("**/v1/reports?status=ambiguous*", lambda route: route.abort())
     open_view(page, "Review")
-    page.get_by_label("Theme").click()
-    page.keyboard.press("Escape")
     press(page, "Y")
     expect(page.get_by_text("3 of 3")).to_be_visible()
 
@@ -275,9 +289,26 @@ def test_the_place_and_undo_outlast_a_deletion_a_zone_and_another_view(page, sto
     open_view(page, "Network")
     open_view(page, "Review")
     expect(page.get_by_text("2 of 3")).to_be_visible()
+    expect_chosen(page, 2)
     press(page, "U")
     expect(page.get_by_text("1 of 3")).to_be_visible()
     assert decision(store, "south-3").review is None
+
+
+def test_a_samples_judge_loses_no_quick_key_and_no_verdict(page, store, other_operator):
+    push(store, *doubtful(1), *doubtful(2))
+    sample = other_operator.post("/v1/validations", json={"from": "north", "to": "south"}).json()
+    items = f"/v1/validations/{sample['id']}/items"
+    open_address(page, f"review?sample={sample['id']}")
+    expect(command(page, "None of these")).to_be_enabled()
+    add_latency(page, LATENCY_MS)
+    press_quickly(page, "1y2y")
+    expect(page.get_by_role("alert")).to_contain_text("That key was not taken")
+    expect(page.get_by_text("1 of 2 judged")).to_be_visible()
+    page.route(f"**{items}/2", lose_the_answer, times=1)
+    press(page, "Y")
+    expect(page.get_by_text("That was the last")).to_be_visible()
+    assert [item["candidate"] for item in other_operator.items(items)] == [1, 2]
 
 
 def test_a_second_judge_of_a_sample_is_told(page, store, other_operator):

@@ -142,6 +142,26 @@ def test_across_a_clock_change_the_csv_equals_the_screen_and_the_repeated_hour_i
     expect(cells(page, "north").nth(1)).to_have_text("5")
 
 
+def test_a_day_that_has_no_midnight_is_still_a_whole_day(page, store):
+    accept_and_drain(store, trip(1, 0))
+    open_address(page, "volumes?zone=America/Santiago&period=custom")
+    page.get_by_label("From date").fill("2025-09-07")  # its clocks went from 24:00 to 01:00
+    page.get_by_label("To date").fill("2026-01-05")
+    expect(page.locator(".period")).to_contain_text("2025-09-07 01:00 to 2026-01-06 00:00")
+    page.get_by_label("From date").fill("2026-01-05")
+    expect(page.locator(".period")).to_contain_text("2026-01-05 00:00 to 2026-01-06 00:00")
+
+
+def test_hours_that_are_yet_to_come_are_not_called_an_outage(page, store):
+    now = datetime.now(UTC)
+    accept_and_drain(store, trip(1, (now - START).total_seconds() - 60))
+    open_address(page, f"volumes?camera=north&zone=UTC&period=custom&until={now.year + 1}-12-31T00:00:00Z")
+    expect(page.locator(".card", has_text="Intervals")).to_be_visible()
+    expect(page.get_by_text("not watched")).to_have_count(0)
+    page.get_by_label("From date").fill(f"{now.year + 1}-06-01")
+    expect(page.get_by_role("alert")).to_have_text("This period has not begun yet.")
+
+
 def test_expired_reports_are_said_to_have_expired(page, store, sweep_after):
     accept_and_drain(store, trip(1, 0))
     sweep_after(8 * 86_400)

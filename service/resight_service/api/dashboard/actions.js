@@ -1,4 +1,4 @@
-// Buttons and keys that do something, and the guards that keep them from doing it twice or unseen.
+// Buttons that do something, and the guards that keep them from doing it twice or unseen.
 
 import { failure } from "./dom.js";
 import { Fragment, h, useLayoutEffect, useRef, useState } from "./preact.js";
@@ -66,31 +66,3 @@ export function useSeen(shownId) {
   }, [shownId]);
   return Boolean(shownId) && seenId === shownId;
 }
-
-// Each command has a `key`, a `label`, `isEnabled` and `run`, and may have `onrefused` and a `class`.
-// `onnumber` takes the keys from 1 to 9.
-export function useKeys(commands, onnumber) {
-  // A list that was clicked keeps the focus, but its user is not about to type into it.
-  const clicked = useRef(null);
-  useListener(window, "pointerdown", ({ target }) => {
-    clicked.current = target.closest("select");
-  });
-  useListener(window, "keydown", (event) => {
-    if (event.key === "Tab") clicked.current = null;
-    const isSlider = event.target.matches("[type=range]");
-    const isForControl = isSlider
-      ? event.key.startsWith("Arrow")
-      : event.target.matches("input, select") && event.target !== clicked.current;
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || isForControl) return;
-    const key = { ArrowLeft: "←", ArrowRight: "→" }[event.key] ?? event.key.toUpperCase();
-    const command = commands.find((one) => one.key === key);
-    if (/^[1-9]$/.test(key)) onnumber(Number(key));
-    else if (command?.isEnabled) command.run();
-    else if (command) command.onrefused?.();
-    else return;
-    event.preventDefault();
-  });
-}
-
-export const commandButton = ({ key, label, isEnabled, run, class: name }) =>
-  button([h("kbd", {}, key), ` ${label}`], isEnabled, run, { class: name });

@@ -20,6 +20,8 @@ export function duration(seconds) {
   if (seconds == null) return "–";
   const whole = Math.round(seconds);
   if (whole < 100) return `${seconds < 10 ? seconds.toFixed(1) : whole}\u00a0s`;
+  const minutes = Math.round(seconds / 60);
+  if (minutes >= 100) return `${Math.floor(minutes / 60)}\u00a0h\u00a0${minutes % 60}\u00a0min`;
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}\u00a0min`;
 }
 

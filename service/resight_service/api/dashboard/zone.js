@@ -58,4 +58,11 @@ export function instantOf(local, zone = chosenZone) {
   return instantsOf(local, zone)[0] ?? asUtcMs - offsetMs(asUtcMs - DAY_MS, zone);
 }
 
+// As `localTime`, but a day always begins at midnight, even if the clocks skip that.
+export function boundTime(instant, zone = chosenZone) {
+  const local = localTime(instant, zone);
+  const midnight = `${local.slice(0, 10)}T00:00:00`;
+  return instantOf(midnight, zone) === new Date(instant).getTime() ? midnight : local;
+}
+
 export const isRepeated = (instant) => instantsOf(localTime(instant)).length > 1;

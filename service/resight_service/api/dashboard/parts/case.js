@@ -3,7 +3,7 @@
 import { useSeen } from "../actions.js";
 import { about, get, getPicture, nullIfGone } from "../api.js";
 import { useLoaded } from "../loading.js";
-import { useLayoutEffect, useRef, useState } from "../preact.js";
+import { useLayoutEffect, useRef } from "../preact.js";
 import { useEvents, useView } from "../view.js";
 import { sayIfGone } from "./expiry.js";
 
@@ -46,8 +46,9 @@ export const useCaseSeen = (shown) =>
 export const idOf = (choice) => choice.report.id;
 
 // The chosen candidate, which is never replaced behind the user's back: if it goes, it `isLost`.
-export function useChoice(shown, firstId) {
-  const [chosen, setChosen] = useState(null); // the ids of a `report` and of its `candidate`
+// The caller's state holds the ids of a `report` and of its `candidate`, for as long as the choice should last.
+export function useChoice(shown, [chosen, changeChosen], firstId) {
+  const setChosen = (ids) => changeChosen(() => ids);
   const choose = (choice) => choice && setChosen({ report: shown.report.id, candidate: idOf(choice) });
   const wantedId = shown && chosen?.report === shown.report.id ? chosen.candidate : firstId;
   let choice = null;

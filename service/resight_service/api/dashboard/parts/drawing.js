@@ -21,8 +21,10 @@ const begun = (lines) => lines.filter(({ points }) => points.length > 0);
 export function findProblem({ zone, lines }) {
   const drawn = begun(lines);
   const names = drawn.map(({ name }) => name);
-  if (zone.points.length > 0 && zone.points.length < 3) return "The zone needs at least three corners.";
-  if (crossesItself(zone.points)) return "The zone crosses itself. Drag its corners apart, or clear it.";
+  const corners = withoutRepeats(zone.points);
+  if (zone.points.length > 0 && corners.length < 3) return "The zone needs at least three corners.";
+  if (meetsItself(corners))
+    return "The zone crosses itself, or touches itself. Drag its corners apart, or clear it.";
   if (drawn.some(({ points }) => new Set(points.map(String)).size < 2)) return "Each line needs two ends.";
   if (names.length > 1 && names.includes("")) return "Give each line a name.";
   if (new Set(names).size < names.length) return "Two lines have the same name.";
@@ -43,9 +45,20 @@ export function toToml({ zone, lines }, size) {
   return rows.join("\n");
 }
 
-function crossesItself(corners) {
+// A site file may close a zone by giving its first corner again.
+const withoutRepeats = (points) =>
+  points.filter((point, index) => String(point) !== String(points.at(index - 1)));
+
+function meetsItself(corners) {
   const sides = corners.map((corner, index) => [corner, corners[(index + 1) % corners.length]]);
   const sideOf = ([[x1, y1], [x2, y2]], [x, y]) => Math.sign((x2 - x1) * (y - y1) - (y2 - y1) * (x - x1));
   const separates = (side, [start, end]) => sideOf(side, start) * sideOf(side, end) < 0;
-  return sides.some((one) => sides.some((other) => separates(one, other) && separates(other, one)));
+  const isBetween = ([start, end], point) =>
+    point.every((value, axis) => (value - start[axis]) * (value - end[axis]) <= 0);
+  const touches = (side, corner) =>
+    !side.includes(corner) && sideOf(side, corner) === 0 && isBetween(side, corner);
+  const crosses = (one, other) => separates(one, other) && separates(other, one);
+  return sides.some(
+    (side) => sides.some((other) => crosses(side, other)) || corners.some((corner) => touches(side, corner)),
+  );
 }

@@ -1,6 +1,6 @@
 // Drawing a camera's zone and lines on its snapshot.
 
-import { button } from "../actions.js";
+import { button, useAction } from "../actions.js";
 import { card, controls, muted } from "../dom.js";
 import { h, useRef, useState } from "../preact.js";
 import { useRemembered } from "../view.js";
@@ -25,7 +25,7 @@ export function Editor({ camera, blob, size }) {
   const side = h(
     "div",
     { class: "panel" },
-    tools(drawing, edit),
+    h(Tools, { drawing, edit }),
     muted(drawing.active === drawing.zone ? ZONE_HINT : LINE_HINT),
     problem && h("p", { class: "notice", role: "status" }, problem),
     h(Toml, { text: problem ? null : toToml(drawing, size) }),
@@ -105,8 +105,9 @@ function nameOf({ name, points }, [width]) {
   return h("text", { x, y, "font-size": width / 40 }, name);
 }
 
-function tools(drawing, edit) {
+function Tools({ drawing, edit }) {
   const { zone, lines } = drawing;
+  const { run, isBusy } = useAction(); // as the next line's Remove moves under the pointer
   const activate = (shape) => edit(() => Object.assign(drawing, { active: shape }));
   const toolButton = (label, shape) =>
     button(label, true, () => activate(shape), { "aria-pressed": shape === drawing.active });
@@ -138,7 +139,7 @@ function tools(drawing, edit) {
       { key: line, class: "line-row" },
       toolButton("Draw line", line),
       name,
-      button("Remove", true, remove),
+      button("Remove", !isBusy, () => run(remove)),
     );
   }
   return [

@@ -3,7 +3,7 @@
 import { field, select } from "../dom.js";
 import { dateAndMinute } from "../format.js";
 import { h, useLayoutEffect, useRef, useState } from "../preact.js";
-import { chosenZone, DAY_MS, instantOf, instantsOf, localTime, offsetText } from "../zone.js";
+import { boundTime, chosenZone, DAY_MS, instantOf, instantsOf, offsetText } from "../zone.js";
 import { loadPresent, minutesUpTo } from "./present.js";
 
 const CHOICES = [
@@ -27,8 +27,14 @@ export function chosenPeriod(view, usual = "60", more = []) {
 export async function bounds(view, usual) {
   const period = chosenPeriod(view, usual);
   if (period === "all") return {};
-  if (period === "custom") return typedBounds(view);
-  return minutesUpTo((await loadPresent()).presentMs, Number(period));
+  const { presentMs, nowMs } = await loadPresent();
+  if (period !== "custom") return minutesUpTo(presentMs, Number(period));
+
+  // Hours that are yet to come would read as a time when the cameras were out.
+  const { since, until } = typedBounds(view);
+  const latestMs = Math.max(presentMs, nowMs);
+  if (Date.parse(since) >= latestMs) throw new Error("This period has not begun yet.");
+  return { since, until: Date.parse(until) > latestMs ? asBound(latestMs) : until };
 }
 
 export function typedBounds(view, prefix = "") {
@@ -46,7 +52,7 @@ export function boundsInZone(parameters, oldZone, newZone) {
   const given = BOUND_NAMES.filter((name) => Date.parse(parameters.get(name)));
   const wereTyped = given.every((name) => Date.parse(parameters.get(name)) % 60_000 === 0);
   if (oldZone === newZone || !wereTyped) return {};
-  const moved = (name) => asBound(instantOf(localTime(parameters.get(name), oldZone), newZone));
+  const moved = (name) => asBound(instantOf(boundTime(parameters.get(name), oldZone), newZone));
   return Object.fromEntries(given.map((name) => [name, moved(name)]));
 }
 
@@ -67,7 +73,7 @@ function BoundField({ view, name, label, daysOn }) {
   const time = useRef();
   const [isUnusable, setUnusable] = useState(false);
   const boundMs = Date.parse(view.get(name));
-  const local = boundMs ? localTime(boundMs) : "";
+  const local = boundMs ? boundTime(boundMs) : "";
 
   function typedLocal() {
     if (!date.current.value) return "";
@@ -99,7 +105,8 @@ function BoundField({ view, name, label, daysOn }) {
     setBound(typed && ((isSecondTime && instantsOf(typed)[1]) || instantOf(typed)));
   }
   // Half a date is no fault until the user has finished with it.
-  const check = () => setUnusable(!isUsable());
+  // The focus also leaves as the view closes, when the inputs have gone.
+  const check = () => date.current && time.current && setUnusable(!isUsable());
   const handlers = { onChange, onBlur: check, onKeyUp: ({ key }) => key === "Enter" && check() };
 
   const choices = instants.map((ms, index) => [ms, `${index ? "second" : "first"} time, ${offsetText(ms)}`]);

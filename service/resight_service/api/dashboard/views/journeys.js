@@ -43,7 +43,7 @@ function page(view, cameras) {
 function JourneyList({ view, parameters }) {
   const choices = String(view.parameters);
   // It is remembered, so that Back from one journey leads to the same place in the list.
-  const [place] = useRemembered(`journeys of ${choices}`, { steps: 1, openedId: null });
+  const [place] = useRemembered(view.address({ zone: "" }), { steps: 1, openedId: null });
   const { run, isBusy } = useAction();
 
   async function load() {

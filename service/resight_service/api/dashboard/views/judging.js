@@ -1,9 +1,10 @@
 // Judging an accuracy sample in the review view. Nothing here tells what the matcher decided.
 
-import { Action, commandButton, useAction, useKeys, useSeen } from "../actions.js";
+import { Action, useAction, useSeen } from "../actions.js";
 import { about, get, getAll, getPicture, nullIfGone, send } from "../api.js";
 import { badge, card, controls, empty, failure, link, loading } from "../dom.js";
 import { duration } from "../format.js";
+import { commandButton, sayTooSoon, useKeys } from "../keys.js";
 import { Loaded, useLoaded } from "../loading.js";
 import { crop } from "../parts/crop.js";
 import { linkName } from "../parts/roads.js";
@@ -35,12 +36,13 @@ function Items({ view, path, sample, listed, reload }) {
   const [place, setPlace] = useState(() => firstPlace(view, items));
   const item = items[place];
   const [chosenByItem, setChosen] = useState({});
-  const { run, isBusy, error } = useAction();
+  const { run, isBusy, error, setError } = useAction();
 
   const cropCount = item?.crops.length; // it falls to none if one of the item's reports is deleted
   const loaded = useLoaded(() => item && withPictures(item), [place, cropCount]);
   const shown = item && !loaded.isOutdated && !loaded.error ? loaded.value : null;
   const isReady = useSeen(shown && `${item.number} ${item.revision}`) && !isBusy;
+  const isArriving = isBusy || (Boolean(item) && loaded.isOutdated);
   const chosenNumber = chosenByItem[item?.number] ?? item?.candidate;
   const chosen = shown?.candidates.find((one) => one.number === chosenNumber && one.pictures.length);
 
@@ -58,12 +60,11 @@ function Items({ view, path, sample, listed, reload }) {
       if (isOthers && !confirm("This vehicle has a verdict already. Replace it?")) return;
       const body = { verdict, candidate: verdict === "same" ? chosen.number : null, revision: item.revision };
       try {
-        const judged = await send("PUT", `${path}/items/${item.number}`, body);
+        const judged = await saveVerdict(path, item, body);
         setSaved({ ...saved, [item.number]: judged });
       } catch (failed) {
-        if (failed.status !== 409) throw new Error(`The verdict may not be saved. ${failed.message}`);
         await reload();
-        throw new Error(JUDGED_MEANWHILE);
+        throw failed;
       }
       open(place + 1);
     }, 0);
@@ -77,14 +78,15 @@ function Items({ view, path, sample, listed, reload }) {
 
   const canSee = isReady && shown.pictures.length > 0;
   const canSeeAll = canSee && shown.candidates.every((one) => one.pictures.length);
+  const onrefused = () => !isReady && (shown || isArriving) && sayTooSoon(setError);
   const commands = [
-    { key: "Y", label: "Same vehicle", isEnabled: canSee && Boolean(chosen), run: judge("same") },
-    { key: "N", label: "None of these", isEnabled: canSeeAll, run: judge("none") },
-    { key: "S", label: "Not sure", isEnabled: isReady, run: judge("unsure") },
+    { key: "Y", label: "Same vehicle", isEnabled: canSee && Boolean(chosen), run: judge("same"), onrefused },
+    { key: "N", label: "None of these", isEnabled: canSeeAll, run: judge("none"), onrefused },
+    { key: "S", label: "Not sure", isEnabled: isReady, run: judge("unsure"), onrefused },
     { key: "←", label: "Back", isEnabled: !isBusy && place > 0, run: () => open(place - 1) },
     { key: "→", label: "Skip", isEnabled: !isBusy && Boolean(item), run: () => open(place + 1) },
   ];
-  useKeys(commands, choose);
+  useKeys(commands, choose, isArriving);
 
   const progress = `${items.filter((one) => one.verdict).length} of ${items.length} judged`;
   const draw = () => (shown ? question({ sample, item, shown, chosen, choose }) : loading());
@@ -97,6 +99,20 @@ function Items({ view, path, sample, listed, reload }) {
     error && failure(error),
     item ? h(Loaded, { loaded, draw }) : empty("That was the last. Finish to see the figures."),
   ];
+}
+
+// Gives the item with its verdict.
+async function saveVerdict(path, { number, revision }, body) {
+  try {
+    return await send("PUT", `${path}/items/${number}`, body);
+  } catch (failed) {
+    if (!failed.mayPass && failed.status !== 409) throw new Error(`Not saved. ${failed.message}`);
+    // Only the answer may have been lost, at this try or at the one before.
+    const now = (await getAll(`${path}/items`).catch(() => [])).find((one) => one.number === number);
+    if (now?.revision > revision && now.verdict === body.verdict && now.candidate === body.candidate)
+      return now;
+    throw new Error(failed.mayPass ? `The verdict may not be saved. ${failed.message}` : JUDGED_MEANWHILE);
+  }
 }
 
 function firstPlace(view, items) {

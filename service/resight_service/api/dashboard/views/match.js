@@ -8,7 +8,7 @@ import { idOf, mayConfirm, mayReject, useCase, useCaseSeen, useChoice } from "..
 import { crop } from "../parts/crop.js";
 import { choiceFace, LOST_CHOICE, Pair, pairSummary, remarks } from "../parts/pair.js";
 import { confirming, rejecting, useVerdicts, withdrawing } from "../parts/verdicts.js";
-import { h } from "../preact.js";
+import { h, useState } from "../preact.js";
 
 export function Match({ view }) {
   const id = view.get("report");
@@ -22,7 +22,7 @@ function MatchOf({ view, id }) {
   const verdicts = useVerdicts();
   const { run, isBusy, error } = useAction();
   const isSeen = useCaseSeen(shown);
-  const { choice, isLost } = useChoice(shown, view.get("candidate"));
+  const { choice, isLost } = useChoice(shown, useState(null), view.get("candidate"));
 
   function draw(current) {
     const isReady = isSeen && !isBusy;

@@ -1,23 +1,23 @@
 // A queue of decisions for a person to rule on, driven by keys.
 
-import { Action, button, commandButton, useAction, useKeys } from "../actions.js";
+import { Action, button, useAction } from "../actions.js";
 import { download } from "../api.js";
 import { card, controls, empty, failure, link, loading, notice, select } from "../dom.js";
 import { count } from "../format.js";
+import { commandButton, sayTooSoon, useKeys } from "../keys.js";
 import { Loaded } from "../loading.js";
 import { idOf, mayConfirm, mayReject, mayRejectAll, useCase, useCaseSeen, useChoice } from "../parts/case.js";
 import { choiceFace, LOST_CHOICE, Pair, pairSummary, remarks } from "../parts/pair.js";
 import { useQueue } from "../parts/queue.js";
 import { confirming, isSettled, rejecting, rejectingAll, useVerdicts } from "../parts/verdicts.js";
-import { h, useLayoutEffect, useState } from "../preact.js";
+import { h } from "../preact.js";
+import { useRemembered } from "../view.js";
 import { Judging } from "./judging.js";
 
 const QUEUES = [
   ["ambiguous", "Doubtful reports"],
   ["matched", "Matches"],
 ];
-const TOO_SOON = "That key was not taken, as the pair was not yet on the screen. Look, and press it again.";
-const TOO_SOON_MS = 5000; // for which that is said
 const NO_SUCH_CANDIDATE = new Error("No candidate has that number.");
 
 export function Review({ view }) {
@@ -34,9 +34,10 @@ function Desk({ view, status }) {
   const verdicts = useVerdicts();
   const { run, isBusy, error, setError } = useAction();
   const isReady = useCaseSeen(shown) && !isBusy;
-  const { choice, isLost, choose, forget } = useChoice(shown);
+  const { choice, isLost, choose, forget } = useChoice(shown, useRemembered(`choice of ${status}`, null));
   const isArriving = isBusy || (Boolean(queue.id) && loaded.isOutdated);
-  const chooseByNumber = useNumberKey(isArriving, (number) => {
+
+  function chooseByNumber(number) {
     const wanted = shown?.choices[number - 1];
     if (wanted) {
       choose(wanted);
@@ -45,7 +46,7 @@ function Desk({ view, status }) {
       // The pause after a failure keeps a quick Y from confirming the candidate that the user meant to leave.
       run(() => Promise.reject(NO_SUCH_CANDIDATE));
     }
-  });
+  }
 
   // `then` runs once the verdict is saved. There is no pause after it, as the next case has its own.
   const rule = (change, then) => () =>
@@ -73,18 +74,12 @@ function Desk({ view, status }) {
     setError(null);
     queue.goTo(queue.place + by);
   };
-  function sayTooSoon() {
-    if (isReady || !(shown || isArriving)) return;
-    const tooSoon = new Error(TOO_SOON);
-    setError((last) => last ?? tooSoon);
-    setTimeout(() => setError((last) => (last === tooSoon ? null : last)), TOO_SOON_MS);
-  }
   const verdict = (key, label, isAllowed, command) => ({
     key,
     label,
     isEnabled: isReady && isAllowed(),
     run: command,
-    onrefused: sayTooSoon,
+    onrefused: () => !isReady && (shown || isArriving) && sayTooSoon(setError),
     class: key === "Y" ? "primary" : undefined,
   });
   const commands = [
@@ -95,7 +90,7 @@ function Desk({ view, status }) {
     { key: "→", label: "Skip", isEnabled: !isBusy && Boolean(queue.id), run: step(1) },
     { key: "U", label: "Undo", isEnabled: !isBusy && Boolean(lastGiven), run: undo },
   ];
-  useKeys(commands, chooseByNumber);
+  useKeys(commands, chooseByNumber, isArriving);
 
   function draw() {
     if (!shown) return loading();
@@ -157,15 +152,4 @@ function endOf({ ids, waitingIds, goTo }) {
     `That was the last. Skipped, and still waiting: ${count(waitingIds.length)}.`,
     button("Go to the first", true, goBack),
   ]);
-}
-
-// A number that is pressed while a case is on its way waits for that case.
-function useNumberKey(isArriving, take) {
-  const [waiting, setWaiting] = useState(null);
-  useLayoutEffect(() => {
-    if (isArriving || !waiting) return;
-    setWaiting(null);
-    take(waiting);
-  });
-  return setWaiting;
 }
