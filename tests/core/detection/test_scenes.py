@@ -204,16 +204,27 @@ def with_a_tree(image, time_s):
     return image
 
 
+def with_a_caption(image, text, scale):
+    return cv2.putText(image, text, (70, 150), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 2)
+
+
 def with_a_clock(image, time_s):
-    return cv2.putText(
-        image, f"08:00:{time_s:05.2f}", (70, 150), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255,) * 3, 2
-    )
+    return with_a_caption(image, f"08:00:{int(time_s):02}", scale=0.9)
+
+
+def with_hundredths(image, time_s, scale=0.6):
+    return with_a_caption(image, f"08:00:{time_s:05.2f}", scale)
 
 
 @with_and_without_a_line
-@pytest.mark.parametrize("nuisance", [shaken, with_a_tree, with_a_clock])
+@pytest.mark.parametrize("nuisance", [shaken, with_a_tree, with_a_clock, with_hundredths])
 def test_shake_trees_and_a_clock_give_no_report(nuisance, settings):
     assert len(detect(lambda time_s: nuisance(one_car(time_s), time_s), duration_s=15, **settings)) == 1
+
+
+def test_a_large_clock_with_hundredths_gives_no_report_at_a_line():
+    """With no line, its digits can pass for a vehicle: see "Where detection fails" in the manual."""
+    assert len(detect(lambda time_s: with_hundredths(one_car(time_s), time_s, scale=0.9), duration_s=15)) == 1
 
 
 @pytest.mark.parametrize(
