@@ -1,10 +1,11 @@
+import contextlib
+import io
 import json
 import re
 
 import cv2
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from resight.appearance.keypoints.file import load_descriptors
 from resight.common.errors import InputError
@@ -21,9 +22,11 @@ METHODS = ["skica", "kica", "sica", "ica", "pca", "sift"]
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+    """Return what a command prints. An older Click's `CliRunner` would mix the progress bars into that."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed, pytest.raises(SystemExit) as ending:
+        app([str(argument) for argument in arguments])
+    assert ending.value.code == 0
+    return printed.getvalue()
 
 
 def draw_class_image(class_name, height, random):
