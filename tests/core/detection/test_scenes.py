@@ -222,9 +222,16 @@ def test_shake_trees_and_a_clock_give_no_report(nuisance, settings):
     assert len(detect(lambda time_s: nuisance(one_car(time_s), time_s), duration_s=15, **settings)) == 1
 
 
-def test_a_large_clock_with_hundredths_gives_no_report_at_a_line():
-    """With no line, its digits can pass for a vehicle: see "Where detection fails" in the manual."""
-    assert len(detect(lambda time_s: with_hundredths(one_car(time_s), time_s, scale=0.9), duration_s=15)) == 1
+@with_and_without_a_line
+def test_a_large_clock_with_hundredths_gives_no_report_in_15_s(settings, request):
+    if settings and cv2.__version__.startswith("4."):
+        reason = "in this font its digits soon pass for a vehicle; the manual's Where detection fails says so"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+
+    def picture_at(time_s):
+        return with_hundredths(one_car(time_s), time_s, scale=0.9)
+
+    assert len(detect(picture_at, duration_s=15, **settings)) == 1
 
 
 @pytest.mark.parametrize(
